@@ -14,10 +14,10 @@ from unittest.mock import patch
 from cases import Sources, instance
 
 import lcp_mip
-from lcp_mip.control import Control
-from lcp_mip.options import SolveOptions
-from lcp_mip.search.cluster import BATCH_SECONDS
-from lcp_mip.search.schedule import Runner
+from lcp_mip.core.clock import Control
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.solvers.parallel.cluster import BATCH_SECONDS
+from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solving.setup import Setup
 from lcp_mip.solving.solve import solved
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip import Team
+from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.paper.population import Population, choice_of
-from lcp_mip.value import assess, decisions_on
 
 MODELS = ("step", "linear", "xor", "expert")
 

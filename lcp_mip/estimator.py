@@ -13,14 +13,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from lcp_mip.errors import InputError
-from lcp_mip.evaluation.evaluation import Evaluation, evaluate
-from lcp_mip.features import as_frame
-from lcp_mip.fitting.fit import fit
-from lcp_mip.instance import CASE
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_frame
+from lcp_mip.core.instance import CASE
 from lcp_mip.report.fits import verdict
 from lcp_mip.scoring.cross_fitting import cross_fit
 from lcp_mip.scoring.options import split_keywords
+from lcp_mip.validation.evaluation import Evaluation, evaluate
+from lcp_mip.validation.fitting.fit import fit
 
 _PER_CASE = ("action", "sample_weight", "groups", "propensity", "human")
 _ROLES = {"y": "reward", "sample_weight": "weight", "groups": "cluster"}

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from lcp_mip.errors import InputError
+from lcp_mip.core.errors import InputError
 
 BAD_INPUT, INFEASIBLE, NO_TEAM_IN_TIME, INTERRUPTED = 2, 3, 4, 130
 _COMMANDS = {

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from lcp_mip.files.reading import COMMAND_READING, Reading
-from lcp_mip.options import flag
+from lcp_mip.core.options import flag
+from lcp_mip.io.reading import COMMAND_READING, Reading
 
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, readable=False)  # the readers and `check_paths` name faults
@@ -111,6 +111,6 @@ def _pairs(__: click.Context, option: click.Parameter, given: tuple[str, ...]) -
         return pairs or None
     if len(pairs) == 1:
         return pairs[""]
-    from lcp_mip.value import EVERY_HUMAN
+    from lcp_mip.core.value import EVERY_HUMAN
 
     return {name or EVERY_HUMAN: number for name, number in pairs.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from lcp_mip.cli import INTERRUPTED, NO_TEAM_IN_TIME, arguments, outputs
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.scoring.options import ScoreOptions
 
 
@@ -54,8 +54,8 @@ def command(
     SolveOptions.of(options)  # a bad option fails before a large file is read
     outputs.check_paths([plot], [source, *teams, *decisions])
 
-    from lcp_mip.evaluation.comparison import compare
     from lcp_mip.report.progress import progress_display
+    from lcp_mip.validation.comparison import compare
 
     outputs.check_plot(plot)
     with progress_display() as progress:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.options import Terms
+from lcp_mip.core.options import Terms
 
 
 @click.command()
@@ -31,9 +31,9 @@ def command(team: Path, instance: Path, terms: dict[str, Any], as_json: bool) ->
     """
     Terms.of(terms)
 
-    from lcp_mip.evaluation.evaluation import evaluate
-    from lcp_mip.files.instances import read_instance
-    from lcp_mip.files.teams import load_team
+    from lcp_mip.io.instances import read_instance
+    from lcp_mip.io.teams import load_team
+    from lcp_mip.validation.evaluation import evaluate
 
     saved = load_team(team)
     evaluation = evaluate(saved, read_instance(instance, team=saved), **terms)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.options import SolveOptions
 
 
 @click.command()
@@ -29,8 +29,8 @@ def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool
     SolveOptions.of(options)  # a bad option fails before a large file is read
     outputs.check_paths([output], [instance])
 
-    from lcp_mip.files.instances import read_instance
-    from lcp_mip.mip.export import file_format, flow_model
+    from lcp_mip.io.instances import read_instance
+    from lcp_mip.solving.flow_model import file_format, flow_model
 
     file_format(output)
     flow = flow_model(read_instance(instance), **options)

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.files.endings import refuse_table_name
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.scoring.options import ScoreOptions
 
 
@@ -47,8 +47,8 @@ def command(
     refuse_table_name(output, ".json")
     refuse_table_name(report, ".html")
 
-    from lcp_mip.fitting.fit import fit
     from lcp_mip.report.progress import progress_display
+    from lcp_mip.validation.fitting.fit import fit
 
     with progress_display() as progress:
         found = fit(log, **scoring, **solving, progress=progress)

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from lcp_mip.cli import INFEASIBLE, INTERRUPTED, NO_TEAM_IN_TIME, arguments, outputs
-from lcp_mip.files.endings import table_format
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.io.endings import table_format
 from lcp_mip.scoring.options import ScoreOptions
 
 
@@ -58,9 +58,9 @@ def command(
     SolveOptions.of(options)  # a bad option fails before a large file is read
     outputs.check_paths([plot, output, options.get("checkpoint")], [source])
 
-    from lcp_mip.evaluation.frontier import BUDGETS, frontier
-    from lcp_mip.files.tables import write_table
+    from lcp_mip.io.tables import write_table
     from lcp_mip.report.progress import progress_display
+    from lcp_mip.validation.frontier import BUDGETS, frontier
 
     if output:
         table_format(output)

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lcp_mip.cli import INFEASIBLE, INTERRUPTED, NO_TEAM_IN_TIME
-from lcp_mip.errors import InputError
-from lcp_mip.files.atomic import require_writable
+from lcp_mip.core.errors import InputError
+from lcp_mip.io.atomic import require_writable
 
 if TYPE_CHECKING:
-    from lcp_mip.result import Result
+    from lcp_mip.core.result import Result
 
 
 def check_paths(paths: Iterable[Any], inputs: Iterable[Any] = ()) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.errors import InputError
-from lcp_mip.files.endings import table_format
-from lcp_mip.names import name_key, position
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.names import name_key, position
+from lcp_mip.io.endings import table_format
 
 _IDS = ("case:id", "case:cluster", "id")
 
@@ -41,8 +41,8 @@ def command(
     """
     outputs.check_paths([output], [team_file, table])
 
-    from lcp_mip.files.tables import naming, read_header, read_table, write_table
-    from lcp_mip.files.teams import load_team
+    from lcp_mip.io.tables import naming, read_header, read_table, write_table
+    from lcp_mip.io.teams import load_team
     from lcp_mip.report.results import decisions_text
 
     table_format(output)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.files.endings import table_format
+from lcp_mip.io.endings import table_format
 from lcp_mip.scoring.options import ScoreOptions
 
 
@@ -31,7 +31,7 @@ def command(log: Path, options: dict[str, Any], output: Path, as_json: bool) -> 
     ScoreOptions(**options)  # a bad option fails before a large file is read
     outputs.check_paths([output], [log])
 
-    from lcp_mip.files.instances import write_instance
+    from lcp_mip.io.instances import write_instance
     from lcp_mip.report.progress import progress_display
     from lcp_mip.scoring.cross_fitting import score
 

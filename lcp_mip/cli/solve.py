@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.files.endings import refuse_table_name
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.io.endings import refuse_table_name
 
 
 @click.command()
@@ -34,7 +34,7 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
     outputs.check_paths([output, options.get("checkpoint")], [instance])
     refuse_table_name(output, ".json")
 
-    from lcp_mip.files.instances import read_instance
+    from lcp_mip.io.instances import read_instance
     from lcp_mip.report.progress import progress_display
     from lcp_mip.solving.solve import solve
 

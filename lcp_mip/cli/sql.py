@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.files.atomic import atomic_path
-from lcp_mip.files.endings import refuse_table_name
+from lcp_mip.io.atomic import atomic_path
+from lcp_mip.io.endings import refuse_table_name
 
 
 @click.command()
@@ -27,7 +27,7 @@ def command(
     refuse_table_name(output, ".sql")
     outputs.check_paths([output], [team])
 
-    from lcp_mip.files.teams import load_team
+    from lcp_mip.io.teams import load_team
     from lcp_mip.report.sql import to_sql
 
     query = to_sql(load_team(team), table, keep)

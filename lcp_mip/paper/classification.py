@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import KFold, cross_val_predict
 
-from lcp_mip.errors import InputError
-from lcp_mip.features import as_kind, kind_of, stored_features
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind, kind_of, stored_features
 from lcp_mip.paper.population import Population, Seed, choice_of
-from lcp_mip.splits.terms import standardised_terms
+from lcp_mip.solvers.codes.terms import standardised_terms
 
 _STRONG, _WEAK = 0.9, 0.2
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from lcp_mip.errors import InputError
-from lcp_mip.files.tables import read_table
+from lcp_mip.core.errors import InputError
+from lcp_mip.io.tables import read_table
 
 _FOLDER = Path(__file__).with_name("data")
 _FILES = {

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lcp_mip import limits
-from lcp_mip.control import Control, Progress, Stopped
-from lcp_mip.errors import InputError
-from lcp_mip.options import SolveOptions, require_integer
+from lcp_mip.core import limits
+from lcp_mip.core.clock import Control, Progress, Stopped
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.options import SolveOptions, require_integer
+from lcp_mip.core.team import Team
 from lcp_mip.paper import EXPERIMENTS, REPEATS, published
 from lcp_mip.paper.classification import Classification
 from lcp_mip.paper.datasets import missing_data, table_for
@@ -24,7 +25,6 @@ from lcp_mip.paper.repeats import ExperimentSetting, Repeat, run_repeat
 from lcp_mip.paper.stylized import stylized_split
 from lcp_mip.paper.summary import Summary, summarise
 from lcp_mip.paper.webshop import webshop_population
-from lcp_mip.team import Team
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,13 +77,13 @@ class Reproduction:
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """Figure 2, regret against n, or the table; also saved to `path` if there is one."""
+        from lcp_mip.paper.charts import reproduction_plot
         from lcp_mip.report.canvas import saved
-        from lcp_mip.report.paper_charts import reproduction_plot
 
         return saved(reproduction_plot(self), path)
 
     def __str__(self) -> str:
-        from lcp_mip.report.reproductions import reproduction_text
+        from lcp_mip.paper.tables import reproduction_text
 
         return reproduction_text(self)
 

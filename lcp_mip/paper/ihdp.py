@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from lcp_mip.errors import InputError
-from lcp_mip.features import as_kind
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind
 from lcp_mip.paper.population import Population, Seed, choice_of
 
 _COVARIATES = 25

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.instance import Instance
+from lcp_mip.core.instance import Instance
 
 ACTION, REWARD, GROUP = "action", "reward", "group"
 MAX_TRAINING, MAX_TEST = 4_000, 10_000

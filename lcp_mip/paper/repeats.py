@@ -6,20 +6,20 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lcp_mip.control import Control
-from lcp_mip.errors import InputError
-from lcp_mip.evaluation.evaluation import deferral_table
-from lcp_mip.evaluation.methods import EXACT, train_methods
-from lcp_mip.instance import Instance
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.clock import Control
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import AI
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.paper.population import ACTION, GROUP, REWARD, Population
 from lcp_mip.paper.published import Published
 from lcp_mip.paper.tuning import EXACT_TUNED, optimum, tuned_teams
-from lcp_mip.rules import AI
 from lcp_mip.scoring.cross_fitting import read_log
 from lcp_mip.scoring.scorer import Scorer
-from lcp_mip.team import Decisions, Team
-from lcp_mip.value import assess, decisions_on
+from lcp_mip.validation.evaluation import deferral_table
+from lcp_mip.validation.methods import EXACT, train_methods
 
 ORACLE, OPTIMUM = "oracle", "class-optimum"
 _FEWEST = 50  # training cases

@@ -6,16 +6,16 @@ from functools import cache, partial
 
 import numpy as np
 
-from lcp_mip.classes import Linear
-from lcp_mip.control import Control
-from lcp_mip.evaluation.forward import instance_folds
-from lcp_mip.gradient.logistic import fit_logistic
-from lcp_mip.instance import Instance
-from lcp_mip.options import SolveOptions
+from lcp_mip.core.classes import Linear
+from lcp_mip.core.clock import Control
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.team import Team
+from lcp_mip.core.value import assess, decisions_on
+from lcp_mip.solvers.gradient.logistic import fit_logistic
 from lcp_mip.solving.polishing import directions
 from lcp_mip.solving.solve import solve
-from lcp_mip.team import Team
-from lcp_mip.value import assess, decisions_on
+from lcp_mip.validation.forward import instance_folds
 
 EXACT_TUNED, GRADIENT_TUNED = "hai-dr-tuned", "hai-dr-gradient-tuned"
 FOLDS = 4

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lcp_mip.errors import InputError
+from lcp_mip.core.errors import InputError
 from lcp_mip.paper.population import Population
 
 _OUTCOMES = np.array([[1.0, -1.0], [-1.0, 3.0]])  # [the item is the goal's, it is bought]

@@ -12,8 +12,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from lcp_mip.errors import InputError
-from lcp_mip.files.atomic import atomic_path
+from lcp_mip.core.errors import InputError
+from lcp_mip.io.atomic import atomic_path
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, TEAM_COLOR
 
 COLORS = (AI_COLOR, HUMAN_COLOR, TEAM_COLOR, "#d55e00", "#cc79a7", "#56b4e9", MUTED_COLOR)

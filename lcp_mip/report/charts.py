@@ -10,17 +10,17 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from lcp_mip.errors import InputError
-from lcp_mip.evaluation.frontier import Frontier
-from lcp_mip.evaluation.intervals import Estimate
-from lcp_mip.fitting.fitted import Fit, HeldoutValues
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.team import Team
 from lcp_mip.report.canvas import new_figure
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import Box, diagrams
 from lcp_mip.report.fits import staff_label
 from lcp_mip.report.frontiers import rival_name
 from lcp_mip.report.layout import shown
-from lcp_mip.team import Team
+from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues
+from lcp_mip.validation.frontier import Frontier
+from lcp_mip.validation.intervals import Estimate
 
 _NARROW = 5.0  # inches; below this, panels stand one above the other
 _NAME = 18  # letters of an action's name on an axis

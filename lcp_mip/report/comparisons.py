@@ -2,9 +2,6 @@
 
 from collections.abc import Iterator
 
-from lcp_mip.evaluation.comparison import Comparison, Given, Method
-from lcp_mip.evaluation.intervals import Estimate
-from lcp_mip.evaluation.methods import EXACT, GRADIENT, METHODS
 from lcp_mip.report.layout import (
     Table,
     facts_text,
@@ -16,6 +13,9 @@ from lcp_mip.report.layout import (
 )
 from lcp_mip.report.numbers import ABSENT, estimate_text, number_text, rounded
 from lcp_mip.report.results import class_text, constraints_text
+from lcp_mip.validation.comparison import Comparison, Given, Method
+from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.methods import EXACT, GRADIENT, METHODS
 
 
 def comparison_text(comparison: Comparison) -> str:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from lcp_mip.core.rules import AI, OPEN, Highest, Leaf, Rule
+from lcp_mip.core.team import Team
 from lcp_mip.report.rules import (
     TITLES,
     Role,
@@ -12,8 +14,6 @@ from lcp_mip.report.rules import (
     rules_of,
     sum_text,
 )
-from lcp_mip.rules import AI, OPEN, Highest, Leaf, Rule
-from lcp_mip.team import Team
 
 BoxKind = Literal["question", "ai", "human", "fixed", "open"]
 

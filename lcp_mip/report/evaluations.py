@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from lcp_mip.constraints import Use
-from lcp_mip.evaluation.evaluation import Evaluation, RouteRow
-from lcp_mip.evaluation.intervals import MIN_UNITS, Estimate
-from lcp_mip.names import counted
+from lcp_mip.core.constraints import Use
+from lcp_mip.core.names import counted
+from lcp_mip.core.rules import Rule, leaves
 from lcp_mip.report.layout import Table, facts_text, notes_text, shown, table_text
 from lcp_mip.report.numbers import ABSENT, estimate_text, gain_text, number_text, share_text
 from lcp_mip.report.results import uses_text
 from lcp_mip.report.rules import TITLES, Role, label_text, leaf_conditions, rules_of
-from lcp_mip.rules import Rule, leaves
+from lcp_mip.validation.evaluation import Evaluation, RouteRow
+from lcp_mip.validation.intervals import MIN_UNITS, Estimate
 
 _INLINE = 40  # longer conditions would push a leaf's figures off the screen
 _MEASURES = {

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from lcp_mip.fitting.fitted import Fit, HeldoutValues, Sensitivity, is_gain
-from lcp_mip.fitting.sensitivity import MAX_LAMBDA
 from lcp_mip.report.diagnostics import diagnostics_text
 from lcp_mip.report.layout import (
     Table,
@@ -15,6 +13,8 @@ from lcp_mip.report.layout import (
 )
 from lcp_mip.report.numbers import estimate_text, gain_text, rounded
 from lcp_mip.report.results import result_text, uses_text
+from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues, Sensitivity, is_gain
+from lcp_mip.validation.fitting.sensitivity import MAX_LAMBDA
 
 
 def fit_text(fit: Fit) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from lcp_mip.evaluation.frontier import Frontier, Point
 from lcp_mip.report.layout import Table, facts_text, notes_text, spaced, table_text
 from lcp_mip.report.numbers import (
     ABSENT,
@@ -13,6 +12,7 @@ from lcp_mip.report.numbers import (
     share_text,
 )
 from lcp_mip.report.results import class_text, humans_label, status_text
+from lcp_mip.validation.frontier import Frontier, Point
 
 
 def frontier_text(frontier: Frontier) -> str:

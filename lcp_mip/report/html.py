@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from lcp_mip.errors import InputError
-from lcp_mip.evaluation.evaluation import evaluate
-from lcp_mip.files.atomic import atomic_path
-from lcp_mip.files.endings import refuse_table_name
-from lcp_mip.fitting.fitted import Fit
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.team import Team
+from lcp_mip.io.atomic import atomic_path
+from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.report import diagnostics, fits, results
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.evaluations import overlap_notes, route_name, route_table, uses_table
 from lcp_mip.report.layout import shown
-from lcp_mip.team import Team
+from lcp_mip.validation.evaluation import evaluate
+from lcp_mip.validation.fitting.fitted import Fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

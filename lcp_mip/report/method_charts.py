@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from lcp_mip.evaluation.intervals import Estimate
 from lcp_mip.report.canvas import new_figure
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, TEAM_COLOR
+from lcp_mip.validation.intervals import Estimate
 
 if TYPE_CHECKING:
-    from lcp_mip.evaluation.comparison import Comparison, Given, Method
+    from lcp_mip.validation.comparison import Comparison, Given, Method
 
 _LONGEST_LABEL = 28
 

@@ -2,7 +2,7 @@
 
 import math
 
-from lcp_mip.evaluation.intervals import Estimate
+from lcp_mip.validation.intervals import Estimate
 
 ABSENT = "-"
 

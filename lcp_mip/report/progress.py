@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from numba.core import event
 
-from lcp_mip.control import Progress
+from lcp_mip.core.clock import Progress
 from lcp_mip.report.numbers import rounded
 
 QUIET_SECONDS = 2.0  # a shorter run shows nothing

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from lcp_mip.constraints import Use
-from lcp_mip.names import counted
+from lcp_mip.core.constraints import Use
+from lcp_mip.core.names import counted
+from lcp_mip.core.result import Result
+from lcp_mip.core.team import Team
 from lcp_mip.report.layout import facts_text, notes_text, shown, spaced
 from lcp_mip.report.numbers import rounded
 from lcp_mip.report.rules import team_text
-from lcp_mip.result import Result
-from lcp_mip.team import Team
 
 
 def result_text(result: Result) -> str:

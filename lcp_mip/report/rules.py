@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from lcp_mip.features import date_of
-from lcp_mip.names import counted
-from lcp_mip.report.layout import shown
-from lcp_mip.report.numbers import rounded
-from lcp_mip.rules import (
+from lcp_mip.core.features import date_of
+from lcp_mip.core.names import counted
+from lcp_mip.core.rules import (
     AI,
     OPEN,
     AtMost,
@@ -23,7 +21,9 @@ from lcp_mip.rules import (
     Test,
     leaves,
 )
-from lcp_mip.team import Team
+from lcp_mip.core.team import Team
+from lcp_mip.report.layout import shown
+from lcp_mip.report.numbers import rounded
 
 Role = Literal["gate", "router", "policy"]
 TITLES: dict[Role, str] = {

@@ -7,12 +7,11 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from string import ascii_lowercase, ascii_uppercase
 
-from lcp_mip import limits
-from lcp_mip.errors import InputError
-from lcp_mip.features import MISSING_TEXT, Feature
-from lcp_mip.files.columns import MISSING_NUMBER
-from lcp_mip.names import name_key
-from lcp_mip.rules import (
+from lcp_mip.core import limits
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import MISSING_TEXT, Feature
+from lcp_mip.core.names import name_key
+from lcp_mip.core.rules import (
     AI,
     OPEN,
     AtMost,
@@ -25,7 +24,8 @@ from lcp_mip.rules import (
     Term,
     Test,
 )
-from lcp_mip.team import Team, human_routes
+from lcp_mip.core.team import Team, human_routes
+from lcp_mip.io.columns import MISSING_NUMBER
 
 MAX_TERMS = 900  # SQLite refuses an expression more than 1,000 operators deep
 _ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)  # how SQLite compares names

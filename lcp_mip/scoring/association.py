@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.features import kind_of, numbers
+from lcp_mip.core.features import kind_of, numbers
 
 _CASES = 20_000  # enough to rank columns
 

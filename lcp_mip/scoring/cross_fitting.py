@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from lcp_mip.control import Control, Progress
-from lcp_mip.instance import Instance
-from lcp_mip.options import by_field
+from lcp_mip.core.clock import Control, Progress
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import by_field
 from lcp_mip.scoring.diagnostics import Diagnostics, diagnose
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.options import ScoreOptions

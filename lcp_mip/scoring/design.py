@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip import limits
-from lcp_mip.features import kind_of, numbers
+from lcp_mip.core import limits
+from lcp_mip.core.features import kind_of, numbers
 
 MAX_CELLS = 500_000_000
 _MIN_LEVEL_CASES = 5

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from lcp_mip.arrays import Floats
-from lcp_mip.features import text_of
-from lcp_mip.names import counted
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.features import text_of
+from lcp_mip.core.names import counted
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.scorer import Scorer, scores

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lcp_mip.arrays import Positions
+from lcp_mip.core.arrays import Positions
 
 
 def cluster_codes(cases: pd.DataFrame) -> Positions | None:

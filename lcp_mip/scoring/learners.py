@@ -21,8 +21,8 @@ from sklearn.ensemble import (
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils.validation import has_fit_parameter
 
-from lcp_mip import limits
-from lcp_mip.arrays import Floats, Positions
+from lcp_mip.core import limits
+from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.scoring.folds import fold_numbers
 
 Model = Callable[[Floats], Floats]

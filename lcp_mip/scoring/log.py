@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip import limits
-from lcp_mip.arrays import Floats, Positions
-from lcp_mip.errors import InputError
-from lcp_mip.features import as_frame, as_kind, kind_of, stored_features, text_of
-from lcp_mip.instance import Instance
-from lcp_mip.names import counted, listing, name_key, position
+from lcp_mip.core import limits
+from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_frame, as_kind, kind_of, stored_features, text_of
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import counted, listing, name_key, position
 from lcp_mip.scoring.design import design_matrix
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.roles import Roles, roles_of
@@ -49,7 +49,7 @@ class Log:
     def of(cls, table: Any, options: ScoreOptions) -> "Log":
         """The log in this table or file."""
         if isinstance(table, str | PathLike):
-            from lcp_mip.files.tables import read_table
+            from lcp_mip.io.tables import read_table
 
             names = (options.action, options.id, options.cluster, options.human)
             table = read_table(table, text=[str(name) for name in names if name is not None])

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from lcp_mip.errors import InputError
-from lcp_mip.options import flag, option, require_choice, require_integer, require_number
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.options import flag, option, require_choice, require_integer, require_number
 
 MODELS = ("auto", "linear", "boosting", "forest")
 

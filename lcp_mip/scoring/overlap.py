@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Positions
 
 _EVIDENCE = 12  # expected cases of an arm; chance gives none once in 160,000
 _TREE_CASES = 10_000  # with more, the propensity model finds the edges itself

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
-from lcp_mip.arrays import Floats, Positions
-from lcp_mip.control import never_stop
-from lcp_mip.errors import InputError
-from lcp_mip.instance import UNSUPPORTED, Instance
+from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.clock import never_stop
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import UNSUPPORTED, Instance
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
 from lcp_mip.scoring.learners import Model, Sample, calibration, chained, fit_propensity, fit_reward
 from lcp_mip.scoring.log import Log

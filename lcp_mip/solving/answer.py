@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.arrays import Floats
-from lcp_mip.constraints import Share
-from lcp_mip.control import Control
-from lcp_mip.errors import InternalError
-from lcp_mip.instance import Instance
-from lcp_mip.names import counted
-from lcp_mip.options import SolveOptions
-from lcp_mip.result import Result
-from lcp_mip.rules import AI, FIXED, Leaf, Rule, leaf_of, leaves, with_leaves
-from lcp_mip.team import Decisions, Team
-from lcp_mip.value import assess, gate_exceptions, human_rewards, untried_choices
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.clock import Control
+from lcp_mip.core.constraints import Share
+from lcp_mip.core.errors import InternalError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import counted
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import AI, FIXED, Leaf, Rule, leaf_of, leaves, with_leaves
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.value import assess, gate_exceptions, human_rewards, untried_choices
 
 
 def result_of(

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lcp_mip.classes import Candidates, Logistic
-from lcp_mip.constraints import TOLERANCE, deferral_share
-from lcp_mip.control import Control
-from lcp_mip.errors import InputError
-from lcp_mip.instance import Instance
-from lcp_mip.options import SolveOptions, require_number
-from lcp_mip.problem import Solution
-from lcp_mip.result import Result
-from lcp_mip.search.schedule import Runner
-from lcp_mip.search.search import progress, search, solution_of
-from lcp_mip.search.task import task_of
+from lcp_mip.core.classes import Candidates, Logistic
+from lcp_mip.core.clock import Control
+from lcp_mip.core.constraints import TOLERANCE, deferral_share
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions, require_number
+from lcp_mip.core.result import Result
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import Solution
+from lcp_mip.solvers.search.search import progress, search, solution_of
+from lcp_mip.solvers.search.task import task_of
 from lcp_mip.solving.setup import Setup
 from lcp_mip.solving.solve import require_instance, runner_for, solved
 

@@ -15,11 +15,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from lcp_mip.errors import InputError
-from lcp_mip.files.atomic import atomic_path, require_writable
-from lcp_mip.instance import Instance
-from lcp_mip.options import SolveOptions
-from lcp_mip.search.work import Board, Find, Job, Unit
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.io.atomic import atomic_path, require_writable
+from lcp_mip.solvers.parallel.work import Board, Find, Job, Unit
 from lcp_mip.solving.setup import Setup
 
 FORMAT, VERSION = "lcp-mip checkpoint", 1

@@ -8,16 +8,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lcp_mip import limits
-from lcp_mip.classes import Linear, RuleClass, Trees
-from lcp_mip.control import never_stop
-from lcp_mip.errors import InputError
-from lcp_mip.options import SolveOptions
-from lcp_mip.search.costs import Costs, Shape
-from lcp_mip.splits.axes import axis_columns, axis_levels
-from lcp_mip.splits.columns import Column, Splits
-from lcp_mip.splits.directions import direction_columns, direction_count
-from lcp_mip.splits.terms import terms_of
+from lcp_mip.core import limits
+from lcp_mip.core.classes import Linear, RuleClass, Trees
+from lcp_mip.core.clock import never_stop
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.solvers.codes.axes import axis_columns, axis_levels
+from lcp_mip.solvers.codes.columns import Column, Splits
+from lcp_mip.solvers.codes.directions import direction_columns, direction_count
+from lcp_mip.solvers.codes.terms import terms_of
+from lcp_mip.solvers.search.costs import Costs, Shape
 
 AUTO_SECONDS = 16.0  # of one core on pure noise, as estimated
 _LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.instance import Instance
-from lcp_mip.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.overlap import is_evidence, rare_rate
 

@@ -6,14 +6,14 @@ from itertools import combinations, product
 from math import inf
 from typing import Any
 
-from lcp_mip.classes import Candidates, Linear, RuleClass
-from lcp_mip.errors import InputError
-from lcp_mip.instance import Instance
-from lcp_mip.options import SolveOptions
-from lcp_mip.result import Result
-from lcp_mip.rules import Highest, Rule, Split, SumAtMost, Term
+from lcp_mip.core.classes import Candidates, Linear, RuleClass
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import Highest, Rule, Split, SumAtMost, Term
+from lcp_mip.core.team import Team
 from lcp_mip.solving.solve import require_instance, solve
-from lcp_mip.team import Team
 
 
 def polish(instance: Instance, team: Team, **keywords: Any) -> Result:

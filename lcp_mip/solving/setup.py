@@ -9,24 +9,24 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip import limits
-from lcp_mip.arrays import Floats
-from lcp_mip.classes import Candidates
-from lcp_mip.constraints import TOLERANCE, Share, shares_of
-from lcp_mip.control import Control, Stopped, never_stop
-from lcp_mip.errors import InputError
-from lcp_mip.instance import Instance
-from lcp_mip.names import counted
-from lcp_mip.options import SolveOptions
-from lcp_mip.problem import Problem, Row, Solution
-from lcp_mip.result import Result
-from lcp_mip.rules import AI, OPEN, Rule, Tree, labels_of, leaves
+from lcp_mip.core import limits
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.classes import Candidates
+from lcp_mip.core.clock import Control, Stopped, never_stop
+from lcp_mip.core.constraints import TOLERANCE, Share, shares_of
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import counted
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import AI, OPEN, Rule, Tree, labels_of, leaves
+from lcp_mip.core.team import Team
+from lcp_mip.core.value import ai_scores, human_rewards
+from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.problem import Problem, Row, Solution
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.coding import AUTO_SECONDS, Coding
 from lcp_mip.solving.simplify import simplified
-from lcp_mip.splits.columns import Splits
-from lcp_mip.team import Team
-from lcp_mip.value import ai_scores, human_rewards
 
 _ALLOWED = 0.99 * TOLERANCE  # the rest is for rounding, between a solver's sums and the check's
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.problem import Problem, TreePair
-from lcp_mip.rules import AI, Split, Tree
-from lcp_mip.splits.columns import Cut, Splits
+from lcp_mip.core.rules import AI, Split, Tree
+from lcp_mip.solvers.codes.columns import Cut, Splits
+from lcp_mip.solvers.problem import Problem, TreePair
 
 _ROUNDING = 1e-13
 

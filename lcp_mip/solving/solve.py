@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from lcp_mip.classes import Logistic
-from lcp_mip.constraints import shares_of
-from lcp_mip.control import Control
-from lcp_mip.errors import InputError
-from lcp_mip.instance import Instance
-from lcp_mip.options import SolveOptions
-from lcp_mip.problem import Problem, Solution
-from lcp_mip.result import Result
-from lcp_mip.rules import OPEN, leaves
-from lcp_mip.search.schedule import Runner
-from lcp_mip.search.search import solve_search
+from lcp_mip.core.classes import Logistic
+from lcp_mip.core.clock import Control
+from lcp_mip.core.constraints import shares_of
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import OPEN, leaves
+from lcp_mip.core.team import Team
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import Problem, Solution
+from lcp_mip.solvers.search.search import solve_search
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.setup import Setup, gate_of, humans_of, threads_of
-from lcp_mip.team import Team
 
 
 def solve(instance: Instance, **keywords: Any) -> Result:
@@ -60,7 +60,7 @@ def runner_for(setup: Setup, control: Control, *extra: object) -> Iterator[Runne
 
             journal = stack.enter_context(Checkpoint(options.checkpoint, setup, extra))
         if options.scheduler is not None:
-            from lcp_mip.search.cluster import cluster_at
+            from lcp_mip.solvers.parallel.cluster import cluster_at
 
             cluster = stack.enter_context(cluster_at(options.scheduler, control))
         yield Runner(control, threads_of(options), cluster, journal)
@@ -80,10 +80,10 @@ def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
         if not by_mip:
             return solve_search(problem, runner)
         if options.formulation == "flow":
-            from lcp_mip.mip.flow import solve_flow
+            from lcp_mip.solvers.flow.solve import solve_flow
 
             return solve_flow(problem, options, control)
-        from lcp_mip.mip.path import solve_path
+        from lcp_mip.solvers.path.solve import solve_path
 
         return solve_path(problem, runner)
 
@@ -143,7 +143,7 @@ def _free_value(setup: Setup, runner: Runner) -> float | None:
 
 def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
     """Drops each constraint in turn if the others still cannot hold, for as long as time allows."""
-    from lcp_mip.mip.path import solve_path
+    from lcp_mip.solvers.path.solve import solve_path
 
     leaf = f"--min-leaf {setup.options.min_leaf}"
 
@@ -168,7 +168,7 @@ def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
 
 
 def _by_gradient(instance: Instance, options: SolveOptions, control: Control) -> Result:
-    from lcp_mip.gradient.logistic import fit_logistic
+    from lcp_mip.solvers.gradient.logistic import fit_logistic
 
     if (
         shares_of(instance, options, options.constraints)

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from lcp_mip import Team, read_table
-from lcp_mip.rules import Leaf
+from lcp_mip.core.rules import Leaf
 
-DATA = Path(__file__).parents[1] / "files" / "data"
+DATA = Path(__file__).parents[1] / "io" / "data"
 TEAM = DATA / "team-v1.json"
 
 

@@ -1,6 +1,6 @@
 """The examples of docs/compare.md run, and its methods and keys are the code's."""
 
-from lcp_mip.evaluation.methods import METHODS
+from lcp_mip.validation.methods import METHODS
 
 
 def test_compare_page(run):

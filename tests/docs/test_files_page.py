@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from lcp_mip import limits
-from lcp_mip.files import delimited, grid, workbook
+from lcp_mip.core import limits
+from lcp_mip.io import delimited, grid, workbook
 
 PAGE = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
 

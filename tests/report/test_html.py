@@ -10,10 +10,21 @@ import pytest
 
 import lcp_mip
 from lcp_mip import InputError, Team
+from lcp_mip.core.rules import (
+    AI,
+    OPEN,
+    AtMost,
+    Equals,
+    Highest,
+    Leaf,
+    Split,
+    SumAtMost,
+    Term,
+    leaves,
+)
 from lcp_mip.report import charts
 from lcp_mip.report.html import write_report
 from lcp_mip.report.numbers import estimate_text
-from lcp_mip.rules import AI, OPEN, AtMost, Equals, Highest, Leaf, Split, SumAtMost, Term, leaves
 
 TOWN, AGE = '<img src=x onerror="document.title=1"> {{ 7*7 }}', "age_" * 20
 REWARD, LEVEL = "</title><b>profit</b> &amp;", "</style>東京"

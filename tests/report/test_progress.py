@@ -3,7 +3,7 @@ import time
 import numba
 import pytest
 
-from lcp_mip.control import Progress
+from lcp_mip.core.clock import Progress
 from lcp_mip.report import progress
 from lcp_mip.report.progress import progress_display, progress_text
 

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 
 from lcp_mip import InputError, Instance, Team, read_table, to_sql
 from lcp_mip.cli import main
-from lcp_mip.features import numbers
-from lcp_mip.rules import (
+from lcp_mip.core.features import numbers
+from lcp_mip.core.rules import (
     AI,
     OPEN,
     AtMost,

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lcp_mip import cross_fit, load_team, solve
-from lcp_mip.rules import OPEN, labels_of
+from lcp_mip.core.rules import OPEN, labels_of
 from lcp_mip.scoring.cross_fitting import score
 from lcp_mip.solving.gate import learn_gate
 from tests.scoring.logs import COLUMNS, QUICK, habit_log, step_log

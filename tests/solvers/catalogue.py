@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import lcp_mip
-from lcp_mip.rules import Split, leaf_of, leaves
+from lcp_mip.core.rules import Split, leaf_of, leaves
 from tests import oracle
 
 SOLVERS = {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lcp_mip
-from lcp_mip.rules import AI, AtMost, Equals, Leaf, Split
+from lcp_mip.core.rules import AI, AtMost, Equals, Leaf, Split
 from tests import oracle
 from tests.solvers.catalogue import (
     SEEDS,

@@ -9,8 +9,9 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import lcp_mip
-from lcp_mip.control import Control
-from lcp_mip.search import enumeration, root_pairs, roots, schedule
+from lcp_mip.core.clock import Control
+from lcp_mip.solvers.parallel import schedule
+from lcp_mip.solvers.search import enumeration, root_pairs, roots
 from tests.solvers.catalogue import draw, instance_of
 
 LIMITS = {"max_deferral": 0.3, "max_ai_share": {"1": 0.1, "2": 0.15}}

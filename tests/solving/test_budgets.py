@@ -5,8 +5,8 @@ import pytest
 
 import lcp_mip
 from lcp_mip.solving.budgets import solve_budgets
-from tests.search.draws import hurry, leaf_limits, mid_size, stop_after
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, solve
+from tests.solvers.search.draws import hurry, leaf_limits, mid_size, stop_after
 
 BUDGETS = [0.5, 0.0, 1.0, 0.15, 0.3, 0.5, 0.75]
 

@@ -94,7 +94,7 @@ def test_a_frontier_resumes_with_its_folds(limits, path, monkeypatch):
 
 
 def test_fit_keeps_its_checkpoint_whichever_depths_it_chooses(path, monkeypatch):
-    from lcp_mip.fitting.selection import Selection
+    from lcp_mip.validation.fitting.selection import Selection
 
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.integers(0, 4, (300, 3)), columns=["x", "y", "z"])

@@ -12,7 +12,7 @@ import pytest
 
 import lcp_mip
 from lcp_mip import InputError
-from lcp_mip.search import cluster, schedule
+from lcp_mip.solvers.parallel import cluster, schedule
 from tests.solving.long_runs import RUNS, ctrl_c, optimum_of, run_of
 
 distributed = pytest.importorskip("distributed")

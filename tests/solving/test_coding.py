@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 import lcp_mip
-from lcp_mip import limits
-from lcp_mip.control import Control
-from lcp_mip.options import SolveOptions
-from lcp_mip.rules import feature_names
+from lcp_mip.core import limits
+from lcp_mip.core.clock import Control
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import feature_names
 from lcp_mip.solving.setup import Setup, affordable_bins
-from tests.search.draws import stop_after
+from tests.solvers.search.draws import stop_after
 
 
 def noise(cases, features, seed=0):

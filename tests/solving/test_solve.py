@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import lcp_mip
-from lcp_mip.rules import AI, AtMost, Leaf, Split, labels_of, leaves
-from lcp_mip.search import schedule
+from lcp_mip.core.rules import AI, AtMost, Leaf, Split, labels_of, leaves
+from lcp_mip.solvers.parallel import schedule
 from tests import oracle
-from tests.search.draws import hurry, mid_size
 from tests.solvers.catalogue import SEEDS, check_result, instance_of, solve
+from tests.solvers.search.draws import hurry, mid_size
 
 
 def treat_where(X, helps):

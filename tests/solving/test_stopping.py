@@ -6,9 +6,9 @@ import threading
 import pytest
 
 import lcp_mip
-from lcp_mip.control import Control
-from lcp_mip.search.schedule import Runner
-from lcp_mip.search.work import Board, Find, Unit
+from lcp_mip.core.clock import Control
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.parallel.work import Board, Find, Unit
 from tests.solvers.catalogue import draw, instance_of
 from tests.solving.long_runs import (
     LIMITS,

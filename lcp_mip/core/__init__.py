@@ -1,0 +1,1 @@
+"""The nouns that every layer shares: instance, rules, team, result, options and the clock."""

@@ -1,0 +1,202 @@
+"""An instance: cases with their features and scores, checked once."""
+
+import copy
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lcp_mip.core import limits
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_frame, as_kind, numbers, stored_features
+from lcp_mip.core.names import counted, listing, position
+
+GAMMA, HUMAN, CASE = "gamma:", "human:", "case:"
+UNSUPPORTED = "case:unsupported:"
+_FINGERPRINTED = 8  # features
+_DIGITS = np.uint64(2**31 - 1)  # a float's six leading digits, less the sign, which NaNs vary in
+
+
+class Instance:
+    """Cases with their scores.
+
+    `X` holds the features, `gamma` a score per action and `human` a reward per human; each is an
+    array or a data frame, matched by position. `cases` holds the `case:` columns of the file
+    format, of which `weight` and `cost` can also be given directly.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        gamma: Any,
+        human: Any = None,
+        *,
+        weight: Any = None,
+        cost: Any = None,
+        cases: Any = None,
+    ) -> None:
+        scores = _named(as_frame(gamma, prefix=""), GAMMA)
+        count = len(scores)
+        staff = pd.DataFrame(index=scores.index) if human is None else as_frame(human, prefix="")
+        if staff.shape[1] == 1 and not hasattr(human, "columns"):
+            staff.columns = pd.Index(["all"])
+        staff = _named(staff, HUMAN)
+        features = as_frame(X)
+        carried = _named(as_frame(cases), CASE) if cases is not None else scores.iloc[:, :0]
+        _check_shapes(features, scores, staff, carried)
+        for name, values in (("weight", weight), ("cost", cost)):
+            if values is not None:
+                if np.shape(values) not in ((), (count,)):
+                    raise InputError(f"{name} needs one number for each of the {count:,} cases")
+                carried = carried.assign(**{CASE + name: np.broadcast_to(values, count)})
+
+        self.features: pd.DataFrame = stored_features(features)
+        self.actions: tuple[str, ...] = tuple(c.removeprefix(GAMMA) for c in scores.columns)
+        self.humans: tuple[str, ...] = tuple(c.removeprefix(HUMAN) for c in staff.columns)
+        self.gamma = _finite(scores)
+        self.human = _finite(staff)
+        self.cases: pd.DataFrame = carried
+        self._check_cases()
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame) -> "Instance":
+        """The instance that a table in the file format describes."""
+        table = as_frame(table)
+
+        def part(prefix: str) -> pd.DataFrame:
+            return table[[name for name in table.columns if name.startswith(prefix)]]
+
+        names = [name for name in table.columns if not name.startswith((GAMMA, HUMAN, CASE))]
+        return cls(table[names], part(GAMMA), part(HUMAN), cases=part(CASE))
+
+    def to_table(self) -> pd.DataFrame:
+        gamma = pd.DataFrame(self.gamma, columns=[GAMMA + name for name in self.actions])
+        human = pd.DataFrame(self.human, columns=[HUMAN + name for name in self.humans])
+        return pd.concat([self.features, gamma, human, self.cases], axis=1)
+
+    def take(self, rows: Any) -> "Instance":
+        """The cases at these positions, or under this mask."""
+        part = copy.copy(self)
+        for derived in ("weight", "cost", "logged_action", "unsupported", "fingerprint"):
+            part.__dict__.pop(derived, None)
+        part.features = self.features.iloc[rows].reset_index(drop=True)
+        part.cases = self.cases.iloc[rows].reset_index(drop=True)
+        part.gamma, part.human = self.gamma[rows], self.human[rows]
+        return part
+
+    def column(self, name: str) -> pd.Series:
+        """A feature or a carried column; the `case:` prefix may be left out."""
+        names = [*self.features.columns, *self.cases.columns]
+        if name not in names and CASE + name in names:
+            name = CASE + name
+        name = names[position(name, names, "column")]
+        return self.cases[name] if name in self.cases else self.features[name]
+
+    @cached_property
+    def weight(self) -> NDArray[np.float64]:
+        return self._case_numbers("case:weight", default=1.0)
+
+    @cached_property
+    def cost(self) -> NDArray[np.float64]:
+        return self._case_numbers("case:cost", default=0.0)
+
+    @cached_property
+    def logged_action(self) -> NDArray[np.intp] | None:
+        """Each case's action in the log, as a position in `actions`."""
+        if "case:action" not in self.cases:
+            return None
+        logged = as_kind(self.cases["case:action"], "text")
+        if logged.isna().any():
+            raise InputError(f"column 'case:action', row {logged.isna().argmax() + 1}: empty")
+        try:
+            known = [position(name, self.actions, "action") for name in logged.cat.categories]
+        except InputError as error:
+            raise InputError(f"column 'case:action': {error}") from None
+        return np.array(known, dtype=np.intp)[logged.cat.codes]
+
+    @cached_property
+    def unsupported(self) -> NDArray[np.bool_]:
+        """(cases, actions): where the log has no evidence on the action."""
+        flags = np.zeros(self.gamma.shape, dtype=bool)
+        for name in self.cases.columns:
+            if name.startswith(UNSUPPORTED):
+                action = position(name.removeprefix(UNSUPPORTED), self.actions, "action")
+                flags[:, action] = as_kind(self.cases[name], "boolean").fillna(False)
+        return flags
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same cases, in any order and file format, however they were scored."""
+        columns = [self.features[name] for name in sorted(self.features.columns)[:_FINGERPRINTED]]
+        stored = [
+            c.cat.codes.to_numpy(float) if c.dtype == "category" else numbers(c) for c in columns
+        ]
+        logged = [self.human[:, 0]] if len(self.humans) == 1 else []
+        mixed = np.zeros(len(self), np.uint64)
+        for values in (*stored, *logged) or self.gamma.T:
+            mixed += np.ascontiguousarray(values).view(np.uint64) >> np.uint64(32) & _DIGITS
+            mixed *= np.uint64(0x9E3779B97F4A7C15)
+            mixed ^= mixed >> np.uint64(29)
+        return hashlib.sha256(f"{len(self)} {mixed.sum()}".encode()).hexdigest()[:16]
+
+    def __len__(self) -> int:
+        return len(self.gamma)
+
+    def __repr__(self) -> str:
+        return (
+            f"Instance({counted(len(self), 'case')}, {counted(self.features.shape[1], 'feature')}; "
+            f"actions {listing(self.actions)}; humans {listing(self.humans) or 'none'})"
+        )
+
+    def _case_numbers(self, name: str, default: float) -> NDArray[np.float64]:
+        if name not in self.cases:
+            return np.full(len(self), default)
+        return _finite(self.cases[[name]])[:, 0]
+
+    def _check_cases(self) -> None:
+        if (self.weight < 0).any():
+            row = np.argmax(self.weight < 0) + 1
+            raise InputError(f"column 'case:weight', row {row}: a weight cannot be negative")
+        if not self.weight.any():
+            raise InputError("column 'case:weight' is zero for every case")
+        _ = self.cost, self.logged_action, self.unsupported
+
+
+def _named(frame: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    return as_frame(frame.rename(columns=lambda name: prefix + name.removeprefix(prefix)))
+
+
+def _check_shapes(
+    features: pd.DataFrame, scores: pd.DataFrame, staff: pd.DataFrame, carried: pd.DataFrame
+) -> None:
+    count, actions = scores.shape
+    if actions < 2:
+        raise InputError(
+            f"an instance needs two or more 'gamma:<action>' columns, found {actions}; "
+            "`lcp-mip score` makes an instance from a log"
+        )
+    if count == 0:
+        raise InputError("the instance has no cases")
+    for what, frame in (("X", features), ("human", staff), ("cases", carried)):
+        if len(frame) != count:
+            raise InputError(f"{what} has {counted(len(frame), 'row')} but gamma has {count:,}")
+    limits.require_shape(count, features.shape[1], actions, staff.shape[1])
+    for name in (*scores.columns, *staff.columns):
+        if name in (GAMMA, HUMAN):
+            raise InputError(f"column {name!r} needs a name after the colon")
+        if name in ("human:ai", "human:fixed"):
+            raise InputError(f"column {name!r}: 'ai' and 'fixed' are routes; rename this human")
+
+
+def _finite(frame: pd.DataFrame) -> NDArray[np.float64]:
+    values = np.empty(frame.shape)
+    for k, name in enumerate(frame.columns):
+        values[:, k] = as_kind(frame[name], "number").to_numpy()
+        bad = np.flatnonzero(~(np.abs(values[:, k]) <= limits.MAX_MAGNITUDE))
+        if len(bad):
+            fault = "empty or not a number" if np.isnan(values[bad[0], k]) else "too large"
+            raise InputError(f"column {name!r}, row {bad[0] + 1}: the value is {fault}")
+    return values

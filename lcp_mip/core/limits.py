@@ -1,0 +1,34 @@
+"""Stated limits on input size, each checked before the memory is taken."""
+
+from lcp_mip.core.errors import InputError
+
+MAX_CASES = 20_000_000
+MAX_FEATURES = 5_000
+MAX_ACTIONS = 64
+MAX_HUMANS = 64
+MAX_TEXT_LEVELS = 1_000
+MAX_DEPTH = 6
+MAX_PARITY_GROUPS = 20
+MAX_CODES = 500_000_000  # cases times code columns
+MAX_CODE_COLUMNS = 1_000_000  # these are the directions in a linear class
+MAX_USES = 300_000_000  # cases times labels times constraint rows
+MAX_MAGNITUDE = 1e100  # of a score or an option; keeps every weighted sum and square finite
+MAX_SEARCH_DAYS = 7  # of one core, as estimated; a time limit or a cluster lifts it
+
+
+def require_at_most(count: int, limit: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise InputError(f"{count:,} {what} exceed the limit of {limit:,}; {remedy}")
+
+
+def require_shape(cases: int, features: int, actions: int, humans: int) -> None:
+    require_at_most(cases, MAX_CASES, "cases", "solve on a sample")
+    require_at_most(features, MAX_FEATURES, "features", "drop some")
+    require_at_most(actions, MAX_ACTIONS, "actions", "merge similar ones")
+    require_at_most(humans, MAX_HUMANS, "humans", "pool some")
+
+
+def require_codes(cases: int, columns: int) -> None:
+    what = f"codes ({cases:,} cases by {columns:,} columns, one per number or text level)"
+    remedy = f"{MAX_CODES // max(cases, 1):,} columns would fit, so drop features or merge levels"
+    require_at_most(cases * columns, MAX_CODES, what, remedy)

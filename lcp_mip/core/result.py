@@ -1,0 +1,52 @@
+"""What a solve returns."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from lcp_mip.core.constraints import Use
+from lcp_mip.core.team import Team
+
+Status = Literal["optimal", "time_limit", "interrupted", "infeasible", "heuristic"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A team, its in-sample value, and what was proved about the class it came from.
+
+    `team` and its figures are None where no feasible team is known. No team in the class has an
+    objective above `bound`, which is None for a heuristic or an infeasible class.
+    """
+
+    status: Status
+    team: Team | None = None
+    value: float | None = None
+    objective: float | None = None
+    bound: float | None = None
+    gap: float | None = None
+    deferral_rate: float | None = None
+    solver: str  # search, mip or gradient
+    formulation: str | None = None  # path or flow, for the MIP
+    router: str
+    policy: str
+    max_bins: int | str | None = None  # what `auto` came to
+    seconds: float
+    cases: int
+    human_value: float | None = None  # the value of deferring every case to the best human
+    uses: tuple[Use, ...] = ()
+    free_value: float | None = None  # the optimum without the share constraints, if proved
+    conflict: tuple[str, ...] = ()  # constraints that cannot hold together
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain JSON values."""
+        from lcp_mip.io.teams import team_to_dict
+
+        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        values["team"] = team_to_dict(self.team) if self.team else None
+        values["uses"] = [use.to_dict() for use in self.uses]
+        return values
+
+    def __str__(self) -> str:
+        from lcp_mip.report.results import result_text
+
+        return result_text(self)

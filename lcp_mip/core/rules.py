@@ -1,0 +1,159 @@
+"""Rules: trees of yes/no tests whose leaves hold a label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lcp_mip.core.features import numbers
+
+# A policy's labels are positions in the actions. A router's are positions in the humans, or AI.
+# A gate's are positions in the actions, or OPEN. FIXED is the route of a gated case.
+AI = OPEN = -1
+FIXED = -2
+
+
+class Test(Protocol):
+    def holds(self, cases: Any) -> NDArray[np.bool_]: ...
+
+
+@dataclass(frozen=True)
+class AtMost:
+    """`feature <= threshold`; `missing` is the answer where the value is missing."""
+
+    feature: str
+    threshold: float
+    missing: bool = False
+
+    def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
+        values = numbers(cases[self.feature])
+        return ~(values > self.threshold) if self.missing else values <= self.threshold
+
+
+@dataclass(frozen=True)
+class Equals:
+    """`feature = level`; `missing` is the answer where the value is missing."""
+
+    feature: str
+    level: str
+    missing: bool = False
+
+    def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
+        column = cases[self.feature]
+        return ((column == self.level) | (column.isna() & self.missing)).to_numpy(dtype=bool)
+
+
+@dataclass(frozen=True)
+class IsMissing:
+    feature: str
+
+    def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
+        return cases[self.feature].isna().to_numpy()
+
+
+@dataclass(frozen=True)
+class Term:
+    """`weight` times a number (`fill` where missing), or times the indicator of `level`."""
+
+    feature: str
+    weight: float
+    level: str | None = None
+    fill: float = 0.0
+
+    def values(self, cases: pd.DataFrame) -> NDArray[np.float64]:
+        """The term's values before its weight."""
+        if self.level is not None:
+            return Equals(self.feature, self.level).holds(cases).astype(np.float64)
+        values = numbers(cases[self.feature])
+        return np.where(np.isnan(values), self.fill, values)
+
+
+def weighted_sum(terms: tuple[Term, ...], cases: pd.DataFrame) -> NDArray[np.float64]:
+    total = np.zeros(len(cases))
+    for term in terms:
+        total += term.weight * term.values(cases)
+    return total
+
+
+@dataclass(frozen=True)
+class SumAtMost:
+    """A sum of terms, in the features' own units, is at most `threshold`."""
+
+    terms: tuple[Term, ...]
+    threshold: float
+
+    def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
+        return weighted_sum(self.terms, cases) <= self.threshold
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A label. A solved team's leaves also record their cases and mean reward, in-sample."""
+
+    label: int
+    cases: int | None = field(default=None, compare=False)
+    value: float | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Split:
+    test: Test
+    yes: "Tree"
+    no: "Tree"
+
+
+@dataclass(frozen=True)
+class Highest:
+    """Picks the leaf with the highest `intercept + sum of terms`, the first among equals."""
+
+    leaves: tuple[Leaf, ...]
+    terms: tuple[tuple[Term, ...], ...]
+    intercepts: tuple[float, ...]
+
+
+Tree = Leaf | Split
+Rule = Leaf | Split | Highest
+
+
+def leaves(rule: Rule) -> tuple[Leaf, ...]:
+    """The leaves, yes-branches first."""
+    if isinstance(rule, Split):
+        return leaves(rule.yes) + leaves(rule.no)
+    return rule.leaves if isinstance(rule, Highest) else (rule,)
+
+
+def with_leaves(rule: Rule, new: Iterator[Leaf]) -> Any:
+    """The same rule with its leaves replaced, in the order of `leaves`."""
+    if isinstance(rule, Split):
+        return Split(rule.test, with_leaves(rule.yes, new), with_leaves(rule.no, new))
+    if isinstance(rule, Highest):
+        return Highest(tuple(next(new) for _ in rule.leaves), rule.terms, rule.intercepts)
+    return next(new)
+
+
+def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
+    """Each of the `count` cases' leaf, as a position in `leaves(rule)`."""
+    if isinstance(rule, Split):
+        no = leaf_of(rule.no, cases, count) + len(leaves(rule.yes))
+        return np.where(rule.test.holds(cases), leaf_of(rule.yes, cases, count), no)
+    if isinstance(rule, Highest):
+        sums = np.array([weighted_sum(terms, cases) for terms in rule.terms])
+        return np.argmax(sums + np.array(rule.intercepts)[:, None], axis=0)
+    return np.zeros(count, dtype=np.intp)
+
+
+def labels_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
+    return np.array([leaf.label for leaf in leaves(rule)])[leaf_of(rule, cases, count)]
+
+
+def feature_names(rule: Rule | None) -> list[str]:
+    """The features that a rule reads, with repeats."""
+    if isinstance(rule, Highest):
+        return [term.feature for terms in rule.terms for term in terms]
+    if not isinstance(rule, Split):
+        return []
+    readers: Any = rule.test.terms if isinstance(rule.test, SumAtMost) else [rule.test]
+    return [r.feature for r in readers] + feature_names(rule.yes) + feature_names(rule.no)

@@ -1,0 +1,92 @@
+"""A table of decisions, as `predict` or any other tool writes it."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_frame, as_kind, text_of
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import counted, name_key, position
+from lcp_mip.core.rules import AI, FIXED
+from lcp_mip.core.team import Decisions
+from lcp_mip.io.tables import naming, read_table
+
+_IDS = ("case:id", "id")
+_EMPTY = -3
+
+
+def read_decisions(table: Any, instance: Instance) -> Decisions:
+    """The decisions in a file or a data frame, for the instance's cases.
+
+    `action` is needed. Without `route`, the AI decides wherever there is an action. Rows are
+    matched by `case:id` where both have ids, and else by position.
+    """
+    if not isinstance(table, str | PathLike):
+        return _decisions(as_frame(table), instance)
+    wanted = ("route", "action", *_IDS)
+    frame = read_table(table, text=wanted)
+    with naming(table):
+        return _decisions(frame, instance)
+
+
+def _decisions(table: pd.DataFrame, instance: Instance) -> Decisions:
+    columns = {name_key(name): name for name in table.columns}
+    names = list(table.columns)
+    action = _codes(table[names[position("action", names, "column")]], instance.actions, "action")
+    if "route" in columns:
+        staff = instance.humans if len(instance.humans) != 1 else ("human", *instance.humans)
+        route = _codes(table[columns["route"]], ("fixed", "ai", *staff), "route")
+        _require(route != _EMPTY, "the route is empty")
+        route = np.minimum(route + FIXED, len(instance.humans) - 1)
+        _require((route >= 0) | (action != _EMPTY), "the action is empty, but no human decides")
+    else:
+        route = np.where(action == _EMPTY, 0, AI)
+        if len(instance.humans) != 1:
+            _require(route == AI, "the action is empty, and no 'route' column names who decides")
+    ids = next((table[columns[name]] for name in _IDS if name in columns), None)
+    rows = _rows(ids, len(table), instance)
+    return Decisions(route[rows], np.maximum(action, 0)[rows])
+
+
+def _codes(column: pd.Series, names: tuple[str, ...], what: str) -> NDArray[np.intp]:
+    stored = as_kind(column, "text")
+    codes = []
+    for level in stored.cat.categories:
+        number = pd.to_numeric(level, errors="coerce")  # a column with gaps is often saved as 1.0
+        name = level if level in names or pd.isna(number) else text_of(number)
+        try:
+            codes.append(position(name, names, what) if level.strip() else _EMPTY)
+        except InputError as error:
+            raise InputError(f"row {(stored == level).argmax() + 1}: {error}") from None
+    return np.array([*codes, _EMPTY], dtype=np.intp)[stored.cat.codes]
+
+
+def _require(holds: NDArray[np.bool_], fault: str) -> None:
+    if not holds.all():
+        raise InputError(f"row {holds.argmin() + 1}: {fault}")
+
+
+def _rows(ids: pd.Series | None, count: int, instance: Instance) -> NDArray[np.intp]:
+    """The table's row for each case."""
+    if ids is not None and "case:id" in instance.cases:
+        given, wanted = (
+            pd.Index(as_kind(column, "text").astype("str"))
+            for column in (ids, instance.column("case:id"))
+        )
+        if not given.equals(wanted):
+            _require(~given.duplicated(), "its id is that of an earlier row")
+            rows = given.get_indexer(wanted)
+            if (rows < 0).any():
+                raise InputError(f"no decision for the case with id {wanted[int(rows.argmin())]!r}")
+            return rows
+    if count != len(instance):
+        raise InputError(
+            f"{counted(count, 'decision')} for {counted(len(instance), 'case')}; give one row per "
+            "case in order, with a 'route' column if actions are empty, or give both tables a "
+            "'case:id' column"
+        )
+    return np.arange(count)

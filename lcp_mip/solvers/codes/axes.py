@@ -1,0 +1,82 @@
+"""The code columns of a tree class: splits on one feature at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.features import numbers
+from lcp_mip.core.rules import AtMost, Equals, IsMissing, Test
+from lcp_mip.solvers.codes.bins import binned, gaps
+from lcp_mip.solvers.codes.columns import Column, Not
+
+
+def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
+    """Every way to split on this feature."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return list(_text_columns(column))
+    return list(_number_columns(column, max_bins))
+
+
+def axis_levels(column: pd.Series) -> list[int]:
+    """The levels of `axis_columns(column, None)`, without building them."""
+    missing = bool(column.hasnans)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return [2 + missing] * len(_indicated(column)) + [2] * bool(missing and column.count())
+    values = numbers(column)
+    if not (values := values[~np.isnan(values)]).size:
+        return []
+    distinct = len(gaps(np.sort(values))) + 1
+    return [distinct + missing] * ((distinct > 1) + missing)
+
+
+def _number_columns(column: pd.Series, max_bins: int | None) -> Iterator[Column]:
+    name, values = str(column.name), numbers(column)
+    missing = np.isnan(values)
+    if not missing.any():
+        bins = binned(values, max_bins)
+
+        def test(code: int) -> Test:
+            # No missing value was seen, so one that comes later goes with most of the cases.
+            larger = 2 * np.count_nonzero(bins.codes <= code) > len(values)
+            return AtMost(name, bins.threshold(code), missing=bool(larger))
+
+        if bins.levels > 1:
+            yield Column(bins.codes, bins.levels, test)
+    elif not missing.all():
+        bins = binned(values[~missing], max_bins)
+        codes = np.full(len(values), -1, dtype=np.int32)
+        codes[~missing] = bins.codes
+
+        def lowest(code: int) -> Test:
+            return AtMost(name, bins.threshold(code - 1), missing=True) if code else IsMissing(name)
+
+        def highest(code: int) -> Test | Not:
+            last = code == bins.levels - 1
+            return Not(IsMissing(name)) if last else AtMost(name, bins.threshold(code))
+
+        yield Column(codes + 1, bins.levels + 1, lowest)
+        if bins.levels > 1:
+            yield Column(np.where(missing, bins.levels, codes), bins.levels + 1, highest)
+
+
+def _text_columns(column: pd.Series) -> Iterator[Column]:
+    """Per level, the codes are: that level, missing (if any are), and the rest."""
+    name, codes = str(column.name), column.cat.codes.to_numpy()
+    missing = codes < 0
+    rest = 1 + int(missing.any())
+    others = np.where(missing, 1, rest).astype(np.uint8)
+
+    def indicator(level: int) -> Column:
+        text = column.cat.categories[level]
+        return Column(others * (codes != level), rest + 1, lambda c: Equals(name, text, c > 0))
+
+    yield from map(indicator, _indicated(column))
+    if missing.any() and not missing.all():
+        yield Column((~missing).astype(np.uint8), 2, lambda _: IsMissing(name))
+
+
+def _indicated(column: pd.Series) -> list[int]:
+    """The levels that need an indicator. Of just two, the first serves for both."""
+    present = np.flatnonzero(np.bincount(column.cat.codes.to_numpy().astype(np.intp) + 1)[1:])
+    return present.tolist()[: len(present) - (len(present) <= 2)]

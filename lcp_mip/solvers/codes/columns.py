@@ -1,0 +1,91 @@
+"""Code columns: all that a solver sees of the features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core.rules import Leaf, Split, Test, Tree, labels_of
+
+
+class Cut(NamedTuple):
+    """The test `codes[column] <= code`."""
+
+    column: int
+    code: int
+
+    def holds(self, cases: NDArray[np.integer]) -> NDArray[np.bool_]:
+        return cases[self.column] <= self.code
+
+
+class Not(NamedTuple):
+    """A cut that holds where this test does not."""
+
+    test: Test
+
+
+class Column(NamedTuple):
+    """Codes 0 to `levels - 1`, each in use, and the readable test for a cut after each code."""
+
+    codes: NDArray[np.integer]
+    levels: int
+    test: Callable[[int], Test | Not]
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """The trees of depth at most `depth` over cuts of `codes`, shaped (columns, cases)."""
+
+    depth: int
+    codes: NDArray[np.integer]
+    levels: NDArray[np.int64]
+    tests: Sequence[Callable[[int], Test | Not]] = field(default=(), repr=False)
+
+    @classmethod
+    def of(cls, depth: int, columns: Sequence[Column], cases: int) -> "Splits":
+        columns = [column for column in columns if column.levels > 1]
+        levels = np.array([column.levels for column in columns], dtype=np.int64)
+        narrow = levels.max(initial=0) <= 256
+        codes = np.empty((len(columns), cases), dtype=np.uint8 if narrow else np.int32)
+        for row, column in zip(codes, columns, strict=True):
+            row[:] = column.codes
+        return cls(depth if len(columns) else 0, codes, levels, [c.test for c in columns])
+
+    @property
+    def cuts(self) -> int:
+        return int((self.levels - 1).sum())
+
+    @cached_property
+    def first_cut(self) -> NDArray[np.int64]:
+        """By column, and one more: cuts are numbered from 1, column after column."""
+        return np.cumsum(np.concatenate([[1], self.levels - 1]))
+
+    def cut(self, number: int) -> Cut:
+        column = int(np.searchsorted(self.first_cut, number, side="right")) - 1
+        return Cut(column, int(number - self.first_cut[column]))
+
+    def take(self, rows: Any, depth: int) -> "Splits":
+        """The trees of this depth on these cases, or on all. Some codes may fall out of use."""
+        codes = self.codes[: None if depth else 0]
+        codes = codes if rows is None else codes.take(rows, axis=1)
+        return Splits(min(depth, self.depth), codes, self.levels[: len(codes)], self.tests)
+
+    def labels(self, tree: Tree) -> NDArray[np.intp]:
+        """Each case's label under a tree of cuts."""
+        return labels_of(tree, self.codes, self.codes.shape[1])
+
+    def readable(self, tree: Tree) -> Tree:
+        """A tree of cuts as a tree of tests on the features."""
+        if isinstance(tree, Leaf):
+            return tree
+        assert isinstance(tree.test, Cut)
+        test = self.tests[tree.test.column](tree.test.code)
+        yes, no = self.readable(tree.yes), self.readable(tree.no)
+        return Split(test.test, no, yes) if isinstance(test, Not) else Split(test, yes, no)
+
+    def __getstate__(self) -> dict[str, object]:
+        # The tests are closures, and a worker has no use for them.
+        return {**self.__dict__, "tests": ()}

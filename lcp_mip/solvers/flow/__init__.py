@@ -1,0 +1,1 @@
+"""The flow MIP: the whole problem as one Pyomo model."""

@@ -1,0 +1,1 @@
+"""Running a search's subproblems on threads or a cluster."""

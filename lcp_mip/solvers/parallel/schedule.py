@@ -1,0 +1,216 @@
+"""Running a job's units on threads or a cluster, with progress and checkpoints."""
+
+import atexit
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol
+
+from numba.core.compiler_lock import global_compiler_lock
+
+from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.solvers.parallel.work import SLICE, Board, Find, Job, Stop, Unit, finish
+
+LOOK = 0.1  # seconds between reports, and at most between looks at the stop flag
+_GRACE = 0.1  # seconds for stopped threads to hand in what they found
+_WORTH_THREADS = 0.003  # estimated seconds of a job
+_ALONE = 20  # times that, before one thread is worth starting to keep this one free for reports
+_WORTH_A_CLUSTER = 1.0
+Report = Callable[[Board], Any]
+
+
+class Worked(NamedTuple):
+    """What became of a batch's `units`, in so many `turns` of the job."""
+
+    units: list[Unit]
+    finds: list[Find]
+    left: list[Unit]
+    turns: int
+
+
+class Batch(NamedTuple):
+    """What a worker is handed: some units, the teams to beat, and about how long to work."""
+
+    units: list[Unit]
+    best: list[Find]
+    listing: bool
+    seconds: float
+
+    def run(self, job: Job, stop: Stop) -> Worked:
+        board, turns = Board(list(self.best), self.listing), 0
+        board.add((), self.units)
+        last_start = time.perf_counter() + self.seconds / 2
+        while not stop[0] and (unit := board.take()):
+            board.finished(unit, job.run(unit, board.best, self.seconds, stop))
+            turns += 1
+            if time.perf_counter() > last_start:
+                break
+        better = [new for new, old in zip(board.best, self.best, strict=True) if new is not old]
+        return Worked(self.units, [*better, *board.listed.values()], board.waiting, turns)
+
+
+class Workers(Protocol):
+    """Runs the batches of one job, each for about `seconds`."""
+
+    seconds: float
+
+    def slots(self) -> int:
+        """How many batches to keep under way."""
+        ...
+
+    def start(self, batch: Batch) -> None: ...
+
+    def collect(self, timeout: float) -> Worked | None:
+        """The next batch to end within the timeout."""
+
+    def close(self) -> None:
+        """Ends the batches under way. Some may still be collected."""
+
+
+class WorkersLost(Exception):
+    """The cluster is gone, so the run goes on here."""
+
+
+class Journal(Protocol):
+    """Keeps the boards of a run's searches."""
+
+    def resume(self, job: Job, board: Board) -> None:
+        """Follow this board, and take it as far along as an earlier run did."""
+
+    def save(self) -> None:
+        """Write the boards down, if that is due."""
+
+
+class Threads:
+    """Daemons, so that a stopped run need not wait for one that is still sorting vast codes."""
+
+    seconds = SLICE
+
+    def __init__(self, job: Job, count: int, stop: Stop) -> None:
+        self._job, self._stop = job, stop
+        self._batches: SimpleQueue[Batch | None] = SimpleQueue()
+        self._ended: SimpleQueue[Worked | BaseException] = SimpleQueue()
+        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(count)]
+        for thread in self._threads:
+            thread.start()
+
+    def slots(self) -> int:
+        return len(self._threads)
+
+    def start(self, batch: Batch) -> None:
+        self._batches.put(batch)
+
+    def collect(self, timeout: float) -> Worked | None:
+        try:
+            ended = self._ended.get(timeout=timeout)
+        except Empty:
+            return None
+        if isinstance(ended, BaseException):
+            raise ended
+        return ended
+
+    def close(self) -> None:
+        deadline = time.perf_counter() + _GRACE
+        for _ in self._threads:
+            self._batches.put(None)
+        for thread in self._threads:
+            thread.join(max(deadline - time.perf_counter(), 0))
+        if any(thread.is_alive() for thread in self._threads):
+            atexit.register(global_compiler_lock.acquire)  # LLVM must not be cut off at work
+
+    def _work(self) -> None:
+        while batch := self._batches.get():
+            try:
+                self._ended.put(batch.run(self._job, self._stop))
+            except BaseException as error:
+                self._ended.put(error)
+
+
+@dataclass(frozen=True)
+class Runner:
+    control: Control
+    threads: int = 1
+    cluster: Callable[[Job], Workers] | None = None
+    journal: Journal | None = None
+
+    def run(
+        self, job: Job, board: Board, seconds: float, report: Report, *, in_python: bool = False
+    ) -> None:
+        """Work on a job of some estimated seconds, until no unit is open or the run stops.
+
+        A job that works mostly `in_python` gains nothing from a second thread.
+        """
+        stop = self.control.stop
+        board.add((), job.units())
+        if self.journal:
+            self.journal.resume(job, board)
+        if stop[0] or not board.open:
+            return
+        if self.cluster and (not in_python or seconds > _WORTH_A_CLUSTER):
+            with suppress(WorkersLost):
+                self._share(job, board, self.cluster(job), report)
+                return
+        threads = 1 if in_python else self.threads
+        if seconds > _WORTH_THREADS * (1 if threads > 1 else _ALONE):
+            self._share(job, board, Threads(job, threads, stop), report)
+        else:
+            finish(job, board, stop)
+        if self.journal:
+            self.journal.save()
+
+    def _share(self, job: Job, board: Board, workers: Workers, report: Report) -> None:
+        control, due = self.control, self.control.seconds + LOOK
+        busy, size = 0, 1
+        try:
+            while not control.stop[0]:
+                slots = workers.slots()
+                for batch in _batches(job, board, slots - busy, slots, size, workers.seconds):
+                    workers.start(batch)
+                    busy += 1
+                if not busy and not board.waiting:
+                    break
+                if worked := workers.collect(LOOK):
+                    _enter(worked, board)
+                    busy, size = busy - 1, max(2 * worked.turns, 1)
+                if slots and (now := control.seconds) > due:
+                    report(board)
+                    due = now + max(LOOK, 20 * (control.seconds - now))  # it reads every unit
+                if self.journal:
+                    self.journal.save()
+        except Stopped:
+            pass
+        except WorkersLost:
+            board.add((), board.running)
+            board.running.clear()
+            raise
+        except BaseException:
+            control.halt("interrupted")  # or the other workers would carry on
+            raise
+        finally:
+            workers.close()
+        while worked := workers.collect(0):
+            _enter(worked, board)
+
+
+def _batches(
+    job: Job, board: Board, idle: int, slots: int, size: int, seconds: float
+) -> list[Batch]:
+    """The most promising units, dealt in turn to the idle slots, at most `size` to each."""
+    while len(board.waiting) < idle and board.divide(job):
+        pass
+    if len(board.waiting) < idle:
+        seconds = SLICE  # what a unit leaves can be divided, so have it back soon
+    size = min(size, 1 + len(board.waiting) // (2 * max(slots, 1)))
+    units = [unit for _ in range(idle * size) if (unit := board.take())]
+    return [
+        Batch(units[slot::idle], list(board.best), board.listing, seconds)
+        for slot in range(min(idle, len(units)))
+    ]
+
+
+def _enter(worked: Worked, board: Board) -> None:
+    board.running.difference_update(worked.units)
+    board.add(worked.finds, worked.left)

@@ -1,0 +1,132 @@
+"""A solve as the solvers see it: codes, gains and linear rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core.errors import InternalError
+from lcp_mip.core.rules import AI, Tree, leaf_of, leaves
+from lcp_mip.solvers.codes.columns import Splits
+
+TreePair = tuple[Tree, Tree]  # a router and a policy
+
+_DROWNED = 1000  # how far losses that no good team takes may outweigh all the others
+
+
+class Row(NamedTuple):
+    """The sum over cases of `use[case, label taken]` is at most `limit`.
+
+    Sums are in cases of average weight, and `limit` already holds the tolerance.
+    """
+
+    name: str
+    use: NDArray[np.float64]
+    limit: float
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Choose a router and a policy to maximise the summed gains, less `penalty` per split.
+
+    `gain` is (cases, labels); the labels are the `actions`, then the humans. Its largest entry for
+    each case is 0, and its unit is the reward of a case of average weight. Gated cases are left
+    out. With no router there is no human label, and `router` has depth 0.
+
+    A router leaf holds at least `min_leaf` cases, and a policy leaf as many AI-routed ones or
+    none. With `min_leaf` 1 there is no such limit.
+    """
+
+    router: Splits
+    policy: Splits
+    gain: NDArray[np.float64]
+    actions: int
+    rows: tuple[Row, ...] = ()
+    min_leaf: int = 1
+    penalty: float = 0.0
+    constant: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def cases(self) -> int:
+        return len(self.gain)
+
+    @property
+    def humans(self) -> int:
+        return self.gain.shape[1] - self.actions
+
+    def objective(self, total: float) -> float:
+        """A solver's total in the user's terms: a mean reward less the leaf penalty."""
+        return self.constant + self.scale * total
+
+    def taken(self, route: NDArray[np.intp], action: NDArray[np.intp]) -> NDArray[np.intp]:
+        return np.where(route == AI, action, self.actions + route)
+
+    def labels(self, router: Tree, policy: Tree) -> NDArray[np.intp]:
+        return self.taken(self.router.labels(router), self.policy.labels(policy))
+
+    def total(self, router: Tree, policy: Tree) -> float:
+        if (router, policy) not in self._totals:
+            gains = self.gain[np.arange(self.cases), self.labels(router, policy)].sum()
+            splits = len(leaves(router)) + len(leaves(policy)) - 2
+            self._totals[router, policy] = float(gains - self.penalty * splits)
+        return self._totals[router, policy]
+
+    @cached_property
+    def _totals(self) -> dict[TreePair, float]:
+        return {}
+
+    def is_routers(self, row: Row) -> bool:
+        """Whether the row depends on the router alone."""
+        return bool((row.use[:, : self.actions] == row.use[:, :1]).all())
+
+    def clipped(self, router: Tree, policy: Tree) -> "Problem | None":
+        """The problem to solve instead, if vast losses such as marks for "never" drown the rest.
+
+        Given a feasible team, no better one takes a loss above that team's whole loss.
+        """
+        if self.gain.min(initial=0) >= (total := self.total(router, policy)):
+            return None
+        gain = np.maximum(self.gain, 2 * total)
+        return replace(self, gain=gain) if self.gain.sum() < _DROWNED * gain.sum() < 0 else None
+
+    def checked_total(self, solution: "Solution") -> float:
+        """The total of the solution's trees, which must be the solver's own but for rounding."""
+        assert solution.trees
+        total = self.total(*solution.trees)
+        size = self.penalty - float(self.gain.sum())
+        if not abs(total - solution.total) <= size * (1e-9 + self.cases * 2.0**-50):
+            raise InternalError(f"the solver's total is {solution.total!r}, its trees' {total!r}")
+        return total
+
+    def uses(self, router: Tree, policy: Tree) -> NDArray[np.float64]:
+        taken = np.arange(self.cases), self.labels(router, policy)
+        return np.array([row.use[taken].sum() for row in self.rows])
+
+    def keeps_min_leaf(self, router: Tree, policy: Tree) -> bool:
+        if self.min_leaf <= 1:
+            return True
+        routed = leaf_of(router, self.router.codes, self.cases)
+        decided = leaf_of(policy, self.policy.codes, self.cases)[self.router.labels(router) == AI]
+        sizes = np.append(np.bincount(routed), np.bincount(decided))
+        return bool((sizes[sizes > 0] >= self.min_leaf).all())
+
+    def is_feasible(self, router: Tree, policy: Tree) -> bool:
+        if self.rows and (self.uses(router, policy) > [row.limit for row in self.rows]).any():
+            return False
+        return self.keeps_min_leaf(router, policy)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A solver's best pair of trees of cuts (None if it has none), and its own figures.
+
+    No feasible team's total is above `bound`. `proved` with no trees means infeasible.
+    """
+
+    trees: TreePair | None
+    total: float
+    bound: float
+    proved: bool

@@ -1,0 +1,131 @@
+"""Estimates of a search's seconds on one core, from shapes alone, for scores of pure noise.
+
+They choose among engines and set `--max-bins auto`, so they never look at a clock.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.search.stumps import BINS_PER_ROOT
+
+MOST_TABLE_CELLS = 2**24
+_CACHED_CELLS = 2**21
+_NANOSECOND = 1e-9
+_PYTHON_STEP = 50e-6
+_PYTHON_SEARCH = 500e-6
+
+
+class Shape(NamedTuple):
+    """A class of trees: the depth, and the number of codes in each column."""
+
+    depth: int
+    levels: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, splits: Splits) -> "Shape":
+        return cls(splits.depth, splits.levels)
+
+    @property
+    def cuts(self) -> int:
+        return int((self.levels - 1).sum())
+
+    def trees(self, labels: int) -> float:
+        """How many there are, counting those that act alike."""
+        count = float(labels)
+        for _ in range(self.depth):
+            count = labels + self.cuts * count * count
+        return count
+
+
+class Costs(NamedTuple):
+    """For this many cases and actions."""
+
+    cases: float
+    actions: int
+
+    @property
+    def most_states(self) -> int:
+        """How many states a group of columns may have: more save time per case, not per table."""
+        return int(min(max(math.sqrt(self.cases / 8), 4), 64))
+
+    @property
+    def direction(self) -> float:
+        """The seconds to make a linear direction's codes and line."""
+        return 6 * _PYTHON_STEP + 60 * self.cases * _NANOSECOND
+
+    def solved_cuts(self, levels: NDArray[np.int64]) -> float:
+        return float(np.minimum(levels - 1, 4 + 1.3 * math.sqrt(self.cases)).sum())
+
+    def engine(self, roots: Shape, sides: Shape) -> tuple[str, float, float]:
+        """The best engine for these sides, and its seconds to move a case and to solve a cut."""
+        levels, width = sides.levels[: None if sides.depth else 0], -(-self.actions // 4)
+        if sides.depth < 2:
+            most = BINS_PER_ROOT * math.sqrt(self.cases)
+            bins = float(np.where(levels > most, 1.5 * most, levels).sum())  # some are walked
+            move, solve = 6.0 + 2 * len(levels) * width, 300 + 4.5 * bins * width
+            return "stumps", move * _NANOSECOND, solve * _NANOSECOND
+        half = Costs(self.cases / 2, self.actions)
+        whole, move, table = (
+            2 * half.tree(sides),
+            self._move(sides, sides) / 2,
+            self._table(sides, sides),
+        )
+        cells = (sides.cuts + 1) ** 2 * self.actions
+        if sides.depth == 2:
+            engines = [("sweeps", 0.0, whole + 4 * self.cases * len(levels) * _NANOSECOND)]
+            engines += [("tables", move, table)] * (cells <= MOST_TABLE_CELLS)
+        else:
+            engines = [("nested", 0.0, whole + 2 * (_PYTHON_SEARCH + len(levels) * _PYTHON_STEP))]
+            small = max(2 * cells, self.cases / 8) * (sides.cuts + 1) <= MOST_TABLE_CELLS
+            if sides.depth == 3 and small and np.may_share_memory(roots.levels, levels):
+                pair = self.cases * (move / 6 + 0.4 * _NANOSECOND) + 2 * table
+                engines.append(("crossings", 0.0, sides.cuts / 2 * pair + 3 * _PYTHON_STEP))
+        return min(engines, key=lambda engine: self._lines(roots, *engine[1:]))
+
+    def tree(self, shape: Shape) -> float:
+        sides = shape._replace(depth=shape.depth - 1)
+        return self._lines(shape, *self.engine(shape, sides)[1:]) if shape.depth else 0.0
+
+    def method(
+        self, router: Shape, policy: Shape, humans: int, by_router: bool = False
+    ) -> tuple[str, float]:
+        """The best way to search for a team, and its seconds.
+
+        `by_router` rules out fixing the policy, after which the router is a tree like any other.
+        """
+        if router.depth == 0:
+            return "roots", self.tree(policy)
+        if router.depth == 1:
+            return "roots", self._lines(router, *self.engine(router, policy)[1:])
+        inner = Costs(self.cases / 2, self.actions).tree(policy) + _PYTHON_SEARCH
+        methods = [("routers", router.trees(1 + humans) * inner)]
+        if not by_router:
+            inner = Costs(self.cases, 1 + humans).tree(router) + _PYTHON_SEARCH
+            methods.append(("policies", policy.trees(self.actions) * inner))
+        cells = (router.cuts + 1) * (policy.cuts + 1) * self.actions
+        if router.depth == 2 and policy.depth <= 2 and cells <= MOST_TABLE_CELLS:
+            columns, cuts = (len(policy.levels), policy.cuts) if policy.depth == 2 else (0, 0)
+            moves = (columns + 1) * (self.cases * self._move(router, policy) + _PYTHON_STEP)
+            tables = (cuts + 1) * 2 * self._table(router, policy)
+            methods.append(("quadrants", router.cuts * (moves + tables + 4 * _PYTHON_STEP)))
+        return min(methods, key=lambda method: method[1])
+
+    def _lines(self, roots: Shape, move: float, solve: float) -> float:
+        # A column of one cut moves only the cases of its smaller side.
+        passes = float(np.minimum((roots.levels - 1) / 3, 1).sum())
+        return passes * self.cases * move + self.solved_cuts(roots.levels) * solve
+
+    def _move(self, down: Shape, across: Shape) -> float:
+        groups = [
+            1 + np.minimum(np.log(shape.levels) / math.log(self.most_states), 1).sum()
+            for shape in (down, across)
+        ]
+        return float(groups[0] * groups[1]) * max(self.actions // 2, 1) * 1.6 * _NANOSECOND
+
+    def _table(self, down: Shape, across: Shape) -> float:
+        cells = (down.cuts + 8) * (across.cuts + 8) * self.actions
+        return (2000 + cells * (1.5 + min(cells / _CACHED_CELLS, 1))) * _NANOSECOND

@@ -1,0 +1,136 @@
+"""The search for any other depths: list one of the trees, and solve for the other."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core.rules import AI
+from lcp_mip.solvers.parallel.work import Find, Outcome, Plan, Stop, Unit
+from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
+from lcp_mip.solvers.search.roots import best_tree
+from lcp_mip.solvers.search.sums import Rows, every_row
+from lcp_mip.solvers.search.task import Task
+
+Choices = tuple[int, ...]
+
+
+class Enumeration:
+    """Lists the routers, or the policies. A tree is its choices in preorder: labels, then cuts.
+
+    A unit is some first choices and a range for the next one.
+    """
+
+    def __init__(self, task: Task, routers: bool) -> None:
+        self._task, self._routers = task, routers
+        self._splits = task.router if routers else task.policy
+        self._labels = 1 + task.humans if routers else task.loss.shape[1]
+        self._most = self._labels + self._splits.cuts
+
+    @cached_property
+    def _spread(self) -> NDArray[np.float64]:
+        return np.ptp(np.hstack([self._task.loss, self._task.deferred[:, :, 0]]), axis=1)
+
+    def identity(self) -> tuple[Any, ...]:
+        return "enumeration", self._routers, *self._task.identity()
+
+    def units(self) -> Iterator[Unit]:
+        if self._task.cases >= self._task.min_leaf:
+            yield Unit(0.0, ((), 0, self._most if self._splits.depth else self._labels), 1.0)
+
+    def halves(self, unit: Unit) -> list[Unit]:
+        choices, low, high = unit.spec
+        ranges = (low, (low + high) // 2), ((low + high) // 2, high)
+        return [
+            Unit(0.0, (choices, *r), unit.share * (r[1] - r[0]) / (high - low))
+            for r in ranges
+            if r[0] < r[1]
+        ]
+
+    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+        task, deadline = self._task, time.perf_counter() + seconds
+        stack, bar = [unit], best[0]
+        finds: list[Find] = []
+        solved: dict[Choices, tuple[NDArray[np.intp], float]] = {}
+        while stack and time.perf_counter() < deadline and not stop[0]:
+            _, (earlier, low, high), share = top = stack.pop()
+            choices, part = (*earlier, low), share / (high - low)
+            rest = [Unit(0.0, (earlier, low + 1, high), share - part)] * (low + 1 < high)
+            try:
+                plan = self._decode(iter(choices), every_row(task.cases), self._splits.depth)
+            except _Unfinished as next_choice:
+                stack += [*rest, Unit(0.0, (choices, 0, next_choice.count), part)]
+                continue
+            except _Needless:
+                stack += rest
+                continue
+            # A tree that differs from a solved one in few cases cannot be much better.
+            labels, own = self._splits.labels(tree_of(plan)), task.penalty * splits_in(plan)
+            limit = bar.loss + ((0, *choices) < bar.position) - own
+            pattern = tuple(min(choice, self._labels) for choice in choices)
+            other, floor = solved.get(pattern, (labels, -math.inf))
+            if task.min_leaf > 1 or floor - self._spread @ (labels != other) < limit:
+                find = (
+                    self._with_router(plan, labels, stop)
+                    if self._routers
+                    else self._with_policy(plan, labels, stop)
+                )
+                if stop[0]:
+                    return finds, [*stack, top]
+                if find:
+                    solved[pattern] = labels, find.loss
+                if find and find.loss < limit:
+                    finds.append(find._replace(loss=find.loss + own, position=(0, *choices)))
+                    bar = finds[-1] if task.ceiling is None else bar
+            stack += rest
+        return finds, stack
+
+    def _decode(self, choices: Iterator[int], rows: Rows, depth: int) -> Plan:
+        choice = next(choices, None)
+        if choice is None:
+            raise _Unfinished(self._most if depth else self._labels)
+        if choice < self._labels:
+            return choice + AI * self._routers
+        column, code = self._splits.cut(1 + choice - self._labels)
+        codes = self._splits.codes[column].take(rows)
+        yes, no = rows.compress(codes <= code), rows.compress(codes > code)
+        if min(len(yes), len(no)) < self._task.min_leaf or code not in codes:
+            raise _Needless
+        below = self._decode(choices, yes, depth - 1), self._decode(choices, no, depth - 1)
+        if below[0] == below[1]:
+            raise _Needless
+        return column, code, *below
+
+    def _with_router(self, router: Plan, route: NDArray[np.intp], stop: Stop) -> Find | None:
+        task, deferred = self._task, np.flatnonzero(route != AI)
+        sums = task.deferred[deferred, route[deferred]].sum(axis=0)
+        if task.tier(sums[1:]):
+            return None
+        find = best_tree(
+            task.policy_on(np.flatnonzero(route == AI), task.policy.depth), math.inf, stop
+        )
+        policy = find.policy if task.ceiling is None else None
+        return Find(find.loss + float(sums[0]), router=router, policy=policy)
+
+    def _with_policy(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Find:
+        task = self._task
+        routes = np.hstack(
+            [np.take_along_axis(task.loss, action[:, None], 1), task.deferred[:, :, 0]]
+        )
+        routing = task.alone(task.router, routes)
+        find = best_tree(routing, math.inf, stop)
+        router = completed(find.policy, routing, every_row(task.cases), task.router.depth)
+        return Find(find.loss, router=relabelled(router, AI), policy=policy)
+
+
+class _Unfinished(Exception):
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+
+class _Needless(Exception):
+    """A smaller tree, or an earlier cut, does the same."""

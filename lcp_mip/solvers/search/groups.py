@@ -1,0 +1,61 @@
+"""Columns of few codes packed into groups, so that one addition counts a case for several."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.solvers.codes.columns import Splits
+
+
+class Groups(NamedTuple):
+    """A *state* is a combination of codes that occurs in a group. States are numbered throughout.
+
+    Cut 0 holds for every case, and the columns' cuts follow. A cut holds in its `members`, and if
+    it is `chained`, wherever the cut before it does.
+    """
+
+    states: NDArray[np.uint32]  # (cases, groups)
+    first_state: NDArray[np.uint32]  # by group, and one more
+    first_cut: NDArray[np.uint32]  # likewise
+    first_member: NDArray[np.uint32]  # by cut, and one more
+    members: NDArray[np.uint32]
+    chained: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, splits: Splits, most_states: int) -> "Groups":
+        packs = _packs(splits, most_states)
+        first_state = np.cumsum([0] + [len(meaning) for _, meaning in packs])
+        states = np.empty((splits.codes.shape[1], len(packs)), np.uint32)
+        members, counts = [np.arange(first_state[1])], [first_state[1:2]]
+        first_cut, levels = [0], iter(splits.levels)
+        for group, (state, meaning) in enumerate(packs):
+            np.add(state, first_state[group], out=states[:, group], casting="unsafe")
+            for codes in meaning.T:
+                counts.append(np.bincount(codes, minlength=next(levels))[:-1])
+                members.append(first_state[group] + np.argsort(codes)[: counts[-1].sum()])
+            first_cut.append(sum(map(len, counts)))
+        first_member = np.cumsum(np.concatenate([[0], *counts]))
+        numbered = (first_state, first_cut, first_member, np.concatenate(members))
+        chained = np.concatenate([np.arange(len(cuts)) > 0 for cuts in counts])
+        state, cut, member, flat = (np.array(array, np.uint32) for array in numbered)
+        return cls(states, state, cut, member, flat, chained)
+
+    def take(self, rows: Any) -> "Groups":
+        return self._replace(states=self.states.take(rows, axis=0))
+
+
+def _packs(splits: Splits, most_states: int) -> list[tuple[NDArray[Any], NDArray[np.intp]]]:
+    """Per group: each case's state, and each state's codes as (states, columns)."""
+    packs: list[tuple[NDArray[Any], NDArray[np.intp]]] = []
+    for codes, levels in zip(splits.codes, splits.levels.tolist(), strict=True):
+        if packs and max(levels, len(packs[-1][1])) < most_states:
+            state, meaning = packs[-1]
+            pairs = state.astype(np.intp) * levels + codes
+            occurs = np.bincount(pairs) > 0
+            if occurs.sum() <= most_states:
+                earlier, own = np.divmod(np.flatnonzero(occurs), levels)
+                packs[-1] = (occurs.cumsum() - 1)[pairs], np.column_stack([meaning[earlier], own])
+                continue
+        packs.append((codes, np.arange(levels)[:, None]))
+    return packs or [(np.zeros(splits.codes.shape[1], np.uint8), np.zeros((1, 0), np.intp))]

@@ -1,0 +1,52 @@
+"""Plans: trees as plain nested tuples, which are cheap to make, compare, save and send.
+
+A plan is a label, or `(column, code, yes, no)`, or None for "the best stump here", which is
+worked out only for the team that wins.
+"""
+
+import numpy as np
+
+from lcp_mip.core.rules import AI, Leaf, Split, Tree
+from lcp_mip.solvers.codes.columns import Cut
+from lcp_mip.solvers.parallel.work import Find, Plan
+from lcp_mip.solvers.search.sums import Rows, best_cut
+from lcp_mip.solvers.search.task import Task
+
+
+def tree_of(plan: Plan) -> Tree:
+    """The tree of a plan that leaves nothing open."""
+    if isinstance(plan, tuple):
+        return Split(Cut(*plan[:2]), tree_of(plan[2]), tree_of(plan[3]))
+    return Leaf(plan)
+
+
+def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
+    """A policy's plan of this depth for these rows, with its open parts worked out."""
+    if plan is None:
+        splits = task.policy
+        cut = depth and best_cut(splits, rows, task.loss, task.penalty, task.min_leaf)
+        if not cut:
+            return int(task.loss.take(rows, axis=0).T.copy().sum(axis=1).argmin())
+        plan, depth = (*splits.cut(cut), None, None), 1
+    if not isinstance(plan, tuple):
+        return plan
+    column, code, yes, no = plan
+    holds = task.policy.codes[column].take(rows) <= code
+    yes = completed(yes, task, rows.compress(holds), depth - 1)
+    return column, code, yes, completed(no, task, rows.compress(~holds), depth - 1)
+
+
+def splits_in(plan: Plan) -> int:
+    return 1 + splits_in(plan[2]) + splits_in(plan[3]) if isinstance(plan, tuple) else 0
+
+
+def relabelled(plan: Plan, shift: int) -> Plan:
+    if isinstance(plan, tuple):
+        return *plan[:2], relabelled(plan[2], shift), relabelled(plan[3], shift)
+    return plan + shift
+
+
+def policy_of(find: Find, task: Task) -> Plan:
+    """A find's policy, with nothing left open."""
+    rows = np.flatnonzero(task.router.labels(tree_of(find.router)) == AI).astype(np.uint32)
+    return completed(find.policy, task, rows, task.policy.depth)

@@ -1,0 +1,141 @@
+"""The search over root cuts: a tree alone, or a stump router with a policy of any depth."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.rules import AI
+from lcp_mip.solvers.parallel.work import Board, Find, Outcome, Stop, Unit, finish
+from lcp_mip.solvers.search import lines
+from lcp_mip.solvers.search.engines import STACK, Engines, line_of
+from lcp_mip.solvers.search.groups import Groups
+from lcp_mip.solvers.search.lines import FLOOR, HIGH, LEFT, LOW, RIGHT, Bar, Line
+from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
+from lcp_mip.solvers.search.sums import every_row
+from lcp_mip.solvers.search.task import Task
+
+_NO_ROUTER = -1  # the column of the line whose one cut gives the AI every case
+_KEPT_CUTS = 2_000_000  # lines of a larger class are built anew for each unit
+_SHORTEST_JUMP = 4  # cuts
+_MOST_CUTS = 1000
+_BATCH = 0.003  # seconds of a kernel between looks at the clock
+
+
+class Roots:
+    """A unit is a column, or a span of its cuts with the floors that are known there."""
+
+    def __init__(self, task: Task, groups: Groups | None = None) -> None:
+        self._task, self._team = task, task.router.depth > 0
+        self._splits = task.router if self._team else task.policy
+        depth = max(task.policy.depth - (not self._team), 0)
+        self._engines = Engines(task, self._splits, depth, best_tree, groups)
+        self._lines: dict[int, tuple[Line, Floats, Stumped | None]] = {}
+        self._cuts, self._ai_tier = self._splits.cuts + self._team, ai_tier(task)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Roots, (self._task,)
+
+    def identity(self) -> tuple[Any, ...]:
+        return "roots", *self._task.identity()
+
+    def units(self) -> Iterator[Unit]:
+        admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
+        if self._team and admitted:
+            yield Unit(0.0, (_NO_ROUTER,), 1 / self._cuts)
+        if self._team or (admitted and self._splits.depth):
+            for column, levels in enumerate(self._splits.levels.tolist()):
+                yield Unit(0.0, (column,), (levels - 1) / self._cuts)
+
+    def halves(self, unit: Unit) -> list[Unit]:
+        column, *span = unit.spec
+        if not span or span[LOW] == span[HIGH] or self._engines.move_seconds:
+            return [unit]
+        middle = (span[LOW] + span[HIGH]) // 2
+        parts = (span[LOW], middle), (middle + 1, span[HIGH])
+        return [Unit(unit.floor, (column, *ends, *span[2:]), unit.share / 2) for ends in parts]
+
+    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+        task, engines, (column, *span) = self._task, self._engines, unit.spec
+        sides = engines.mine(stop)
+        line, whole, stumped = self._line(column)
+        stack = np.empty(STACK)
+        stack[0, :FLOOR] = span or whole[:FLOOR]
+        best = best if self._team else [best[self._ai_tier]]
+        losses = np.array([find.loss for find in best])
+        positions = np.array([find.position[0] if find.position else -1 for find in best])
+        per_cut = engines.solve_seconds + task.cases * engines.move_seconds / len(line.ends)
+        budget, listing = min(math.ceil(_BATCH / per_cut), _MOST_CUTS), task.ceiling is not None
+        advance = lines.search_compiled if engines.compiled else lines.search_line
+
+        # An engine that follows the cut must repay its first move before it gives way.
+        deadline = time.perf_counter() + max(seconds, 2 * task.cases * engines.move_seconds)
+        finds, height = list(stumped.without_ai(best)) if stumped and not span else [], -1
+        while height and not stop[0] and (height < 0 or time.perf_counter() < deadline):
+            found = np.full((2 * budget + 1 if listing else len(best), 5), np.inf)
+            bar = Bar(losses, positions, found, 0.0, listing)
+            height = advance(sides, line, bar, stack, height, budget)
+            for row in found.tolist():
+                finds += self._teams(line, stumped, *row) if row[0] < math.inf else []
+        if height < 0:
+            return finds, [unit]
+        if not height:
+            return finds, []
+        if self._cuts <= _KEPT_CUTS:
+            self._lines[column] = line, whole, stumped
+        lines.narrow(line, bar, stack[:height], task.penalty)
+        return finds, [
+            Unit(left[FLOOR], (column, *left[:FLOOR]), (left[HIGH] - left[LOW] + 1) / self._cuts)
+            for left in stack[:height].tolist()
+            if left[LOW] <= left[HIGH]
+        ]
+
+    def _line(self, column: int) -> tuple[Line, Floats, Stumped | None]:
+        """A column's line, the span of all its cuts, and its routers."""
+        if column in self._lines:
+            return self._lines[column]
+        task, engines, span, stumped = self._task, self._engines, np.empty(STACK[1]), None
+        if column == _NO_ROUTER:
+            ranked = np.zeros(task.cases, np.int32)
+            line = line_of(column, ranked, every_row(task.cases), 1)
+        else:
+            order, ranked = (by_column[column] for by_column in engines.sorted_roots)
+            levels = stride = int(self._splits.levels[column])
+            if engines.move_seconds:
+                jump = 3 * engines.solve_seconds / (task.cases * engines.move_seconds)
+                # Each jump is travelled twice, which only a long one can repay.
+                stride = int(levels * min(jump, 1)) * (levels * jump >= _SHORTEST_JUMP)
+            line = line_of(column, self._splits.codes[column], order, levels, stride)
+        line = line._replace(grain=task.grain)
+        last = lines.prepare(line, ranked, engines.reach, task.min_leaf, span)
+        if column == _NO_ROUTER:
+            span[LOW] = span[HIGH] = 1
+            rival = np.array([[-task.penalty] * 2, [np.inf] * 2])  # there is no split to pay for
+            line = line._replace(rival=rival, tier=np.full((2, 2), self._ai_tier))
+        elif self._team:
+            stumped = Stumped(task, line, last, int(span[LOW]), int(span[HIGH]))
+            line = stumped.line
+        return line, span, stumped
+
+    def _teams(self, line: Line, stumped: Stumped | None, loss: float, *found: float) -> list[Find]:
+        cut, side, *roots = map(int, found)
+        listing, code = self._task.ceiling is not None, int(line.cut_codes[cut])
+        position = (lines.position_of(line.column, code, side),)
+        if not self._team:
+            below = (None if listing else self._engines.plan(roots[k]) for k in (LEFT, RIGHT))
+            return [Find(loss, position, self._ai_tier, AI, (line.column, code, *below))]
+        policy = None if listing else self._engines.plan(roots[side])
+        if stumped is None:
+            return [Find(loss, position, self._ai_tier, AI, policy)]
+        return [find._replace(policy=policy) for find in stumped.with_ai(cut, side, loss)]
+
+
+def best_tree(task: Task, cutoff: float, stop: Stop, groups: Groups | None = None) -> Find:
+    """The best policy of a task without a router, on this thread; none if none beats `cutoff`."""
+    board, job = Board([Find(cutoff)]), Roots(task, groups)
+    board.add(constant_teams(task), job.units())
+    finish(job, board, stop)
+    return board.best[0]

@@ -1,0 +1,97 @@
+"""The exact search: choose the job for a task, seed it, and run it."""
+
+import math
+
+from lcp_mip.solvers.parallel.schedule import Report, Runner
+from lcp_mip.solvers.parallel.work import Board, Find, Job, Unit
+from lcp_mip.solvers.problem import Problem, Solution
+from lcp_mip.solvers.search.costs import Costs, Shape
+from lcp_mip.solvers.search.enumeration import Enumeration
+from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
+from lcp_mip.solvers.search.root_pairs import RootPairs
+from lcp_mip.solvers.search.roots import Roots
+from lcp_mip.solvers.search.routing import constant_teams
+from lcp_mip.solvers.search.task import Task, task_of
+
+_WORTH_A_SEED = 0.3  # estimated seconds of a search
+_SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
+
+
+def search(task: Task, runner: Runner, report: Report) -> Board:
+    """The board once the search has ended, or the run has stopped."""
+    listing = task.ceiling is not None
+    board = Board(
+        [Find(math.inf if task.ceiling is None else task.ceiling)] * len(task.room), listing
+    )
+    method, seconds = estimate(task)
+    board.add(constant_teams(task))
+    if not listing and seconds > _WORTH_A_SEED and max(task.router.depth, task.policy.depth) > 1:
+        board.add(_shallower(task, runner, report, seconds))
+    job: Job
+    if method == "roots":
+        job = Roots(task)
+    else:
+        job = RootPairs(task) if method == "quadrants" else Enumeration(task, method == "routers")
+    runner.run(job, board, seconds, report)
+    return board
+
+
+def estimate(task: Task) -> tuple[str, float]:
+    """The method of a task's search, and its estimated seconds."""
+    by_router = task.ceiling is not None or task.room.size > 0 or task.min_leaf > 1
+    shapes = Shape.of(task.router), Shape.of(task.policy)
+    return Costs(*task.loss.shape).method(*shapes, task.humans, by_router)
+
+
+def smaller_depths(router: int, policy: int) -> tuple[int, int]:
+    return (router - 1, policy) if router >= policy else (router, policy - 1)
+
+
+def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Find]:
+    """The optima of a smaller class: they prune, and stand in if time runs out."""
+    smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
+    if estimate(smaller)[1] > _SEED_SHARE * seconds:
+        return []
+    everything = [Unit(0.0, (), 1.0)]  # the smaller class's bound says nothing about this one
+    finds = search(
+        smaller, runner, lambda board: report(Board(board.best, waiting=everything))
+    ).best
+    return [
+        find._replace(position=(-1, *find.position), policy=policy_of(find, smaller))
+        for find in finds
+        if find.router is not None
+    ]
+
+
+def solution_of(
+    problem: Problem, board: Board, task: Task, quantum: float, tier: int = 0
+) -> Solution:
+    find, bound = board.best[tier], -(board.floor(tier) - task.rounding) * quantum
+    if find.router is None:
+        return Solution(None, -math.inf, bound, proved=not board.open)
+    plans = find.router, policy_of(find, task)
+    unpaid = (problem.penalty - task.penalty * quantum) * sum(map(splits_in, plans))
+    trees = tree_of(plans[0]), tree_of(plans[1])
+    return Solution(trees, -find.loss * quantum - unpaid, bound, proved=not board.open)
+
+
+def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Report:
+    """Reports a board whose losses are those of the problem."""
+
+    teams = Shape.of(problem.router).trees(1 + problem.humans)
+    teams *= Shape.of(problem.policy).trees(problem.actions)
+    phase += f" ({teams:.1e} teams)" if math.isfinite(teams) else ""
+
+    def objective(loss: float) -> float | None:
+        return problem.objective(-loss * quantum) if math.isfinite(loss) else None
+
+    return lambda board: runner.control.report(
+        phase, done=board.done, best=objective(board.best[0].loss), bound=objective(board.floor())
+    )
+
+
+def solve_search(problem: Problem, runner: Runner, phase: str = "searching") -> Solution:
+    """The optimum of a problem whose rows, if any, depend on the router alone."""
+    task, quantum = task_of(problem, -problem.gain, problem.rows)
+    board = search(task, runner, progress(problem, quantum, runner, phase))
+    return solution_of(problem, board, task, quantum)

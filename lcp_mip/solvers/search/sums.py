@@ -1,0 +1,125 @@
+"""Kernels that need one pass over the cases per column."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.compiling import kernel
+
+Rows = NDArray[np.uint32]
+Codes = NDArray[np.int32]
+_FEW_LEVELS = 3  # a pass per code then beats counters that wait for one another
+
+
+def every_row(cases: int) -> Rows:
+    return np.arange(cases, dtype=np.uint32)
+
+
+def sorted_columns(splits: Splits) -> tuple[Rows, NDArray[np.int32]]:
+    """Each column's cases in the order of its codes, and the codes in that order."""
+    order, ranked = np.empty(splits.codes.shape, np.uint32), np.empty(splits.codes.shape, np.int32)
+    _sort(splits.codes, splits.levels, order, ranked, np.empty(splits.levels.max(initial=0), int))
+    return order, ranked
+
+
+def cut_sums(splits: Splits, rows: Rows, table: Floats) -> Floats:
+    """The sums of `table[case]` over all these rows, then over those on each cut's yes side."""
+    sums = np.zeros((splits.cuts + 2, *table.shape[1:]))
+    width = sums[0].size
+    _sum(splits.codes, splits.levels, rows, table.reshape(-1, width), sums.reshape(-1, width))
+    return sums[:-1]
+
+
+def best_cut(splits: Splits, rows: Rows, loss: Floats, penalty: float, min_leaf: int) -> int:
+    """The first of the best stumps on these rows, numbered as in `cut_sums`; 0 for a leaf."""
+    scratch = np.empty((splits.levels.max(initial=0) + 1, loss.shape[1] + 1))
+    return _best_cut(splits.codes, splits.levels, rows, loss, penalty, min_leaf, scratch)
+
+
+@kernel
+def _sort(
+    codes: NDArray[np.integer],
+    levels: NDArray[np.int64],
+    order: Rows,
+    ranked: NDArray[np.int32],
+    places: NDArray[np.int64],
+) -> None:
+    """A counting sort: O(cases + levels) a column."""
+    for column in range(len(codes)):
+        if levels[column] <= _FEW_LEVELS:
+            place = np.uint64(0)
+            for code in range(levels[column]):
+                for row in range(codes.shape[1]):
+                    if place < codes.shape[1]:
+                        order[column, place], ranked[column, place] = row, code
+                        place += np.uint64(codes[column, row] == code)
+            continue
+        for code in range(levels[column]):
+            places[code] = 0
+        for row in range(codes.shape[1]):
+            places[codes[column, row]] += 1
+        start = 0
+        for code in range(levels[column]):
+            start, places[code] = start + places[code], start
+        for row in range(codes.shape[1]):
+            code = codes[column, row]
+            order[column, places[code]], ranked[column, places[code]] = row, code
+            places[code] += 1
+
+
+@kernel
+def _sum(
+    codes: NDArray[np.integer], levels: NDArray[np.int64], rows: Rows, table: Floats, sums: Floats
+) -> None:
+    width, first = table.shape[1], 1
+    for row in rows:
+        for k in range(width):
+            sums[0, k] += table[row, k]
+    for column in range(len(codes)):
+        for row in rows:
+            cut = first + codes[column, row]
+            for k in range(width):
+                sums[cut, k] += table[row, k]
+        last = first + levels[column] - 1  # not a cut of this column, but the next one's first
+        for cut in range(first + 1, last + 1):
+            for k in range(width):
+                sums[cut, k] = sums[cut, k] + sums[cut - 1, k] if cut < last else 0.0
+        first = last
+
+
+@kernel
+def _best_cut(
+    codes: NDArray[np.integer],
+    levels: NDArray[np.int64],
+    rows: Rows,
+    loss: Floats,
+    penalty: float,
+    min_leaf: int,
+    sums: Floats,
+) -> int:
+    """`sums` holds each code's losses, then its count."""
+    labels, best, found, first = loss.shape[1], np.inf, 0, 1
+    for column in range(len(codes)):
+        last = levels[column] - 1
+        for code in range(last + 1):
+            for k in range(labels + 1):
+                sums[code, k] = 0.0
+        for row in rows:
+            code = codes[column, row]
+            sums[code, labels] += 1.0
+            for k in range(labels):
+                sums[code, k] += loss[row, k]
+        for code in range(last):
+            for k in range(labels + 1):
+                sums[code + 1, k] += sums[code, k]
+        for k in range(labels):
+            best = min(best, sums[last, k])
+        for code in range(last):
+            yes = no = np.inf
+            for k in range(labels):
+                yes, no = min(yes, sums[code, k]), min(no, sums[last, k] - sums[code, k])
+            if yes + no + penalty < best and min_leaf <= sums[code, labels] <= len(rows) - min_leaf:
+                best, found = yes + no + penalty, first + code
+        first += last
+    return found

@@ -1,0 +1,185 @@
+"""The flow model as users get it: to add constraints to, to solve, and to write to a file."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.common.log import LoggingIntercept
+from pyomo.contrib.solver.common.util import IncompatibleModelError
+from pyomo.core.expr import LinearExpression
+
+from lcp_mip.core.classes import Linear, Trees
+from lcp_mip.core.clock import Control
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import text_of
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import position
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import Leaf, Split, feature_names
+from lcp_mip.core.team import Team
+from lcp_mip.io.atomic import atomic_path
+from lcp_mip.report.layout import shown
+from lcp_mip.report.rules import condition_text
+from lcp_mip.solvers.codes.columns import Cut
+from lcp_mip.solvers.flow.solve import as_cuts, optimize
+from lcp_mip.solvers.flow.team import FlowTeam
+from lcp_mip.solvers.flow.tree import FlowTree
+from lcp_mip.solving.setup import Setup
+from lcp_mip.solving.solve import require_instance
+
+_USUAL_COEFFICIENTS = 1e-4, 1e6  # well clear of solvers' default tolerances
+_SOLVED = pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective
+_DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
+
+
+def flow_model(instance: Instance, **options: Any) -> "FlowModel":
+    """The flow MIP of an instance, under the options of `solve`."""
+    require_instance(instance)
+    chosen = replace(SolveOptions.of(options), solver="mip", formulation="flow")
+    for role, kind in (("router", chosen.router_class), ("policy", chosen.policy_class)):
+        if not isinstance(kind, Trees | Linear | None):
+            raise InputError(f"the flow model needs a tree or linear {role}, got {kind}")
+    if chosen.checkpoint or chosen.scheduler:
+        raise InputError("the flow model takes no --checkpoint or --scheduler")
+    return FlowModel(instance, chosen)
+
+
+class FlowModel:
+    """`model` is a Pyomo model. Add any linear constraints and variables to it, then `solve`.
+
+    Its objective is `factor` times the team's. That is 1, or a power of ten where the rewards
+    would otherwise be too small or too large for a solver's tolerances.
+    """
+
+    def __init__(self, instance: Instance, options: SolveOptions) -> None:
+        self._instance, self._options = instance, options
+        self._setup = Setup(instance, options)
+        self.max_bins, problem = self._setup.max_bins, self._setup.problem
+        self._flow = flow = FlowTeam(problem, Control())
+        self._groups = dict(zip(self._setup.open.tolist(), flow.group.tolist(), strict=True))
+        typical, (low, high) = problem.scale * flow.typical_loss(), _USUAL_COEFFICIENTS
+        self.factor: float = 1.0 if low <= typical <= high else 10.0 ** -round(math.log10(typical))
+        self.model: Any = flow.model
+        ceiling = self.factor * float(problem.objective(flow.ceiling))
+        self.model.objective.set_value(ceiling - flow.lost(1 / (self.factor * problem.scale)))
+        self._objective = self.model.objective.expr
+
+    def ai(self, case: int, action: Any = None) -> Any:
+        """An expression that is 1 if the AI decides the case at this position (by this action)."""
+        actions = self._instance.actions
+        named = actions if action is None else [text_of(action)]
+        return self._takes(case, [position(name, actions, "action") for name in named])
+
+    def deferred(self, case: int, human: Any = None) -> Any:
+        """An expression that is 1 if the case at this position goes to a human (to this one)."""
+        problem, humans = self._flow.problem, self._instance.humans
+        named = humans if human is None else [text_of(human)]
+        chosen = [position(name, humans, "human") for name in named]
+        return self._takes(case, [problem.actions + k for k in chosen if problem.humans])
+
+    def splits(self, feature: str | None = None, rule: str | None = None) -> Any:
+        """An expression for the number of splits (that read this feature) (in this rule).
+
+        `rule` is "router" or "policy".
+        """
+        trees, features = self._trees(), list(self._instance.features.columns)
+        if feature is not None:
+            feature = features[position(feature, features, "feature")]
+        roles = list(trees) if rule is None else [list(trees)[position(rule, list(trees), "rule")]]
+        terms = []
+        for tree in map(trees.__getitem__, roles):
+            for column in tree.cuts:
+                if feature is None or feature in feature_names(_stump(tree, column)):
+                    terms += [tree.block.cut[*key, column, 0] for key in tree.block.split]
+        return LinearExpression(terms)
+
+    def solve(self) -> Result:
+        """The best team under the model's constraints, by HiGHS."""
+        self._require_solvable()
+        flow, options = self._flow, self._options
+        start = as_cuts(options.warm_start, flow.problem, Control())
+        with Control(options.time_limit, options.progress) as flow.control:
+            try:
+                solution = optimize(flow, options, start)
+            except IncompatibleModelError:
+                raise InputError("HiGHS takes only linear constraints") from None
+            # Merging splits could break a constraint that only the model knows.
+            return self._setup.result(
+                solution, flow.control, solver="mip", formulation="flow", simplify=False
+            )
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write the model as an LP or MPS file. Users' names stand only in its comments."""
+        ending = file_format(path)
+        mark = "\\" if ending == "lp" else "*"
+        legend = "".join(f"{mark} {line}\n" for line in self._legend())
+        # Pyomo remarks on stdout, about the temporary name and about a constant objective.
+        with atomic_path(path) as temporary, LoggingIntercept(module="pyomo.core"):
+            self.model.write(str(temporary), ending, io_options={"symbolic_solver_labels": True})
+            model = temporary.read_bytes()
+            temporary.write_bytes(legend.encode("ascii", "backslashreplace") + model)
+
+    def __str__(self) -> str:
+        times = "" if self.factor == 1 else f"{self.factor:g} times "
+        router, policy = str(self._options.router_class).lower(), self._options.policy_class
+        return (
+            f"The maximum is {times}the objective of the best team with --router {router} "
+            f"--policy {policy} --max-bins {self.max_bins}."
+        )
+
+    def _require_solvable(self) -> None:
+        """Refuse what a solve would otherwise pass over in silence."""
+        objectives = list(self.model.component_data_objects(pyo.Objective, active=True))
+        own = [o for o in objectives if o.expr is self._objective and not o.is_minimizing()]
+        if not len(objectives) == len(own) == 1:
+            raise InputError("the flow model's objective was changed; `solve` takes only its own")
+        for part in self.model.component_objects(active=True):
+            if part.ctype not in _SOLVED and part.ctype not in _DATA:
+                kind = part.ctype.__name__
+                raise InputError(f"{part.name!r} is a {kind}; HiGHS takes only linear constraints")
+
+    def _trees(self) -> dict[str, FlowTree]:
+        return {"router": self._flow.router, "policy": self._flow.policy}
+
+    def _takes(self, case: int, labels: list[int]) -> Any:
+        if not (isinstance(case, Integral) and 0 <= case < len(self._instance)):
+            raise InputError(
+                f"a case is a position from 0 to {len(self._instance) - 1}, got {case!r}"
+            )
+        if case not in self._groups:  # the gate decides it
+            return LinearExpression([])
+        return LinearExpression(
+            [f for k in labels for f in self._flow.takes(self._groups[case], k)]
+        )
+
+    def _legend(self) -> Iterator[str]:
+        instance = self._instance
+        yield str(self)
+        for kind, names in (("action", instance.actions), ("human", instance.humans)):
+            yield from (f"{kind}{k}: {shown(name)}" for k, name in enumerate(names))
+        yield "A node's split is at the highest code whose cut(node_yes_no_column_code) is 1."
+        for role, tree in self._trees().items():
+            for column, count in tree.cuts.items():
+                team = Team.on(instance, None, _stump(tree, column))
+                for code in range(count):
+                    stump = _stump(tree, column, code)
+                    test = condition_text(stump.test, team, holds=stump.yes == Leaf(0))
+                    yield f"{role} column {column} code {code}: {test}"
+
+
+def file_format(path: str | PathLike[str]) -> str:
+    ending = Path(path).suffix.lower().removeprefix(".")
+    if ending not in ("lp", "mps"):
+        raise InputError(f"cannot write {path}: a model's file name ends in .lp or .mps")
+    return ending
+
+
+def _stump(tree: FlowTree, column: int, code: int = 0) -> Any:
+    """The readable rule that gives label 0 where a cut holds."""
+    return tree.splits.readable(Split(Cut(column, code), Leaf(0), Leaf(1)))

@@ -1,0 +1,231 @@
+"""Exact, gradient and baseline methods side by side, on the same cases and the same folds."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import chain, islice
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from lcp_mip.core.classes import Logistic
+from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.constraints import shares_of
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions, flag
+from lcp_mip.core.result import Result
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.value import Assessment, assess, decisions_on
+from lcp_mip.io.decisions import read_decisions
+from lcp_mip.io.teams import load_team
+from lcp_mip.validation.forward import Fold, Heldout, forward_folds, hold_out_in_time
+from lcp_mip.validation.intervals import Estimate, estimate
+from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
+from lcp_mip.validation.sources import read_source, scored
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+_REFUSED = {
+    "checkpoint": "a checkpoint holds one solve, and a comparison has many",
+    "estimator": "each method has its own",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """`value`, `deferral_rate` and the `broken` constraints are in-sample.
+
+    `difference` is the held-out value less the exact team's, paired by case. The figures are None
+    where the method found no team.
+    """
+
+    status: str
+    seconds: float
+    value: float | None = None
+    deferral_rate: float | None = None
+    heldout: Estimate | None = None
+    difference: Estimate | None = None
+    broken: tuple[str, ...] = ()
+    team: Team | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Given:
+    """A team or a table of decisions from elsewhere, valued on all cases.
+
+    `distance` is the exact team's in-sample value less this one's.
+    """
+
+    value: float
+    low: float | None
+    high: float | None
+    deferral_rate: float
+    distance: float | None
+    broken: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """`exact` is the solve of "hai-dr" on all cases; None if the run was stopped before it."""
+
+    status: str
+    seconds: float
+    methods: Mapping[str, Method] = field(default_factory=dict)
+    given: Mapping[str, Given] = field(default_factory=dict)
+    exact: Result | None = None
+    heldout_cases: int = 0
+    approximate: bool = False
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The comparison as plain JSON values."""
+        methods = {name: asdict(replace(m, team=None)) for name, m in self.methods.items()}
+        for method in methods.values():
+            del method["team"]
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {
+            "methods": methods,
+            "given": {name: asdict(given) for name, given in self.given.items()},
+            "exact": self.exact and self.exact.to_dict(),
+        }
+
+    def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
+        """The comparison as a Matplotlib figure, also saved to `path` if there is one."""
+        from lcp_mip.report.canvas import saved
+        from lcp_mip.report.method_charts import comparison_plot
+
+        return saved(comparison_plot(self), path)
+
+    def __str__(self) -> str:
+        from lcp_mip.report.comparisons import comparison_text
+
+        return comparison_text(self)
+
+
+def compare(
+    source: Any, *, teams: Any = None, decisions: Any = None, heldout: bool = True, **keywords: Any
+) -> Comparison:
+    """Every method on an instance or a log, in-sample and held-out.
+
+    `teams` are teams or team files, and `decisions` data frames or files; each is one, a list, or
+    a mapping from names. The other keywords are those of `solve`, `folds`, and for a log those of
+    `cross_fit`. `time_limit` covers everything.
+    """
+    for name, reason in _REFUSED.items():
+        if keywords.get(name) is not None:
+            raise InputError(f"a comparison takes no {flag(name)}: {reason}")
+    loaded = {
+        name: team if isinstance(team, Team) else load_team(team)
+        for name, team in _by_name(teams, "team").items()
+    }
+    cases, folds, keywords = read_source(source, keywords)
+    options = SolveOptions.of(keywords)
+    if isinstance(options.policy_class, Logistic):
+        raise InputError("a comparison always runs logistic; give it tree or linear classes")
+
+    with Control(options.time_limit, options.progress) as control:
+        try:
+            instance, scorer, notes = scored(cases, control)
+            steps = forward_folds(cases, folds, options.seed, control.check, scorer)
+            first = list(islice(steps, int(heldout)))  # folds that cannot be made fail early
+        except Stopped:
+            return Comparison(status=control.reason or "time_limit", seconds=control.seconds)
+        if "case:estimator" in instance.cases:
+            kind = instance.cases["case:estimator"].iloc[0]
+            notes.append(f"The instance holds {kind} scores, so every method is trained on those.")
+        if options.min_leaf > 1:
+            notes.append(f"--min-leaf binds neither {GRADIENT} nor the second step of ptc-dr.")
+        shares = shares_of(instance, options.terms, options.constraints)
+
+        def assessed(decided: Decisions) -> Assessment:
+            return assess(decided, instance, options.terms, shares)
+
+        outside = {name: _decisions_of(name, team, instance) for name, team in loaded.items()}
+        for name, table in _by_name(decisions, "decisions").items():
+            outside[name] = read_decisions(table, instance)
+        # Work grows with the cases trained on, and the held-out folds together see (folds - 1) / 2.
+        share = 2 / (folds + 1) if heldout else 1.0
+        trained = train_methods(instance, scorer, options, control, share)
+        exact = trained[EXACT].result if EXACT in trained else None
+        held = None
+        if heldout and exact and exact.team:
+            held = _hold_out(chain(first, steps), folds, options, control, notes)
+
+        found = {k: assessed(m.decide(instance, None)) for k, m in trained.items() if m.decide}
+        methods = {k: _method(k, method, found.get(k), held) for k, method in trained.items()}
+        return Comparison(
+            status=control.reason or (exact.status if exact else "interrupted"),
+            seconds=control.seconds,
+            methods=methods,
+            given={name: _given(assessed(d), instance, exact) for name, d in outside.items()},
+            exact=exact,
+            heldout_cases=len(held.instance) if held else 0,
+            approximate=bool(held and held.approximate),
+            notes=tuple(notes),
+        )
+
+
+def _by_name(given: Any, kind: str) -> dict[str, Any]:
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    entries = given if isinstance(given, list | tuple) else [given]
+    return {
+        str(entry) if isinstance(entry, str | PathLike) else f"{kind} {number}": entry
+        for number, entry in enumerate(entries, start=1)
+    }
+
+
+def _decisions_of(name: str, team: Team, instance: Instance) -> Decisions:
+    try:
+        return decisions_on(team, instance, warn=True)
+    except InputError as error:
+        raise InputError(f"{name} does not fit these cases: {error}") from None
+
+
+def _hold_out(
+    steps: Iterator[Fold], folds: int, options: SolveOptions, control: Control, notes: list[str]
+) -> Heldout[str] | None:
+    cut_short: set[str] = set()
+
+    def choose(fold: Fold, share: float) -> dict[str, Decisions] | None:
+        trained = train_methods(fold.train, fold.scorer, options, control, share)
+        if control.reason == "interrupted" or trained[EXACT].decide is None:
+            return None
+        cut_short.update(name for name, method in trained.items() if method.status == "time_limit")
+        return {k: m.decide(fold.test, fold.test_log) for k, m in trained.items() if m.decide}
+
+    held, shortfall = hold_out_in_time(steps, folds, choose, options.terms, control)
+    notes += shortfall
+    if cut_short:
+        notes.append(f"In held-out folds the time limit cut short {', '.join(sorted(cut_short))}.")
+    return held
+
+
+def _method(
+    name: str, trained: Trained, assessed: Assessment | None, held: Heldout[str] | None
+) -> Method:
+    method = Method(status=trained.status, seconds=trained.seconds)
+    if assessed is None:
+        return method
+    if held and name in held.assessments:
+        method = replace(method, heldout=held.value(name), difference=held.difference(name, EXACT))
+    return replace(
+        method,
+        value=assessed.value,
+        deferral_rate=assessed.deferral_rate,
+        broken=_broken(assessed),
+        team=trained.result.team if trained.result else None,
+    )
+
+
+def _given(assessed: Assessment, instance: Instance, exact: Result | None) -> Given:
+    return Given(
+        **asdict(estimate(assessed.rewards, instance)),
+        deferral_rate=assessed.deferral_rate,
+        distance=None if exact is None or exact.value is None else exact.value - assessed.value,
+        broken=_broken(assessed),
+    )
+
+
+def _broken(assessed: Assessment) -> tuple[str, ...]:
+    return tuple(use.name for use in assessed.uses if not use.met)

@@ -1,0 +1,167 @@
+"""The methods of the paper's section 5.1, and the gradient team, trained on the same cases."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lcp_mip.core.classes import Candidates, Linear, RuleClass
+from lcp_mip.core.clock import Control
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import AI
+from lcp_mip.core.team import Decisions
+from lcp_mip.core.value import ai_scores, best_human, decisions_on
+from lcp_mip.solving.polishing import polish
+from lcp_mip.solving.solve import solve
+
+if TYPE_CHECKING:
+    from lcp_mip.scoring.log import Log
+    from lcp_mip.scoring.scorer import Scorer
+
+EXACT, GRADIENT, POLISHED = "hai-dr", "hai-dr-gradient", "hai-dr-polished"
+METHODS = {
+    "human": "humans alone",
+    "dm": "AI alone, direct method",
+    "dm-complex": "AI alone, the reward model's best action",
+    "dr-ai": "AI alone, doubly robust",
+    "ptc-dr": "dr-ai's policy, then a router",
+    "ai-ai": "hai-dr with simulated humans",
+    "hai-ips": "joint team, inverse propensity",
+    GRADIENT: "joint team, gradient ascent",
+    POLISHED: "the gradient team, polished exactly",
+    EXACT: "joint team, exact",
+}
+# Shares of a time limit, in the order of training. Time that one leaves passes to the later ones.
+_EFFORT = {"dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, EXACT: 6, "dm": 1, "hai-ips": 4}
+_FROM_LOG = ("dm", "hai-ips")
+_NO_ROUTER = {"router": None, "min_deferral": None, "capacity": None, "parity": None}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`decide` takes scored cases and their log, if any. It is None where no team was found."""
+
+    decide: "Callable[[Instance, Log | None], Decisions] | None"
+    status: str = "baseline"
+    seconds: float = 0.0
+    result: Result | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> "Trained":
+        team = result.team
+        decide = None if team is None else lambda cases, _: decisions_on(team, cases)
+        return cls(decide, result.status, result.seconds, result)
+
+
+def train_methods(
+    instance: Instance,
+    scorer: "Scorer | None",
+    options: SolveOptions,
+    control: Control,
+    share: float = 1.0,
+) -> dict[str, Trained]:
+    """Every method that these cases allow, within this `share` of the time that is left.
+
+    `scorer` is the one that scored the instance, if it came from a log. After Ctrl-C the methods
+    that had not begun are left out.
+    """
+    solves = _Solves(options, control, share, scorer is not None)
+    trained = {name: Trained.of(result) for name, result in solves.run(instance, scorer)}
+    if instance.humans:
+        person = best_human(instance, options.terms)
+        trained["human"] = Trained(lambda cases, _: _alike(person, np.zeros(len(cases), np.intp)))
+    if scorer is not None:
+        trained["dm-complex"] = Trained(
+            lambda _, log: _alike(AI, ai_scores(scorer.instance(log, "dm"), options).argmax(axis=1))
+        )
+        if EXACT in trained:
+            trained["ai-ai"] = _with_simulated_humans(trained[EXACT], scorer, options.seed)
+    return {name: trained[name] for name in METHODS if name in trained}
+
+
+class _Solves:
+    def __init__(self, options: SolveOptions, control: Control, share: float, log: bool) -> None:
+        self._options, self._control = options, control
+        self._reserved = (control.remaining or 0) * (1 - share)
+        self._effort = [weight for name, weight in _EFFORT.items() if log or name not in _FROM_LOG]
+
+    def run(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
+        for name, result in self._all(instance, scorer):
+            yield name, result
+            if result.status == "interrupted":
+                self._control.halt("interrupted")
+            if self._control.reason == "interrupted":
+                return
+
+    def _all(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
+        options = self._options
+        alone = solve(instance, **self._keywords("dr-ai") | _NO_ROUTER)
+        yield "dr-ai", alone
+        if alone.team:
+            policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
+            fixed = {"policy": policy, "router": options.router_class, "min_leaf": 1}
+            yield "ptc-dr", _after(alone, solve(instance, **self._keywords("ptc-dr") | fixed))
+
+        # Gradient ascent can keep no limit, so it is given none.
+        free = ("cost", "overlap", "seed", "threads", "time_limit", "progress")
+        given = {key: value for key, value in self._keywords(GRADIENT).items() if key in free}
+        router, limit = options.router_class and "logistic", given["time_limit"]
+        gradient = solve(instance, policy="logistic", router=router, **given)
+        if gradient.status == "heuristic" and limit is not None and gradient.seconds >= limit:
+            gradient = replace(gradient, status="time_limit")
+        yield GRADIENT, gradient
+        if gradient.team:
+            linear = {
+                "router": _linear(options.router_class),
+                "policy": _linear(options.policy_class),
+            }
+            polished = polish(instance, gradient.team, **self._keywords(POLISHED) | linear)
+            yield POLISHED, _after(gradient, polished)
+
+        yield EXACT, solve(instance, **self._keywords(EXACT))
+        if scorer is not None:
+            yield "dm", solve(scorer.instance(None, "dm"), **self._keywords("dm") | _NO_ROUTER)
+            yield "hai-ips", solve(scorer.instance(None, "ips"), **self._keywords("hai-ips"))
+
+    def _keywords(self, name: str) -> dict[str, Any]:
+        """The options of this method's solve, with its part of the time."""
+        left = self._control.remaining
+        if left is not None:
+            later = self._effort[list(_EFFORT).index(name) :]
+            left = max(left - self._reserved, 0) * later[0] / sum(later)
+        progress = self._control.relay(f"{name}: ")
+        return {**vars(self._options), "time_limit": left, "progress": progress}
+
+
+def _linear(rules: RuleClass | None) -> Linear | None:
+    return rules if rules is None or isinstance(rules, Linear) else Linear()
+
+
+def _after(first: Result, second: Result) -> Result:
+    """The second step of a method, charged with the time of both, and proved only if both ended."""
+    cut_short = first.status == "time_limit" and second.status == "optimal"
+    status = first.status if cut_short else second.status
+    return replace(second, status=status, seconds=first.seconds + second.seconds)
+
+
+def _alike(route: int, action: Any) -> Decisions:
+    return Decisions(np.full(len(action), route), action)
+
+
+def _with_simulated_humans(exact: Trained, scorer: "Scorer", seed: int) -> Trained:
+    """The exact team, with a draw from the propensity model wherever it would defer."""
+    if (by_team := exact.decide) is None:
+        return Trained(None, exact.status)
+
+    def decide(cases: Instance, log: "Log | None") -> Decisions:
+        route, action = by_team(cases, log)
+        chances = scorer.predict(log).propensity.cumsum(axis=1)
+        # A stream of its own: the log's actions may have been simulated from the same seed.
+        draws = np.random.default_rng([seed, len(scorer.log)]).random((len(cases), 1))
+        drawn = (chances[:, :-1] < draws * chances[:, -1:]).sum(axis=1)
+        return Decisions(np.where(route >= 0, AI, route), np.where(route >= 0, drawn, action))
+
+    return Trained(decide, seconds=exact.seconds)

@@ -1,0 +1,68 @@
+"""What `frontier` and `compare` work from: an instance, or a log with its scoring options."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lcp_mip.core.clock import Control
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import GAMMA, Instance
+from lcp_mip.core.options import flag, require_integer
+from lcp_mip.io.instances import read_instance
+from lcp_mip.io.tables import read_header
+from lcp_mip.scoring.options import ScoreOptions, split_keywords
+
+if TYPE_CHECKING:
+    from lcp_mip.scoring.log import Log
+    from lcp_mip.scoring.scorer import Scorer
+
+
+def read_source(
+    source: Any, keywords: Mapping[str, Any]
+) -> "tuple[Instance | Log, int, dict[str, Any]]":
+    """The instance or log, its number of folds, and the keywords that scoring leaves over.
+
+    A table or file is an instance if it has `gamma:` columns.
+    """
+    scoring, others = split_keywords(keywords)
+    if _is_log(source, scoring):
+        from lcp_mip.scoring.cross_fitting import read_log  # loads scikit-learn
+
+        log = read_log(source, **scoring)
+        return log, log.options.folds, others
+    if unused := [name for name in scoring if name not in ("folds", "seed")]:
+        raise InputError(f"{flag(unused[0])} is for a log; this is an instance, already scored")
+    folds = scoring.get("folds", ScoreOptions.folds)
+    require_integer("folds", folds, 2)
+    if isinstance(source, str | PathLike):
+        source = read_instance(source)
+    elif not isinstance(source, Instance):
+        source = Instance.from_table(source)
+    return source, folds, others
+
+
+def scored(
+    cases: "Instance | Log", control: Control
+) -> "tuple[Instance, Scorer | None, list[str]]":
+    """All cases as an instance; from a log also its models, and the notes on them."""
+    if isinstance(cases, Instance):
+        return cases, None, []
+    from lcp_mip.scoring.diagnostics import diagnose
+    from lcp_mip.scoring.scorer import Scorer
+
+    control.report("scoring the log")
+    scorer = Scorer(cases, control.check)
+    return scorer.instance(), scorer, diagnose(scorer).cautions
+
+
+def _is_log(source: Any, scoring: Mapping[str, Any]) -> bool:
+    if isinstance(source, Instance):
+        return False
+    if not isinstance(source, str | PathLike):
+        header = getattr(source, "columns", ())
+    elif Path(source).is_fifo():  # can be read only once
+        return "action" in scoring
+    else:
+        header = read_header(source)
+    return not any(str(name).startswith(GAMMA) for name in header)

@@ -1,0 +1,87 @@
+import itertools
+import math
+import subprocess
+
+import numpy as np
+import pytest
+from pyomo import core as pyo
+
+from lcp_mip.core.clock import Control
+from lcp_mip.core.errors import InternalError
+from lcp_mip.solvers.highs import adapter as highs
+from lcp_mip.solvers.highs import run as highs_run
+from lcp_mip.solvers.highs.adapter import Outcome, maximize, minimize_lp
+
+WORTH, SIZE = np.random.default_rng(0).uniform(1, 2, (2, 10))
+
+
+@pytest.fixture(autouse=True, params=["here", "apart"])
+def place(request, monkeypatch):
+    if request.param == "apart":
+        monkeypatch.setattr(highs, "_LARGE", 0)
+
+
+def knapsack(room, size=SIZE):
+    model = pyo.ConcreteModel()
+    model.take = pyo.Var(range(10), domain=pyo.Binary)
+    model.room = pyo.Constraint(expr=sum(size[k] * model.take[k] for k in range(10)) <= room)
+    worth = sum(WORTH[k] * model.take[k] for k in range(10))
+    model.worth = pyo.Objective(expr=worth, sense=pyo.maximize)
+    return model
+
+
+@pytest.mark.parametrize("threads", [1, 2, 1])
+def test_optimum_is_loaded_in_silence(threads, capfd):
+    subsets = np.array(list(itertools.product((0, 1), repeat=10)))
+    best = (subsets @ WORTH)[subsets @ SIZE <= 6].max()
+    model = knapsack(6)
+    outcome = maximize(model, Control(), threads=threads)
+    assert outcome.status == "optimal"
+    assert [outcome.objective, outcome.bound, model.worth()] == pytest.approx([best] * 3)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_row_missed_by_a_hair_is_not_met():
+    model = knapsack(SIZE.sum() - 1e-7)
+    maximize(model, Control())
+    assert round(sum(take.value for take in model.take.values())) == 9
+
+
+def test_infeasible():
+    assert maximize(knapsack(-1), Control()) == Outcome("infeasible", None, -math.inf)
+
+
+def test_a_stop_before_loading_claims_nothing():
+    control = Control()
+    control.halt("interrupted")
+    assert maximize(knapsack(6), control) == Outcome("stopped", None, math.inf)
+
+
+def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error(monkeypatch):
+    children, start = [], subprocess.Popen
+
+    def spawn(*arguments, **keywords):
+        children.append(start(*arguments, **keywords))
+        return children[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", spawn)
+    model = highs_run.configured({"output_flag": False})
+    highs._load(knapsack(6), model, Control())
+    found = highs_run.run_apart(model, {"output_flag": False}, None, lambda _: True)
+    assert found == highs_run.Findings() and children[0].returncode not in (None, 0)
+    with pytest.raises(InternalError, match="exit status"):
+        highs_run.run_apart(model, {"output_flag": False}, None, lambda _: children[1].kill())
+
+
+def test_refused_rows_and_options_are_errors():
+    with pytest.raises(InternalError, match="0 of the model's 1 rows"):
+        maximize(knapsack(6, SIZE * 1e16), Control())
+    with pytest.raises(InternalError, match="mip_rel_gab"):
+        maximize(knapsack(6), Control(), options={"mip_rel_gab": 0.0})
+
+
+def test_minimize_lp():
+    # The lowest point above the lines 2 - x and x / 2 - 1.
+    bounds = np.array([0, -np.inf]), np.array([np.inf, np.inf])
+    x = minimize_lp([0, 1], [[-1, -1], [0.5, -1]], [-2, 1], bounds)
+    assert x == pytest.approx([2, 0])

@@ -1,0 +1,106 @@
+"""Mid-size random instances, and ways to steer the search into each of its parts."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.clock import Control
+from lcp_mip.solvers.parallel import schedule, work
+from lcp_mip.solvers.search import enumeration, root_pairs, roots, search
+from lcp_mip.solvers.search.costs import Costs
+from tests import oracle
+
+
+def _feature(rng, kind, cases, levels):
+    if kind == "binary":
+        return rng.random(cases) < rng.uniform(0.1, 0.9)
+    if kind == "text":
+        return rng.choice(np.array(["a", "b", "c", None])[: rng.integers(3, 5)], cases)
+    values = rng.integers(0, levels, cases).astype(float)
+    if kind == "skewed":  # long runs of one value among single ones
+        return np.where(rng.random(cases) < 0.5, rng.choice(values[:2], cases), values)
+    return np.where(rng.random(cases) < 0.2, np.nan, values // 2) if kind == "gaps" else values
+
+
+def mid_size(rng, cases, columns, levels, actions=(2, 6), humans=(1, 3)):
+    """Scores are noise, plus in most instances a signal, which makes the bounds bite."""
+    kinds = ["even", *rng.choice(["even", "skewed", "gaps", "binary", "text"], columns - 1)]
+    X = pd.DataFrame({f"x{k}": _feature(rng, kind, cases, levels) for k, kind in enumerate(kinds)})
+    actions, humans = (int(rng.integers(*span, endpoint=True)) for span in (actions, humans))
+    ranks = np.array([pd.factorize(column, sort=True)[0] for _, column in X.items()]).T
+    waves = np.sin(ranks / (ranks.max(axis=0) + 2) @ rng.normal(0, 5, (columns, actions + humans)))
+    scores = rng.choice([0, 1, 4]) * waves + rng.normal(size=waves.shape)
+    shapes = [scores, scores**3, scores.round(), 1.0 * (scores > 0)]
+    scores, weighted = shapes[rng.integers(len(shapes))], rng.random() < 0.3
+    weight = rng.exponential(size=cases) * (np.arange(cases) % 7 > 0)
+    return oracle.Data(
+        X,
+        gamma=scores[:, :actions],
+        human=scores[:, actions:],
+        weight=weight if weighted else np.ones(cases),
+        cost=np.zeros(cases),
+        action=rng.integers(0, actions, cases),
+        group=rng.choice(["a", "b", "c"][: rng.integers(2, 4)], cases),
+    )
+
+
+def leaf_limits(rng, cases):
+    offered = {"min_leaf": int(rng.integers(2, cases // 4)), "leaf_penalty": rng.exponential(0.02)}
+    return {name: value for name, value in offered.items() if rng.random() < 0.35}
+
+
+def force(monkeypatch, engine=None, method=None, deep=None):
+    """Use `engine` for subtrees of depth 2, `deep` for depth 3, and `method` for deep routers."""
+    best_engine, best_method = Costs.engine, Costs.method
+
+    def forced_engine(self, roots, sides):
+        kind, move, solve = best_engine(self, roots, sides)
+        wanted = {2: engine, 3: deep}.get(sides.depth) or kind
+        return wanted, move if wanted == kind else 1e-8 * (wanted == "tables"), solve
+
+    def forced_method(self, router, *others):
+        kind, seconds = best_method(self, router, *others)
+        return (method if method and router.depth > 1 else kind), seconds
+
+    monkeypatch.setattr(Costs, "engine", forced_engine)
+    monkeypatch.setattr(Costs, "method", forced_method)
+
+
+def hurry(monkeypatch, steps=2):
+    """Units give way after a few steps by a made-up clock; every search is seeded and shared."""
+    ticks = itertools.count()
+    clock = SimpleNamespace(perf_counter=lambda: next(ticks) * work.SLICE / (steps + 0.5))
+    for module in (roots, enumeration):
+        monkeypatch.setattr(module, "time", clock)
+    jerky = SimpleNamespace(perf_counter=lambda: next(ticks) // 3)  # it times its own first step
+    monkeypatch.setattr(root_pairs, "time", jerky)
+    monkeypatch.setattr(roots, "_MOST_CUTS", 1)
+    monkeypatch.setattr(schedule, "_WORTH_THREADS", 0.0)
+    seed_always(monkeypatch)
+
+
+def seed_always(monkeypatch):
+    """Every search starts from the optimum of a smaller class."""
+    monkeypatch.setattr(search, "_WORTH_A_SEED", 0.0)
+
+
+def stop_after(monkeypatch, count):
+    """Ctrl-C arrives once this many units have finished. Returns a list of those units."""
+    finished, enter, seen = work.Board.finished, Control.__enter__, []
+    controls = []
+
+    def entering(control):
+        controls.append(control)
+        return enter(control)
+
+    def finishing(board, unit, outcome):
+        finished(board, unit, outcome)
+        seen.append(unit)
+        if len(seen) >= count:
+            controls[0].halt("interrupted")
+
+    monkeypatch.setattr(Control, "__enter__", entering)
+    monkeypatch.setattr(work.Board, "finished", finishing)
+    return seen

@@ -1,0 +1,86 @@
+"""Every engine and method against the unpruned search, however the work is cut up."""
+
+import numpy as np
+import pytest
+
+from lcp_mip.solvers.search import pairs
+from lcp_mip.solvers.search.costs import Costs
+from tests import oracle
+from tests.solvers.catalogue import SEEDS, check_result, draw, solve
+from tests.solvers.search import unpruned
+from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, seed_always
+
+pytestmark = pytest.mark.parametrize("seed", SEEDS)
+
+
+def check_every_way(monkeypatch, rng, data, router, policy, ways):
+    options = leaf_limits(rng, len(data.X))
+    best = unpruned.optimum(data, router, policy, **options)
+    for way in ways:
+        if way.get("method") == "policies" and "min_leaf" in options:
+            continue
+        with monkeypatch.context() as patch:
+            force(patch, **way)
+            hurry(patch, steps=int(rng.integers(1, 6)))
+            pieces = solve("search", data, router, policy, threads=3, **options)
+        with monkeypatch.context() as patch:
+            force(patch, **way)
+            if seeded := rng.random() < 0.5:
+                seed_always(patch)
+            whole = solve("search", data, router, policy, **options)
+        for result in (whole, pieces):
+            check_result(result, best, data, router, policy, **options)
+        assert not seeded or whole.team == pieces.team
+
+
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:2"), ("tree:1", "tree:1")])
+@pytest.mark.parametrize(("cases", "columns", "levels"), [(300, 2, 10**6), (500, 5, 40)])
+def test_stumps(monkeypatch, seed, router, policy, cases, columns, levels):
+    rng = np.random.default_rng([seed, cases, bool(router)])
+    data = mid_size(rng, cases // 2 if router else cases, columns, levels)
+    check_every_way(monkeypatch, rng, data, router, policy, [{}])
+
+
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])
+@pytest.mark.parametrize(("cases", "columns", "levels"), [(150, 2, 35), (400, 7, 5)])
+def test_subtrees_of_depth_two(monkeypatch, seed, router, policy, cases, columns, levels):
+    rng = np.random.default_rng([seed, cases, bool(router)])
+    data = mid_size(rng, cases, columns, levels)
+    monkeypatch.setattr(pairs, "_CHUNK", int(rng.choice([100, 10**6])))
+    monkeypatch.setattr(Costs, "most_states", int(rng.choice([4, 16, 64])))
+    ways = [{"engine": engine} for engine in ("sweeps", "tables", "nested")]
+    check_every_way(monkeypatch, rng, data, router, policy, ways)
+
+
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:4"), ("tree:1", "tree:3")])
+def test_deeper_subtrees(monkeypatch, seed, router, policy):
+    rng = np.random.default_rng([seed, bool(router)])
+    data = mid_size(rng, 200, 3, 5, humans=(1, 2))
+    ways = [{"deep": "crossings"}, {"deep": "nested", "engine": ("tables", "sweeps")[seed % 2]}]
+    check_every_way(monkeypatch, rng, data, router, policy, ways)
+
+
+@pytest.mark.parametrize(
+    ("router", "policy", "columns", "levels", "labels", "methods"),
+    [
+        ("tree:2", "tree:0", 2, 4, 3, "quadrants policies"),
+        ("tree:2", "tree:1", 2, 4, 3, "quadrants routers policies"),
+        ("tree:2", "tree:2", 2, 3, 2, "quadrants routers policies"),
+        ("tree:2", "tree:2", 2, 7, 6, "quadrants"),
+        ("tree:3", "tree:1", 1, 5, 2, "routers policies"),
+    ],
+)
+def test_deeper_routers(monkeypatch, seed, router, policy, columns, levels, labels, methods):
+    rng = np.random.default_rng([seed, levels, labels])
+    data = mid_size(rng, 120, columns, levels, actions=(2, labels), humans=(1, 1 + (labels == 3)))
+    ways = [{"method": method} for method in methods.split()]
+    check_every_way(monkeypatch, rng, data, router, policy, ways)
+
+
+@pytest.mark.parametrize("router", [None, "tree:1", "tree:2"])
+@pytest.mark.parametrize("limits", [{}, {"max_deferral": 0.4}, {"max_ai_share": {"0": 0.3}}])
+def test_the_unpruned_search_equals_brute_force(seed, router, limits):
+    data = draw(seed, "levels? binary", cases=14, humans=1 + seed % 2, weighted=True)
+    options = leaf_limits(np.random.default_rng(seed), 14) | limits
+    best = oracle.optimum(data, router, "tree:2", **options)
+    assert unpruned.optimum(data, router, "tree:2", **options) == pytest.approx(best, abs=1e-12)

@@ -1,0 +1,150 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lcp_mip import InputError, Instance, compare, evaluate, solve
+from lcp_mip.paper.stylized import stylized_log, stylized_population
+from lcp_mip.validation import methods
+from lcp_mip.validation.forward import forward_folds
+
+FROM_INSTANCE = {"human", "dr-ai", "ptc-dr", "hai-dr", "hai-dr-gradient", "hai-dr-polished"}
+SMALL = {"policy": "tree:1", "folds": 2}
+
+
+@pytest.fixture(scope="module")
+def instance():
+    return stylized_population(200, 0).truth()
+
+
+@pytest.fixture(scope="module")
+def from_log():
+    models = {"reward_model": "boosting", "propensity_model": "boosting"}
+    return compare(stylized_log(1600), action="action", reward="reward", **models, **SMALL)
+
+
+def test_a_log_gives_every_method_near_its_true_value(from_log):
+    true = {"human": -1 / 3, "dm": 5, "dr-ai": 5, "ptc-dr": 6, "dm-complex": 25 / 3}
+    true |= dict.fromkeys(["hai-dr", "hai-dr-gradient", "hai-dr-polished", "ai-ai"], 22 / 3)
+    assert set(from_log.methods) == {*true, "hai-ips"}
+    assert not from_log.approximate
+    for name, value in true.items():
+        method = from_log.methods[name]
+        assert method.value == pytest.approx(value, abs=0.6), name
+        assert method.heldout.low - 0.2 < value < method.heldout.high + 0.2, name
+
+
+def test_differences_are_paired(from_log):
+    exact, sequential = from_log.methods["hai-dr"], from_log.methods["ptc-dr"]
+    assert sequential.difference.value == pytest.approx(
+        sequential.heldout.value - exact.heldout.value
+    )
+    assert sequential.difference.high < 0
+    assert exact.difference.low == exact.difference.high == 0
+    assert from_log.methods["ai-ai"].deferral_rate == 0 < exact.deferral_rate
+
+
+def test_no_team_of_the_class_beats_the_exact_one_in_sample(from_log):
+    for name in ("human", "dm", "dr-ai", "ptc-dr", "hai-ips"):
+        assert from_log.methods[name].value <= from_log.exact.value + 1e-9
+    assert from_log.methods["hai-dr-polished"].value >= from_log.methods["hai-dr-gradient"].value
+
+
+def test_text_and_plot_name_every_method(from_log):
+    labels = [label.get_text() for label in from_log.plot().axes[0].get_yticklabels()]
+    assert labels == list(from_log.methods)
+    assert "worse than hai-dr: human, dm, dr-ai, ptc-dr" in str(from_log)
+
+
+def test_held_out_values_come_from_teams_that_never_saw_those_cases():
+    rng = np.random.default_rng(0)
+    noise = Instance(rng.normal(size=(300, 6)), rng.normal(size=(300, 2)), rng.normal(size=300))
+    comparison = compare(noise, folds=2)
+    assert set(comparison.methods) == FROM_INSTANCE
+    assert comparison.approximate
+    (fold,) = forward_folds(noise, 2)
+    for name, policy in (("hai-dr", "tree:2"), ("hai-dr-gradient", "logistic")):
+        method, team = comparison.methods[name], solve(fold.train, policy=policy).team
+        assert method.heldout.value == pytest.approx(evaluate(team, fold.test).value)
+        assert method.heldout.value < method.value
+
+
+def test_given_teams_and_decisions_get_their_distance(instance):
+    best, alone = solve(instance, policy="tree:1"), solve(instance, policy="tree:1", router=None)
+    oracle = pd.DataFrame({"action": instance.gamma.argmax(axis=1)})
+    tables = {"same": best.team.predict(instance.features), "oracle": oracle}
+    comparison = compare(instance, teams=alone.team, decisions=tables, heldout=False, **SMALL)
+    distances = {name: given.distance for name, given in comparison.given.items()}
+    above = best.value - instance.gamma.max(axis=1).mean()
+    assert distances == pytest.approx(
+        {"team 1": best.value - alone.value, "same": 0, "oracle": above}
+    )
+    assert "outside its class" in str(comparison)
+
+
+def test_rows_that_break_a_constraint_are_marked(instance):
+    comparison = compare(instance, max_deferral=0.1, heldout=False, **SMALL)
+    broken = {name for name, method in comparison.methods.items() if method.broken}
+    assert broken == {"human", "hai-dr-gradient"}
+    assert "hai-dr-gradient !" in str(comparison)
+
+
+def test_an_instance_without_humans(instance):
+    comparison = compare(Instance(instance.features, instance.gamma), router=None, **SMALL)
+    assert set(comparison.methods) == FROM_INSTANCE - {"human"}
+    assert {method.deferral_rate for method in comparison.methods.values()} == {0}
+
+
+def test_ctrl_c_keeps_the_methods_that_have_run(instance, monkeypatch):
+    def interrupted(cases, **options):
+        result = solve(cases, **options)
+        return replace(result, status="interrupted") if result.solver == "gradient" else result
+
+    monkeypatch.setattr(methods, "solve", interrupted)
+    comparison = compare(instance, **SMALL)
+    assert comparison.status == "interrupted"
+    assert list(comparison.methods) == ["human", "dr-ai", "ptc-dr", "hai-dr-gradient"]
+    assert "interrupted" in str(comparison)
+
+
+def test_a_time_limit_is_shared_between_the_solves(instance, monkeypatch):
+    limits = []
+
+    def recorded(cases, **options):
+        limits.append(options["time_limit"])
+        return solve(cases, **options)
+
+    monkeypatch.setattr(methods, "solve", recorded)
+    compare(instance, time_limit=1100, heldout=False, **SMALL)
+    assert limits == pytest.approx([100, 110, 244, 1100], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [({"policy": "logistic"}, "always runs logistic"), ({"estimator": "ips"}, "its own")],
+)
+def test_options_that_cannot_apply_are_refused(instance, keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        compare(instance, **keywords)
+
+
+def test_the_command(cli, instance, tmp_path):
+    instance.to_table().to_csv("cases.csv", index=False)
+    cli("solve", "cases.csv", "--policy", "tree:1", "-o", "team.json")
+    cli("predict", "team.json", "cases.csv", "-o", "made.csv")
+    given = "--team team.json --decisions made.csv --plot p.svg --policy tree:1 --folds 2"
+    answer = json.loads(cli("compare", "cases.csv", *given.split(), "--json").stdout)
+    assert set(answer["methods"]) == FROM_INSTANCE
+    for method in answer["methods"].values():
+        assert {"value", "deferral_rate", "status", "seconds"} <= set(method)
+        assert set(method["heldout"]) == {"value", "low", "high"}
+    assert [given["distance"] for given in answer["given"].values()] == [0, 0]
+    assert "<svg" in (tmp_path / "p.svg").read_text()
+
+
+def test_infeasible_constraints_exit_3(cli, instance):
+    instance.to_table().to_csv("cases.csv", index=False)
+    limits = "--max-deferral 0.1 --max-ai-share 0=0.1 --max-ai-share 1=0.1 --policy tree:1"
+    assert "cannot hold" in cli("compare", "cases.csv", *limits.split(), status=3).stdout

@@ -1,0 +1,147 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from lcp_mip import InputError, Instance, Share, Team, evaluate, write_instance
+from lcp_mip.cli import main
+from lcp_mip.core.options import Terms
+from lcp_mip.core.rules import AI, OPEN, AtMost, Leaf, Split
+
+# Cases 0 and 1 go to the human; the AI takes "no" in cases 2 and 3, and "yes" in 4 and 5.
+TABLE = pd.DataFrame(
+    {
+        "x": [0, 1, 2, 3, 4, 5],
+        "gamma:no": [1, 2, 3, 5, 0, 0],
+        "gamma:yes": [0, 0, 0, 0, 6, 8],
+        "human:all": [4, 6, 1, 1, 2, -1],
+        "case:weight": [1, 3, 1, 1, 1, 1],
+        "case:action": ["no", "no", "no", "yes", "no", "yes"],
+        "case:group": list("abaabb"),
+    }
+)
+INSTANCE = Instance.from_table(TABLE)
+ROUTER = Split(AtMost("x", 1.5), Leaf(0), Leaf(AI))
+POLICY = Split(AtMost("x", 3.5), Leaf(0), Leaf(1))
+
+
+def team(gate=None, **terms):
+    return Team.on(INSTANCE, ROUTER, POLICY, gate, Terms(**terms))
+
+
+def test_figures_worked_by_hand():
+    found = evaluate(team(cost=0.5), INSTANCE)
+    assert found.value == pytest.approx((3.5 + 3 * 5.5 + 3 + 5 + 6 + 8) / 8)
+    assert found.human.value == pytest.approx(25 / 8 - 0.5)
+    assert found.gain_over_human.value == pytest.approx(found.value - found.human.value)
+    assert (found.saved_cost, found.deferral_rate) == (0.25, 0.5)
+    assert found.gain_in_outcomes.value == pytest.approx((44 - 25) / 8)
+    assert [tuple(vars(row).values()) for row in found.routes] == [
+        ("ai", 4, 0.5, 0.75, 5.5, 0.5),
+        ("human", 2, 0.5, 5.5, 1.75, 0.5),
+    ]
+    assert [(row.cases, row.value.value) for row in found.leaves["router"]] == [(2, 5), (4, 5.5)]
+    assert [(row.cases, row.value.value) for row in found.leaves["policy"]] == [(2, 4), (2, 7)]
+    assert found.low is None and "An interval needs" in str(found)
+
+
+def test_cost_can_be_replaced():
+    assert evaluate(team(cost=0.5), INSTANCE, cost=0).value == pytest.approx(44 / 8)
+    with pytest.raises(InputError, match="--cost"):
+        evaluate(team(), INSTANCE, cost=np.nan)
+
+
+def test_the_gain_is_paired():
+    rng = np.random.default_rng(0)
+    shared = rng.normal(scale=100, size=(400, 1))
+    noisy = Instance({"x": rng.uniform(0, 5, 400)}, np.hstack([shared, shared]) + 1, shared[:, 0])
+    found = evaluate(Team.on(noisy, ROUTER, POLICY), noisy)
+    assert found.high - found.low > 10
+    assert 0.6 < found.gain_over_human.low < found.gain_over_human.high < 0.8
+
+
+def test_gate_exceptions_and_untried_actions_are_counted():
+    gate = Split(AtMost("x", 3.5), Split(AtMost("x", 1.5), Leaf(OPEN), Leaf(0)), Leaf(OPEN))
+    flagged = Instance.from_table(TABLE.assign(**{"case:unsupported:yes": TABLE["x"] != 4}))
+    found = evaluate(team(gate), flagged)
+    assert (found.gated_cases, found.gate_exceptions, found.pessimistic_cases) == (2, 1, 1)
+    assert found.value == pytest.approx((4 + 18 + 3 + 5 + 6 - 1) / 8)
+    assert [row.route for row in found.routes] == ["ai", "human", "fixed"]
+    assert [row.cases for row in found.leaves["policy"]] == [0, 2]
+    assert found.leaves["policy"][0].value is None
+    assert "In 1 of them" in str(found) and "no evidence" in str(found)
+    assert evaluate(team(gate), flagged, overlap="off").pessimistic_cases == 0
+
+
+def test_constraints_are_measured_on_new_cases():
+    limited = team(max_deferral=0.4, max_ai_share={"yes": 0.3}, parity={"case:group": 0.5})
+    found = evaluate(limited, INSTANCE, constraints=[Share("mine", ai=1.0, at_most=1)])
+    assert [use.used for use in found.uses] == pytest.approx([0.5, 0.25, 3 / 5 - 1 / 3, 0.5])
+    assert [use.met for use in found.uses] == [False, True, True, True]
+    assert "(missed)" in str(found)
+
+    found = evaluate(limited, Instance.from_table(TABLE.drop(columns="case:group")))
+    assert len(found.uses) == 2
+    assert "--parity case:group=0.5 cannot be checked: no column 'case:group'" in str(found)
+
+
+def test_several_humans_in_another_column_order():
+    table = TABLE.drop(columns="human:all").assign(**{"human:Ann": 2.0, "human:Bo": 3.0})
+    staffed = Team.on(Instance.from_table(table), ROUTER, POLICY, terms=Terms(cost={"Bo": 0.5}))
+    found = evaluate(staffed, Instance.from_table(table[table.columns[::-1]]))
+    assert (found.best_human, found.human.value) == ("Bo", 2.5)
+    assert {row.route: (row.cases, row.human) for row in found.routes} == {
+        "ai": (4, 3),
+        "Ann": (2, 2),
+        "Bo": (0, None),
+    }
+
+
+def test_an_instance_without_humans():
+    alone = Instance.from_table(TABLE.drop(columns="human:all"))
+    found = evaluate(Team.on(alone, None, POLICY), alone)
+    assert found.value == pytest.approx(29 / 8) and found.human is None
+    assert "Human" not in str(found)
+    with pytest.raises(InputError, match="no 'human:<name>' column"):
+        evaluate(team(), alone)
+
+
+def test_the_command_labels_the_cases_that_chose_the_team(tmp_path):
+    replace(team(), trained_on=INSTANCE.fingerprint).save(tmp_path / "team.json")
+    write_instance(INSTANCE, tmp_path / "same.csv")
+    write_instance(INSTANCE.take(slice(1, None)), tmp_path / "other.csv")
+
+    def run(name, *options):
+        paths = str(tmp_path / "team.json"), str(tmp_path / name)
+        return CliRunner().invoke(main, ["evaluate", *paths, *options]).stdout
+
+    assert "5.5 in-sample" in run("same.csv")
+    assert "in-sample" not in run("other.csv") and "played no part" in run("other.csv")
+    answer = json.loads(run("same.csv", "--json", "--cost", "2"))
+    assert (answer["value"], answer["in_sample"]) == (4.5, True)
+
+
+def test_dm_scores_get_no_interval():
+    table = pd.concat([TABLE] * 10, ignore_index=True)
+    assert evaluate(team(), Instance.from_table(table)).low is not None
+    found = evaluate(team(), Instance.from_table(table.assign(**{"case:estimator": "dm"})))
+    leaves = [row.value for rows in found.leaves.values() for row in rows]
+    assert {found.low, found.gain_over_human.low, *(leaf.low for leaf in leaves)} == {None}
+    assert "DM scores" in str(found)
+
+
+def test_the_command_names_bad_input(cli):
+    team().save("team.json")
+    TABLE.drop(columns="x").to_csv("no_feature.csv", index=False)
+    TABLE.rename(columns={"gamma:yes": "gamma:maybe"}).drop(columns="case:action").to_csv("a.csv")
+    TABLE[["x"]].to_csv("log.csv", index=False)
+    for name, cause in {
+        "no_feature.csv": "no column 'x'",
+        "a.csv": "no action 'yes'",
+        "log.csv": "`lcp-mip score` makes an instance",
+        "absent.csv": "cannot read absent.csv",
+    }.items():
+        assert cause in cli("evaluate", "team.json", name, status=2).stderr

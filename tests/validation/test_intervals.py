@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lcp_mip import Instance
+from lcp_mip.validation.intervals import Estimate, estimate
+
+
+def cases(count, **columns):
+    return Instance(np.zeros(count), np.zeros((count, 2)), cases=columns or None)
+
+
+def test_equal_weights_give_students_interval():
+    values = np.random.default_rng(0).normal(size=25)
+    found = estimate(values, cases(25))
+    assert (found.low, found.high) == pytest.approx(
+        stats.ttest_1samp(values, 0).confidence_interval()
+    )
+
+
+def test_repeating_cases_within_their_cluster_adds_no_evidence():
+    values = np.random.default_rng(1).normal(size=30)
+    repeated = estimate(values.repeat(5), cases(150, cluster=np.arange(30).repeat(5)))
+    assert vars(repeated) == pytest.approx(vars(estimate(values, cases(30))))
+
+
+def test_a_case_with_no_cluster_stands_alone():
+    values = np.random.default_rng(2).normal(size=20)
+    found = estimate(values, cases(20, cluster=["a", "b", *[None] * 18]))
+    assert vars(found) == pytest.approx(vars(estimate(values, cases(20))))
+
+
+def test_a_subset_is_estimated_as_if_alone():
+    rng = np.random.default_rng(3)
+    instance = cases(200, weight=rng.random(200), cluster=rng.integers(60, size=200))
+    values, where = rng.normal(size=200), rng.random(200) < 0.5
+    alone = estimate(values[where], instance.take(where))
+    assert vars(estimate(values, instance, where)) == pytest.approx(vars(alone))
+
+
+def test_coverage_with_uneven_weights_and_clusters():
+    rng = np.random.default_rng(4)
+    cluster = rng.integers(40, size=400)
+    instance = cases(400, weight=rng.exponential(size=400), cluster=cluster)
+    draws = (rng.normal(size=40)[cluster] + rng.normal(size=400) for _ in range(2000))
+    found = [estimate(values, instance) for values in draws]
+    assert 0.935 < np.mean([e.low <= 0 <= e.high for e in found]) < 0.965
+
+
+@pytest.mark.parametrize(
+    "instance",
+    [
+        cases(9),
+        cases(50, estimator=["dm"] * 50),
+        cases(50, cluster=np.arange(50) % 3),
+        cases(50, weight=[1000] + [1] * 49),
+    ],
+)
+def test_no_interval_where_none_is_honest(instance):
+    assert estimate(np.ones(len(instance)), instance) == Estimate(pytest.approx(1.0))
