@@ -14,7 +14,7 @@ from unittest.mock import patch
 from cases import Sources, instance
 
 import lcp_mip
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.parallel.cluster import BATCH_SECONDS
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -43,7 +43,7 @@ class Simulation:
         return time.thread_time() + self._offset
 
     def __call__(self, job):
-        self._pickled, self._jobs, self._stop = pickle.dumps(job), {}, Control().stop
+        self._pickled, self._jobs, self._stop = pickle.dumps(job), {}, Clock().stop
         self._idle, self._ending = list(range(self._workers)), []
         return self
 
@@ -77,7 +77,7 @@ def simulated(case, options, workers):
     with patch("time.perf_counter", time.thread_time):  # batches are as long on a busy machine
         simulation = Simulation(workers)
         setup = Setup(case, SolveOptions(**options, threads=1, scheduler="simulated"))
-        result = solved(setup, Runner(Control(), cluster=simulation))
+        result = solved(setup, Runner(Clock(), cluster=simulation))
     details = f", {simulation.work:.0f} s of work in {simulation.batches:,} batches"
     return result, simulation.now, details
 

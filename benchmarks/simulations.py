@@ -49,4 +49,4 @@ class Truth:
         self.oracle = float(self.instance.gamma.max(axis=1).mean())
 
     def value(self, team: Team) -> float:
-        return assess(decisions_on(team, self.instance), self.instance, team.terms).value
+        return assess(decisions_on(team, self.instance), self.instance, team.conditions).value

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from lcp_mip import __version__
 from lcp_mip.core.errors import InputError
 
 BAD_INPUT, INFEASIBLE, NO_TEAM_IN_TIME, INTERRUPTED = 2, 3, 4, 130
@@ -62,7 +63,7 @@ class _Commands(click.Group):
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="lcp-mip")
+@click.version_option(__version__)
 def main() -> None:
     """From a log of human decisions to a provably optimal human-AI team: a router that says who
     decides each case, and a policy that says what the AI does.

@@ -11,7 +11,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.scoring.options import ScoreOptions
 
 
-@click.command()
+@arguments.command
 @click.argument("source", metavar="INSTANCE|LOG", type=arguments.FILE)
 @click.option(
     "--team", "teams", type=arguments.FILE, multiple=True, help="Also value this team. Repeatable."

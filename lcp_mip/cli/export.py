@@ -9,7 +9,7 @@ from lcp_mip.cli import arguments, outputs
 from lcp_mip.core.options import SolveOptions
 
 
-@click.command()
+@arguments.command
 @click.argument("instance", type=arguments.FILE)
 @arguments.options_of(SolveOptions, "options", without=("checkpoint", "scheduler"))
 @arguments.output_option("MODEL", "The file to write: MODEL.lp or MODEL.mps.", required=True)

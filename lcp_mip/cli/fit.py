@@ -11,7 +11,7 @@ from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.scoring.options import ScoreOptions
 
 
-@click.command()
+@arguments.command
 @click.argument("log", type=arguments.FILE)
 @arguments.options_of(ScoreOptions, "scoring")
 @arguments.options_of(SolveOptions, "solving", without=["seed"])

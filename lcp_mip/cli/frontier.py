@@ -19,7 +19,7 @@ def _shares(_: click.Context, __: click.Parameter, text: str | None) -> list[flo
         raise click.BadParameter(f"{text!r} is not a list of shares such as 0,0.25,1") from None
 
 
-@click.command()
+@arguments.command
 @click.argument("source", metavar="INSTANCE|LOG", type=arguments.FILE)
 @click.option(
     "--budgets",

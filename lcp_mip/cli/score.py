@@ -10,7 +10,7 @@ from lcp_mip.io.endings import table_format
 from lcp_mip.scoring.options import ScoreOptions
 
 
-@click.command()
+@arguments.command
 @click.argument("log", type=arguments.FILE)
 @arguments.options_of(ScoreOptions, "options")
 @arguments.output_option("INSTANCE", "Where to write the instance.", required=True)

@@ -1,6 +1,5 @@
 """`lcp-mip solve`."""
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.io.endings import refuse_table_name
 
 
-@click.command()
+@arguments.command
 @click.argument("instance", type=arguments.FILE)
 @arguments.options_of(SolveOptions, "options")
 @arguments.team_option
@@ -30,20 +29,18 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
       lcp-mip solve instance.csv --max-deferral 0.3 --max-ai-share approve=0.2
       lcp-mip solve instance.csv --router none --policy tree:3 --time-limit 60
     """
-    SolveOptions.of(options)  # a bad option fails before a large file is read
+    chosen = SolveOptions.of(options)  # a bad option fails before a large file is read
     outputs.check_paths([output, options.get("checkpoint")], [instance])
     refuse_table_name(output, ".json")
 
+    from lcp_mip.core.clock import Clock
     from lcp_mip.io.instances import read_instance
     from lcp_mip.report.progress import progress_display
     from lcp_mip.solving.solve import solve
 
-    began = time.perf_counter()
     with progress_display() as progress:
-        cases = read_instance(instance)
-        if "time_limit" in options:  # it covers reading too
-            options["time_limit"] = max(options["time_limit"] - (time.perf_counter() - began), 0.0)
-        result = solve(cases, **options, progress=progress)
+        clock = Clock(chosen.time_limit, progress)  # the time limit covers reading too
+        result = solve(read_instance(instance), chosen, clock)
     try:
         outputs.emit(as_json, result.to_dict(), result)
     finally:  # a reader that has gone, such as `head`, must not cost the team

@@ -9,7 +9,7 @@ from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 
 
-@click.command()
+@arguments.command
 @click.argument("team", type=arguments.FILE)
 @click.option("--table", default="cases", metavar="NAME", help="The table to read. Default: cases.")
 @click.option("--keep", multiple=True, metavar="COL", help="A column to carry along. Repeatable.")

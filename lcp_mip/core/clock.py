@@ -1,15 +1,16 @@
-"""The clock, Ctrl-C and progress reports of one run."""
+"""The clock of a run: its time limit and the shares of it, Ctrl-C, and progress reports."""
 
 import signal
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 import numpy as np
 
-_TICK = 0.05  # seconds between looks at the clock
+Reason = Literal["time_limit", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -23,26 +24,32 @@ class Progress:
     bound: float | None = None
 
 
+Listener = Callable[[Progress], None]
+
+
 class Stopped(Exception):
-    """Raised by `Control.check` to unwind work that the time limit or Ctrl-C has ended."""
+    """Raised by `Clock.check` to unwind work that the time limit or Ctrl-C has ended."""
 
 
 def never_stop() -> None:
-    """Stands for `Control.check` where no run is under way."""
+    """Stands for `Clock.check` where no run is under way."""
 
 
-class Control:
-    """While entered, raises `stop[0]` at the time limit or on Ctrl-C. Kernels poll that flag."""
+class Clock:
+    """While entered, sets `stop[0]` at the time limit or on Ctrl-C. Kernels poll that flag.
 
-    def __init__(
-        self, time_limit: float | None = None, listener: Callable[[Progress], None] | None = None
-    ) -> None:
+    Ctrl-C stops every clock that the main thread has entered, so it reaches the whole run from
+    within any step. A step gets its share of the time from `part`.
+    """
+
+    def __init__(self, time_limit: float | None = None, listener: Listener | None = None) -> None:
         self.stop = np.zeros(1, dtype=np.int64)
-        self.reason: Literal["time_limit", "interrupted"] | None = None
+        self.reason: Reason | None = None
         self._started = time.perf_counter()
         self._time_limit = time_limit
         self._listener = listener
-        self._left = threading.Event()
+        self._whole: Clock | None = None  # the clock that this one is a part of
+        self._timer: threading.Timer | None = None
         self._outer_handler: Any = None
 
     @property
@@ -53,10 +60,30 @@ class Control:
     def remaining(self) -> float | None:
         return None if self._time_limit is None else max(0.0, self._time_limit - self.seconds)
 
-    def halt(self, reason: Literal["time_limit", "interrupted"]) -> None:
+    def part(self, share: float = 1.0, stage: str = "") -> "Clock":
+        """A clock for one step, with this share of the time that is left.
+
+        The step's progress is reported with `stage` before its phase. If the step's time runs
+        out, the run goes on; if the step is interrupted, so is the run.
+        """
+
+        def relay(step: Progress) -> None:
+            if self._listener:
+                self._listener(replace(step, phase=stage + step.phase, seconds=self.seconds))
+
+        left = self.remaining
+        part = Clock(None if left is None else share * left, relay if self._listener else None)
+        part._whole = self
+        if self.reason:
+            part.halt(self.reason)
+        return part
+
+    def halt(self, reason: Reason) -> None:
         if self.reason != "interrupted":
             self.reason = reason
         self.stop[0] = 1
+        if reason == "interrupted" and self._whole:
+            self._whole.halt(reason)
 
     def check(self) -> None:
         if self.stop[0]:
@@ -66,30 +93,54 @@ class Control:
         if self._listener:
             self._listener(Progress(phase, self.seconds, **figures))
 
-    def relay(self, stage: str) -> Callable[[Progress], None] | None:
-        """A listener for a solve within this run, which reports its phases under `stage`."""
+    @contextmanager
+    def unwinding(self) -> Iterator[None]:
+        """Within this, Ctrl-C raises `Stopped` at once: for library calls that poll no flag."""
+        if not _on_main_thread():
+            yield
+            return
 
-        def listener(step: Progress) -> None:
-            self.report(stage + step.phase, done=step.done, best=step.best, bound=step.bound)
+        def unwind(*_: object) -> None:
+            _interrupt()
+            self.halt("interrupted")
+            raise Stopped
 
-        return listener if self._listener else None
+        outer_handler = signal.signal(signal.SIGINT, unwind)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, outer_handler)
 
-    def __enter__(self) -> "Control":
-        if threading.current_thread() is threading.main_thread():
-            self._outer_handler = signal.signal(signal.SIGINT, lambda *_: self.halt("interrupted"))
-        if self.remaining == 0:
+    def __enter__(self) -> Self:
+        if _on_main_thread():
+            _entered.append(self)
+            self._outer_handler = signal.signal(signal.SIGINT, _interrupt)
+        left = self.remaining
+        if left == 0:
             self.halt("time_limit")
-        elif self._time_limit is not None:
-            threading.Thread(target=self._watch_clock, daemon=True).start()
+        elif left is not None:
+            wait = min(left, threading.TIMEOUT_MAX)
+            self._timer = threading.Timer(wait, self.halt, ["time_limit"])
+            self._timer.daemon = True
+            self._timer.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._left.set()
+        if self._timer:
+            self._timer.cancel()
+        if self in _entered:
+            _entered.remove(self)
         if self._outer_handler is not None:
             signal.signal(signal.SIGINT, self._outer_handler)
 
-    def _watch_clock(self) -> None:
-        while remaining := self.remaining:
-            if self._left.wait(min(remaining, _TICK)):
-                return
-        self.halt("time_limit")
+
+_entered: list[Clock] = []  # by the main thread, which alone receives signals
+
+
+def _interrupt(*_: object) -> None:
+    for clock in _entered:
+        clock.halt("interrupted")
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core import limits
+from lcp_mip.core.declaration import (
+    flag,
+)
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, text_of
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import position
-from lcp_mip.core.options import Terms, flag
+from lcp_mip.core.options import Conditions
 
 TOLERANCE = 1e-9
 
@@ -76,16 +79,16 @@ class Use:
         return asdict(self) | {"met": self.met}
 
 
-def shares_of(instance: Instance, terms: Terms, own: Sequence[Any] = ()) -> list[Share]:
-    """Every limit that the terms set on this instance, then the user's own."""
+def shares_of(instance: Instance, conditions: Conditions, own: Sequence[Any] = ()) -> list[Share]:
+    """Every limit that the conditions set on this instance, then the user's own."""
     shares = []
-    if terms.max_deferral is not None:
-        shares.append(deferral_share(at_most=terms.max_deferral))
-    if terms.min_deferral is not None:
-        shares.append(deferral_share(at_least=terms.min_deferral))
+    if conditions.max_deferral is not None:
+        shares.append(deferral_share(at_most=conditions.max_deferral))
+    if conditions.min_deferral is not None:
+        shares.append(deferral_share(at_least=conditions.min_deferral))
     for family in (_capacity, _max_ai_share, _max_share, _parity):
         option = family.__name__.removeprefix("_")
-        for key, limit in (getattr(terms, option) or {}).items():
+        for key, limit in (getattr(conditions, option) or {}).items():
             name = f"{flag(option)} {text_of(key)}={limit:g}"
             shares.extend(family(instance, name, text_of(key), limit))
     for given in own:

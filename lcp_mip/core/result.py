@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from lcp_mip.core.constraints import Use
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.team import Team
 
 Status = Literal["optimal", "time_limit", "interrupted", "infeasible", "heuristic"]
@@ -39,14 +40,10 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values."""
-        from lcp_mip.io.teams import team_to_dict
-
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        values["team"] = team_to_dict(self.team) if self.team else None
+        values["team"] = late_bound("io.teams:team_to_dict")(self.team) if self.team else None
         values["uses"] = [use.to_dict() for use in self.uses]
         return values
 
     def __str__(self) -> str:
-        from lcp_mip.report.results import result_text
-
-        return result_text(self)
+        return late_bound("report.results:result_text")(self)

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import MISSING_TEXT, Feature, as_frame, as_kind, has_names
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, listing, name_key, position
-from lcp_mip.core.options import Terms
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, feature_names, labels_of
 
 
@@ -45,7 +46,7 @@ class Team:
     humans: tuple[str, ...]
     features: tuple[Feature, ...]
     gate: Tree | None = None
-    terms: Terms = field(default_factory=Terms)
+    conditions: Conditions = field(default_factory=Conditions)
     trained_on: str | None = field(default=None, compare=False)
 
     @classmethod
@@ -55,7 +56,7 @@ class Team:
         router: Rule | None,
         policy: Rule,
         gate: Tree | None = None,
-        terms: Terms | None = None,
+        conditions: Conditions | None = None,
     ) -> "Team":
         """The team of these rules, with the instance's names."""
         columns = list(instance.features.columns)
@@ -66,7 +67,7 @@ class Team:
             for name, place in places.items()
         )
         names = instance.actions, instance.humans, features
-        return cls(router, policy, *names, gate, terms or Terms(), instance.fingerprint)
+        return cls(router, policy, *names, gate, conditions or Conditions(), instance.fingerprint)
 
     def read(self, X: Any, *, warn: bool = True) -> pd.DataFrame:
         """A table with the rules' columns, matched by name and stored as in training."""
@@ -114,19 +115,13 @@ class Team:
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        from lcp_mip.io.teams import save_team
-
-        save_team(self, path)
+        late_bound("io.teams:save_team")(self, path)
 
     def __str__(self) -> str:
-        from lcp_mip.report.rules import team_text
-
-        return team_text(self)
+        return late_bound("report.rules:team_text")(self)
 
     def _repr_html_(self) -> str:
-        from lcp_mip.report.html import team_html
-
-        return team_html(self)
+        return late_bound("report.html:team_html")(self)
 
 
 def _respelled(column: pd.Series, feature: Feature, warn: bool) -> pd.Series:

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.constraints import Share, Use
+from lcp_mip.core.declaration import (
+    EVERYONE,
+)
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import position
-from lcp_mip.core.options import Terms
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED
 from lcp_mip.core.team import Decisions, Team
-
-EVERY_HUMAN = "*"  # the key in a mapping of costs for the humans that it does not name
 
 
 @dataclass(frozen=True)
@@ -29,31 +30,35 @@ class Assessment:
     costs: Floats
 
 
-def ai_scores(instance: Instance, terms: Terms) -> Floats:
+def ai_scores(instance: Instance, conditions: Conditions) -> Floats:
     """Γ, lowered to the worst reward on record where the log has no evidence on the action."""
-    if terms.overlap == "off" or not instance.unsupported.any():
+    if conditions.overlap == "off" or not instance.unsupported.any():
         return instance.gamma
     worst = (instance.human if instance.humans else instance.gamma).min()
     return np.where(instance.unsupported, np.minimum(instance.gamma, worst), instance.gamma)
 
 
-def deferral_costs(instance: Instance, terms: Terms) -> Floats:
+def deferral_costs(instance: Instance, conditions: Conditions) -> Floats:
     """(cases, humans): the cost of deferring each case to each human."""
-    named = dict(terms.cost) if isinstance(terms.cost, Mapping) else {EVERY_HUMAN: terms.cost}
-    costs = np.full(len(instance.humans), float(named.pop(EVERY_HUMAN, 0.0)))
+    named = (
+        dict(conditions.cost)
+        if isinstance(conditions.cost, Mapping)
+        else {EVERYONE: conditions.cost}
+    )
+    costs = np.full(len(instance.humans), float(named.pop(EVERYONE, 0.0)))
     for name, cost in named.items():
         costs[position(str(name), instance.humans, "human")] = cost
     return instance.cost[:, None] + costs
 
 
-def human_rewards(instance: Instance, terms: Terms) -> Floats:
+def human_rewards(instance: Instance, conditions: Conditions) -> Floats:
     """(cases, humans): what deferring each case to each human earns, net of cost."""
-    return instance.human - deferral_costs(instance, terms)
+    return instance.human - deferral_costs(instance, conditions)
 
 
-def best_human(instance: Instance, terms: Terms) -> int:
+def best_human(instance: Instance, conditions: Conditions) -> int:
     """The position of the human who, deciding every case, earns most net of cost."""
-    return int(np.argmax(instance.weight @ human_rewards(instance, terms)))
+    return int(np.argmax(instance.weight @ human_rewards(instance, conditions)))
 
 
 def untried_choices(decisions: Decisions, instance: Instance) -> int:
@@ -97,7 +102,7 @@ def chosen(decisions: Decisions, ai: Floats, human: Floats, fixed: Floats) -> Fl
 
 
 def assess(
-    decisions: Decisions, instance: Instance, terms: Terms, shares: Sequence[Share] = ()
+    decisions: Decisions, instance: Instance, conditions: Conditions, shares: Sequence[Share] = ()
 ) -> Assessment:
     """The team objective of eq. 6 as a mean (eq. 23 with a gate), and each constraint's use."""
 
@@ -105,8 +110,10 @@ def assess(
         return float(np.average(values.astype(np.float64, copy=False), weights=instance.weight))
 
     free = np.broadcast_to(0.0, instance.gamma.shape)
-    costs = chosen(decisions, free, deferral_costs(instance, terms), free)
-    rewards = chosen(decisions, ai_scores(instance, terms), instance.human, instance.gamma) - costs
+    costs = chosen(decisions, free, deferral_costs(instance, conditions), free)
+    rewards = (
+        chosen(decisions, ai_scores(instance, conditions), instance.human, instance.gamma) - costs
+    )
     uses: dict[str, Use] = {}
     for share in shares:
         used = mean(chosen(decisions, *share.counts(instance)))

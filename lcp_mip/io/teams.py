@@ -12,7 +12,7 @@ from typing import Any
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, text_of
-from lcp_mip.core.options import Terms
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -79,7 +79,9 @@ def team_to_dict(team: Team) -> dict[str, Any]:
         "humans": list(team.humans),
         "features": features,
         **rules,
-        "terms": {entry.name: _plain(getattr(team.terms, entry.name)) for entry in fields(Terms)},
+        "terms": {
+            entry.name: _plain(getattr(team.conditions, entry.name)) for entry in fields(Conditions)
+        },
         "trained_on": team.trained_on,
     }
     return values | {"checksum": _checksum(values)}
@@ -114,7 +116,7 @@ def team_from_dict(values: Any) -> Team:
         actions=actions,
         humans=humans,
         features=tuple(features),
-        terms=Terms.of(values["terms"]),
+        conditions=Conditions.of(values["terms"]),
         trained_on=values["trained_on"],
     )
 

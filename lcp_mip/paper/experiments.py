@@ -11,9 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lcp_mip.core import limits
-from lcp_mip.core.clock import Control, Progress, Stopped
+from lcp_mip.core.clock import Clock, Progress, Stopped
+from lcp_mip.core.declaration import (
+    Count,
+    checked,
+)
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.options import SolveOptions, require_integer
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Team
 from lcp_mip.paper import EXPERIMENTS, REPEATS, published
 from lcp_mip.paper.classification import Classification
@@ -98,23 +102,23 @@ def reproduce(
     progress: Callable[[Progress], None] | None = None,
 ) -> Reproduction:
     """Runs an experiment on the seeds from `seed` on. Ctrl-C keeps those that have finished."""
-    require_integer("repeats", repeats, 1)
+    checked("repeats", repeats, Count(1))
     limits.require_at_most(repeats, MAX_REPEATS, "repeats", "give fewer")
     SolveOptions(seed=seed, threads=threads)
     settings = settings_of(experiment, None if data is None else Path(data).expanduser())
     rounds: list[list[Repeat]] = []
-    with Control() as control, suppress(Stopped):
+    with Clock() as clock, suppress(Stopped):
         while len(rounds) < repeats:
             if progress:
-                progress(Progress(experiment, control.seconds, done=len(rounds) / repeats))
-            rounds.append([run_repeat(s, seed + len(rounds), control, threads) for s in settings])
+                progress(Progress(experiment, clock.seconds, done=len(rounds) / repeats))
+            rounds.append([run_repeat(s, seed + len(rounds), clock, threads) for s in settings])
     summaries = {
         setting.name: summarise(setting, runs)
         for setting, runs in zip(settings, zip(*rounds, strict=True), strict=False)
     }
     teams = rounds[0][0].teams if rounds else {}
     stopped = len(rounds) < repeats
-    return Reproduction(experiment, len(rounds), summaries, control.seconds, stopped, teams)
+    return Reproduction(experiment, len(rounds), summaries, clock.seconds, stopped, teams)
 
 
 def settings_of(experiment: str, data: Path | None) -> list[ExperimentSetting]:

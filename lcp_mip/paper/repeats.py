@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -69,7 +69,7 @@ class Repeat:
 
 
 def run_repeat(
-    setting: ExperimentSetting, seed: int, control: Control, threads: int | None = None
+    setting: ExperimentSetting, seed: int, clock: Clock, threads: int | None = None
 ) -> Repeat:
     rng = np.random.default_rng(seed)
     population, training = setting.draw(rng)
@@ -79,7 +79,7 @@ def run_repeat(
     cluster = None if population.group is None else GROUP
     names = {"action": ACTION, "reward": REWARD, "cluster": cluster}
     log = read_log(population.log(rng), **names, **setting.scoring, seed=seed)
-    scorer = Scorer(log.take(np.arange(training)), control.check)
+    scorer = Scorer(log.take(np.arange(training)), clock.check)
     train, test_log, truth = scorer.instance(), log.take(test), population.take(test).truth()
     scored = scorer.instance(test_log)
     options = SolveOptions(overlap="off", seed=seed, threads=threads, **setting.solving)
@@ -88,26 +88,26 @@ def run_repeat(
     decided: dict[str, Decisions] = {}
     chosen: dict[str, str] = {}
     if setting.methods == "exact":
-        teams = {EXACT: optimum(train, options, control)}
+        teams = {EXACT: optimum(train, options, clock)}
     else:
-        for name, method in train_methods(train, scorer, options, control).items():
-            control.check()
+        for name, method in train_methods(train, scorer, options, clock).items():
+            clock.check()
             assert method.decide
             decided[name] = method.decide(scored, test_log)
             if method.result and method.result.team:
                 teams[name] = method.result.team
     if setting.methods == "tuned":
-        for name, (candidate, team) in tuned_teams(train, options, control).items():
+        for name, (candidate, team) in tuned_teams(train, options, clock).items():
             chosen[name], teams[name] = candidate, team
         best = {ORACLE: Decisions(np.full(len(truth), AI), truth.gamma.argmax(axis=1))}
     else:
-        best = {OPTIMUM: decisions_on(optimum(truth, options, control), truth)}
+        best = {OPTIMUM: decisions_on(optimum(truth, options, clock), truth)}
     decided |= {name: decisions_on(team, truth) for name, team in teams.items()}
 
     def values(on: Instance, of: Mapping[str, Decisions]) -> dict[str, float]:
-        return {name: assess(made, on, options.terms).value for name, made in of.items()}
+        return {name: assess(made, on, options.conditions).value for name, made in of.items()}
 
-    by_ai, by_human = deferral_table(decided[setting.headline], truth, options.terms, 0)
+    by_ai, by_human = deferral_table(decided[setting.headline], truth, options.conditions, 0)
     deferral = Deferral(by_human.share, by_human.human, by_human.ai, by_ai.ai, by_ai.human)
     true, estimated = values(truth, decided | best), values(scored, decided)
     rates = {name: float(np.mean(made.route >= 0)) for name, made in (decided | best).items()}

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from lcp_mip.core.classes import Linear
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Team
@@ -25,17 +25,17 @@ Candidate = tuple[str, str]  # a method, and its class or penalty
 
 
 def tuned_teams(
-    instance: Instance, options: SolveOptions, control: Control
+    instance: Instance, options: SolveOptions, clock: Clock
 ) -> dict[str, tuple[str, Team]]:
     """For both methods, the candidate of best cross-validated value, and its team on all cases."""
     fold = instance_folds(instance, FOLDS, options.seed)
     totals: dict[Candidate, float] = {}
     for number in range(FOLDS):
         held = instance.take(fold == number)
-        for key, train in candidates(instance.take(fold != number), options, control):
-            rewards = assess(decisions_on(train(), held), held, options.terms).rewards
+        for key, train in candidates(instance.take(fold != number), options, clock):
+            rewards = assess(decisions_on(train(), held), held, options.conditions).rewards
             totals[key] = totals.get(key, 0.0) + float(np.sum(rewards))
-    final = dict(candidates(instance, options, control))
+    final = dict(candidates(instance, options, clock))
     tuned = {}
     for method in (GRADIENT_TUNED, EXACT_TUNED):
         best = max((key for key in totals if key[0] == method), key=totals.__getitem__)
@@ -44,18 +44,18 @@ def tuned_teams(
 
 
 def candidates(
-    instance: Instance, options: SolveOptions, control: Control
+    instance: Instance, options: SolveOptions, clock: Clock
 ) -> Iterator[tuple[Candidate, Callable[[], Team]]]:
     """A "dense" class holds the two directions of a gradient team, at any thresholds."""
 
     def exact(router: object, policy: object) -> Team:
-        return optimum(instance, replace(options, router=router, policy=policy), control)
+        return optimum(instance, replace(options, router=router, policy=policy), clock)
 
     @cache
     def gradient(ridge: float) -> Team:
         logistic = SolveOptions(policy="logistic", overlap=options.overlap, seed=options.seed)
-        rules = fit_logistic(instance, logistic, control, ridge)
-        control.check()
+        rules = fit_logistic(instance, logistic, clock, ridge)
+        clock.check()
         return Team.on(instance, *rules)
 
     def dense(ridge: float) -> Team:
@@ -71,11 +71,9 @@ def candidates(
         yield (EXACT_TUNED, f"dense, ridge {ridge:g}"), partial(dense, ridge)
 
 
-def optimum(instance: Instance, options: SolveOptions, control: Control) -> Team:
+def optimum(instance: Instance, options: SolveOptions, clock: Clock) -> Team:
     """The optimal team. Raises `Stopped` after Ctrl-C, since a lesser team would bias the table."""
-    result = solve(instance, **vars(options))
-    if result.status == "interrupted":
-        control.halt("interrupted")
-    control.check()
+    result = solve(instance, options, clock.part())
+    clock.check()
     assert result.team
     return result.team

@@ -4,9 +4,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from lcp_mip.core.clock import Control, Progress
+from lcp_mip.core.clock import Clock, Progress
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.options import by_field
 from lcp_mip.scoring.diagnostics import Diagnostics, diagnose
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.options import ScoreOptions
@@ -15,15 +14,15 @@ from lcp_mip.scoring.scorer import Scorer
 
 def read_log(table: Any, **options: Any) -> Log:
     """The checked log in a data frame or a file; the keywords are those of `ScoreOptions`."""
-    return Log.of(table, ScoreOptions(**by_field(ScoreOptions, options)))
+    return Log.of(table, ScoreOptions.of(options))
 
 
 def score(
     log: Any, *, progress: Callable[[Progress], None] | None = None, **options: Any
 ) -> tuple[Instance, Diagnostics]:
     """`cross_fit`, with the diagnostics of its scores."""
-    control = Control(listener=progress)
-    scorer = Scorer(read_log(log, **options), lambda: control.report("fitting the models"))
+    clock = Clock(listener=progress)
+    scorer = Scorer(read_log(log, **options), lambda: clock.report("fitting the models"))
     return scorer.instance(), diagnose(scorer)
 
 

@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.features import text_of
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.names import counted
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.log import Log
@@ -79,9 +80,7 @@ class Diagnostics:
         return asdict(self) | {"clipped": sum(action.clipped for action in self.actions)}
 
     def __str__(self) -> str:
-        from lcp_mip.report.diagnostics import diagnostics_text
-
-        return diagnostics_text(self)
+        return late_bound("report.diagnostics:diagnostics_text")(self)
 
 
 def diagnose(scorer: Scorer) -> Diagnostics:

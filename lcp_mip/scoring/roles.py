@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core import limits
+from lcp_mip.core.declaration import (
+    flag,
+)
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import kind_of
 from lcp_mip.core.instance import CASE, GAMMA, HUMAN
 from lcp_mip.core.names import listing, position
-from lcp_mip.core.options import flag
 from lcp_mip.scoring.options import ScoreOptions
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|index|row|unnamed)($|[\W_]))|[a-z](Id|ID)$")

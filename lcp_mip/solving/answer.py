@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InternalError
 from lcp_mip.core.instance import Instance
@@ -26,7 +26,7 @@ def result_of(
     team: Team | None,
     shares: Sequence[Share],
     *,
-    control: Control,
+    clock: Clock,
     expected: float | None = None,
     notes: Sequence[str] = (),
     **facts: Any,
@@ -58,7 +58,7 @@ def result_of(
         policy=str(options.policy_class),
         cases=len(instance),
         notes=tuple(notes),
-        seconds=control.seconds,
+        seconds=clock.seconds,
         **facts,
     )
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from lcp_mip.core.classes import Candidates, Logistic
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import TOLERANCE, deferral_share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.options import SolveOptions, require_number
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Solution
@@ -19,20 +19,19 @@ from lcp_mip.solving.setup import Setup
 from lcp_mip.solving.solve import require_instance, runner_for, solved
 
 
-def solve_budgets(instance: Instance, budgets: Sequence[float], **keywords: Any) -> list[Result]:
-    """What `solve` gives with each budget as `max_deferral`. A time limit covers them all."""
-    options = SolveOptions.of(keywords | {"max_deferral": None})
-    for budget in budgets:
-        require_number("max_deferral", budget, 0, 1)
+def solve_budgets(
+    instance: Instance, budgets: Sequence[float], options: SolveOptions, clock: Clock
+) -> list[Result]:
+    """What `solve` gives with each budget as `max_deferral`. It enters `clock`, once for all."""
     if not (rising := sorted(set(budgets))):
         return []
     require_instance(instance)
     if isinstance(options.policy_class, Logistic):
         raise InputError("logistic keeps no deferral budget; use a tree or linear class")
-    with Control(options.time_limit, options.progress) as control:
-        free = Setup(instance, options, control)
+    with clock:
+        free = Setup(instance, options, clock)
         setups = [free.within(deferral_share(at_most=budget)) for budget in rising]
-        with runner_for(free, control, rising) as runner:
+        with runner_for(free, clock, rising) as runner:
             results = _in_one_search(setups, runner) or list(_one_by_one(setups, runner))[::-1]
     return [results[rising.index(budget)] for budget in budgets]
 
@@ -54,7 +53,7 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
             solutions[find] = solution_of(problem, board, task, quantum, tier)
             if (trees := solutions[find].trees) and problem.clipped(*trees):
                 return None
-            results.append(setup.result(solutions[find], runner.control, solver="search"))
+            results.append(setup.result(solutions[find], runner.clock, solver="search"))
         else:
             results.append(_moved(results[-1], setup))
     return results
@@ -79,4 +78,6 @@ def _moved(result: Result, setup: Setup) -> Result:
         return result
     share = setup.shares[0]
     uses = replace(result.uses[0], name=share.name, at_most=share.at_most), *result.uses[1:]
-    return replace(result, team=replace(result.team, terms=setup.options.terms), uses=uses)
+    return replace(
+        result, team=replace(result.team, conditions=setup.options.conditions), uses=uses
+    )

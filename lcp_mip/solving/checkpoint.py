@@ -19,7 +19,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.io.atomic import atomic_path, require_writable
-from lcp_mip.solvers.parallel.work import Board, Find, Job, Unit
+from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
 from lcp_mip.solving.setup import Setup
 
 FORMAT, VERSION = "lcp-mip checkpoint", 1
@@ -56,7 +56,7 @@ class Checkpoint:
         self._saved = self._read(require_writable(path))
         router, policy = problem.router.codes, problem.policy.codes
         self._codes = _digest([router, None if policy is router else policy])
-        self._boards: dict[str, Board] = {}
+        self._boards: dict[str, NodeQueue] = {}
         self._began, self._due, self._failing = time.monotonic(), -math.inf, False
 
     def __enter__(self) -> Self:
@@ -66,7 +66,7 @@ class Checkpoint:
         self._due = -math.inf
         self.save()
 
-    def resume(self, job: Job, board: Board) -> None:
+    def resume(self, job: Job, board: NodeQueue) -> None:
         name = _digest([self._codes, job.identity()])
         if name in self._boards:  # the same search again
             self._note_boards()
@@ -74,8 +74,8 @@ class Checkpoint:
         if state := self._saved.get(name):
             board.waiting.clear()
             board.add(
-                (Find(*find) for find in _tuples(state["finds"])),
-                (Unit(*unit) for unit in _tuples(state["open"])),
+                (Incumbent(*find) for find in _tuples(state["finds"])),
+                (Subproblem(*unit) for unit in _tuples(state["open"])),
             )
 
     def save(self) -> None:
@@ -142,7 +142,9 @@ def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str
     features = [_hashed(column) for _, column in instance.features.items()]
     scores = instance.gamma, instance.human, instance.weight, instance.cost, instance.unsupported
     classes = options.router_class, options.policy_class, options.max_bins
-    return _digest([names, features, scores, classes, options.solver, vars(options.terms), extra])
+    return _digest(
+        [names, features, scores, classes, options.solver, vars(options.conditions), extra]
+    )
 
 
 def _hashed(column: pd.Series) -> str:

@@ -14,7 +14,7 @@ from pyomo.contrib.solver.common.util import IncompatibleModelError
 from pyomo.core.expr import LinearExpression
 
 from lcp_mip.core.classes import Linear, Trees
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
 from lcp_mip.core.instance import Instance
@@ -61,7 +61,7 @@ class FlowModel:
         self._instance, self._options = instance, options
         self._setup = Setup(instance, options)
         self.max_bins, problem = self._setup.max_bins, self._setup.problem
-        self._flow = flow = FlowTeam(problem, Control())
+        self._flow = flow = FlowTeam(problem, Clock())
         self._groups = dict(zip(self._setup.open.tolist(), flow.group.tolist(), strict=True))
         typical, (low, high) = problem.scale * flow.typical_loss(), _USUAL_COEFFICIENTS
         self.factor: float = 1.0 if low <= typical <= high else 10.0 ** -round(math.log10(typical))
@@ -92,26 +92,26 @@ class FlowModel:
         if feature is not None:
             feature = features[position(feature, features, "feature")]
         roles = list(trees) if rule is None else [list(trees)[position(rule, list(trees), "rule")]]
-        terms = []
+        conditions = []
         for tree in map(trees.__getitem__, roles):
             for column in tree.cuts:
                 if feature is None or feature in feature_names(_stump(tree, column)):
-                    terms += [tree.block.cut[*key, column, 0] for key in tree.block.split]
-        return LinearExpression(terms)
+                    conditions += [tree.block.cut[*key, column, 0] for key in tree.block.split]
+        return LinearExpression(conditions)
 
     def solve(self) -> Result:
         """The best team under the model's constraints, by HiGHS."""
         self._require_solvable()
         flow, options = self._flow, self._options
-        start = as_cuts(options.warm_start, flow.problem, Control())
-        with Control(options.time_limit, options.progress) as flow.control:
+        start = as_cuts(options.warm_start, flow.problem, Clock())
+        with Clock(options.time_limit, options.progress) as flow.clock:
             try:
                 solution = optimize(flow, options, start)
             except IncompatibleModelError:
                 raise InputError("HiGHS takes only linear constraints") from None
             # Merging splits could break a constraint that only the model knows.
             return self._setup.result(
-                solution, flow.control, solver="mip", formulation="flow", simplify=False
+                solution, flow.clock, solver="mip", formulation="flow", simplify=False
             )
 
     def write(self, path: str | PathLike[str]) -> None:

@@ -1,12 +1,13 @@
 """The overlap gate of section 9: a readable region in which humans always did one thing."""
 
-import signal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.overlap import is_evidence, rare_rate
@@ -65,8 +66,8 @@ def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.b
         found = strongest_columns(instance.features, rows, flags.astype(np.float64), _FEATURES)
         shares |= {name: max(share, shares.get(name, share)) for name, share in found.items()}
     names = sorted(shares, key=lambda name: -shares[name])[:_FEATURES]
-    result = solve(
-        Instance(instance.features[names].iloc[rows], np.column_stack([np.zeros(len(rows)), gain])),
+    scores = np.column_stack([np.zeros(len(rows)), gain])
+    options = SolveOptions(
         router=None,
         policy="tree:2",
         max_bins=_BINS,
@@ -74,8 +75,7 @@ def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.b
         overlap="off",
         threads=1,
     )
-    if result.status == "interrupted":
-        signal.raise_signal(signal.SIGINT)  # the Ctrl-C was meant for the run around this one
+    result = solve(Instance(instance.features[names].iloc[rows], scores), options, Clock())
     policy = result.team.policy if result.team else Leaf(0)
     assert isinstance(policy, Leaf | Split)
     return policy

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations, product
 from math import inf
-from typing import Any
 
 from lcp_mip.core.classes import Candidates, Linear, RuleClass
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -16,27 +16,17 @@ from lcp_mip.core.team import Team
 from lcp_mip.solving.solve import require_instance, solve
 
 
-def polish(instance: Instance, team: Team, **keywords: Any) -> Result:
-    """The optimum over linear classes that a logistic team's boundaries have joined.
-
-    The keywords are those of `solve`. `policy` and `router` are `linear:1` unless given, and the
-    team's own costs and limits hold unless replaced. The team itself is among the candidates, so
-    unless it breaks a limit, the optimum is worth at least as much in-sample.
-    """
+def polish(instance: Instance, team: Team, options: SolveOptions, clock: Clock) -> Result:
+    """The optimum over the options' linear classes, once the team's boundaries have joined them."""
     require_instance(instance)
     if team.actions != instance.actions or (team.router and team.humans != instance.humans):
         raise InputError("polishing needs an instance with the team's actions and humans, in order")
-    classes = {"policy": Linear(), "router": None if team.router is None else Linear()}
-    options = SolveOptions.of({**vars(team.terms.terms), **classes, **keywords})
     routers = _classes(options.router_class, team.router, team, options)
     pairs = list(product(routers, _classes(options.policy_class, team.policy, team, options)))
     results: list[Result] = []
     for router, policy in pairs:
-        left = options.time_limit
-        if left is not None:
-            left = max(left - sum(r.seconds for r in results), 0) / (len(pairs) - len(results))
-        part = replace(options, router=router, policy=policy, time_limit=left)
-        results.append(solve(instance, **vars(part)))
+        classes = replace(options, router=router, policy=policy)
+        results.append(solve(instance, classes, clock.part(1 / (len(pairs) - len(results)))))
         if results[-1].status == "interrupted":
             break
     return _best(results, searched_all=len(results) == len(pairs))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.classes import Candidates
-from lcp_mip.core.clock import Control, Stopped, never_stop
+from lcp_mip.core.clock import Clock, Stopped, never_stop
 from lcp_mip.core.constraints import TOLERANCE, Share, shares_of
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
@@ -39,7 +39,7 @@ class Setup:
     """
 
     def __init__(
-        self, instance: Instance, options: SolveOptions, control: Control | None = None
+        self, instance: Instance, options: SolveOptions, clock: Clock | None = None
     ) -> None:
         self.instance, self.options, self.complete = instance, options, True
         self.given: tuple[Rule | None, Rule | None] = None, None
@@ -48,7 +48,7 @@ class Setup:
         self.open = np.flatnonzero(self._kept == OPEN)
         self._humans = humans_of(instance, options)
         self._weight = instance.weight / instance.weight.mean()
-        coding = _coding(instance, options, self.open, control.check if control else never_stop)
+        coding = _coding(instance, options, self.open, clock.check if clock else never_stop)
         self.ids, self.max_bins = coding.ids, options.max_bins
         bounded = options.time_limit is not None or options.scheduler is not None
         try:
@@ -79,7 +79,7 @@ class Setup:
     def result(
         self,
         solution: Solution,
-        control: Control,
+        clock: Clock,
         *,
         solver: str,
         formulation: str | None = None,
@@ -96,7 +96,7 @@ class Setup:
             router = self.given[0] or problem.router.readable(trees[0])
             policy = self.given[1] or problem.policy.readable(trees[1])
             routed = router if self.options.router_class else None
-            team = Team.on(self.instance, routed, policy, self.gate, self.options.terms)
+            team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
         proved = solution.proved and self.complete
         bound = min(problem.objective(solution.bound) if self.complete else np.inf, self._ideal)
         notes = [f"{name!r} looks like an id, so no rule uses it." for name in self.ids]
@@ -112,13 +112,13 @@ class Setup:
             team,
             self.shares,
             expected=objective,
-            status=("optimal" if team else "infeasible") if proved else control.reason,
+            status=("optimal" if team else "infeasible") if proved else clock.reason,
             bound=None if proved and not team else bound,
             notes=notes,
             solver=solver,
             formulation=formulation,
             max_bins=None if self.max_bins == "auto" else self.max_bins,
-            control=control,
+            clock=clock,
         )
 
     def _rows(self, shares: Sequence[Share]) -> tuple[Row, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lcp_mip.core.classes import Logistic
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import shares_of
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
@@ -23,20 +23,14 @@ from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.setup import Setup, gate_of, humans_of, threads_of
 
 
-def solve(instance: Instance, **keywords: Any) -> Result:
-    """The best team for the instance in a class of rules, with a proof or a bound.
-
-    Each option of `lcp-mip solve` is a keyword: `policy="tree:2"`, `router=None`,
-    `max_deferral=0.3`, `max_ai_share={"approve": 0.2}`. `constraints` takes your own `Share`s, and
-    `progress` a function that is told how a long run is going.
-    """
-    options = SolveOptions.of(keywords)
+def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
+    """The best team in the options' classes, by the time that `clock` allows. It enters `clock`."""
     require_instance(instance)
-    with Control(options.time_limit, options.progress) as control:
+    with clock:
         if isinstance(options.policy_class, Logistic):
-            return _by_gradient(instance, options, control)
-        setup = Setup(instance, options, control)
-        with runner_for(setup, control) as runner:
+            return _by_gradient(instance, options, clock)
+        setup = Setup(instance, options, clock)
+        with runner_for(setup, clock) as runner:
             return solved(setup, runner)
 
 
@@ -49,7 +43,7 @@ def require_instance(instance: Any) -> None:
 
 
 @contextmanager
-def runner_for(setup: Setup, control: Control, *extra: object) -> Iterator[Runner]:
+def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
     """`extra` is whatever else decides the run's searches, and so belongs to its checkpoint."""
     options, cluster, journal = setup.options, None, None
     if options.formulation == "flow" and (options.checkpoint or options.scheduler):
@@ -62,13 +56,13 @@ def runner_for(setup: Setup, control: Control, *extra: object) -> Iterator[Runne
         if options.scheduler is not None:
             from lcp_mip.solvers.parallel.cluster import cluster_at
 
-            cluster = stack.enter_context(cluster_at(options.scheduler, control))
-        yield Runner(control, threads_of(options), cluster, journal)
+            cluster = stack.enter_context(cluster_at(options.scheduler, clock))
+        yield Runner(clock, threads_of(options), cluster, journal)
 
 
 def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
     """`explain` adds what the constraints cost, or which of them conflict."""
-    options, control = setup.options, runner.control
+    options, clock = setup.options, runner.clock
     if options.solver == "search" and setup.shares:
         raise InputError(f"--solver search cannot keep {setup.shares[0].name}; use --solver mip")
     by_mip = options.solver == "mip" or options.formulation == "flow" or bool(setup.shares)
@@ -82,18 +76,18 @@ def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
         if options.formulation == "flow":
             from lcp_mip.solvers.flow.solve import solve_flow
 
-            return solve_flow(problem, options, control)
+            return solve_flow(problem, options, clock)
         from lcp_mip.solvers.path.solve import solve_path
 
         return solve_path(problem, runner)
 
     variant, solution = _best_variant(setup, exactly)
-    result = variant.result(solution, control, **engine)
+    result = variant.result(solution, clock, **engine)
     if explain and result.status == "infeasible":
         result = replace(result, conflict=_conflict(setup, runner))
     elif explain and result.status == "optimal" and setup.shares:
         result = replace(result, free_value=_free_value(setup, runner))
-    return replace(result, seconds=control.seconds)
+    return replace(result, seconds=clock.seconds)
 
 
 def _best_variant(setup: Setup, solver: Callable[[Problem], Solution]) -> tuple[Setup, Solution]:
@@ -162,12 +156,12 @@ def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
     )
     for name in list(names):
         others = [other for other in names if other != name]
-        if others and not runner.control.stop[0] and impossible(others):
+        if others and not runner.clock.stop[0] and impossible(others):
             names = others
     return tuple(names)
 
 
-def _by_gradient(instance: Instance, options: SolveOptions, control: Control) -> Result:
+def _by_gradient(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
     from lcp_mip.solvers.gradient.logistic import fit_logistic
 
     if (
@@ -189,6 +183,6 @@ def _by_gradient(instance: Instance, options: SolveOptions, control: Control) ->
     humans_of(instance, options)
     gate, kept = gate_of(instance, options)
     rest = instance.take(kept == OPEN) if gate and instance.weight[kept == OPEN].any() else instance
-    team = Team.on(instance, *fit_logistic(rest, options, control), gate, options.terms)
-    status = "interrupted" if control.reason == "interrupted" else "heuristic"
-    return result_of(instance, options, team, (), control=control, status=status, solver="gradient")
+    team = Team.on(instance, *fit_logistic(rest, options, clock), gate, options.conditions)
+    status = "interrupted" if clock.reason == "interrupted" else "heuristic"
+    return result_of(instance, options, team, (), clock=clock, status=status, solver="gradient")

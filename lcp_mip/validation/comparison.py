@@ -7,11 +7,12 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from lcp_mip.core.classes import Logistic
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.constraints import shares_of
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.options import SolveOptions, flag
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import Assessment, assess, decisions_on
@@ -24,12 +25,6 @@ from lcp_mip.validation.sources import read_source, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-_REFUSED = {
-    "checkpoint": "a checkpoint holds one solve, and a comparison has many",
-    "estimator": "each method has its own",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,15 +86,12 @@ class Comparison:
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """The comparison as a Matplotlib figure, also saved to `path` if there is one."""
-        from lcp_mip.report.canvas import saved
-        from lcp_mip.report.method_charts import comparison_plot
-
-        return saved(comparison_plot(self), path)
+        return late_bound("report.canvas:saved")(
+            late_bound("report.method_charts:comparison_plot")(self), path
+        )
 
     def __str__(self) -> str:
-        from lcp_mip.report.comparisons import comparison_text
-
-        return comparison_text(self)
+        return late_bound("report.comparisons:comparison_text")(self)
 
 
 def compare(
@@ -111,9 +103,6 @@ def compare(
     a mapping from names. The other keywords are those of `solve`, `folds`, and for a log those of
     `cross_fit`. `time_limit` covers everything.
     """
-    for name, reason in _REFUSED.items():
-        if keywords.get(name) is not None:
-            raise InputError(f"a comparison takes no {flag(name)}: {reason}")
     loaded = {
         name: team if isinstance(team, Team) else load_team(team)
         for name, team in _by_name(teams, "team").items()
@@ -123,39 +112,39 @@ def compare(
     if isinstance(options.policy_class, Logistic):
         raise InputError("a comparison always runs logistic; give it tree or linear classes")
 
-    with Control(options.time_limit, options.progress) as control:
+    with Clock(options.time_limit, options.progress) as clock:
         try:
-            instance, scorer, notes = scored(cases, control)
-            steps = forward_folds(cases, folds, options.seed, control.check, scorer)
+            instance, scorer, notes = scored(cases, clock)
+            steps = forward_folds(cases, folds, options.seed, clock.check, scorer)
             first = list(islice(steps, int(heldout)))  # folds that cannot be made fail early
         except Stopped:
-            return Comparison(status=control.reason or "time_limit", seconds=control.seconds)
+            return Comparison(status=clock.reason or "time_limit", seconds=clock.seconds)
         if "case:estimator" in instance.cases:
             kind = instance.cases["case:estimator"].iloc[0]
             notes.append(f"The instance holds {kind} scores, so every method is trained on those.")
         if options.min_leaf > 1:
             notes.append(f"--min-leaf binds neither {GRADIENT} nor the second step of ptc-dr.")
-        shares = shares_of(instance, options.terms, options.constraints)
+        shares = shares_of(instance, options.conditions, options.constraints)
 
         def assessed(decided: Decisions) -> Assessment:
-            return assess(decided, instance, options.terms, shares)
+            return assess(decided, instance, options.conditions, shares)
 
         outside = {name: _decisions_of(name, team, instance) for name, team in loaded.items()}
         for name, table in _by_name(decisions, "decisions").items():
             outside[name] = read_decisions(table, instance)
         # Work grows with the cases trained on, and the held-out folds together see (folds - 1) / 2.
         share = 2 / (folds + 1) if heldout else 1.0
-        trained = train_methods(instance, scorer, options, control, share)
+        trained = train_methods(instance, scorer, options, clock, share)
         exact = trained[EXACT].result if EXACT in trained else None
         held = None
         if heldout and exact and exact.team:
-            held = _hold_out(chain(first, steps), folds, options, control, notes)
+            held = _hold_out(chain(first, steps), folds, options, clock, notes)
 
         found = {k: assessed(m.decide(instance, None)) for k, m in trained.items() if m.decide}
         methods = {k: _method(k, method, found.get(k), held) for k, method in trained.items()}
         return Comparison(
-            status=control.reason or (exact.status if exact else "interrupted"),
-            seconds=control.seconds,
+            status=clock.reason or (exact.status if exact else "interrupted"),
+            seconds=clock.seconds,
             methods=methods,
             given={name: _given(assessed(d), instance, exact) for name, d in outside.items()},
             exact=exact,
@@ -183,18 +172,18 @@ def _decisions_of(name: str, team: Team, instance: Instance) -> Decisions:
 
 
 def _hold_out(
-    steps: Iterator[Fold], folds: int, options: SolveOptions, control: Control, notes: list[str]
+    steps: Iterator[Fold], folds: int, options: SolveOptions, clock: Clock, notes: list[str]
 ) -> Heldout[str] | None:
     cut_short: set[str] = set()
 
     def choose(fold: Fold, share: float) -> dict[str, Decisions] | None:
-        trained = train_methods(fold.train, fold.scorer, options, control, share)
-        if control.reason == "interrupted" or trained[EXACT].decide is None:
+        trained = train_methods(fold.train, fold.scorer, options, clock, share)
+        if clock.reason == "interrupted" or trained[EXACT].decide is None:
             return None
         cut_short.update(name for name, method in trained.items() if method.status == "time_limit")
         return {k: m.decide(fold.test, fold.test_log) for k, m in trained.items() if m.decide}
 
-    held, shortfall = hold_out_in_time(steps, folds, choose, options.terms, control)
+    held, shortfall = hold_out_in_time(steps, folds, choose, options.conditions, clock)
     notes += shortfall
     if cut_short:
         notes.append(f"In held-out folds the time limit cut short {', '.join(sorted(cut_short))}.")

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Mask
 from lcp_mip.core.constraints import Share, Use, shares_of
+from lcp_mip.core.declaration import (
+    flag,
+)
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.options import Terms, flag
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
 from lcp_mip.core.team import Decisions, Team, human_routes
 from lcp_mip.core.value import (
@@ -85,15 +89,15 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """The evaluation as plain JSON values."""
-        from lcp_mip.io.teams import team_to_dict
-
         uses = [use.to_dict() for use in self.uses]
-        return {**asdict(self), "uses": uses, "team": team_to_dict(self.team)}
+        return {
+            **asdict(self),
+            "uses": uses,
+            "team": late_bound("io.teams:team_to_dict")(self.team),
+        }
 
     def __str__(self) -> str:
-        from lcp_mip.report.evaluations import evaluation_text
-
-        return evaluation_text(self)
+        return late_bound("report.evaluations:evaluation_text")(self)
 
 
 def evaluate(
@@ -104,24 +108,24 @@ def evaluate(
     overlap: str | None = None,
     constraints: Sequence[Any] = (),
 ) -> Evaluation:
-    """Value a team under the terms it was chosen under, unless `cost` or `overlap` replace them.
+    """Value a team under its own conditions, unless `cost` or `overlap` replace them.
 
     A team file cannot hold the user's own `Share` constraints; pass them as `constraints`.
     """
     changed = {"cost": cost, "overlap": overlap}
     given: dict[str, Any] = {name: value for name, value in changed.items() if value is not None}
-    terms = replace(team.terms, **given)
+    conditions = replace(team.conditions, **given)
     decisions = decisions_on(team, instance, warn=True)
-    shares, unchecked = _measurable_shares(instance, terms)
+    shares, unchecked = _measurable_shares(instance, conditions)
     assessed = assess(
-        decisions, instance, terms, shares + shares_of(instance, Terms(), constraints)
+        decisions, instance, conditions, shares + shares_of(instance, Conditions(), constraints)
     )
     rewards, weight = assessed.rewards, instance.weight
 
     best = human = gains = saved_cost = in_outcomes = None
     if instance.humans:
-        costs = deferral_costs(instance, terms)
-        best = best_human(instance, terms)
+        costs = deferral_costs(instance, conditions)
+        best = best_human(instance, conditions)
         human = instance.human[:, best] - costs[:, best]
         gains = rewards - human
         saved = costs[:, best] - assessed.costs
@@ -146,26 +150,26 @@ def evaluate(
         gain_over_human=None if gains is None else estimate(gains, instance),
         saved_cost=saved_cost,
         gain_in_outcomes=in_outcomes,
-        routes=deferral_table(decisions, instance, terms, best),
+        routes=deferral_table(decisions, instance, conditions, best),
         leaves={
             role: tuple(map(leaf_row, masks)) for role, masks in _leaf_cases(team, instance, route)
         },
         gated_cases=int((route == FIXED).sum()),
         gate_exceptions=gate_exceptions(decisions, instance),
-        pessimistic_cases=untried_choices(decisions, instance) if terms.overlap == "on" else 0,
+        pessimistic_cases=untried_choices(decisions, instance) if conditions.overlap == "on" else 0,
         uses=assessed.uses,
         unchecked=tuple(unchecked),
-        team=replace(team, terms=terms),
+        team=replace(team, conditions=conditions),
     )
 
 
 def deferral_table(
-    decisions: Decisions, instance: Instance, terms: Terms, reference: int | None
+    decisions: Decisions, instance: Instance, conditions: Conditions, reference: int | None
 ) -> tuple[RouteRow, ...]:
     """The paper's Table 4. Where no human decides, the `reference` human stands in."""
     route, action = decisions
     cases = np.arange(len(instance))
-    ai, costs = ai_scores(instance, terms), deferral_costs(instance, terms)
+    ai, costs = ai_scores(instance, conditions), deferral_costs(instance, conditions)
 
     def row(name: str, label: int) -> RouteRow:
         where = route == label
@@ -206,17 +210,18 @@ def _leaf_cases(
     yield "policy", masks(team.policy, route == AI)
 
 
-def _measurable_shares(instance: Instance, terms: Terms) -> tuple[list[Share], list[str]]:
+def _measurable_shares(instance: Instance, conditions: Conditions) -> tuple[list[Share], list[str]]:
     """Each constraint is built alone, so that one absent column does not hide the others."""
     shares = shares_of(
-        instance, Terms(max_deferral=terms.max_deferral, min_deferral=terms.min_deferral)
+        instance,
+        Conditions(max_deferral=conditions.max_deferral, min_deferral=conditions.min_deferral),
     )
     unchecked = []
-    for option in (entry.name for entry in fields(Terms) if entry.name != "cost"):
-        limits = getattr(terms, option)
+    for option in (entry.name for entry in fields(Conditions) if entry.name != "cost"):
+        limits = getattr(conditions, option)
         for key, limit in limits.items() if isinstance(limits, Mapping) else ():
             try:
-                shares += shares_of(instance, Terms.of({option: {key: limit}}))
+                shares += shares_of(instance, Conditions.of({option: {key: limit}}))
             except InputError as error:
                 unchecked.append(f"{flag(option)} {key}={limit:g} cannot be checked: {error}")
     return shares, unchecked

@@ -9,11 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.clock import Control, Stopped, never_stop
+from lcp_mip.core.clock import Clock, Stopped, never_stop
+from lcp_mip.core.declaration import (
+    Count,
+    checked,
+)
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted
-from lcp_mip.core.options import Terms, require_integer
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import Assessment, assess, decisions_on
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
@@ -90,7 +94,7 @@ def forward_folds(
     out if its few clusters are not enough to cross-fit every action.
     """
     if isinstance(source, Instance):
-        require_integer("folds", folds, 2)
+        checked("folds", folds, Count(2))
         fold = instance_folds(source, folds, seed)
     else:
         from lcp_mip.scoring.scorer import Scorer, TooFewCases, log_folds
@@ -119,7 +123,7 @@ def forward_folds(
 def hold_out(
     folds: Iterator[Fold],
     choose: Callable[[Fold], Mapping[Key, Team | Decisions] | None],
-    terms: Terms,
+    conditions: Conditions,
 ) -> Heldout[Key] | None:
     """Values what `choose` picks from each `fold.train`: teams, or their decisions on `fold.test`.
 
@@ -140,7 +144,7 @@ def hold_out(
     for key in (key for key in chosen[0] if all(key in choice for choice in chosen)):
         parts = [_decided(choice[key], test) for choice, test in zip(chosen, tests, strict=True)]
         decisions[key] = Decisions(*map(np.concatenate, zip(*parts, strict=True)))
-    assessments = {key: assess(decided, pooled, terms) for key, decided in decisions.items()}
+    assessments = {key: assess(decided, pooled, conditions) for key, decided in decisions.items()}
     return Heldout(pooled, np.concatenate(rows), decisions, assessments, tuple(chosen), approximate)
 
 
@@ -148,8 +152,8 @@ def hold_out_in_time(
     steps: Iterator[Fold],
     folds: int,
     choose: Callable[[Fold, float], Mapping[Key, Team | Decisions] | None],
-    terms: Terms,
-    control: Control,
+    conditions: Conditions,
+    clock: Clock,
 ) -> tuple[Heldout[Key] | None, list[str]]:
     """`hold_out` until the time limit or Ctrl-C, with a note if folds were left out.
 
@@ -158,16 +162,16 @@ def hold_out_in_time(
 
     def unstopped() -> Iterator[Fold]:
         with suppress(Stopped):
-            control.check()
+            clock.check()
             for fold in steps:
                 yield fold
-                control.check()
+                clock.check()
 
     def in_its_share(fold: Fold) -> Mapping[Key, Team | Decisions] | None:
         # A fold's work grows with its number, which counts the folds that it trains on.
         return choose(fold, fold.number / sum(range(fold.number, folds)))
 
-    held = hold_out(unstopped(), in_its_share, terms)
+    held = hold_out(unstopped(), in_its_share, conditions)
     valued = len(held.chosen) if held else 0
     note = f"Only {valued} of {counted(folds - 1, 'held-out fold')} got teams to value."
     return held, [note] * (valued < folds - 1)

@@ -9,11 +9,16 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core import limits
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.core.declaration import (
+    SHARE,
+    checked,
+)
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted
-from lcp_mip.core.options import SolveOptions, require_number
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result, Status
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import best_human
@@ -99,15 +104,12 @@ class Frontier:
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """The frontier as a Matplotlib figure, also saved to `path` if there is one."""
-        from lcp_mip.report.canvas import saved
-        from lcp_mip.report.charts import frontier_plot
-
-        return saved(frontier_plot(self), path)
+        return late_bound("report.canvas:saved")(
+            late_bound("report.charts:frontier_plot")(self), path
+        )
 
     def __str__(self) -> str:
-        from lcp_mip.report.frontiers import frontier_text
-
-        return frontier_text(self)
+        return late_bound("report.frontiers:frontier_text")(self)
 
 
 def frontier(
@@ -126,28 +128,26 @@ def frontier(
     if heldout and not isinstance(cases, Instance):
         require_folds(cases)
 
-    with Control(options.time_limit, options.progress) as control:
+    with Clock(options.time_limit, options.progress) as clock:
         try:
-            instance, scorer, notes = scored(cases, control)
+            instance, scorer, notes = scored(cases, clock)
         except Stopped:
-            return Frontier(
-                points=(), status=control.reason or "time_limit", seconds=control.seconds
-            )
+            return Frontier(points=(), status=clock.reason or "time_limit", seconds=clock.seconds)
         checkpoint = SharedPath.of(instance, options, budgets)
-        run = _Run(budgets, replace(options, checkpoint=checkpoint), control)
+        run = _Run(budgets, replace(options, checkpoint=checkpoint), clock)
         results = run.explained(instance, run.solve(instance, share=0.5 if heldout else 1.0))
         held = None
         if heldout and any(result.team for result in results):
-            steps = forward_folds(cases, folds, options.seed, control.check, scorer)
+            steps = forward_folds(cases, folds, options.seed, clock.check, scorer)
             held = run.hold_out(steps, folds)
         notes += run.notes
         if has_model_scores(instance):
             notes.append("The in-sample values rest on DM scores, a model's bare predictions.")
-        statuses = {control.reason, *(result.status for result in results)}
+        statuses = {clock.reason, *(result.status for result in results)}
         found = Frontier(
             points=tuple(Point(budget=b, result=r) for b, r in zip(budgets, results, strict=True)),
             status=next(status for status in _STATUSES if status in statuses),
-            seconds=control.seconds,
+            seconds=clock.seconds,
             notes=tuple(notes),
         )
     return _with_heldout(found, held) if held else found
@@ -162,7 +162,7 @@ def checked_budgets(budgets: Iterable[float]) -> list[float]:
         raise InputError("--budgets needs at least one share from 0 to 1")
     limits.require_at_most(len(given), MAX_BUDGETS, "budgets", "give fewer")
     for budget in given:
-        require_number("budgets", budget, 0, 1)
+        checked("budgets", budget, SHARE)
     return sorted(set(map(float, given)))
 
 
@@ -180,27 +180,23 @@ def _checked_options(keywords: dict[str, Any]) -> SolveOptions:
 class _Run:
     """The solves of one frontier, on one clock."""
 
-    def __init__(self, budgets: list[float], options: SolveOptions, control: Control) -> None:
-        self._budgets, self._options, self._control = budgets, options, control
+    def __init__(self, budgets: list[float], options: SolveOptions, clock: Clock) -> None:
+        self._budgets, self._options, self._clock = budgets, options, clock
         self.notes: list[str] = []
 
     def solve(self, instance: Instance, share: float, stage: str = "") -> list[Result]:
         """Every budget's result, within this share of the time that is left."""
-        self._control.report(stage + "preparing")
-        results = solve_budgets(instance, self._budgets, **self._keywords(share, stage))
-        if any(result.status == "interrupted" for result in results):
-            self._control.halt("interrupted")
-        return results
+        self._clock.report(stage + "preparing")
+        return solve_budgets(instance, self._budgets, self._options, self._clock.part(share, stage))
 
     def explained(self, instance: Instance, results: list[Result]) -> list[Result]:
         """The largest infeasible budget's result gets the constraints that conflict."""
         infeasible = [k for k, result in enumerate(results) if result.status == "infeasible"]
-        if infeasible and not self._control.reason:
+        if infeasible and not self._clock.reason:
             last = infeasible[-1]
-            again = solve(instance, **self._keywords(0.25) | {"max_deferral": self._budgets[last]})
+            options = replace(self._options, max_deferral=self._budgets[last])
+            again = solve(instance, options, self._clock.part(0.25))
             results[last] = replace(results[last], conflict=again.conflict)
-            if again.status == "interrupted":
-                self._control.halt("interrupted")
         return results
 
     def hold_out(self, steps: Iterator[Fold], folds: int) -> Heldout[Any] | None:
@@ -210,26 +206,20 @@ class _Run:
         def choose(fold: Fold, share: float) -> dict[Any, Team | Decisions] | None:
             nonlocal unproved
             results = self.solve(fold.train, share, f"held-out fold {fold.number}/{folds - 1}: ")
-            if self._control.reason == "interrupted" or not any(r.team for r in results):
+            if self._clock.reason == "interrupted" or not any(r.team for r in results):
                 return None
             unproved += any(result.status == "time_limit" for result in results)
             teams = {b: r.team for b, r in zip(self._budgets, results, strict=True) if r.team}
-            person = np.full(len(fold.test), best_human(fold.train, self._options.terms))
+            person = np.full(len(fold.test), best_human(fold.train, self._options.conditions))
             return {**teams, "human": Decisions(person, np.zeros_like(person))}
 
-        held, notes = hold_out_in_time(steps, folds, choose, self._options.terms, self._control)
+        held, notes = hold_out_in_time(steps, folds, choose, self._options.conditions, self._clock)
         self.notes += notes
         if unproved:
             self.notes.append(
                 f"In {counted(unproved, 'held-out fold')} the time limit ended the search."
             )
         return held
-
-    def _keywords(self, share: float, stage: str = "") -> dict[str, Any]:
-        left = self._control.remaining
-        time_limit = None if left is None else left * share
-        progress = self._control.relay(stage)
-        return vars(self._options) | {"time_limit": time_limit, "progress": progress}
 
 
 def _with_heldout(found: Frontier, held: Heldout[Any]) -> Frontier:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lcp_mip.core.classes import Candidates, Linear, RuleClass
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
@@ -37,7 +37,12 @@ METHODS = {
 # Shares of a time limit, in the order of training. Time that one leaves passes to the later ones.
 _EFFORT = {"dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, EXACT: 6, "dm": 1, "hai-ips": 4}
 _FROM_LOG = ("dm", "hai-ips")
-_NO_ROUTER = {"router": None, "min_deferral": None, "capacity": None, "parity": None}
+_NO_ROUTER: dict[str, Any] = {
+    "router": None,
+    "min_deferral": None,
+    "capacity": None,
+    "parity": None,
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def train_methods(
     instance: Instance,
     scorer: "Scorer | None",
     options: SolveOptions,
-    control: Control,
+    clock: Clock,
     share: float = 1.0,
 ) -> dict[str, Trained]:
     """Every method that these cases allow, within this `share` of the time that is left.
@@ -68,10 +73,10 @@ def train_methods(
     `scorer` is the one that scored the instance, if it came from a log. After Ctrl-C the methods
     that had not begun are left out.
     """
-    solves = _Solves(options, control, share, scorer is not None)
+    solves = _Solves(options, clock, share, scorer is not None)
     trained = {name: Trained.of(result) for name, result in solves.run(instance, scorer)}
     if instance.humans:
-        person = best_human(instance, options.terms)
+        person = best_human(instance, options.conditions)
         trained["human"] = Trained(lambda cases, _: _alike(person, np.zeros(len(cases), np.intp)))
     if scorer is not None:
         trained["dm-complex"] = Trained(
@@ -83,57 +88,52 @@ def train_methods(
 
 
 class _Solves:
-    def __init__(self, options: SolveOptions, control: Control, share: float, log: bool) -> None:
-        self._options, self._control = options, control
-        self._reserved = (control.remaining or 0) * (1 - share)
+    def __init__(self, options: SolveOptions, clock: Clock, share: float, log: bool) -> None:
+        self._options, self._clock = options, clock.part(share)
         self._effort = [weight for name, weight in _EFFORT.items() if log or name not in _FROM_LOG]
 
     def run(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
         for name, result in self._all(instance, scorer):
             yield name, result
-            if result.status == "interrupted":
-                self._control.halt("interrupted")
-            if self._control.reason == "interrupted":
+            if self._clock.reason == "interrupted":
                 return
 
     def _all(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
         options = self._options
-        alone = solve(instance, **self._keywords("dr-ai") | _NO_ROUTER)
+        no_router = replace(options, **_NO_ROUTER)
+        alone = solve(instance, no_router, self._part("dr-ai"))
         yield "dr-ai", alone
         if alone.team:
             policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
-            fixed = {"policy": policy, "router": options.router_class, "min_leaf": 1}
-            yield "ptc-dr", _after(alone, solve(instance, **self._keywords("ptc-dr") | fixed))
+            fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
+            yield "ptc-dr", _after(alone, solve(instance, fixed, self._part("ptc-dr")))
 
         # Gradient ascent can keep no limit, so it is given none.
-        free = ("cost", "overlap", "seed", "threads", "time_limit", "progress")
-        given = {key: value for key, value in self._keywords(GRADIENT).items() if key in free}
-        router, limit = options.router_class and "logistic", given["time_limit"]
-        gradient = solve(instance, policy="logistic", router=router, **given)
-        if gradient.status == "heuristic" and limit is not None and gradient.seconds >= limit:
+        kept = {name: getattr(options, name) for name in ("cost", "overlap", "seed", "threads")}
+        logistic = SolveOptions(
+            policy="logistic", router=options.router_class and "logistic", **kept
+        )
+        clock = self._part(GRADIENT)
+        gradient = solve(instance, logistic, clock)
+        if gradient.status == "heuristic" and clock.remaining == 0:
             gradient = replace(gradient, status="time_limit")
         yield GRADIENT, gradient
         if gradient.team:
-            linear = {
-                "router": _linear(options.router_class),
-                "policy": _linear(options.policy_class),
-            }
-            polished = polish(instance, gradient.team, **self._keywords(POLISHED) | linear)
+            linear = replace(
+                options, router=_linear(options.router_class), policy=_linear(options.policy_class)
+            )
+            polished = polish(instance, gradient.team, linear, self._part(POLISHED))
             yield POLISHED, _after(gradient, polished)
 
-        yield EXACT, solve(instance, **self._keywords(EXACT))
+        yield EXACT, solve(instance, options, self._part(EXACT))
         if scorer is not None:
-            yield "dm", solve(scorer.instance(None, "dm"), **self._keywords("dm") | _NO_ROUTER)
-            yield "hai-ips", solve(scorer.instance(None, "ips"), **self._keywords("hai-ips"))
+            yield "dm", solve(scorer.instance(None, "dm"), no_router, self._part("dm"))
+            yield "hai-ips", solve(scorer.instance(None, "ips"), options, self._part("hai-ips"))
 
-    def _keywords(self, name: str) -> dict[str, Any]:
-        """The options of this method's solve, with its part of the time."""
-        left = self._control.remaining
-        if left is not None:
-            later = self._effort[list(_EFFORT).index(name) :]
-            left = max(left - self._reserved, 0) * later[0] / sum(later)
-        progress = self._control.relay(f"{name}: ")
-        return {**vars(self._options), "time_limit": left, "progress": progress}
+    def _part(self, name: str) -> Clock:
+        """This method's part of the time."""
+        later = self._effort[list(_EFFORT).index(name) :]
+        return self._clock.part(later[0] / sum(later), f"{name}: ")
 
 
 def _linear(rules: RuleClass | None) -> Linear | None:

@@ -5,10 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.declaration import (
+    Count,
+    checked,
+    flag,
+)
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, Instance
-from lcp_mip.core.options import flag, require_integer
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_header
 from lcp_mip.scoring.options import ScoreOptions, split_keywords
@@ -34,7 +38,7 @@ def read_source(
     if unused := [name for name in scoring if name not in ("folds", "seed")]:
         raise InputError(f"{flag(unused[0])} is for a log; this is an instance, already scored")
     folds = scoring.get("folds", ScoreOptions.folds)
-    require_integer("folds", folds, 2)
+    checked("folds", folds, Count(2))
     if isinstance(source, str | PathLike):
         source = read_instance(source)
     elif not isinstance(source, Instance):
@@ -42,17 +46,15 @@ def read_source(
     return source, folds, others
 
 
-def scored(
-    cases: "Instance | Log", control: Control
-) -> "tuple[Instance, Scorer | None, list[str]]":
+def scored(cases: "Instance | Log", clock: Clock) -> "tuple[Instance, Scorer | None, list[str]]":
     """All cases as an instance; from a log also its models, and the notes on them."""
     if isinstance(cases, Instance):
         return cases, None, []
     from lcp_mip.scoring.diagnostics import diagnose
     from lcp_mip.scoring.scorer import Scorer
 
-    control.report("scoring the log")
-    scorer = Scorer(cases, control.check)
+    clock.report("scoring the log")
+    scorer = Scorer(cases, clock.check)
     return scorer.instance(), scorer, diagnose(scorer).cautions
 
 

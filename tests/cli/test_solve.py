@@ -82,8 +82,8 @@ def test_ctrl_c_exits_130_and_keeps_the_team(hard, tmp_path):
     [
         (SMALL, ["--parity", "sex=0.1"], "no column 'sex'"),
         (SMALL, ["--max-ai-share", "c=0.1"], "no action 'c'"),
-        (SMALL, ["--max-ai-share", "0.1"], "not of the form ACTION=F"),
-        (SMALL, ["--max-deferral", "30"], "--max-deferral needs a number from 0 to 1"),
+        (SMALL, ["--max-ai-share", "0.1"], "not of the form NAME=VALUE"),
+        (SMALL, ["--max-deferral", "30"], "--max-deferral: 30 is not a number from 0 to 1"),
         (SMALL, ["--policy", "forest"], "unknown policy class 'forest'"),
         (SMALL, ["--policy", "tree:9"], "use tree:6 or less"),
         (SMALL, ["-o", "bad.csv"], "it is also an input"),

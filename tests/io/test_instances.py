@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, limits, read_instance, write_instance
+from lcp_mip import InputError, Instance, read_instance, write_instance
+from lcp_mip.core import limits
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv.gz", "parquet", "xlsx"])

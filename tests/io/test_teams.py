@@ -6,7 +6,7 @@ import pytest
 
 from lcp_mip import InputError, Team, load_team, read_instance
 from lcp_mip.core.features import Feature
-from lcp_mip.core.options import Terms
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -34,7 +34,9 @@ TEAM = Team(
     actions=("call", "wait"),
     humans=("Ann", "Bo"),
     features=(Feature("age", "number"), Feature("town", "text", ("01", "Köln", "Leeds"))),
-    terms=Terms(cost={"Ann": 0.5}, max_deferral=0.6, max_ai_share={"call": 0.25}, min_leaf=1),
+    conditions=Conditions(
+        cost={"Ann": 0.5}, max_deferral=0.6, max_ai_share={"call": 0.25}, min_leaf=1
+    ),
     trained_on="a fingerprint",
 )
 LOGISTIC = Team(

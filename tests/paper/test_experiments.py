@@ -51,10 +51,10 @@ def test_regret_falls_with_more_cases(monkeypatch):
 def test_ctrl_c_keeps_the_finished_seeds(cli, monkeypatch):
     run_repeat = experiments.run_repeat
 
-    def interrupted(setting, seed, control, threads):
+    def interrupted(setting, seed, clock, threads):
         if seed == 1:
-            control.halt("interrupted")
-        return run_repeat(setting, seed, control, threads)
+            clock.halt("interrupted")
+        return run_repeat(setting, seed, clock, threads)
 
     monkeypatch.setattr(experiments, "REGRET_CASES", (100, 200))
     monkeypatch.setattr(experiments, "run_repeat", interrupted)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import lcp_mip
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.solvers.parallel import schedule
 from lcp_mip.solvers.search import enumeration, root_pairs, roots
 from tests.solvers.catalogue import draw, instance_of
@@ -83,13 +83,13 @@ def counted_turns(at=None, action=None):
 @contextmanager
 def stopped_at_check(number, reason):
     """The run stops at that look at the flag. Yields a list that grows with each look."""
-    looks, check = [], Control.check
+    looks, check = [], Clock.check
 
-    def looking(control):
+    def looking(clock):
         if len(looks) == number:
-            control.halt(reason)
+            clock.halt(reason)
         looks.append(None)
-        check(control)
+        check(clock)
 
-    with patch.object(Control, "check", looking):
+    with patch.object(Clock, "check", looking):
         yield looks

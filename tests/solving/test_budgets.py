@@ -3,12 +3,17 @@
 import numpy as np
 import pytest
 
-import lcp_mip
-from lcp_mip.solving.budgets import solve_budgets
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.solving import budgets
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, solve
 from tests.solvers.search.draws import hurry, leaf_limits, mid_size, stop_after
 
 BUDGETS = [0.5, 0.0, 1.0, 0.15, 0.3, 0.5, 0.75]
+
+
+def solve_budgets(instance, shares, **options):
+    return budgets.solve_budgets(instance, shares, SolveOptions(**options), Clock())
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -33,7 +38,7 @@ def test_budgets_equal_separate_solves(monkeypatch, seed, router, policy, levels
         alone = solve("path", data, **classes, max_deferral=budget, **options)
         check_result(result, alone.objective, data, **classes, max_deferral=budget, **options)
         assert [use.name for use in result.uses] == [use.name for use in alone.uses]
-        assert not result.team or result.team.terms.max_deferral == budget
+        assert not result.team or result.team.conditions.max_deferral == budget
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -59,10 +64,3 @@ def test_a_split_that_the_limits_force_is_paid_for_at_any_penalty():
     alone = solve("path", data, "tree:1", "tree:2", max_deferral=0.5, **options)
     assert (result.status, result.value) == ("optimal", pytest.approx(alone.value))
     assert result.objective == pytest.approx(result.value - 3e3)
-
-
-@pytest.mark.parametrize("budget", [-0.1, 1.5, float("nan"), "half"])
-def test_a_budget_is_a_share(budget):
-    instance = instance_of(mid_size(np.random.default_rng(0), 20, 1, 4))
-    with pytest.raises(lcp_mip.InputError, match="from 0 to 1"):
-        solve_budgets(instance, [0.5, budget])

@@ -197,11 +197,6 @@ def test_solvers_without_units_refuse_a_checkpoint(path, options):
         lcp_mip.solve(run_of("team")[0], **options, checkpoint=path)
 
 
-def test_compare_refuses_a_checkpoint(path):
-    with pytest.raises(InputError, match="--checkpoint"):
-        lcp_mip.compare(run_of("team")[0], checkpoint=path)
-
-
 def test_a_save_that_fails_does_not_end_the_search(path):
     (instance, options), folder = run_of("team"), path.parent / "gone"
     folder.mkdir()

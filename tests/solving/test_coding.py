@@ -8,7 +8,7 @@ import pytest
 
 import lcp_mip
 from lcp_mip.core import limits
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import feature_names
 from lcp_mip.solving.setup import Setup, affordable_bins
@@ -68,10 +68,10 @@ def test_a_vast_class_is_refused_with_one_that_is_accepted(features, options):
     pattern = r"--router (\S+) --policy (\S+) --max-bins (\S+) would fit"
     router, policy, bins = re.search(pattern, str(refusal.value)).groups()
     suggested = SolveOptions(router=router, policy=policy, max_bins=bins)
-    control = Control()
+    clock = Clock()
     if "linear" in router + policy:  # judged by the number of directions, so none need be built
-        control.halt("interrupted")
-    assert str(Setup(instance, suggested, control).max_bins) == bins
+        clock.halt("interrupted")
+    assert str(Setup(instance, suggested, clock).max_bins) == bins
 
 
 def test_a_time_limit_admits_a_vast_class():

@@ -6,9 +6,9 @@ import threading
 import pytest
 
 import lcp_mip
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.parallel.work import Board, Find, Unit
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Subproblem
 from tests.solvers.catalogue import draw, instance_of
 from tests.solving.long_runs import (
     LIMITS,
@@ -91,31 +91,31 @@ def test_no_time_at_all_gives_the_best_constant_team():
 
 
 def test_a_stopped_run_does_not_wait_for_a_deaf_unit_and_keeps_its_floor():
-    control, board, answered = Control(), Board([Find(9.0)]), threading.Event()
+    clock, board, answered = Clock(), NodeQueue([Incumbent(9.0)]), threading.Event()
 
     class Deaf:
         ended = False
 
         def units(self):
-            return [Unit(2.0, (), 1.0)]
+            return [Subproblem(2.0, (), 1.0)]
 
         def run(self, unit, best, seconds, stop):
-            control.halt("time_limit")
+            clock.halt("time_limit")
             answered.wait(60)
             Deaf.ended = True
             return [], []
 
-    Runner(control).run(Deaf(), board, 1.0, lambda _: None)
+    Runner(clock).run(Deaf(), board, 1.0, lambda _: None)
     assert (Deaf.ended, board.floor()) == (False, 2.0)
     answered.set()
 
 
 def test_the_clock_raises_the_flag_and_ctrl_c_is_handed_back():
     before = signal.getsignal(signal.SIGINT)
-    with Control(0.01) as control:
-        while not control.stop[0]:
+    with Clock(0.01) as clock:
+        while not clock.stop[0]:
             pass
-        assert (control.reason, control.remaining) == ("time_limit", 0)
+        assert (clock.reason, clock.remaining) == ("time_limit", 0)
         ctrl_c()
-        assert control.reason == "interrupted"
+        assert clock.reason == "interrupted"
     assert signal.getsignal(signal.SIGINT) is before

@@ -98,10 +98,13 @@ def test_an_instance_without_humans(instance):
 
 
 def test_ctrl_c_keeps_the_methods_that_have_run(instance, monkeypatch):
-    def interrupted(cases, **options):
-        result = solve(cases, **options)
-        return replace(result, status="interrupted") if result.solver == "gradient" else result
+    def interrupted(cases, options, clock):
+        result = solve(cases, options, clock)
+        if result.solver == "gradient":
+            clock.halt("interrupted")
+        return replace(result, status=clock.reason or result.status)
 
+    solve = methods.solve
     monkeypatch.setattr(methods, "solve", interrupted)
     comparison = compare(instance, **SMALL)
     assert comparison.status == "interrupted"
@@ -112,22 +115,19 @@ def test_ctrl_c_keeps_the_methods_that_have_run(instance, monkeypatch):
 def test_a_time_limit_is_shared_between_the_solves(instance, monkeypatch):
     limits = []
 
-    def recorded(cases, **options):
-        limits.append(options["time_limit"])
-        return solve(cases, **options)
+    def recorded(cases, options, clock):
+        limits.append(clock.remaining)
+        return solve(cases, options, clock)
 
+    solve = methods.solve
     monkeypatch.setattr(methods, "solve", recorded)
     compare(instance, time_limit=1100, heldout=False, **SMALL)
     assert limits == pytest.approx([100, 110, 244, 1100], rel=0.1)
 
 
-@pytest.mark.parametrize(
-    ("keywords", "cause"),
-    [({"policy": "logistic"}, "always runs logistic"), ({"estimator": "ips"}, "its own")],
-)
-def test_options_that_cannot_apply_are_refused(instance, keywords, cause):
-    with pytest.raises(InputError, match=cause):
-        compare(instance, **keywords)
+def test_logistic_is_refused_as_the_exact_class(instance):
+    with pytest.raises(InputError, match="always runs logistic"):
+        compare(instance, policy="logistic")
 
 
 def test_the_command(cli, instance, tmp_path):

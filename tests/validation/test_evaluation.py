@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from lcp_mip import InputError, Instance, Share, Team, evaluate, write_instance
 from lcp_mip.cli import main
-from lcp_mip.core.options import Terms
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, OPEN, AtMost, Leaf, Split
 
 # Cases 0 and 1 go to the human; the AI takes "no" in cases 2 and 3, and "yes" in 4 and 5.
@@ -28,8 +28,8 @@ ROUTER = Split(AtMost("x", 1.5), Leaf(0), Leaf(AI))
 POLICY = Split(AtMost("x", 3.5), Leaf(0), Leaf(1))
 
 
-def team(gate=None, **terms):
-    return Team.on(INSTANCE, ROUTER, POLICY, gate, Terms(**terms))
+def team(gate=None, **conditions):
+    return Team.on(INSTANCE, ROUTER, POLICY, gate, Conditions(**conditions))
 
 
 def test_figures_worked_by_hand():
@@ -90,7 +90,9 @@ def test_constraints_are_measured_on_new_cases():
 
 def test_several_humans_in_another_column_order():
     table = TABLE.drop(columns="human:all").assign(**{"human:Ann": 2.0, "human:Bo": 3.0})
-    staffed = Team.on(Instance.from_table(table), ROUTER, POLICY, terms=Terms(cost={"Bo": 0.5}))
+    staffed = Team.on(
+        Instance.from_table(table), ROUTER, POLICY, conditions=Conditions(cost={"Bo": 0.5})
+    )
     found = evaluate(staffed, Instance.from_table(table[table.columns[::-1]]))
     assert (found.best_human, found.human.value) == ("Bo", 2.5)
     assert {row.route: (row.cases, row.human) for row in found.routes} == {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lcp_mip import InputError, Team, cross_fit
-from lcp_mip.core.options import Terms
+from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import Leaf
 from lcp_mip.scoring.cross_fitting import read_log
 from lcp_mip.validation.forward import forward_folds, hold_out
@@ -60,7 +60,7 @@ def test_held_out_values_pool_the_test_folds():
     def choose(fold):
         return {a: Team.on(fold.train, None, Leaf(a)) for a in (0, 1)} if fold.number > 1 else None
 
-    heldout = hold_out(forward_folds(instance), choose, Terms())
+    heldout = hold_out(forward_folds(instance), choose, Conditions())
     means = instance.gamma[heldout.rows].mean(axis=0)
     assert len(heldout.rows) == 120 and heldout.approximate
     assert heldout.value(1).value == pytest.approx(means[1])

@@ -32,12 +32,12 @@ def log():
     return pd.DataFrame({"x": x, "a": action, "y": (action == best) + rng.normal(0, 0.2, 600)})
 
 
-@pytest.mark.parametrize("terms", [{}, {"cost": 0.7, "max_ai_share": {"0": 0.3}}])
-def test_each_point_is_that_budgets_optimum(instance, terms):
-    found = frontier(instance, heldout=False, **SMALL, **terms)
+@pytest.mark.parametrize("conditions", [{}, {"cost": 0.7, "max_ai_share": {"0": 0.3}}])
+def test_each_point_is_that_budgets_optimum(instance, conditions):
+    found = frontier(instance, heldout=False, **SMALL, **conditions)
     assert [point.budget for point in found.points] == [k / 10 for k in range(11)]
     for point in found.points:
-        alone = solve(instance, max_deferral=point.budget, **SMALL, **terms)
+        alone = solve(instance, max_deferral=point.budget, **SMALL, **conditions)
         assert point.result.value == pytest.approx(alone.value, abs=1e-9)
         assert point.result.deferral_rate <= point.budget + 1e-9 and point.heldout is None
     assert found.status == "optimal" and "Held-out" not in str(found)
@@ -109,7 +109,7 @@ def test_ctrl_c_in_a_fold_keeps_what_is_done(instance, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"budgets": [0, 30]}, "--budgets needs a number from 0 to 1"),
+        ({"budgets": [0, 30]}, "--budgets: 30 is not a number from 0 to 1"),
         ({"budgets": []}, "at least one"),
         ({"budgets": 0.5}, "a list"),
         ({"budgets": np.linspace(0, 1, 500)}, "budgets"),

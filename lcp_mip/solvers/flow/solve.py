@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from pyomo import core as pyo
 
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Leaf, Rule, Split, Tree, leaves
@@ -34,12 +34,12 @@ _HIGHS_OPTIONS = {
 }
 
 
-def solve_flow(problem: Problem, options: SolveOptions, control: Control) -> Solution:
+def solve_flow(problem: Problem, options: SolveOptions, clock: Clock) -> Solution:
     """The best team by the flow MIP. A stop falls back on the warm start and the constant teams."""
     start = None
     try:
-        start = as_cuts(options.warm_start, problem, control)
-        found = optimize(FlowTeam(problem, control), options, start)
+        start = as_cuts(options.warm_start, problem, clock)
+        found = optimize(FlowTeam(problem, clock), options, start)
     except Stopped:
         found = Solution(None, -math.inf, float(problem.gain.max(axis=1).sum()), proved=False)
     if found.proved:
@@ -57,7 +57,7 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     outlier drowns the rest in its tolerances. Cutting losses keeps every bound true. The solve is
     repeated in another unit if its team takes a loss that was cut, or loses far less than a unit.
     """
-    model, problem, control = flow.model, flow.problem, flow.control
+    model, problem, clock = flow.model, flow.problem, flow.clock
     known: list[TreePair] = []
     bound, stated = flow.ceiling, model.objective.expr
     unit = flow.typical_loss()
@@ -69,7 +69,7 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
                 flow.encode(start)
             outcome = maximize(
                 model,
-                control,
+                clock,
                 threads=options.threads or 1,
                 warm_start=start is not None,
                 options={**_HIGHS_OPTIONS, "random_seed": options.seed % 2**31},
@@ -105,7 +105,7 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     return _best(problem, known, bound)
 
 
-def as_cuts(team: Team | None, problem: Problem, control: Control) -> TreePair | None:
+def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | None:
     """A warm start's rules as trees of cuts, if the problem's classes hold them."""
 
     def coded(rule: Rule, splits: Splits, labels: range, depth: int = 0) -> Tree:
@@ -117,7 +117,7 @@ def as_cuts(team: Team | None, problem: Problem, control: Control) -> TreePair |
                 return yes
             for column, test in enumerate(splits.tests):
                 for code in range(splits.levels[column] - 1):
-                    control.check()
+                    clock.check()
                     if (found := test(code)) in (rule.test, Not(rule.test)):
                         sides = (no, yes) if isinstance(found, Not) else (yes, no)
                         return Split(Cut(column, code), *sides)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pyomo import core as pyo
 from pyomo.core.expr import LinearExpression
 
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.flow.tree import FlowTree
@@ -30,8 +30,8 @@ class FlowTeam:
     less the penalty for each split.
     """
 
-    def __init__(self, problem: Problem, control: Control) -> None:
-        self.problem, self.control = problem, control
+    def __init__(self, problem: Problem, clock: Clock) -> None:
+        self.problem, self.clock = problem, clock
         humans = {f"human{k}": k for k in range(problem.humans)}
         actions = {f"action{k}": k for k in range(problem.actions)}
         self.router = FlowTree(problem.router, {"ai": AI, **humans})
@@ -62,11 +62,11 @@ class FlowTeam:
 
     def sum_of(self, table: NDArray[np.float64]) -> Any:
         """The sum over groups of `table[group, label taken]`."""
-        terms = []
+        conditions = []
         for group, label in np.argwhere(table).tolist():
-            self.control.check()
-            terms += [float(table[group, label]) * flow for flow in self.takes(group, label)]
-        return LinearExpression(terms)
+            self.clock.check()
+            conditions += [float(table[group, label]) * flow for flow in self.takes(group, label)]
+        return LinearExpression(conditions)
 
     def typical_loss(self) -> float:
         losses = self.loss[self.loss > 0]
@@ -100,7 +100,7 @@ class FlowTeam:
                 group, distinct = pd.factorize(group * (count + 1) + tree.splits.codes[column])
                 if len(distinct) > most:
                     raise InputError(_too_large(most))
-                self.control.check()
+                self.clock.check()
         return group
 
     def _merged(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -127,7 +127,7 @@ class FlowTeam:
         family = pyo.ConstraintList()
         block.add_component(name, family)
         for row in rows:
-            self.control.check()
+            self.clock.check()
             family.add(row)
 
 

@@ -115,8 +115,8 @@ class FlowTree:
                     holds = [block.cut[node, yes, no, *cut] for cut in met]
                     opened[yes] += holds
                     opened[no] += [block.split[node, yes, no], *(-cut for cut in holds)]
-                for exit, terms in opened.items():
-                    yield block.flow[group, node, exit] <= LinearExpression(terms)
+                for exit, conditions in opened.items():
+                    yield block.flow[group, node, exit] <= LinearExpression(conditions)
 
     def conservation(self, supply: Iterator[Any]) -> Iterator[Any]:
         """What enters a node leaves it; each group's `supply` enters the root."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.solvers.gradient.objective import Objective, log_likelihood
 
 # A ridge penalty acts as a temperature: it keeps the softmax smooth at first, and as it falls the
@@ -23,7 +23,7 @@ _SAMPLE, _FEW_STARTS = 20_000, 4  # a stage with more starts sees only so many c
 Stages = tuple[tuple[float, int, int], ...]
 
 
-def best_weights(objective: Objective, seed: int, control: Control, ridge: float = 0.0) -> Floats:
+def best_weights(objective: Objective, seed: int, clock: Clock, ridge: float = 0.0) -> Floats:
     """The best weights that were met before the end or a stop.
 
     Best means of highest hard value or, with a `ridge`, of highest soft value less that penalty.
@@ -49,8 +49,8 @@ def best_weights(objective: Objective, seed: int, control: Control, ridge: float
             seen = sample if kept > _FEW_STARTS and not ridge else objective
             reached: dict[float, Floats] = {}  # by merit, so that starts which met count once
             for start in starts[:kept]:
-                control.report("gradient ascent")
-                weights = _ascend(seen.soft, start, penalty, iterations, control)
+                clock.report("gradient ascent")
+                weights = _ascend(seen.soft, start, penalty, iterations, clock)
                 found = merit(weights)
                 reached[found] = weights
                 if found > value:
@@ -58,7 +58,7 @@ def best_weights(objective: Objective, seed: int, control: Control, ridge: float
             starts = [reached[found] for found in sorted(reached, reverse=True)]
 
     with suppress(Stopped):
-        informed = list(_classifier_starts(sample, control))
+        informed = list(_classifier_starts(sample, clock))
         anywhere = partial(_random_start, sample, rng)
         if ridge:
             anneal(((ridge, _SMOOTH_STARTS, _SMOOTH_ITERATIONS),), informed, anywhere)
@@ -75,10 +75,10 @@ def _ascend(
     start: Floats,
     penalty: float,
     iterations: int,
-    control: Control,
+    clock: Clock,
 ) -> Floats:
     def loss(flat: Floats) -> tuple[float, Floats]:
-        control.check()
+        clock.check()
         value, gradient = function(flat.reshape(start.shape))
         return penalty / 2 * float(flat @ flat) - value, penalty * flat - gradient.ravel()
 
@@ -98,7 +98,7 @@ def _constant_team(objective: Objective) -> Floats:
     return weights
 
 
-def _classifier_starts(objective: Objective, control: Control) -> Iterator[Floats]:
+def _classifier_starts(objective: Objective, clock: Clock) -> Iterator[Floats]:
     """A policy and then a router, each a classifier of the best label weighted by its lead.
 
     The first policy serves every case; the second only those where it can beat the humans.
@@ -107,7 +107,7 @@ def _classifier_starts(objective: Objective, control: Control) -> Iterator[Float
     def classifier(rewards: Floats) -> Floats:
         fit = partial(log_likelihood, inputs=objective.inputs, counts=rewards - rewards.min(axis=0))
         zero = np.zeros((len(rewards) - 1, len(objective.inputs)))
-        return _ascend(fit, zero, *_CLASSIFIER_STAGE, control)
+        return _ascend(fit, zero, *_CLASSIFIER_STAGE, clock)
 
     targets = [objective.ai]
     if len(objective.human):

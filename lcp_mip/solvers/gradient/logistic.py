@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Highest, Leaf, Rule, Split, SumAtMost, Term
@@ -18,7 +18,7 @@ from lcp_mip.solvers.gradient.objective import Objective, likeliest
 
 
 def fit_logistic(
-    instance: Instance, options: SolveOptions, control: Control, ridge: float = 0.0
+    instance: Instance, options: SolveOptions, clock: Clock, ridge: float = 0.0
 ) -> tuple[Rule | None, Rule]:
     """The router (None without one) and the policy, trained together on eq. 6.
 
@@ -26,14 +26,14 @@ def fit_logistic(
     """
     ai = ai_scores(instance, options)
     try:
-        terms, matrix, mean, deviation = standardised_terms(instance.features, control.check)
+        terms, matrix, mean, deviation = standardised_terms(instance.features, clock.check)
     except Stopped:  # without terms, the best constant team is found at once
         terms, matrix, mean, deviation = standardised_terms(instance.features.iloc[:, :0])
     humans = len(instance.humans) if options.router_class else 0
     human = human_rewards(instance, options)[:, :humans]
     objective = _objective(matrix, ai, human, instance.weight)
     with threadpool_limits(1):  # the order of sums, and so the team, must not depend on the cores
-        weights = best_weights(objective, options.seed, control, ridge)
+        weights = best_weights(objective, options.seed, clock, ridge)
 
     def rule(part: Floats, labels: Sequence[int]) -> Rule:
         taken = np.unique(likeliest(part, objective.inputs))

@@ -10,7 +10,7 @@ import numpy as np
 from highspy import HighsModelStatus as Status
 from numpy.typing import NDArray
 
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InternalError
 from lcp_mip.solvers.highs.run import Findings, Watch, configured, run_apart, run_here
 
@@ -39,7 +39,7 @@ class Outcome:
 
 def maximize(
     model: Any,
-    control: Control,
+    clock: Clock,
     *,
     threads: int = 1,
     warm_start: bool = False,
@@ -54,22 +54,22 @@ def maximize(
     settings = {**_EXACT, "threads": threads, **(options or {})}
     highs = configured(settings)
     try:
-        variables = _load(model, highs, control)
+        variables = _load(model, highs, clock)
     except Stopped:
         return Outcome("stopped", None, math.inf)
     start = _start(variables) if warm_start else None
-    watch = _watch(control, reported)
+    watch = _watch(clock, reported)
     if highs.getNumNz() > _LARGE:
         found = run_apart(highs, settings, start, watch)
     else:
-        if control.remaining is not None:
-            highs.setOptionValue("time_limit", control.remaining)
+        if clock.remaining is not None:
+            highs.setOptionValue("time_limit", clock.remaining)
         found = run_here(highs, start, watch)
 
     if found.status in (Status.kInfeasible, Status.kUnboundedOrInfeasible):
         return Outcome("infeasible", None, -math.inf)
     if found.status == Status.kTimeLimit:
-        control.halt("time_limit")
+        clock.halt("time_limit")
     elif found.status not in (Status.kOptimal, Status.kInterrupt):
         raise InternalError(f"HiGHS ended with status {found.status.name}")
     if found.values is not None:
@@ -103,7 +103,7 @@ def minimize_lp(cost: Any, matrix: Any, upper: Any, bounds: tuple[Any, Any]) -> 
     return found.values
 
 
-def _load(model: Any, highs: highspy.Highs, control: Control) -> list[Any]:
+def _load(model: Any, highs: highspy.Highs, clock: Clock) -> list[Any]:
     """Put the model in `highs`, and return its variables in the order of the columns.
 
     The `solve` of Pyomo's interface cannot be stopped while it loads, and takes stdout and stderr
@@ -113,18 +113,18 @@ def _load(model: Any, highs: highspy.Highs, control: Control) -> list[Any]:
     from pyomo.contrib.solver.solvers.highs import Highs
     from pyomo.core import Constraint, Var
 
-    control.check()
+    clock.check()
     interface = Highs()
     interface._model, interface._solver_model = model, highs
     variables = list(model.component_data_objects(Var))
     rows = list(model.component_data_objects(Constraint, active=True))
     for add, parts in ((interface.add_variables, variables), (interface.add_constraints, rows)):
         for start in range(0, len(parts), _PARTS_PER_CHECK):
-            control.check()
+            clock.check()
             add(parts[start : start + _PARTS_PER_CHECK])
     _require_rows(highs, len(rows))
     interface.set_objective(get_objective(model))
-    control.check()
+    clock.check()
     return variables
 
 
@@ -139,9 +139,9 @@ def _start(variables: list[Any]) -> tuple[NDArray[np.int32], NDArray[np.float64]
     return np.fromiter(given, np.int32), np.fromiter(given.values(), np.float64)
 
 
-def _watch(control: Control, reported: tuple[float, float] | None) -> Watch:
+def _watch(clock: Clock, reported: tuple[float, float] | None) -> Watch:
     """Pass a stop to HiGHS and its progress back. Signal handlers also run in this callback."""
-    due = control.seconds + _REPORT_EVERY
+    due = clock.seconds + _REPORT_EVERY
 
     def shown(figure: float | None) -> float | None:
         if reported is None or figure is None or math.isinf(figure):
@@ -150,9 +150,9 @@ def _watch(control: Control, reported: tuple[float, float] | None) -> Watch:
 
     def look(found: Findings) -> bool:
         nonlocal due
-        if control.seconds >= due:
-            due = control.seconds + _REPORT_EVERY
-            control.report("HiGHS", best=shown(found.objective), bound=shown(found.bound))
-        return bool(control.stop[0])
+        if clock.seconds >= due:
+            due = clock.seconds + _REPORT_EVERY
+            clock.report("HiGHS", best=shown(found.objective), bound=shown(found.bound))
+        return bool(clock.stop[0])
 
     return look

@@ -24,10 +24,10 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.parallel.schedule import LOOK, Batch, Worked, Workers, WorkersLost
-from lcp_mip.solvers.parallel.work import Job, Stop, Unit
+from lcp_mip.solvers.parallel.work import Job, Stop, Subproblem
 
 BATCH_SECONDS = 0.4  # against some milliseconds to send a batch and fetch what it found
 _CONNECT_SECONDS = 10
@@ -39,16 +39,16 @@ _stops: WeakValueDictionary[str, Stop] = WeakValueDictionary()  # on a worker, b
 
 
 @contextmanager
-def cluster_at(scheduler: Any, control: Control) -> Iterator[Callable[[Job], Workers] | None]:
+def cluster_at(scheduler: Any, clock: Clock) -> Iterator[Callable[[Job], Workers] | None]:
     """Takes an address or a client. Yields None if the run stops before the cluster answers."""
-    control.report("connecting to the scheduler")
+    clock.report("connecting to the scheduler")
     client = None
     with suppress(Stopped):
-        client = _patiently(lambda: _connected(scheduler), control)
+        client = _patiently(lambda: _connected(scheduler), clock)
     if client is None:
         yield None
         return
-    cluster, log = _Cluster(client, control), logging.getLogger("distributed.client")
+    cluster, log = _Cluster(client, clock), logging.getLogger("distributed.client")
 
     def is_news(_: logging.LogRecord) -> bool:
         return not cluster.lost  # after our warning, Dask's own is a page of traceback
@@ -84,8 +84,8 @@ def _connected(scheduler: Any) -> Any:
 class _Cluster:
     """What a run knows of the cluster from one job to the next."""
 
-    def __init__(self, client: Any, control: Control) -> None:
-        self.client, self.control, self.lost = client, control, False
+    def __init__(self, client: Any, clock: Clock) -> None:
+        self.client, self.clock, self.lost = client, clock, False
         self.codes: dict[object, _Copies] = {}  # by their place in memory
         self._threads: dict[str, int] = {}
         self._counted = -np.inf
@@ -105,7 +105,7 @@ class _Cluster:
 
     def ask(self, call: Callable[[], Any]) -> Any:
         try:
-            return _patiently(call, self.control)
+            return _patiently(call, self.clock)
         except Stopped:
             raise
         except Exception as error:  # Dask has no one class for a closed connection
@@ -140,7 +140,7 @@ class _Copies:
             try:
                 return self._cluster.client.scatter(self._data, hash=False, direct=False)
             except OSError:  # a worker died on receiving it, or none is left to
-                self._cluster.control.check()
+                self._cluster.clock.check()
                 self._cluster.client.nthreads()  # fails if it was the scheduler
                 time.sleep(LOOK)
 
@@ -159,7 +159,7 @@ class _JobWorkers:
         self._threads: dict[str, int] = {}
         self._sent: dict[Future[bytes], _Sent] = {}
         self._ended: SimpleQueue[Future[bytes]] = SimpleQueue()
-        self._losses: Counter[Unit] = Counter()
+        self._losses: Counter[Subproblem] = Counter()
         (pickler := _Pickler(file := io.BytesIO())).dump(job)
         self._job = _Copies(cluster, file.getvalue(), _unpack_job)
         self._codes = [
@@ -177,7 +177,7 @@ class _JobWorkers:
                 if sent.worker not in self._threads:
                     sent.task.release()  # it would wait for its worker for ever
         if not self._threads:
-            self._cluster.control.report("waiting for Dask workers")
+            self._cluster.clock.report("waiting for Dask workers")
         return sum(self._threads.values())
 
     def start(self, batch: Batch) -> None:
@@ -262,11 +262,11 @@ def _in_background(call: Callable[[], Any]) -> Future[Any]:
     return answer
 
 
-def _patiently(call: Callable[[], Any], control: Control) -> Any:
+def _patiently(call: Callable[[], Any], clock: Clock) -> Any:
     """Waits for a call to the cluster, but not past the time limit or Ctrl-C."""
     answer = _in_background(call)
     while not wait([answer], LOOK).done:
-        control.check()
+        clock.check()
     return answer.result()
 
 

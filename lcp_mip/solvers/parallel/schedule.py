@@ -11,36 +11,36 @@ from typing import Any, NamedTuple, Protocol
 
 from numba.core.compiler_lock import global_compiler_lock
 
-from lcp_mip.core.clock import Control, Stopped
-from lcp_mip.solvers.parallel.work import SLICE, Board, Find, Job, Stop, Unit, finish
+from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.solvers.parallel.work import SLICE, Incumbent, Job, NodeQueue, Stop, Subproblem, finish
 
 LOOK = 0.1  # seconds between reports, and at most between looks at the stop flag
 _GRACE = 0.1  # seconds for stopped threads to hand in what they found
 _WORTH_THREADS = 0.003  # estimated seconds of a job
 _ALONE = 20  # times that, before one thread is worth starting to keep this one free for reports
 _WORTH_A_CLUSTER = 1.0
-Report = Callable[[Board], Any]
+Report = Callable[[NodeQueue], Any]
 
 
 class Worked(NamedTuple):
     """What became of a batch's `units`, in so many `turns` of the job."""
 
-    units: list[Unit]
-    finds: list[Find]
-    left: list[Unit]
+    units: list[Subproblem]
+    finds: list[Incumbent]
+    left: list[Subproblem]
     turns: int
 
 
 class Batch(NamedTuple):
     """What a worker is handed: some units, the teams to beat, and about how long to work."""
 
-    units: list[Unit]
-    best: list[Find]
+    units: list[Subproblem]
+    best: list[Incumbent]
     listing: bool
     seconds: float
 
     def run(self, job: Job, stop: Stop) -> Worked:
-        board, turns = Board(list(self.best), self.listing), 0
+        board, turns = NodeQueue(list(self.best), self.listing), 0
         board.add((), self.units)
         last_start = time.perf_counter() + self.seconds / 2
         while not stop[0] and (unit := board.take()):
@@ -77,7 +77,7 @@ class WorkersLost(Exception):
 class Journal(Protocol):
     """Keeps the boards of a run's searches."""
 
-    def resume(self, job: Job, board: Board) -> None:
+    def resume(self, job: Job, board: NodeQueue) -> None:
         """Follow this board, and take it as far along as an earlier run did."""
 
     def save(self) -> None:
@@ -131,19 +131,19 @@ class Threads:
 
 @dataclass(frozen=True)
 class Runner:
-    control: Control
+    clock: Clock
     threads: int = 1
     cluster: Callable[[Job], Workers] | None = None
     journal: Journal | None = None
 
     def run(
-        self, job: Job, board: Board, seconds: float, report: Report, *, in_python: bool = False
+        self, job: Job, board: NodeQueue, seconds: float, report: Report, *, in_python: bool = False
     ) -> None:
         """Work on a job of some estimated seconds, until no unit is open or the run stops.
 
         A job that works mostly `in_python` gains nothing from a second thread.
         """
-        stop = self.control.stop
+        stop = self.clock.stop
         board.add((), job.units())
         if self.journal:
             self.journal.resume(job, board)
@@ -161,11 +161,11 @@ class Runner:
         if self.journal:
             self.journal.save()
 
-    def _share(self, job: Job, board: Board, workers: Workers, report: Report) -> None:
-        control, due = self.control, self.control.seconds + LOOK
+    def _share(self, job: Job, board: NodeQueue, workers: Workers, report: Report) -> None:
+        clock, due = self.clock, self.clock.seconds + LOOK
         busy, size = 0, 1
         try:
-            while not control.stop[0]:
+            while not clock.stop[0]:
                 slots = workers.slots()
                 for batch in _batches(job, board, slots - busy, slots, size, workers.seconds):
                     workers.start(batch)
@@ -175,9 +175,9 @@ class Runner:
                 if worked := workers.collect(LOOK):
                     _enter(worked, board)
                     busy, size = busy - 1, max(2 * worked.turns, 1)
-                if slots and (now := control.seconds) > due:
+                if slots and (now := clock.seconds) > due:
                     report(board)
-                    due = now + max(LOOK, 20 * (control.seconds - now))  # it reads every unit
+                    due = now + max(LOOK, 20 * (clock.seconds - now))  # it reads every unit
                 if self.journal:
                     self.journal.save()
         except Stopped:
@@ -187,7 +187,7 @@ class Runner:
             board.running.clear()
             raise
         except BaseException:
-            control.halt("interrupted")  # or the other workers would carry on
+            clock.halt("interrupted")  # or the other workers would carry on
             raise
         finally:
             workers.close()
@@ -196,7 +196,7 @@ class Runner:
 
 
 def _batches(
-    job: Job, board: Board, idle: int, slots: int, size: int, seconds: float
+    job: Job, board: NodeQueue, idle: int, slots: int, size: int, seconds: float
 ) -> list[Batch]:
     """The most promising units, dealt in turn to the idle slots, at most `size` to each."""
     while len(board.waiting) < idle and board.divide(job):
@@ -211,6 +211,6 @@ def _batches(
     ]
 
 
-def _enter(worked: Worked, board: Board) -> None:
+def _enter(worked: Worked, board: NodeQueue) -> None:
     board.running.difference_update(worked.units)
     board.add(worked.finds, worked.left)

@@ -14,7 +14,7 @@ Stop = NDArray[np.int64]
 SLICE = 0.02  # seconds of work on a unit before the most promising one is chosen anew
 
 
-class Find(NamedTuple):
+class Incumbent(NamedTuple):
     """A team. Among equal losses the lowest `position` wins, whichever was found first."""
 
     loss: float
@@ -24,7 +24,7 @@ class Find(NamedTuple):
     policy: Plan = None
 
 
-class Unit(NamedTuple):
+class Subproblem(NamedTuple):
     """A part of the class: its `share` of the whole, in which no loss is below `floor`."""
 
     floor: float
@@ -32,7 +32,7 @@ class Unit(NamedTuple):
     share: float
 
 
-Outcome = tuple[list[Find], list[Unit]]
+Outcome = tuple[list[Incumbent], list[Subproblem]]
 
 
 class Job(Protocol):
@@ -42,31 +42,33 @@ class Job(Protocol):
         """Arrays and plain values that tell this search from any other over the same codes."""
         ...
 
-    def units(self) -> Iterable[Unit]: ...
+    def units(self) -> Iterable[Subproblem]: ...
 
-    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+    def run(
+        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+    ) -> Outcome:
         """Work for about `seconds`; return teams that beat `best`, and what is left of the unit."""
         ...
 
-    def halves(self, unit: Unit) -> list[Unit]:
+    def halves(self, unit: Subproblem) -> list[Subproblem]:
         """The unit in two parts for idle workers, or whole if that would not pay."""
         ...
 
 
 @dataclass
-class Board:
+class NodeQueue:
     """The best team of each tier, and the units that could still hold a better one.
 
     A `listing` board keeps every find in `listed` and leaves `best`, its ceiling, where it is.
     """
 
-    best: list[Find]
+    best: list[Incumbent]
     listing: bool = False
-    listed: dict[tuple[Plan, Plan], Find] = field(default_factory=dict)
-    waiting: list[Unit] = field(default_factory=list)
-    running: set[Unit] = field(default_factory=set)
+    listed: dict[tuple[Plan, Plan], Incumbent] = field(default_factory=dict)
+    waiting: list[Subproblem] = field(default_factory=list)
+    running: set[Subproblem] = field(default_factory=set)
 
-    def add(self, finds: Iterable[Find], units: Iterable[Unit] = ()) -> None:
+    def add(self, finds: Iterable[Incumbent], units: Iterable[Subproblem] = ()) -> None:
         for find in finds:
             if not self.listing:
                 for tier in range(find.tier, len(self.best)):
@@ -76,7 +78,7 @@ class Board:
         for unit in units:
             heapq.heappush(self.waiting, unit)
 
-    def take(self) -> Unit | None:
+    def take(self) -> Subproblem | None:
         """The most promising unit, which counts as running until it is `finished`."""
         if self.waiting and self.waiting[0].floor > self.best[0].loss:
             self.waiting.clear()
@@ -91,12 +93,12 @@ class Board:
         self.add((), (half for unit in units for half in job.halves(unit)))
         return len(self.waiting) > len(units)
 
-    def finished(self, unit: Unit, outcome: Outcome) -> None:
+    def finished(self, unit: Subproblem, outcome: Outcome) -> None:
         self.running.remove(unit)
         self.add(*outcome)
 
     @property
-    def open(self) -> list[Unit]:
+    def open(self) -> list[Subproblem]:
         return [unit for unit in (*self.waiting, *self.running) if unit.floor <= self.best[0].loss]
 
     @property
@@ -109,7 +111,7 @@ class Board:
         return min(self.best[tier].loss, min((unit.floor for unit in self.open), default=math.inf))
 
 
-def finish(job: Job, board: Board, stop: Stop) -> None:
+def finish(job: Job, board: NodeQueue, stop: Stop) -> None:
     """Run the board's units on this thread, until none is left or the run stops."""
     while not stop[0] and (unit := board.take()):
         board.finished(unit, job.run(unit, board.best, SLICE, stop))

@@ -10,7 +10,15 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.parallel.work import Board, Find, Outcome, Plan, Stop, Unit, finish
+from lcp_mip.solvers.parallel.work import (
+    Incumbent,
+    NodeQueue,
+    Outcome,
+    Plan,
+    Stop,
+    Subproblem,
+    finish,
+)
 from lcp_mip.solvers.path.fronts import best_pair, near_stumps, undominated
 from lcp_mip.solvers.path.prices import Priced, Relaxation
 from lcp_mip.solvers.search.plans import splits_in, tree_of
@@ -50,7 +58,7 @@ class Blocks:
         self,
         relaxation: Relaxation,
         priced: Priced,
-        routers: Sequence[Find] = (),
+        routers: Sequence[Incumbent] = (),
         level: float = 0.0,
     ) -> None:
         self._arguments = relaxation, priced, routers, level
@@ -79,18 +87,20 @@ class Blocks:
             *self._task.identity(),
         )
 
-    def units(self) -> Iterator[Unit]:
+    def units(self) -> Iterator[Subproblem]:
         for rank, find in enumerate(self._routers):
             if (floor := self._priced.floor(find.loss)) <= self._level:
-                yield Unit(floor, (rank,), 1 / len(self._routers))
+                yield Subproblem(floor, (rank,), 1 / len(self._routers))
 
-    def halves(self, unit: Unit) -> list[Unit]:
+    def halves(self, unit: Subproblem) -> list[Subproblem]:
         return [unit]
 
-    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+    def run(
+        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+    ) -> Outcome:
         """Probes each block of the router for its best feasible pair of columns."""
         router = self._routers[unit.spec[0]].router
-        finds: list[Find] = []
+        finds: list[Incumbent] = []
 
         def level() -> float:
             return min(self._level, best[0].loss, *(find.loss for find in finds[-1:]))
@@ -98,7 +108,9 @@ class Blocks:
         for block in self.of(router, level, stop):
             loss, yes, no = best_pair(block.yes.sums, block.no.sums, self._limits - block.fixed[1:])
             if (loss := loss + block.fixed[0]) < (finds[-1].loss if finds else math.inf):
-                finds.append(Find(float(loss), (1, repr(router)), 0, router, block.policy(yes, no)))
+                finds.append(
+                    Incumbent(float(loss), (1, repr(router)), 0, router, block.policy(yes, no))
+                )
         return finds[-1:], [unit] * int(stop[0])
 
     def of(self, router: Plan, level: Callable[[], float], stop: Stop) -> Iterator[Block]:
@@ -127,7 +139,7 @@ class Blocks:
         if depth < 2 or len(rows) < 2:
             return
         task = replace(self._task.policy_on(rows, depth), ceiling=ceiling())
-        board, job = Board([Find(ceiling())], listing=True), Roots(task)
+        board, job = NodeQueue([Incumbent(ceiling())], listing=True), Roots(task)
         board.add((), job.units())
         finish(job, board, stop)
         by_column: dict[int, list[tuple[int, float]]] = {}
@@ -162,12 +174,12 @@ class Blocks:
         return Columns(joined[front], lambda k: Block.policy(*plans[front[k]]))
 
     def _stumps(self, sums: Floats, ceiling: float, slack: float) -> Columns:
-        terms = self._task.penalty, float(self._problem.penalty), self._task.min_leaf
+        conditions = self._task.penalty, float(self._problem.penalty), self._task.min_leaf
         room, count = -1, 2 * len(sums)
         while count > room:
             room = count
             columns, choices = np.empty((room, len(self._split))), np.empty((room, 3), np.int64)
-            count = near_stumps(sums, terms, float(ceiling), float(slack), columns, choices)
+            count = near_stumps(sums, conditions, float(ceiling), float(slack), columns, choices)
         front = _front(columns[:count])
         chosen = choices[front]
 

@@ -6,7 +6,7 @@ from typing import Any
 from pyomo import core as pyo
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InternalError
 from lcp_mip.solvers.highs.adapter import maximize
 from lcp_mip.solvers.parallel.work import Plan
@@ -54,11 +54,11 @@ def path_model(blocks: Sequence[Block], limits: Floats, unit: float) -> pyo.Conc
 
 
 def best_team(
-    blocks: Sequence[Block], limits: Floats, unit: float, control: Control
+    blocks: Sequence[Block], limits: Floats, unit: float, clock: Clock
 ) -> tuple[Plan, Plan] | None:
     """The router and the policy that HiGHS proves best; None if the run stops first."""
     model = path_model(blocks, limits, unit)
-    outcome = maximize(model, control, options={"mip_heuristic_run_feasibility_jump": False})
+    outcome = maximize(model, clock, options={"mip_heuristic_run_feasibility_jump": False})
     if outcome.status == "infeasible":
         raise InternalError("HiGHS finds no team in a path model that holds a feasible one")
     if outcome.status != "optimal":

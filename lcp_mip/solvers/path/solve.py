@@ -10,7 +10,7 @@ import numpy as np
 from lcp_mip.core.errors import InternalError
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.parallel.work import Board, Find, Plan
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Plan
 from lcp_mip.solvers.path.blocks import Block, Blocks, Columns
 from lcp_mip.solvers.path.prices import Known, Planes, Priced, Relaxation
 from lcp_mip.solvers.problem import Problem, Solution
@@ -38,9 +38,9 @@ class _Path:
 
     def __init__(self, problem: Problem, runner: Runner, any_team: bool) -> None:
         self._problem, self._runner, self._any_team = problem, runner, any_team
-        self._control, self._stop = runner.control, runner.control.stop
+        self._clock, self._stop = runner.clock, runner.clock.stop
         self._relaxation = Relaxation.of(problem)
-        self._best, self._floor = Find(math.inf), 0.0
+        self._best, self._floor = Incumbent(math.inf), 0.0
         self._routers: list[Plan] = []  # those that won a round, latest last
 
     def solve(self) -> Solution:
@@ -85,17 +85,17 @@ class _Path:
 
     def _offer(self, team: Known) -> None:
         if (team.excess <= 0).all() and team.loss < self._best.loss:
-            self._best = Find(team.loss, (0,), 0, team.router, team.policy)
+            self._best = Incumbent(team.loss, (0,), 0, team.router, team.policy)
 
     def _learn(self, router: Plan, policy: Plan) -> None:
         self._planes.add(team := self._relaxation.known(router, policy))
         self._offer(team)
 
-    def _report(self, phase: str) -> Callable[[Board], None]:
-        def report(board: Board) -> None:
+    def _report(self, phase: str) -> Callable[[NodeQueue], None]:
+        def report(board: NodeQueue) -> None:
             best = None if self._best.router is None else self._problem.objective(-self._best.loss)
             bound = self._problem.objective(-self._floor)
-            self._control.report(phase, done=board.done, best=best, bound=bound)
+            self._clock.report(phase, done=board.done, best=best, bound=bound)
 
         return report
 
@@ -150,10 +150,10 @@ class _Path:
             gap *= _WIDENING
         yield last
 
-    def _probe(self, priced: Priced, routers: Sequence[Find], level: float) -> Board:
-        board, report = Board([self._best]), self._report("probing blocks")
+    def _probe(self, priced: Priced, routers: Sequence[Incumbent], level: float) -> NodeQueue:
+        board, report = NodeQueue([self._best]), self._report("probing blocks")
 
-        def follow(board: Board) -> None:
+        def follow(board: NodeQueue) -> None:
             self._best = board.best[0]
             report(board)
 
@@ -164,7 +164,7 @@ class _Path:
         return board
 
     def _probe_known(self, priced: Priced, floor: float) -> None:
-        routers = [Find(0.0, router=router) for router in self._routers[-_RECENT_ROUTERS:]]
+        routers = [Incumbent(0.0, router=router) for router in self._routers[-_RECENT_ROUTERS:]]
         for level, _ in zip(self._levels(floor), range(4), strict=False):
             if routers and not self._over and self._best.loss > floor:
                 self._probe(priced, routers, level)
@@ -176,7 +176,7 @@ class _Path:
 
         Returns the best routers' blocks that survive fixing, to be built on demand.
         """
-        routers: list[Find] = []
+        routers: list[Incumbent] = []
         if not self._over:
             self._probe_known(priced, self._floor)
         floor, listed = self._floor, -math.inf
@@ -199,7 +199,7 @@ class _Path:
             blocks.of(r, lambda: self._best.loss, self._stop) for r in surviving
         )
 
-    def _listed(self, priced: Priced, level: float) -> list[Find]:
+    def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
         task = replace(priced.task, ceiling=priced.ceiling(level))
         if task.router.depth == 0:
             return [f._replace(loss=0.0) for f in constant_teams(task) if not f.tier]
@@ -219,17 +219,17 @@ class _Path:
             if (columns := columns + len(block.yes.sums) + len(block.no.sums)) > _MODEL_COLUMNS:
                 break
             blocks.append(block)
-        if plans := best_team(blocks, relaxation.limits, relaxation.typical_loss, self._control):
+        if plans := best_team(blocks, relaxation.limits, relaxation.typical_loss, self._clock):
             answer = relaxation.known(*plans)
             if (answer.excess > 0).any():  # within HiGHS's own tolerance, which is not the user's
                 return
             if abs(answer.loss - best.loss) > 1e-6 * relaxation.typical_loss + 1e-12 * best.loss:
                 raise InternalError(f"HiGHS's loss is {answer.loss!r}, probing's {best.loss!r}")
             if answer.loss <= best.loss * (1 + 1e-14):
-                self._best = Find(answer.loss, (), 0, *plans)
+                self._best = Incumbent(answer.loss, (), 0, *plans)
 
 
 def _best_policy(task: Task, router: Plan, depth: int, runner: Runner) -> Plan:
     rows = np.flatnonzero(task.router.labels(tree_of(router)) == AI)
     alone = task.policy_on(rows, depth)
-    return policy_of(best_tree(alone, math.inf, runner.control.stop), alone)
+    return policy_of(best_tree(alone, math.inf, runner.clock.stop), alone)

@@ -62,9 +62,11 @@ class Crossings:
             self._cut = int(first_cut[line.column] + line.cut_codes[cut]) if line.column >= 0 else 0
             self._parts = np.split(line.order, [line.ends[cut]])
             side = int(len(self._parts[1]) < len(self._parts[0]))
-            terms = self._pairs.differences, self.penalty, self.min_leaf
+            conditions = self._pairs.differences, self.penalty, self.min_leaf
             room = self._halves, self._tables, *self._room
-            _cross(self._pairs, self._crossed, self._cut, side, self._parts[side], terms, *room)
+            _cross(
+                self._pairs, self._crossed, self._cut, side, self._parts[side], conditions, *room
+            )
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
         splits = self._task.policy
@@ -85,7 +87,7 @@ def _cross(
     cut: int,
     side: int,
     rows: Rows,
-    terms: tuple[int, float, int],
+    conditions: tuple[int, float, int],
     parts: Rows,
     tables: Floats,
     table_rows: Floats,
@@ -112,7 +114,7 @@ def _cross(
         for quadrant in range(4):
             own, rest = side ^ (quadrant >> 1), quadrant & 1
             part, whole = tables[quadrant >> 1], crossed.tables[cut, own]
-            loss, root = best_root(part, whole, rest, terms, table_rows, stumps)
+            loss, root = best_root(part, whole, rest, conditions, table_rows, stumps)
             theirs = half ^ rest
             crossed.roots[cut, other, own, theirs] = crossed.roots[other, cut, theirs, own] = root
             crossed.losses[cut, other, own, theirs] = crossed.losses[other, cut, theirs, own] = loss

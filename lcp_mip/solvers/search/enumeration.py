@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Find, Outcome, Plan, Stop, Unit
+from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.sums import Rows, every_row
@@ -38,32 +38,34 @@ class Enumeration:
     def identity(self) -> tuple[Any, ...]:
         return "enumeration", self._routers, *self._task.identity()
 
-    def units(self) -> Iterator[Unit]:
+    def units(self) -> Iterator[Subproblem]:
         if self._task.cases >= self._task.min_leaf:
-            yield Unit(0.0, ((), 0, self._most if self._splits.depth else self._labels), 1.0)
+            yield Subproblem(0.0, ((), 0, self._most if self._splits.depth else self._labels), 1.0)
 
-    def halves(self, unit: Unit) -> list[Unit]:
+    def halves(self, unit: Subproblem) -> list[Subproblem]:
         choices, low, high = unit.spec
         ranges = (low, (low + high) // 2), ((low + high) // 2, high)
         return [
-            Unit(0.0, (choices, *r), unit.share * (r[1] - r[0]) / (high - low))
+            Subproblem(0.0, (choices, *r), unit.share * (r[1] - r[0]) / (high - low))
             for r in ranges
             if r[0] < r[1]
         ]
 
-    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+    def run(
+        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+    ) -> Outcome:
         task, deadline = self._task, time.perf_counter() + seconds
         stack, bar = [unit], best[0]
-        finds: list[Find] = []
+        finds: list[Incumbent] = []
         solved: dict[Choices, tuple[NDArray[np.intp], float]] = {}
         while stack and time.perf_counter() < deadline and not stop[0]:
             _, (earlier, low, high), share = top = stack.pop()
             choices, part = (*earlier, low), share / (high - low)
-            rest = [Unit(0.0, (earlier, low + 1, high), share - part)] * (low + 1 < high)
+            rest = [Subproblem(0.0, (earlier, low + 1, high), share - part)] * (low + 1 < high)
             try:
                 plan = self._decode(iter(choices), every_row(task.cases), self._splits.depth)
             except _Unfinished as next_choice:
-                stack += [*rest, Unit(0.0, (choices, 0, next_choice.count), part)]
+                stack += [*rest, Subproblem(0.0, (choices, 0, next_choice.count), part)]
                 continue
             except _Needless:
                 stack += rest
@@ -105,7 +107,7 @@ class Enumeration:
             raise _Needless
         return column, code, *below
 
-    def _with_router(self, router: Plan, route: NDArray[np.intp], stop: Stop) -> Find | None:
+    def _with_router(self, router: Plan, route: NDArray[np.intp], stop: Stop) -> Incumbent | None:
         task, deferred = self._task, np.flatnonzero(route != AI)
         sums = task.deferred[deferred, route[deferred]].sum(axis=0)
         if task.tier(sums[1:]):
@@ -114,9 +116,9 @@ class Enumeration:
             task.policy_on(np.flatnonzero(route == AI), task.policy.depth), math.inf, stop
         )
         policy = find.policy if task.ceiling is None else None
-        return Find(find.loss + float(sums[0]), router=router, policy=policy)
+        return Incumbent(find.loss + float(sums[0]), router=router, policy=policy)
 
-    def _with_policy(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Find:
+    def _with_policy(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
         task = self._task
         routes = np.hstack(
             [np.take_along_axis(task.loss, action[:, None], 1), task.deferred[:, :, 0]]
@@ -124,7 +126,7 @@ class Enumeration:
         routing = task.alone(task.router, routes)
         find = best_tree(routing, math.inf, stop)
         router = completed(find.policy, routing, every_row(task.cases), task.router.depth)
-        return Find(find.loss, router=relabelled(router, AI), policy=policy)
+        return Incumbent(find.loss, router=relabelled(router, AI), policy=policy)
 
 
 class _Unfinished(Exception):

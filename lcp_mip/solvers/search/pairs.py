@@ -232,12 +232,12 @@ def best_root(
     left: Floats,
     whole: Floats,
     side: int,
-    terms: tuple[int, float, int],
+    conditions: tuple[int, float, int],
     rows: Floats,
     losses: Floats,
 ) -> tuple[float, int]:
     """The loss and the root cut (0 for none) of the best depth-2 tree: O(cuts² × actions)."""
-    differences, penalty, min_leaf = terms
+    differences, penalty, min_leaf = conditions
     part_losses(left, whole, side, differences, penalty, min_leaf, rows, losses)
     best, root = losses[0, 0], 0
     for cut in range(1, len(losses)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from lcp_mip.core.rules import AI, Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut
-from lcp_mip.solvers.parallel.work import Find, Plan
+from lcp_mip.solvers.parallel.work import Incumbent, Plan
 from lcp_mip.solvers.search.sums import Rows, best_cut
 from lcp_mip.solvers.search.task import Task
 
@@ -46,7 +46,7 @@ def relabelled(plan: Plan, shift: int) -> Plan:
     return plan + shift
 
 
-def policy_of(find: Find, task: Task) -> Plan:
+def policy_of(find: Incumbent, task: Task) -> Plan:
     """A find's policy, with nothing left open."""
     rows = np.flatnonzero(task.router.labels(tree_of(find.router)) == AI).astype(np.uint32)
     return completed(find.policy, task, rows, task.policy.depth)

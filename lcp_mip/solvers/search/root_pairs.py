@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Find, Outcome, Plan, Stop, Unit
+from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.costs import Costs
 from lcp_mip.solvers.search.groups import Groups
 from lcp_mip.solvers.search.pairs import Pairs, channel_values, room_for
@@ -36,12 +36,12 @@ class RootPairs:
     def identity(self) -> tuple[Any, ...]:
         return "root pairs", *self._task.identity()
 
-    def units(self) -> Iterator[Unit]:
+    def units(self) -> Iterator[Subproblem]:
         if self._task.cases >= self._task.min_leaf:
             for root in range(self._task.router.cuts + 1):
                 yield self._unit(root, _NO_ROOT, self._columns)
 
-    def halves(self, unit: Unit) -> list[Unit]:
+    def halves(self, unit: Subproblem) -> list[Subproblem]:
         root, low, high = unit.spec
         middle = (low + high) // 2
         return (
@@ -50,13 +50,15 @@ class RootPairs:
             else [self._unit(root, low, middle), self._unit(root, middle, high)]
         )
 
-    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+    def run(
+        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+    ) -> Outcome:
         task, (root, low, high), started = self._task, unit.spec, time.perf_counter()
         options, choices = self._options(root)
         if not np.diff(options.first).all():
             return [], []
         state, bar = self._state(stop, len(choices)), best[0]
-        finds: list[Find] = []
+        finds: list[Incumbent] = []
         shape = np.diff(options.first) if task.ceiling is not None else (0, 0)
         listed, found = np.full(shape, np.inf), np.zeros(3, np.int64)
         for column in (_NO_ROOT, *range(max(low, 0), high)):  # the first also fills the tables
@@ -68,18 +70,18 @@ class RootPairs:
                 code, first, second = found.tolist()
                 policy = None if column == _NO_ROOT else (column, code, None, None)
                 router = self._router(root, choices[first], choices[second])
-                finds.append(bar := Find(loss, (root, column), 0, router, policy))
+                finds.append(bar := Incumbent(loss, (root, column), 0, router, policy))
             if column == _NO_ROOT:
                 seconds = max(seconds, 20 * (time.perf_counter() - started))
             elif time.perf_counter() - started > seconds:
                 break
         for first, second in np.argwhere(listed < np.inf).tolist():
             router = self._router(root, choices[first], choices[options.first[1] + second])
-            finds.append(Find(float(listed[first, second]), (root,), 0, router))
+            finds.append(Incumbent(float(listed[first, second]), (root,), 0, router))
         return finds, [self._unit(root, column + 1, high)] * (column + 1 < high)
 
-    def _unit(self, root: int, low: int, high: int) -> Unit:
-        return Unit(0.0, (root, low, high), (high - low) * self._share)
+    def _unit(self, root: int, low: int, high: int) -> Subproblem:
+        return Subproblem(0.0, (root, low, high), (high - low) * self._share)
 
     @cached_property
     def _shared(self) -> tuple[Groups, Groups, Floats, Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Board, Find, Outcome, Stop, Unit, finish
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Outcome, Stop, Subproblem, finish
 from lcp_mip.solvers.search import lines
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
 from lcp_mip.solvers.search.groups import Groups
@@ -42,23 +42,27 @@ class Roots:
     def identity(self) -> tuple[Any, ...]:
         return "roots", *self._task.identity()
 
-    def units(self) -> Iterator[Unit]:
+    def units(self) -> Iterator[Subproblem]:
         admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
         if self._team and admitted:
-            yield Unit(0.0, (_NO_ROUTER,), 1 / self._cuts)
+            yield Subproblem(0.0, (_NO_ROUTER,), 1 / self._cuts)
         if self._team or (admitted and self._splits.depth):
             for column, levels in enumerate(self._splits.levels.tolist()):
-                yield Unit(0.0, (column,), (levels - 1) / self._cuts)
+                yield Subproblem(0.0, (column,), (levels - 1) / self._cuts)
 
-    def halves(self, unit: Unit) -> list[Unit]:
+    def halves(self, unit: Subproblem) -> list[Subproblem]:
         column, *span = unit.spec
         if not span or span[LOW] == span[HIGH] or self._engines.move_seconds:
             return [unit]
         middle = (span[LOW] + span[HIGH]) // 2
         parts = (span[LOW], middle), (middle + 1, span[HIGH])
-        return [Unit(unit.floor, (column, *ends, *span[2:]), unit.share / 2) for ends in parts]
+        return [
+            Subproblem(unit.floor, (column, *ends, *span[2:]), unit.share / 2) for ends in parts
+        ]
 
-    def run(self, unit: Unit, best: Sequence[Find], seconds: float, stop: Stop) -> Outcome:
+    def run(
+        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+    ) -> Outcome:
         task, engines, (column, *span) = self._task, self._engines, unit.spec
         sides = engines.mine(stop)
         line, whole, stumped = self._line(column)
@@ -88,7 +92,9 @@ class Roots:
             self._lines[column] = line, whole, stumped
         lines.narrow(line, bar, stack[:height], task.penalty)
         return finds, [
-            Unit(left[FLOOR], (column, *left[:FLOOR]), (left[HIGH] - left[LOW] + 1) / self._cuts)
+            Subproblem(
+                left[FLOOR], (column, *left[:FLOOR]), (left[HIGH] - left[LOW] + 1) / self._cuts
+            )
             for left in stack[:height].tolist()
             if left[LOW] <= left[HIGH]
         ]
@@ -120,22 +126,24 @@ class Roots:
             line = stumped.line
         return line, span, stumped
 
-    def _teams(self, line: Line, stumped: Stumped | None, loss: float, *found: float) -> list[Find]:
+    def _teams(
+        self, line: Line, stumped: Stumped | None, loss: float, *found: float
+    ) -> list[Incumbent]:
         cut, side, *roots = map(int, found)
         listing, code = self._task.ceiling is not None, int(line.cut_codes[cut])
         position = (lines.position_of(line.column, code, side),)
         if not self._team:
             below = (None if listing else self._engines.plan(roots[k]) for k in (LEFT, RIGHT))
-            return [Find(loss, position, self._ai_tier, AI, (line.column, code, *below))]
+            return [Incumbent(loss, position, self._ai_tier, AI, (line.column, code, *below))]
         policy = None if listing else self._engines.plan(roots[side])
         if stumped is None:
-            return [Find(loss, position, self._ai_tier, AI, policy)]
+            return [Incumbent(loss, position, self._ai_tier, AI, policy)]
         return [find._replace(policy=policy) for find in stumped.with_ai(cut, side, loss)]
 
 
-def best_tree(task: Task, cutoff: float, stop: Stop, groups: Groups | None = None) -> Find:
+def best_tree(task: Task, cutoff: float, stop: Stop, groups: Groups | None = None) -> Incumbent:
     """The best policy of a task without a router, on this thread; none if none beats `cutoff`."""
-    board, job = Board([Find(cutoff)]), Roots(task, groups)
+    board, job = NodeQueue([Incumbent(cutoff)]), Roots(task, groups)
     board.add(constant_teams(task), job.units())
     finish(job, board, stop)
     return board.best[0]

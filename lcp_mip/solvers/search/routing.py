@@ -7,7 +7,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.parallel.work import Find
+from lcp_mip.solvers.parallel.work import Incumbent
 from lcp_mip.solvers.search.lines import LEFT, RIGHT, Line, position_of
 from lcp_mip.solvers.search.sums import cut_sums, every_row
 from lcp_mip.solvers.search.task import Task
@@ -20,14 +20,14 @@ def ai_tier(task: Task) -> int:
     return int(task.tier(np.zeros(task.room.shape[1])))
 
 
-def constant_teams(task: Task) -> Iterator[Find]:
+def constant_teams(task: Task) -> Iterator[Incumbent]:
     """The teams without a split. They come first among equals."""
     if task.cases and task.cases < task.min_leaf:
         return
     sums = np.ones(task.cases) @ task.loss
-    yield Find(float(sums.min()), (-2, AI), ai_tier(task), AI, int(sums.argmin()))
+    yield Incumbent(float(sums.min()), (-2, AI), ai_tier(task), AI, int(sums.argmin()))
     for human, deferred in enumerate(task.deferred.sum(axis=0)):
-        yield Find(float(deferred[0]), (-2, human), int(task.tier(deferred[1:])), human, 0)
+        yield Incumbent(float(deferred[0]), (-2, human), int(task.tier(deferred[1:])), human, 0)
 
 
 class Stumped:
@@ -45,13 +45,13 @@ class Stumped:
         self._losses = np.where(self._tiers < len(task.room), self._deferred[..., 0], np.inf)
         self.line = line._replace(rival=self._losses.min(axis=2), tier=self._tiers.min(axis=2))
 
-    def with_ai(self, cut: int, side: int, loss: float) -> list[Find]:
+    def with_ai(self, cut: int, side: int, loss: float) -> list[Incumbent]:
         """The routers that give the AI this side, best first, given the best one's team loss."""
         column, code = self.line.column, int(self.line.cut_codes[cut])
         losses = self._losses[side, cut] - self.line.rival[side, cut] + loss
         position = position_of(column, code, side)
         return [
-            Find(
+            Incumbent(
                 float(losses[human]),
                 (position, human),
                 int(self._tiers[side, cut, human]),
@@ -60,7 +60,7 @@ class Stumped:
             for human in np.argsort(losses, kind="stable").tolist()
         ]
 
-    def without_ai(self, best: Sequence[Find]) -> Iterator[Find]:
+    def without_ai(self, best: Sequence[Incumbent]) -> Iterator[Incumbent]:
         """The routers between two humans: the best of each tier, or all under the ceiling."""
         task, cuts = self._task, slice(self._low, self._high + 1)
         if task.humans < 2 or self._low > self._high:
@@ -75,7 +75,7 @@ class Stumped:
                     column, code = self.line.column, int(self.line.cut_codes[self._low + cut])
                     position = position_of(column, code, _NO_AI), first, second
                     router = column, code, first, second
-                    yield Find(float(losses[cut, second]), position, tier, router, 0)
+                    yield Incumbent(float(losses[cut, second]), position, tier, router, 0)
 
 
 def _under(losses: Floats, bar: float, task: Task) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 
 from lcp_mip.solvers.parallel.schedule import Report, Runner
-from lcp_mip.solvers.parallel.work import Board, Find, Job, Unit
+from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
 from lcp_mip.solvers.problem import Problem, Solution
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.enumeration import Enumeration
@@ -17,11 +17,11 @@ _WORTH_A_SEED = 0.3  # estimated seconds of a search
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
 
 
-def search(task: Task, runner: Runner, report: Report) -> Board:
+def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     """The board once the search has ended, or the run has stopped."""
     listing = task.ceiling is not None
-    board = Board(
-        [Find(math.inf if task.ceiling is None else task.ceiling)] * len(task.room), listing
+    board = NodeQueue(
+        [Incumbent(math.inf if task.ceiling is None else task.ceiling)] * len(task.room), listing
     )
     method, seconds = estimate(task)
     board.add(constant_teams(task))
@@ -47,14 +47,14 @@ def smaller_depths(router: int, policy: int) -> tuple[int, int]:
     return (router - 1, policy) if router >= policy else (router, policy - 1)
 
 
-def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Find]:
+def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Incumbent]:
     """The optima of a smaller class: they prune, and stand in if time runs out."""
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
     if estimate(smaller)[1] > _SEED_SHARE * seconds:
         return []
-    everything = [Unit(0.0, (), 1.0)]  # the smaller class's bound says nothing about this one
+    everything = [Subproblem(0.0, (), 1.0)]  # the smaller class's bound says nothing about this one
     finds = search(
-        smaller, runner, lambda board: report(Board(board.best, waiting=everything))
+        smaller, runner, lambda board: report(NodeQueue(board.best, waiting=everything))
     ).best
     return [
         find._replace(position=(-1, *find.position), policy=policy_of(find, smaller))
@@ -64,7 +64,7 @@ def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> li
 
 
 def solution_of(
-    problem: Problem, board: Board, task: Task, quantum: float, tier: int = 0
+    problem: Problem, board: NodeQueue, task: Task, quantum: float, tier: int = 0
 ) -> Solution:
     find, bound = board.best[tier], -(board.floor(tier) - task.rounding) * quantum
     if find.router is None:
@@ -85,7 +85,7 @@ def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Re
     def objective(loss: float) -> float | None:
         return problem.objective(-loss * quantum) if math.isfinite(loss) else None
 
-    return lambda board: runner.control.report(
+    return lambda board: runner.clock.report(
         phase, done=board.done, best=objective(board.best[0].loss), bound=objective(board.floor())
     )
 

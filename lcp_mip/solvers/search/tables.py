@@ -42,9 +42,9 @@ class Tables(NamedTuple):
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
         if self.known[side] >= 0:
             return self.known[side]
-        terms = self.pairs.differences, self.penalty, self.min_leaf
+        conditions = self.pairs.differences, self.penalty, self.min_leaf
         best, self.root[side] = best_root(
-            self.left, self.whole, side, terms, self.rows, self.losses
+            self.left, self.whole, side, conditions, self.rows, self.losses
         )
         self.known[side] = best + (self.base[1] - self.base[0] if side else self.base[0])
         return self.known[side]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.constraints import Share, shares_of
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import CASE, Instance
@@ -40,7 +40,7 @@ def fit(log: Any, *, heldout: bool = True, **options: Any) -> Fit:
     """
     scoring, solving = split_keywords(options)
     chosen = SolveOptions.of(solving)
-    clock = Control(chosen.time_limit, chosen.progress)
+    clock = Clock(chosen.time_limit, chosen.progress)
     checked = read_log(log, **scoring)
     if heldout:
         require_folds(checked)
@@ -51,7 +51,7 @@ def fit(log: Any, *, heldout: bool = True, **options: Any) -> Fit:
 class _Run:
     """Ctrl-C arrives as KeyboardInterrupt, so that it also stops a model in the middle of a fit."""
 
-    def __init__(self, log: Log, plan: FitPlan, clock: Control, heldout: bool) -> None:
+    def __init__(self, log: Log, plan: FitPlan, clock: Clock, heldout: bool) -> None:
         self._log, self._plan, self._clock = log, plan, clock
         self._step_count = (log.options.folds - 1) * heldout
         self._stopped: Literal["time_limit", "interrupted"] | None = None
@@ -82,7 +82,7 @@ class _Run:
         with self._stoppable():
             selection.try_all(settings)
         if self._stopped == "interrupted":
-            clock = Control(_LAST_MOMENT)
+            clock = Clock(_LAST_MOMENT)
         checkpoint = SharedPath.of(instance, self._plan.options, "fit")
 
         def solved(setting: Setting) -> Result:
@@ -146,10 +146,10 @@ class _Run:
 
     def _solve(self, instance: Instance, options: SolveOptions) -> Result:
         try:
-            result = solve(instance, **vars(options))
+            result = solve(instance, options, Clock(options.time_limit, options.progress))
         except KeyboardInterrupt:  # it came before the solve had taken over Ctrl-C
             self._stop("interrupted")
-            result = solve(instance, **vars(replace(options, time_limit=_LAST_MOMENT)))
+            result = solve(instance, options, Clock(_LAST_MOMENT))
         if result.status in ("time_limit", "interrupted"):
             self._stop(result.status)
         return result
@@ -199,8 +199,8 @@ class _Run:
             yield "No AI alone was found that meets the constraints in every fold."
 
 
-def _part_of(clock: Control, share: float) -> Control:
-    return Control(None if clock.remaining is None else share * clock.remaining)
+def _part_of(clock: Clock, share: float) -> Clock:
+    return Clock(None if clock.remaining is None else share * clock.remaining)
 
 
 def _check_options(log: Log, options: SolveOptions) -> None:

@@ -5,6 +5,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
 from lcp_mip.core.constraints import Use
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
@@ -128,11 +129,7 @@ class Fit:
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Writes the fit as one self-contained HTML page."""
-        from lcp_mip.report.html import write_report
-
-        write_report(self, path)
+        late_bound("report.html:write_report")(self, path)
 
     def __str__(self) -> str:
-        from lcp_mip.report.fits import fit_text
-
-        return fit_text(self)
+        return late_bound("report.fits:fit_text")(self)

@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.clock import Control, Stopped
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Decisions
@@ -33,7 +33,7 @@ _DOUBT = 0.25  # of a 95% interval's half-width: about half a standard error
 class Selection:
     """Values settings until `clock` runs out, and picks among those valued."""
 
-    def __init__(self, instance: Instance, plan: FitPlan, clock: Control) -> None:
+    def __init__(self, instance: Instance, plan: FitPlan, clock: Clock) -> None:
         self._instance, self._plan, self._clock = instance, plan, clock
         self._part = instance_folds(instance, _PARTS, plan.options.seed)
         self._tried: list[tuple[Setting, Floats | None]] = []  # None where infeasible
@@ -45,11 +45,11 @@ class Selection:
         for _, alike in groupby(wanted, key=lambda setting: setting[:2]):
             if self._clock.remaining == 0:
                 raise Stopped
-            with Control(self._clock.remaining) as control:
+            with Clock(self._clock.remaining) as clock:
                 try:
-                    self._try_classes(sorted(alike, key=lambda setting: setting.min_leaf), control)
+                    self._try_classes(sorted(alike, key=lambda setting: setting.min_leaf), clock)
                 finally:
-                    if control.reason == "interrupted":
+                    if clock.reason == "interrupted":
                         raise KeyboardInterrupt
 
     def choice(self, settings: Sequence[Setting]) -> Setting:
@@ -85,11 +85,11 @@ class Selection:
                 if known == setting and rewards is not None:
                     yield setting, rewards
 
-    def _try_classes(self, settings: Sequence[Setting], control: Control) -> None:
+    def _try_classes(self, settings: Sequence[Setting], clock: Clock) -> None:
         """One pair of classes at rising leaf sizes. An optimum whose leaves suffice is kept."""
         instance = self._instance
-        options = self._plan.trial(instance, settings[0], control.remaining)
-        setup, runner = Setup(instance, options, control), Runner(control, threads_of(options))
+        options = self._plan.trial(instance, settings[0], clock.remaining)
+        setup, runner = Setup(instance, options, clock), Runner(clock, threads_of(options))
         whole, part = setup.problem, self._part[setup.open]
         decided = Decisions(np.full(len(instance), FIXED), gate_of(instance, options)[1])
         optima: dict[int, TreePair | None] = {}
@@ -117,5 +117,5 @@ def _optimum(problem: Problem, runner: Runner) -> TreePair | None:
         solution = solve_path(problem, runner)
     else:
         solution = solve_search(problem, runner)
-    runner.control.check()
+    runner.clock.check()
     return simplified(problem, *solution.trees) if solution.trees else None

@@ -2,22 +2,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, solve
-from lcp_mip.core.clock import Control
+from lcp_mip import InputError, Instance, polish, solve
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import Leaf
 from lcp_mip.core.team import Team
 from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.paper.stylized import stylized_population
 from lcp_mip.solvers.gradient.logistic import fit_logistic
-from lcp_mip.solving.polishing import polish
 
 LOGISTIC = SolveOptions(policy="logistic")
 
 
-def value(instance, options=LOGISTIC, control=None, ridge=0.0):
-    team = Team.on(instance, *fit_logistic(instance, options, control or Control(), ridge))
-    return assess(decisions_on(team, instance), instance, options.terms).value
+def value(instance, options=LOGISTIC, clock=None, ridge=0.0):
+    team = Team.on(instance, *fit_logistic(instance, options, clock or Clock(), ridge))
+    return assess(decisions_on(team, instance), instance, options.conditions).value
 
 
 def noisy(seed, actions=2, cases=150):
@@ -54,17 +53,15 @@ def test_the_units_of_rewards_do_not_matter():
 def test_costs_and_weights_count():
     X, gamma = np.zeros(2), [[1, 0], [0, 1]]
     instance = Instance(X, gamma, [0.9, 0.9], weight=[1, 3])
-    assert fit_logistic(instance, LOGISTIC, Control())[0] == Leaf(0)
+    assert fit_logistic(instance, LOGISTIC, Clock())[0] == Leaf(0)
     assert value(instance, SolveOptions(policy="logistic", cost=0.2)) == 0.75
 
 
 def test_a_stopped_run_returns_the_best_constant_team():
-    instance, control = noisy(0), Control()
-    control.halt("interrupted")
+    instance, clock = noisy(0), Clock()
+    clock.halt("interrupted")
     constants = instance.weight @ np.hstack([instance.gamma, instance.human])
-    assert value(instance, control=control) == pytest.approx(
-        constants.max() / instance.weight.sum()
-    )
+    assert value(instance, clock=clock) == pytest.approx(constants.max() / instance.weight.sum())
 
 
 def test_a_stop_midway_keeps_the_best_so_far_and_does_no_more():
@@ -73,10 +70,10 @@ def test_a_stop_midway_keeps_the_best_so_far_and_does_no_more():
     def listen(progress):
         reports.append(progress)
         if len(reports) == 3:
-            control.halt("time_limit")
+            clock.halt("time_limit")
 
-    control, instance = Control(listener=listen), stylized_population(200, 0).truth()
-    assert value(instance, control=control) > instance.gamma.mean(axis=0).max() + 2
+    clock, instance = Clock(listener=listen), stylized_population(200, 0).truth()
+    assert value(instance, clock=clock) > instance.gamma.mean(axis=0).max() + 2
     assert len(reports) == 3
 
 
@@ -87,11 +84,11 @@ def test_a_ridge_generalises_better_among_many_useless_features():
     train, test = Instance(X[:200], effect[:200] + noise), Instance(X[200:], effect[200:])
     options = SolveOptions(policy="logistic", router=None)
     sharp, smooth = (
-        Team.on(train, *fit_logistic(train, options, Control(), ridge)) for ridge in (0, 0.01)
+        Team.on(train, *fit_logistic(train, options, Clock(), ridge)) for ridge in (0, 0.01)
     )
 
     def on(team, instance):
-        return assess(decisions_on(team, instance), instance, options.terms).value
+        return assess(decisions_on(team, instance), instance, options.conditions).value
 
     assert on(sharp, train) > on(smooth, train)
     assert on(sharp, test) < on(smooth, test)
@@ -110,7 +107,7 @@ def test_the_polished_team_is_never_worse_in_sample(seed):
     gradient = solve(instance, policy="logistic", router=router, cost=0.1)
     polished = polish(instance, gradient.team, max_bins=(2, "all")[seed % 2])
     assert polished.status == "optimal"
-    assert polished.team.terms.cost == 0.1
+    assert polished.team.conditions.cost == 0.1
     assert (polished.team.router is None) == (router is None)
     assert polished.value >= gradient.value - 1e-12
     assert polished.bound == pytest.approx(polished.value)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lcp_mip
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, AtMost, Leaf, Split
 from lcp_mip.solvers.codes.columns import Column, Cut, Splits
@@ -38,8 +38,8 @@ def problem_of(data, router=1, policy=1, **fields):
     return Problem(*trees, rewards - best, actions, constant=best.mean(), scale=scale, **fields)
 
 
-def solved(problem, control=None, **options):
-    return solve_flow(problem, SolveOptions(**options), control or Control())
+def solved(problem, clock=None, **options):
+    return solve_flow(problem, SolveOptions(**options), clock or Clock())
 
 
 def team_of(problem, trees):
@@ -47,7 +47,7 @@ def team_of(problem, trees):
     return lcp_mip.Team(*rules, actions=("0", "1"), humans=("h0",), features=())
 
 
-class StopAfter(Control):
+class StopAfter(Clock):
     """Ctrl-C at the nth look."""
 
     def __init__(self, looks=math.inf):
@@ -114,8 +114,8 @@ def test_a_stop_anywhere_keeps_a_feasible_team_and_a_true_bound():
     problem = problem_of(data, rows=(Row("budget", np.ones((12, 3)) * [0, 0, 1], 3.0),))
     best = solved(problem, counting := StopAfter()).total
     for looks in np.linspace(0, counting.seen - 1, 15):
-        solution = solved(problem, control := StopAfter(int(looks)))
-        assert control.seen == int(looks) + 1 and not solution.proved
+        solution = solved(problem, clock := StopAfter(int(looks)))
+        assert clock.seen == int(looks) + 1 and not solution.proved
         assert solution.total == problem.total(*solution.trees) <= best <= solution.bound
         assert problem.uses(*solution.trees) <= 3
 
@@ -131,9 +131,9 @@ def test_a_stop_while_branching_keeps_a_true_bound(large, monkeypatch):
     def stop_with_a_team(progress):
         shown.append(progress)
         if progress.best is not None and progress.bound is not None:
-            control.halt("interrupted")
+            clock.halt("interrupted")
 
-    solution = solved(problem, control := Control(listener=stop_with_a_team))
+    solution = solved(problem, clock := Clock(listener=stop_with_a_team))
     best = oracle.optimum(data, "tree:1", "tree:1")
     assert shown[-1].best - 1e-9 <= problem.objective(solution.total) <= best + 1e-9
     assert best - 1e-9 <= problem.objective(solution.bound) < problem.objective(0)
@@ -147,7 +147,7 @@ def test_a_warm_start_is_highs_first_team(router, policy, monkeypatch):
     problem = problem_of(data, router, policy)
     monkeypatch.setattr(highs, "_REPORT_EVERY", 0)
     shown = []
-    solved(problem, Control(listener=shown.append), warm_start=team_of(problem, start.trees))
+    solved(problem, Clock(listener=shown.append), warm_start=team_of(problem, start.trees))
     first = next(step.best for step in shown if step.best is not None)
     assert first == pytest.approx(problem.objective(start.total))
 
@@ -197,6 +197,6 @@ def test_the_cases_said_to_fit_do_fit(limit, monkeypatch):
     rows = (Row("any", np.ones((count, 4)), 400.0),)
     fewer = replace(problem, router=router, policy=policy, gain=problem.gain[kept], rows=rows)
     loaded = highs.configured({"output_flag": False})
-    highs._load(FlowTeam(fewer, Control()).model, loaded, Control())
+    highs._load(FlowTeam(fewer, Clock()).model, loaded, Clock())
     size = loaded.getNumCol() if limit == "MAX_VARIABLES" else loaded.getNumNz()
     assert most / 2 < size <= most

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pyomo import core as pyo
 
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InternalError
 from lcp_mip.solvers.highs import adapter as highs
 from lcp_mip.solvers.highs import run as highs_run
@@ -35,7 +35,7 @@ def test_optimum_is_loaded_in_silence(threads, capfd):
     subsets = np.array(list(itertools.product((0, 1), repeat=10)))
     best = (subsets @ WORTH)[subsets @ SIZE <= 6].max()
     model = knapsack(6)
-    outcome = maximize(model, Control(), threads=threads)
+    outcome = maximize(model, Clock(), threads=threads)
     assert outcome.status == "optimal"
     assert [outcome.objective, outcome.bound, model.worth()] == pytest.approx([best] * 3)
     assert capfd.readouterr() == ("", "")
@@ -43,18 +43,18 @@ def test_optimum_is_loaded_in_silence(threads, capfd):
 
 def test_a_row_missed_by_a_hair_is_not_met():
     model = knapsack(SIZE.sum() - 1e-7)
-    maximize(model, Control())
+    maximize(model, Clock())
     assert round(sum(take.value for take in model.take.values())) == 9
 
 
 def test_infeasible():
-    assert maximize(knapsack(-1), Control()) == Outcome("infeasible", None, -math.inf)
+    assert maximize(knapsack(-1), Clock()) == Outcome("infeasible", None, -math.inf)
 
 
 def test_a_stop_before_loading_claims_nothing():
-    control = Control()
-    control.halt("interrupted")
-    assert maximize(knapsack(6), control) == Outcome("stopped", None, math.inf)
+    clock = Clock()
+    clock.halt("interrupted")
+    assert maximize(knapsack(6), clock) == Outcome("stopped", None, math.inf)
 
 
 def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error(monkeypatch):
@@ -66,7 +66,7 @@ def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error(monkeypatch):
 
     monkeypatch.setattr(subprocess, "Popen", spawn)
     model = highs_run.configured({"output_flag": False})
-    highs._load(knapsack(6), model, Control())
+    highs._load(knapsack(6), model, Clock())
     found = highs_run.run_apart(model, {"output_flag": False}, None, lambda _: True)
     assert found == highs_run.Findings() and children[0].returncode not in (None, 0)
     with pytest.raises(InternalError, match="exit status"):
@@ -75,9 +75,9 @@ def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error(monkeypatch):
 
 def test_refused_rows_and_options_are_errors():
     with pytest.raises(InternalError, match="0 of the model's 1 rows"):
-        maximize(knapsack(6, SIZE * 1e16), Control())
+        maximize(knapsack(6, SIZE * 1e16), Clock())
     with pytest.raises(InternalError, match="mip_rel_gab"):
-        maximize(knapsack(6), Control(), options={"mip_rel_gab": 0.0})
+        maximize(knapsack(6), Clock(), options={"mip_rel_gab": 0.0})
 
 
 def test_minimize_lp():

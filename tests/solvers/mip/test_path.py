@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lcp_mip
-from lcp_mip.core.options import flag
+from lcp_mip.core.declaration import flag
 from lcp_mip.core.rules import OPEN, labels_of
 from lcp_mip.solvers.path import solve as path
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, near, solve

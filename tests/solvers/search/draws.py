@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.solvers.parallel import schedule, work
 from lcp_mip.solvers.search import enumeration, root_pairs, roots, search
 from lcp_mip.solvers.search.costs import Costs
@@ -88,12 +88,12 @@ def seed_always(monkeypatch):
 
 def stop_after(monkeypatch, count):
     """Ctrl-C arrives once this many units have finished. Returns a list of those units."""
-    finished, enter, seen = work.Board.finished, Control.__enter__, []
+    finished, enter, seen = work.NodeQueue.finished, Clock.__enter__, []
     controls = []
 
-    def entering(control):
-        controls.append(control)
-        return enter(control)
+    def entering(clock):
+        controls.append(clock)
+        return enter(clock)
 
     def finishing(board, unit, outcome):
         finished(board, unit, outcome)
@@ -101,6 +101,6 @@ def stop_after(monkeypatch, count):
         if len(seen) >= count:
             controls[0].halt("interrupted")
 
-    monkeypatch.setattr(Control, "__enter__", entering)
-    monkeypatch.setattr(work.Board, "finished", finishing)
+    monkeypatch.setattr(Clock, "__enter__", entering)
+    monkeypatch.setattr(work.NodeQueue, "finished", finishing)
     return seen

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lcp_mip.core.clock import Control
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.parallel.work import Board, Find, finish
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
 from lcp_mip.solvers.search import lines
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
 from lcp_mip.solvers.search.lines import HIGH, LEFT_DROP, LEFT_FLOOR, LOW, RIGHT_DROP, RIGHT_FLOOR
@@ -100,7 +100,7 @@ def test_what_is_left_of_a_unit_has_true_floors(monkeypatch, seed, router, engin
     task = task_on(data, router, f"tree:{depth + (not router)}", **leaf_limits(rng, 100))
     force(monkeypatch, engine)
     monkeypatch.setattr("lcp_mip.solvers.search.roots._MOST_CUTS", 1)
-    job, board, known = Roots(task), Board([Find(math.inf)]), {}
+    job, board, known = Roots(task), NodeQueue([Incumbent(math.inf)]), {}
     reach = task.loss.max(axis=1)
 
     def truth(column, cut):
@@ -147,7 +147,7 @@ def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, route
     ceiling = np.quantile(list(losses.values()), 0.3, method="lower") + 1
     force(monkeypatch, method=method)
     hurry(monkeypatch)
-    board = search(replace(task, ceiling=ceiling), Runner(Control()), lambda _: None)
+    board = search(replace(task, ceiling=ceiling), Runner(Clock()), lambda _: None)
     listed = {}
     for find in sorted(board.listed.values(), key=lambda find: -find.loss):
         listed[(task.router.labels(tree_of(find.router)) + 1).tobytes()] = find.loss
@@ -186,7 +186,7 @@ def test_no_policy_root_is_skipped_that_could_win(seed):
         true_loss(task, ai, 2) + task.deferred[~ai, 0, 0].sum()
         for ai in (flags.codes[0] == 0, flags.codes[0] == 1, flags.codes[0] < 2)
     )
-    board, job = Board([Find(best + 1)]), RootPairs(replace(task, router=flags))
+    board, job = NodeQueue([Incumbent(best + 1)]), RootPairs(replace(task, router=flags))
     board.add((), job.units())
     finish(job, board, GO)
     assert board.best[0].loss == best

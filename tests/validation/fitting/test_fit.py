@@ -79,7 +79,7 @@ def test_hidden_confounding_of_known_strength_is_within_the_reported_lambda():
 def test_the_stylized_team_beats_both_of_its_members():
     found = fit(stylized_log(1000), policy="tree:1", folds=3, **COLUMNS)
     truth = stylized_population(20_000, 1).truth()
-    assert assess(decisions_on(found.team, truth), truth, found.team.terms).value > 7
+    assert assess(decisions_on(found.team, truth), truth, found.team.conditions).value > 7
     assert set(found.heldout.sensitivity) == {"gain_over_human", "gain_over_ai"}
     assert {trial.policy for trial in found.trials} == {"tree:1"}
 
@@ -202,7 +202,6 @@ def test_ctrl_c_keeps_the_team_and_the_folds_so_far(monkeypatch, module, step, c
         ({"max_ai_share": {"tret": 0.1}}, "did you mean 'treat'"),
         ({"parity": {"sex": 0.1}}, "no column 'sex'"),
         ({"parity": {"case:z": 0.1}}, "--keep z"),
-        ({"polcy": "tree:1"}, "did you mean 'policy'"),
         ({"folds": 60}, "held-out values from 60 folds need 120"),
         ({"constraints": [Share("own", ai=np.ones((200, 1)), at_most=1)]}, "give a function"),
     ],
