@@ -31,31 +31,67 @@ _OUTCOMES = ("action", "reward")  # unknown when a case is decided, so never fea
 class TeamEstimator(BaseEstimator):
     """Learns a team from logged decisions; higher rewards are better.
 
-    The parameters are the keywords of `lcp_mip.fit`, with `random_state` for `seed`. None leaves
-    one at its default, so `policy`, `router` and `min_leaf` are chosen by cross-validation; for
-    no router, pass "none".
+    Parameters
+    ----------
+    policy, router, ...
+        The keywords of `lcp_mip.fit`, whose columns are columns of `X`. None leaves one at its
+        default, so `policy`, `router` and `min_leaf` are chosen from the data; for no router,
+        pass "none". What has a value per case is an argument of the method `fit` instead.
+    label : bool
+        Whether `y` holds each case's right answer, in place of a reward.
+    random_state : int, RandomState or None
+        Stands for `seed`.
 
-    After `fit`: `team_`, `heldout_` (None with `heldout=False`), and the whole `Fit` as `fit_`.
+    Attributes
+    ----------
+    team_ : Team
+    heldout_ : HeldoutValues or None
+        What the team is worth on new cases; None with `heldout=False`.
+    fit_ : Fit
+        All that `lcp_mip.fit` returned.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> log = lcp_mip.read_table("instances/logs/stylized.csv")
+    >>> model = lcp_mip.TeamEstimator(policy="tree:1").fit(log[["x"]], log.reward, log.action)
+    >>> list(model.predict(log[["x"]]).columns)
+    ['route', 'action']
     """
 
     policy: Any = None
     router: Any = None
     _: KW_ONLY
+    max_bins: int | str | None = None
+    levels: str | None = None
     min_leaf: int | None = None
     leaf_penalty: float | None = None
-    max_bins: int | str | None = None
     cost: float | Mapping[str, float] | None = None
-    overlap: str | None = None
     max_deferral: float | None = None
     min_deferral: float | None = None
     capacity: Mapping[str, float] | None = None
-    max_ai_share: Mapping[str, float] | None = None
-    max_share: Mapping[str, float] | None = None
+    max_ai_share: Mapping[Any, float] | None = None
+    max_share: Mapping[Any, float | str] | None = None
     parity: Mapping[str, float] | None = None
+    action_parity: Mapping[str, float] | None = None
+    no_harm: Sequence[str] | None = None
+    at_least: Mapping[str, float | str] | None = None
+    at_most: Mapping[str, float | str] | None = None
     constraints: Sequence[Any] | None = None
-    features: Sequence[str] | None = None
+    overlap: str | None = None
     good: Any = None
     minimize: bool | None = None
+    label: bool | None = None
+    payoff: Any = None
+    known_reward: Mapping[Any, float] | None = None
+    action_cost: Mapping[Any, float | str] | None = None
+    hidden: float | str | None = None
+    also: Sequence[str] | None = None
+    features: Sequence[str] | None = None
+    confounders: Sequence[str] | None = None
+    exclude: Sequence[str] | None = None
+    keep: Sequence[str] | None = None
+    id: str | None = None
     missing_reward: str | None = None
     estimator: str | None = None
     reward_model: Any = None
@@ -63,10 +99,17 @@ class TeamEstimator(BaseEstimator):
     clip: float | None = None
     folds: int | None = None
     heldout: bool = True
+    test_from: Mapping[str, Any] | None = None
+    current: str | None = None
+    by: Sequence[str] | None = None
     solver: str | None = None
     formulation: str | None = None
     time_limit: float | None = None
     threads: int | None = None
+    checkpoint: Any = None
+    scheduler: Any = None
+    warm_start: Any = None
+    progress: Any = None
     random_state: Any = 0
 
     # With metadata routing on, these arrive without a `set_fit_request`.

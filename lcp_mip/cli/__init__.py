@@ -3,9 +3,11 @@
 import atexit
 import errno
 import gc
+import os
 import sys
 import warnings
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,12 +17,12 @@ from lcp_mip.core.errors import InputError
 
 BAD_INPUT, INFEASIBLE, NO_TEAM_IN_TIME, INTERRUPTED = 2, 3, 4, 130
 _COMMANDS = {
-    "fit": "From a log to a team, with its held-out value. Start here.",
+    "fit": "From a log to a team, with what it will gain. Start here.",
     "score": "Turn a log into an instance: a score for each case and action.",
     "solve": "Find the optimal team for an instance, and prove it.",
     "predict": "Apply a saved team to a table of cases.",
-    "evaluate": "Value a saved team on an instance, with intervals.",
-    "frontier": "Find the best value at each deferral budget.",
+    "evaluate": "Value a saved team on a later log, a pilot or an instance.",
+    "frontier": "Find the best team at each value of a limit, such as the deferral budget.",
     "compare": "Put exact, gradient and baseline methods side by side.",
     "export": "Write the flow MIP as an LP or MPS file.",
     "sql": "Write a saved team as SQL.",
@@ -81,6 +83,10 @@ def main() -> None:
         4  the time limit came before a team that meets them
       130  Ctrl-C
     """
+    # Python has None for a stream that the caller closed, and libraries write to it unchecked.
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:
+            setattr(sys, stream, Path(os.devnull).open("w"))  # noqa: SIM115
     # Otherwise the collector combs through the loaded libraries at every turn and again at exit,
     # for a quarter of a small solve's time.
     gc.set_threshold(200_000)

@@ -28,3 +28,18 @@ def test_the_search_loads_only_what_it_uses(instances):
 @pytest.mark.parametrize("command", main.list_commands(None))
 def test_every_command_takes_json(cli, command):
     assert "--json" in cli(command, "--help").stdout
+
+
+def test_help_groups_the_options_with_the_common_ones_first(cli):
+    text = cli("fit", "--help").stdout
+    places = [text.index(part) for part in ("The log:", "--action ", "Rules:", "--threads")]
+    assert places == sorted(places)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+@pytest.mark.parametrize("closed", [">&-", "2>&-"])
+def test_a_closed_stream_does_not_cost_the_team(instances, tmp_path, closed):
+    team = tmp_path / "team.json"
+    command = [sys.executable, "-m", "lcp_mip", "solve", instances / "tiny.csv", "-o", team]
+    run = subprocess.run(["sh", "-c", f'"$@" {closed}', "sh", *command], capture_output=True)
+    assert run.returncode == 0 and team.exists() and b"Traceback" not in run.stderr
