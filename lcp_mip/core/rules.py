@@ -1,14 +1,16 @@
 """Rules: trees of yes/no tests whose leaves hold a label."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.features import numbers
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.names import position
 
 # A policy's labels are positions in the actions. A router's are positions in the humans, or AI.
 # A gate's are positions in the actions, or OPEN. FIXED is the route of a gated case.
@@ -44,6 +46,19 @@ class Equals:
     def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
         column = cases[self.feature]
         return ((column == self.level) | (column.isna() & self.missing)).to_numpy(dtype=bool)
+
+
+@dataclass(frozen=True)
+class InSet:
+    """`feature` is one of `levels`; `missing` is the answer where the value is missing."""
+
+    feature: str
+    levels: tuple[str, ...]
+    missing: bool = False
+
+    def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
+        column = cases[self.feature]
+        return (column.isin(self.levels) | (column.isna() & self.missing)).to_numpy(dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -91,11 +106,18 @@ class SumAtMost:
 
 @dataclass(frozen=True)
 class Leaf:
-    """A label. A solved team's leaves also record their cases and mean reward, in-sample."""
+    """A label. A solved team's leaves also record figures on the cases that chose the team.
+
+    `cases` reached the leaf, and `took` of them had its action in the log. `value` is their mean
+    reward under the team, and `low` to `high` its 95% interval.
+    """
 
     label: int
     cases: int | None = field(default=None, compare=False)
     value: float | None = field(default=None, compare=False)
+    took: int | None = field(default=None, compare=False)
+    low: float | None = field(default=None, compare=False)
+    high: float | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -114,24 +136,55 @@ class Highest:
     intercepts: tuple[float, ...]
 
 
+@dataclass(frozen=True)
+class FromColumn:
+    """A policy that the user already has: column `feature` holds each case's action.
+
+    There is one leaf for each of the `actions`, in their order.
+    """
+
+    feature: str
+    actions: tuple[str, ...]
+    leaves: tuple[Leaf, ...]
+
+    @classmethod
+    def of(cls, feature: str, actions: tuple[str, ...]) -> "FromColumn":
+        return cls(feature, actions, tuple(map(Leaf, range(len(actions)))))
+
+    def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
+        """Each case's action, as a position in `actions`."""
+        column = as_kind(cases[self.feature], "text")
+        codes = column.cat.codes.to_numpy()
+        places = np.zeros(len(column.cat.categories), dtype=np.intp)
+        for code in pd.unique(codes).tolist():
+            try:
+                if code < 0:
+                    raise InputError("the AI's action is empty")
+                places[code] = position(column.cat.categories[code], self.actions, "action")
+            except InputError as error:
+                row = np.argmax(codes == code) + 1
+                raise InputError(f"column {self.feature!r}, row {row}: {error}") from None
+        return places[codes]
+
+
 Tree = Leaf | Split
-Rule = Leaf | Split | Highest
+Rule = Leaf | Split | Highest | FromColumn
 
 
 def leaves(rule: Rule) -> tuple[Leaf, ...]:
     """The leaves, yes-branches first."""
     if isinstance(rule, Split):
         return leaves(rule.yes) + leaves(rule.no)
-    return rule.leaves if isinstance(rule, Highest) else (rule,)
+    return (rule,) if isinstance(rule, Leaf) else rule.leaves
 
 
 def with_leaves(rule: Rule, new: Iterator[Leaf]) -> Any:
     """The same rule with its leaves replaced, in the order of `leaves`."""
     if isinstance(rule, Split):
         return Split(rule.test, with_leaves(rule.yes, new), with_leaves(rule.no, new))
-    if isinstance(rule, Highest):
-        return Highest(tuple(next(new) for _ in rule.leaves), rule.terms, rule.intercepts)
-    return next(new)
+    if isinstance(rule, Leaf):
+        return next(new)
+    return replace(rule, leaves=tuple(next(new) for _ in rule.leaves))
 
 
 def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
@@ -142,6 +195,8 @@ def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
     if isinstance(rule, Highest):
         sums = np.array([weighted_sum(terms, cases) for terms in rule.terms])
         return np.argmax(sums + np.array(rule.intercepts)[:, None], axis=0)
+    if isinstance(rule, FromColumn):
+        return rule.chosen(cases)
     return np.zeros(count, dtype=np.intp)
 
 
@@ -153,6 +208,8 @@ def feature_names(rule: Rule | None) -> list[str]:
     """The features that a rule reads, with repeats."""
     if isinstance(rule, Highest):
         return [term.feature for terms in rule.terms for term in terms]
+    if isinstance(rule, FromColumn):
+        return [rule.feature]
     if not isinstance(rule, Split):
         return []
     readers: Any = rule.test.terms if isinstance(rule.test, SumAtMost) else [rule.test]

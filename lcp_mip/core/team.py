@@ -1,6 +1,7 @@
 """A team: a router, a policy and perhaps an overlap gate."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, NamedTuple
@@ -48,6 +49,9 @@ class Team:
     gate: Tree | None = None
     conditions: Conditions = field(default_factory=Conditions)
     trained_on: str | None = field(default=None, compare=False)
+    action_values: tuple[Any, ...] | None = field(default=None, compare=False)
+    scoring: Mapping[str, Any] | None = field(default=None, compare=False)
+    edited: bool = field(default=False, compare=False)
 
     @classmethod
     def on(
@@ -66,8 +70,16 @@ class Team:
             Feature.of(instance.features[columns[place]].rename(name), place)
             for name, place in places.items()
         )
-        names = instance.actions, instance.humans, features
-        return cls(router, policy, *names, gate, conditions or Conditions(), instance.fingerprint)
+        return cls(
+            router,
+            policy,
+            instance.actions,
+            instance.humans,
+            features,
+            gate,
+            conditions or Conditions(),
+            trained_on=instance.fingerprint,
+        )
 
     def read(self, X: Any, *, warn: bool = True) -> pd.DataFrame:
         """A table with the rules' columns, matched by name and stored as in training."""

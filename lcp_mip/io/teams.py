@@ -18,7 +18,9 @@ from lcp_mip.core.rules import (
     OPEN,
     AtMost,
     Equals,
+    FromColumn,
     Highest,
+    InSet,
     IsMissing,
     Leaf,
     Rule,
@@ -149,6 +151,8 @@ def _rule_to_dict(rule: Rule, key: str, labels: _Labels) -> dict[str, Any]:
     if isinstance(rule, Split):
         yes, no = (_rule_to_dict(branch, key, labels) for branch in (rule.yes, rule.no))
         return {"if": _test_to_dict(rule.test), "then": yes, "else": no}
+    if isinstance(rule, FromColumn):
+        return {"column": rule.feature}
     if isinstance(rule, Highest):
         choices = [
             {
@@ -167,6 +171,8 @@ def _rule_to_dict(rule: Rule, key: str, labels: _Labels) -> dict[str, Any]:
 def _rule(entry: Mapping[str, Any], key: str, labels: _Labels) -> Any:
     if "if" in entry:
         return Split(_test(entry["if"]), *(_rule(entry[b], key, labels) for b in ("then", "else")))
+    if "column" in entry:
+        return FromColumn.of(entry["column"], tuple(map(str, labels.values())))
     if choices := entry.get("highest"):
         return Highest(
             tuple(_rule(choice["then"], key, labels) for choice in choices),
@@ -183,6 +189,8 @@ def _test_to_dict(test: Test) -> dict[str, Any]:
             return {"feature": feature, "at_most": _plain(threshold), "or_missing": bool(missing)}
         case Equals(feature, level, missing):
             return {"feature": feature, "equals": level, "or_missing": bool(missing)}
+        case InSet(feature, levels, missing):
+            return {"feature": feature, "in": list(levels), "or_missing": bool(missing)}
         case IsMissing(feature):
             return {"is_missing": feature}
         case SumAtMost(terms, threshold):
@@ -195,6 +203,8 @@ def _test(entry: Mapping[str, Any]) -> Test:
         return IsMissing(entry["is_missing"])
     if "sum" in entry:
         return SumAtMost(_sum(entry["sum"]), float(entry["at_most"]))
+    if "in" in entry:
+        return InSet(entry["feature"], tuple(entry["in"]), entry["or_missing"])
     if "equals" in entry:
         return Equals(entry["feature"], entry["equals"], entry["or_missing"])
     return AtMost(entry["feature"], float(entry["at_most"]), entry["or_missing"])

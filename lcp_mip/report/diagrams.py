@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lcp_mip.core.rules import AI, OPEN, Highest, Leaf, Rule
+from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Rule
 from lcp_mip.core.team import Team
+from lcp_mip.report.layout import shown
 from lcp_mip.report.rules import (
     TITLES,
     Role,
@@ -54,6 +55,10 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
             for leaf, terms, base in scored
         )
         return Box("Which score is highest?", "question", children=children)
+    if isinstance(rule, FromColumn):
+        answers = zip(rule.leaves, rule.actions, strict=True)
+        children = tuple(_box(leaf, role, team, shown(action)) for leaf, action in answers)
+        return Box(f"What does {shown(rule.feature)} say?", "question", children=children)
     children = _box(rule.yes, role, team, "yes"), _box(rule.no, role, team, "no")
     return Box(f"{condition_text(rule.test, team)}?", "question", answer, children=children)
 

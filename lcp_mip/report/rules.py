@@ -11,7 +11,9 @@ from lcp_mip.core.rules import (
     OPEN,
     AtMost,
     Equals,
+    FromColumn,
     Highest,
+    InSet,
     IsMissing,
     Leaf,
     Rule,
@@ -81,6 +83,8 @@ def condition_text(test: Test, team: Team, holds: bool = True) -> str:
             return f"{sum_text(terms, team)} {'<=' if holds else '>'} {rounded(threshold)}"
         case Equals(feature, level, missing):
             relation = f"{'=' if holds else '!='} {shown(level)}"
+        case InSet(feature, levels, missing):
+            relation = f"{'in' if holds else 'not in'} {{{', '.join(map(shown, levels))}}}"
         case AtMost(feature, threshold, missing):
             relation = _comparison(_kind(feature, team), float(threshold), holds)
         case _:
@@ -94,6 +98,8 @@ def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
     """For each leaf, in the order of `leaves`, the conditions that lead to it."""
     if isinstance(rule, Highest):
         return [[f"the score of {shown(name)} is highest"] for name in _choices(rule, team)]
+    if isinstance(rule, FromColumn):
+        return [[f"{shown(rule.feature)} = {shown(action)}"] for action in rule.actions]
     if isinstance(rule, Leaf):
         return [[]]
     return [
@@ -152,6 +158,10 @@ def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:
         for leaf, terms, intercept in zip(rule.leaves, rule.terms, rule.intercepts, strict=True):
             yield f"  {label_text(leaf, role, team)}", leaf_note(leaf)
             yield f"    score = {sum_text(terms, team, intercept)}", ""
+    elif isinstance(rule, FromColumn):
+        yield f"the action in column {shown(rule.feature)}:", ""
+        for leaf in rule.leaves:
+            yield f"  {label_text(leaf, role, team)}", leaf_note(leaf)
     else:
         yield from _branches(rule, role, team)
 

@@ -20,6 +20,7 @@ from lcp_mip.core.rules import (
     IsMissing,
     Leaf,
     Rule,
+    Split,
     SumAtMost,
     Term,
     Test,
@@ -85,6 +86,7 @@ class _RuleWriter:
             pairs = zip(sums, rule.leaves, strict=True)
             branches = [f"WHEN {total} THEN {labels[leaf.label]}" for total, leaf in pairs]
         else:
+            assert isinstance(rule, Split)
             head = "CASE"
             branches = [
                 f"WHEN {self._test(rule.test)} THEN {self.rule(rule.yes, labels, inner)}",
