@@ -1,7 +1,5 @@
 """Plots of the paper's experiments."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
@@ -10,14 +8,12 @@ from lcp_mip.core.rules import AI
 from lcp_mip.core.value import decisions_on
 from lcp_mip.paper.population import ACTION, REWARD
 from lcp_mip.paper.published import FIGURE_2
+from lcp_mip.paper.reproduction import Reproduction
 from lcp_mip.paper.stylized import BORDERS, stylized_population
 from lcp_mip.report.canvas import COLORS, new_figure
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, TEAM_COLOR
 from lcp_mip.report.method_charts import dot_key, draw_diamonds, draw_methods
 from lcp_mip.validation.intervals import Estimate
-
-if TYPE_CHECKING:
-    from lcp_mip.paper.experiments import Reproduction
 
 _DRAWN_CASES = 300
 _PANELS = {
@@ -28,12 +24,12 @@ _PANELS = {
 }
 
 
-def reproduction_plot(reproduction: "Reproduction") -> Figure:
+def reproduction_plot(reproduction: Reproduction) -> Figure:
     special = {"stylized": _figure_2, "regret": _regret_plot}
     return special.get(reproduction.experiment, _table_plot)(reproduction)
 
 
-def _figure_2(reproduction: "Reproduction") -> Figure:
+def _figure_2(reproduction: Reproduction) -> Figure:
     """The first seed's teams on new cases: who decides each, and the reward that follows."""
     cases = stylized_population(_DRAWN_CASES, 0)
     log, truth, x = cases.log(1), cases.truth(), cases.features["x"].to_numpy()
@@ -61,7 +57,7 @@ def _figure_2(reproduction: "Reproduction") -> Figure:
     return figure
 
 
-def _regret_plot(reproduction: "Reproduction") -> Figure:
+def _regret_plot(reproduction: Reproduction) -> Figure:
     summaries = reproduction.settings.values()
     cases = np.array([summary.training_cases for summary in summaries])
     regrets = [summary.methods[summary.headline].regret for summary in summaries]
@@ -81,7 +77,7 @@ def _regret_plot(reproduction: "Reproduction") -> Figure:
     return figure
 
 
-def _table_plot(reproduction: "Reproduction") -> Figure:
+def _table_plot(reproduction: Reproduction) -> Figure:
     settings = reproduction.settings
     with new_figure(2.5 + 4 * len(settings), 5.2) as figure:
         panels = figure.subplots(1, len(settings), sharex=True, sharey=True, squeeze=False)[0]

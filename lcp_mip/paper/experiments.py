@@ -2,23 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lcp_mip.core import limits
 from lcp_mip.core.clock import Clock, Progress, Stopped
-from lcp_mip.core.declaration import (
-    Count,
-    checked,
-)
+from lcp_mip.core.declaration import Count, checked
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.team import Team
 from lcp_mip.paper import EXPERIMENTS, REPEATS, published
 from lcp_mip.paper.classification import Classification
 from lcp_mip.paper.datasets import missing_data, table_for
@@ -26,70 +20,16 @@ from lcp_mip.paper.flat import flat_split
 from lcp_mip.paper.ihdp import ihdp_population
 from lcp_mip.paper.population import Population
 from lcp_mip.paper.repeats import ExperimentSetting, Repeat, run_repeat
+from lcp_mip.paper.reproduction import Reproduction
 from lcp_mip.paper.stylized import stylized_split
-from lcp_mip.paper.summary import Summary, summarise
+from lcp_mip.paper.summary import summarise
 from lcp_mip.paper.webshop import webshop_population
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MAX_REPEATS = 10_000
 STYLIZED_CASES = 2_000
 REGRET_CASES = (500, 2_000, 8_000, 32_000)
 _THRESHOLDS = {"router": "linear:1", "policy": "linear:1", "max_bins": "all"}
 _TREES = {"router": "tree:1", "policy": "tree:2", "max_bins": 32}
-
-
-@dataclass(frozen=True)
-class Reproduction:
-    """The summaries over the `repeats` seeds that finished; `teams` are the first seed's."""
-
-    experiment: str
-    repeats: int
-    settings: dict[str, Summary]
-    seconds: float
-    interrupted: bool
-    teams: dict[str, Team] = field(repr=False)
-
-    @property
-    def worst_case(self) -> dict[str, float] | None:
-        """Table 2's last column: each method's lower mean of the two misspecifications."""
-        if self.experiment != "stylized" or not self.settings:
-            return None
-        tables = [summary.methods for summary in self.settings.values()]
-        return {name: min(table[name].true.value for table in tables) for name in tables[0]}
-
-    @property
-    def regret_slope(self) -> float | None:
-        """The least-squares slope of log mean regret on log cases."""
-        if self.experiment != "regret" or not self.settings:
-            return None
-        points = [
-            (summary.training_cases, summary.methods[summary.headline].regret.value)
-            for summary in self.settings.values()
-        ]
-        if np.min(points) <= 0:
-            return None
-        cases, regret = np.log(points).T
-        return float(np.polyfit(cases, regret, 1)[0])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The reproduction as plain JSON values."""
-        names = ("experiment", "repeats", "seconds", "interrupted", "worst_case", "regret_slope")
-        settings = {name: asdict(summary) for name, summary in self.settings.items()}
-        return {name: getattr(self, name) for name in names} | {"settings": settings}
-
-    def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
-        """Figure 2, regret against n, or the table; also saved to `path` if there is one."""
-        from lcp_mip.paper.charts import reproduction_plot
-        from lcp_mip.report.canvas import saved
-
-        return saved(reproduction_plot(self), path)
-
-    def __str__(self) -> str:
-        from lcp_mip.paper.tables import reproduction_text
-
-        return reproduction_text(self)
 
 
 def reproduce(

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from lcp_mip.core.names import counted
-from lcp_mip.paper.experiments import Reproduction
 from lcp_mip.paper.flat import RATE
+from lcp_mip.paper.reproduction import Reproduction
 from lcp_mip.paper.summary import Mean, MethodRow, Summary
 from lcp_mip.report.layout import Table, notes_text, paragraph, table_text
 from lcp_mip.report.numbers import ABSENT
@@ -59,7 +59,7 @@ def _method_table(summary: Summary) -> Table:
     def cells(name: str, row: MethodRow) -> list[str]:
         p = ABSENT if row.p is None else "<0.001" if row.p < 0.001 else f"{row.p:.3f}"
         return [
-            name + " *" * row.beats_both,
+            f"{name} *" if row.beats_both else name,
             _mean_text(row.true),
             _mean_text(row.paper, 2),
             ABSENT if row.estimated is None else f"{row.estimated.value:.3f}",

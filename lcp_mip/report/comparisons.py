@@ -15,7 +15,7 @@ from lcp_mip.report.numbers import ABSENT, estimate_text, number_text, rounded
 from lcp_mip.report.results import class_text, constraints_text
 from lcp_mip.validation.comparison import Comparison, Given, Method
 from lcp_mip.validation.intervals import Estimate
-from lcp_mip.validation.methods import EXACT, GRADIENT, METHODS
+from lcp_mip.validation.methods import EXACT, METHODS
 
 
 def comparison_text(comparison: Comparison) -> str:
@@ -28,29 +28,29 @@ def comparison_text(comparison: Comparison) -> str:
         table_text(_given_table(comparison)) if comparison.given else "",
         facts_text(_facts(comparison)),
         constraints_text(exact) if exact and exact.conflict else "",
-        facts_text((name, METHODS[name]) for name in comparison.methods),
         notes_text(_notes(comparison)),
     ]
     return spaced(blocks)
 
 
 def _method_table(comparison: Comparison) -> Table:
-    held = bool(comparison.heldout_cases)
-
-    def row(name: str, method: Method) -> list[str]:
-        difference = estimate_text(method.difference, signed=True) if name != EXACT else ABSENT
-        return [
-            _marked(name, method),
-            method.status.replace("_", " "),
-            number_text(method.value),
-            *[estimate_text(method.heldout), difference] * held,
-            ABSENT if method.deferral_rate is None else f"{method.deferral_rate:.0%}",
-            f"{method.seconds:.2f}",
+    methods = comparison.methods
+    columns = {
+        "method": [_marked(METHODS[name], method) for name, method in methods.items()],
+        "key": list(methods),
+        "in-sample": [number_text(method.value) for method in methods.values()],
+    }
+    if comparison.heldout_cases:
+        columns["held-out (95%)"] = [estimate_text(method.heldout) for method in methods.values()]
+        columns["less exact (95%)"] = [
+            ABSENT if name == EXACT else estimate_text(method.difference, signed=True)
+            for name, method in methods.items()
         ]
-
-    heldout = ["held-out (95%)", f"less {EXACT} (95%)"] * held
-    header = ["method", "status", "in-sample", *heldout, "defers", "seconds"]
-    return Table(header, [row(*entry) for entry in comparison.methods.items()], labels=2)
+    rates = (method.deferral_rate for method in methods.values())
+    columns["defers"] = [ABSENT if rate is None else f"{rate:.0%}" for rate in rates]
+    columns["status"] = [method.status.replace("_", " ") for method in methods.values()]
+    columns["seconds"] = [f"{method.seconds:.2f}" for method in methods.values()]
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), labels=2)
 
 
 def _given_table(comparison: Comparison) -> Table:
@@ -69,7 +69,7 @@ def _given_table(comparison: Comparison) -> Table:
 
 
 def _marked(name: str, entry: Method | Given) -> str:
-    return name + " !" * bool(entry.broken)
+    return f"{name} !" if entry.broken else name
 
 
 def _verdicts(comparison: Comparison) -> Iterator[str]:
@@ -80,10 +80,12 @@ def _verdicts(comparison: Comparison) -> Iterator[str]:
         if name == EXACT or not difference or difference.low is None or difference.high is None:
             continue
         verdict = "worse than" if difference.high < 0 else "not told apart from"
-        groups["better than" if difference.low > 0 else verdict].append(_marked(name, method))
+        groups["better than" if difference.low > 0 else verdict].append(
+            _marked(METHODS[name], method)
+        )
     for verdict, names in groups.items():
         if names:
-            line = f"Held-out, {verdict} {EXACT}: {', '.join(names)}."
+            line = f"Held-out, {verdict} the exact team: {'; '.join(names)}."
             yield paragraph(line)
 
 
@@ -92,9 +94,9 @@ def _facts(comparison: Comparison) -> Iterator[tuple[str, str]]:
         yield "Class", class_text(exact)
         if exact.status != "optimal" and exact.bound is not None:
             yield "Bound", f"{rounded(exact.bound)} on any team in the class"
-        held = f", {comparison.heldout_cases:,} of them held out" * bool(comparison.heldout_cases)
-        yield "Cases", f"{exact.cases:,}{held}"
-    stopped = ", until interrupted" * (comparison.status == "interrupted")
+        held = comparison.heldout_cases
+        yield "Cases", f"{exact.cases:,}" + (f", {held:,} of them held out" if held else "")
+    stopped = ", until interrupted" if comparison.status == "interrupted" else ""
     yield "Time", f"{comparison.seconds:.1f} s{stopped}"
 
 
@@ -110,7 +112,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         )
     entries: dict[str, Method | Given] = {**comparison.methods, **comparison.given}
     if broken := dict.fromkeys(name for entry in entries.values() for name in entry.broken):
-        yield f"Rows marked ! break a constraint ({', '.join(broken)}); {GRADIENT} is given none."
+        yield f"Rows marked ! break a constraint ({', '.join(broken)}); gradient ascent keeps none."
     if any((given.distance or 0) < 0 for given in comparison.given.values()):
         yield "Given decisions that exceed the optimum lie outside its class or its constraints."
     if comparison.given:

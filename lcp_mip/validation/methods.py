@@ -22,17 +22,17 @@ if TYPE_CHECKING:
     from lcp_mip.scoring.scorer import Scorer
 
 EXACT, GRADIENT, POLISHED = "hai-dr", "hai-dr-gradient", "hai-dr-polished"
-METHODS = {
-    "human": "humans alone",
-    "dm": "AI alone, direct method",
-    "dm-complex": "AI alone, the reward model's best action",
-    "dr-ai": "AI alone, doubly robust",
-    "ptc-dr": "dr-ai's policy, then a router",
-    "ai-ai": "hai-dr with simulated humans",
-    "hai-ips": "joint team, inverse propensity",
-    GRADIENT: "joint team, gradient ascent",
-    POLISHED: "the gradient team, polished exactly",
-    EXACT: "joint team, exact",
+METHODS = {  # the paper's keys, and what they are in plain words
+    "human": "Humans alone",
+    "dm": "AI, on predicted rewards",
+    "dm-complex": "AI, black-box model",
+    "dr-ai": "AI alone",
+    "ptc-dr": "AI first, then a router",
+    "ai-ai": "Team, simulated humans",
+    "hai-ips": "Team, on weighted rewards",
+    GRADIENT: "Team, by gradient",
+    POLISHED: "Team, gradient polished",
+    EXACT: "Team, exact",
 }
 # Shares of a time limit, in the order of training. Time that one leaves passes to the later ones.
 _EFFORT = {"dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, EXACT: 6, "dm": 1, "hai-ips": 4}

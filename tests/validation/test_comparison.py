@@ -54,8 +54,8 @@ def test_no_team_of_the_class_beats_the_exact_one_in_sample(from_log):
 
 def test_text_and_plot_name_every_method(from_log):
     labels = [label.get_text() for label in from_log.plot().axes[0].get_yticklabels()]
-    assert labels == list(from_log.methods)
-    assert "worse than hai-dr: human, dm, dr-ai, ptc-dr" in str(from_log)
+    assert labels == [f"{methods.METHODS[key]} ({key})" for key in from_log.methods]
+    assert "worse than the exact team: Humans alone; AI, on predicted rewards;" in str(from_log)
 
 
 def test_held_out_values_come_from_teams_that_never_saw_those_cases():
@@ -88,7 +88,7 @@ def test_rows_that_break_a_constraint_are_marked(instance):
     comparison = compare(instance, max_deferral=0.1, heldout=False, **SMALL)
     broken = {name for name, method in comparison.methods.items() if method.broken}
     assert broken == {"human", "hai-dr-gradient"}
-    assert "hai-dr-gradient !" in str(comparison)
+    assert "Team, by gradient !" in str(comparison)
 
 
 def test_an_instance_without_humans(instance):
