@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lcp_mip.core.arrays import Floats
 from lcp_mip.core.instance import Instance
 from lcp_mip.scoring.folds import cluster_codes
 
+LEVEL = 0.025  # the chance that the truth lies beyond one end of an interval
 MIN_UNITS = 10  # with fewer effective cases or clusters, the mean is too far from normal
+_MOST_FREEDOM = 60_000
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,13 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    def within(self, least: float, most: float) -> "Estimate":
+        """This estimate of something that is known to lie from `least` to `most`."""
+        value = min(max(self.value, least), most)
+        if self.low is None or self.high is None:
+            return Estimate(value)
+        return Estimate(value, min(max(self.low, least), most), min(max(self.high, least), most))
+
 
 def has_model_scores(instance: Instance) -> bool:
     """Whether Γ is a reward model's bare prediction, whose spread says nothing of its error."""
@@ -27,27 +37,56 @@ def has_model_scores(instance: Instance) -> bool:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The independent units of some cases: their clusters, or else the cases themselves.
+
+    `of_case` is each case's unit. A unit's residual times its `multiplier` is its part of a 95%
+    interval's half-width, and the parts add up in squares.
+    """
+
+    of_case: NDArray[np.intp]
+    multiplier: Floats
+
+
+def units_of(instance: Instance, weight: Floats) -> Units | None:
+    """None where no honest interval exists.
+
+    The variance is the bias-reduced sandwich (CR2). A few large units can carry nearly all of it,
+    and only they tell how much. So each unit gets its own quantile of Student's t, with a degree
+    of freedom for every unit that is as large, and a part of one for every smaller unit.
+    """
+    cluster = cluster_codes(instance.cases)
+    of_case = np.arange(len(instance)) if cluster is None else cluster
+    share = np.bincount(of_case, weight) / weight.sum()
+    if round(1 / np.square(share).sum()) < MIN_UNITS or has_model_scores(instance):
+        return None
+
+    from scipy.special import stdtrit  # slow to load, and most commands print no interval
+
+    sizes, size_of, counts = np.unique(share, return_inverse=True, return_counts=True)
+    squares = np.maximum(sizes**2, np.finfo(float).tiny)
+    peers = len(share) - counts.cumsum() + (counts * squares).cumsum() / squares
+    # Half precision leaves few distinct values, which keeps a million weights quick.
+    freedom = np.clip(peers * (1 - sizes), 1, _MOST_FREEDOM).astype(np.float16)
+    distinct, position = np.unique(freedom, return_inverse=True)
+    quantile = stdtrit(distinct.astype(np.float64), 1 - LEVEL)[position]
+    return Units(of_case, (quantile / np.sqrt(1 - sizes))[size_of])
+
+
 def estimate(
     values: ArrayLike, instance: Instance, where: NDArray[np.bool_] | None = None
 ) -> Estimate:
     """The weighted mean of one value per case, over all cases or those in `where`.
 
-    For a difference between two teams, pass the per-case differences. The variance is the
-    bias-reduced sandwich (CR2) over clusters, or over cases where there are none, and the degrees
-    of freedom come from Kish's effective count. With equal weights this is Student's interval.
+    For a difference between two teams, pass the per-case differences. With equal weights and no
+    clusters, this is Student's interval.
     """
     weight = instance.weight if where is None else instance.weight * where
     per_case = np.asarray(values, dtype=np.float64)
     mean = float(np.average(per_case, weights=weight))
-    share = weight / weight.sum()
-    residual = share * (per_case - mean)
-    if (cluster := cluster_codes(instance.cases)) is not None:
-        share, residual = np.bincount(cluster, share), np.bincount(cluster, residual)
-    units = 1 / np.square(share).sum()
-    if round(units) < MIN_UNITS or has_model_scores(instance):
+    if (units := units_of(instance, weight)) is None:
         return Estimate(mean)
-
-    from scipy.special import stdtrit  # slow to load, and most commands print no interval
-
-    half = float(stdtrit(units - 1, 0.975) * np.sqrt(np.sum(residual**2 / (1 - share))))
+    residual = np.bincount(units.of_case, weight / weight.sum() * (per_case - mean))
+    half = float(np.linalg.norm(units.multiplier * residual))
     return Estimate(mean, mean - half, mean + half)

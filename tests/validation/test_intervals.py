@@ -44,7 +44,21 @@ def test_coverage_with_uneven_weights_and_clusters():
     instance = cases(400, weight=rng.exponential(size=400), cluster=cluster)
     draws = (rng.normal(size=40)[cluster] + rng.normal(size=400) for _ in range(2000))
     found = [estimate(values, instance) for values in draws]
-    assert 0.935 < np.mean([e.low <= 0 <= e.high for e in found]) < 0.965
+    assert 0.935 < np.mean([e.low <= 0 <= e.high for e in found]) < 0.97
+
+
+@pytest.mark.parametrize(
+    ("large", "size", "single", "correlation"),
+    [(3, 70, 190, 0.5), (1, 100, 300, 0.3), (5, 40, 400, 0.9), (2, 30, 500, 0.1)],
+)
+def test_coverage_with_a_few_large_clusters_among_single_cases(large, size, single, correlation):
+    rng = np.random.default_rng(5)
+    cluster = np.r_[np.arange(large).repeat(size), large + np.arange(single)]
+    instance = cases(len(cluster), cluster=cluster)
+    shared, own = rng.normal(size=(2, 600, len(cluster)))
+    draws = correlation**0.5 * shared[:, cluster] + (1 - correlation) ** 0.5 * own
+    found = [estimate(values, instance) for values in draws]
+    assert np.mean([e.low <= 0 <= e.high for e in found]) > 0.935
 
 
 @pytest.mark.parametrize(
