@@ -1,0 +1,184 @@
+"""Folds, and the one driver that values on each fold what was chosen without it."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import numpy as np
+
+from lcp_mip.core.arrays import Positions
+from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import counted
+from lcp_mip.core.options import Conditions
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.value import Assessment, assess, decisions_on
+from lcp_mip.scoring.folds import cluster_codes, fold_numbers
+from lcp_mip.validation.intervals import Estimate, estimate
+
+if TYPE_CHECKING:
+    from lcp_mip.scoring.log import Log
+    from lcp_mip.scoring.scorer import Scorer
+
+_INNER_FOLDS = 3  # every step cross-fits anew, and more folds would mostly cost time
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Something is chosen on the `train_rows` of `scored`, and valued on its `rows`.
+
+    `share` is the fold's share of the time that the folds before it leave. Where the training
+    cases were scored on their own, `scorer` did that, and `test_log` is the test cases' log.
+    """
+
+    number: int
+    scored: Instance
+    train_rows: Positions
+    rows: Positions
+    share: float = 1.0
+    scorer: "Scorer | None" = None
+    test_log: "Log | None" = None
+
+    @cached_property
+    def train(self) -> Instance:
+        return self.scorer.instance() if self.scorer else self.scored.take(self.train_rows)
+
+    @cached_property
+    def test(self) -> Instance:
+        return self.scored.take(self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Heldout(Generic[Key]):
+    """The test cases of the `folds`, and on them the decisions of each fold's choice, by key.
+
+    `rows` are the places of those cases in the source, in rising order.
+    """
+
+    instance: Instance
+    rows: Positions
+    decisions: dict[Key, Decisions]
+    assessments: dict[Key, Assessment]
+    folds: tuple[Fold, ...]
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the scores came with the instance, so that the folds share their two models."""
+        return self.folds[0].scorer is None
+
+    def value(self, key: Key) -> Estimate:
+        return estimate(self.assessments[key].rewards, self.instance)
+
+    def difference(self, key: Key, other: Key) -> Estimate:
+        """The value of `key` less that of `other`, paired by case."""
+        gains = self.assessments[key].rewards - self.assessments[other].rewards
+        return estimate(gains, self.instance)
+
+
+def hold_out(
+    folds: Iterable[Fold],
+    choose: Callable[[Fold, Clock], Mapping[Key, Team | Decisions] | None],
+    conditions: Conditions,
+    clock: Clock,
+) -> Heldout[Key] | None:
+    """Values what `choose` picks on each fold: teams, or their decisions on `fold.test`.
+
+    `choose` gets a clock with the fold's share of the time. A fold for which it returns None is
+    left out, and so is a key that some fold lacks. Once `clock` stops, or anything raises
+    `Stopped`, the folds finished so far are valued. The answer is None if there are none.
+    """
+    done: list[Fold] = []
+    chosen: list[dict[Key, Decisions]] = []
+    with suppress(Stopped):
+        clock.check()
+        for fold in folds:
+            choice = choose(fold, clock.part(fold.share, f"held-out fold {fold.number}: "))
+            if choice is not None:
+                done.append(fold)
+                chosen.append({key: _decided(picked, fold) for key, picked in choice.items()})
+            clock.check()
+    if not done:
+        return None
+    rows = np.concatenate([fold.rows for fold in done])
+    order, scored = np.argsort(rows), done[0].scored
+    instance = scored if len(rows) == len(scored) else scored.take(rows[order])
+    decisions = {
+        key: Decisions(*np.hstack([choice[key] for choice in chosen])[:, order])
+        for key in chosen[0]
+        if all(key in choice for choice in chosen)
+    }
+    assessments = {key: assess(decided, instance, conditions) for key, decided in decisions.items()}
+    return Heldout(instance, rows[order], decisions, assessments, tuple(done))
+
+
+def missing_folds(heldout: Heldout[Key] | None, planned: int) -> list[str]:
+    """A note, if fewer than the `planned` folds were valued."""
+    valued = len(heldout.folds) if heldout else 0
+    if valued == planned:
+        return []
+    return [f"Only {valued} of {counted(planned, 'held-out fold')} got teams to value."]
+
+
+def cross_folds(instance: Instance, count: int, seed: int) -> list[Fold]:
+    """Cross-validation: each fold is valued with what all the others choose."""
+    fold = _instance_folds(instance, count, seed)
+    return [
+        Fold(k + 1, instance, np.flatnonzero(fold != k), np.flatnonzero(fold == k), 1 / (count - k))
+        for k in range(count)
+        if instance.weight[fold == k].any() and instance.weight[fold != k].any()
+    ]
+
+
+def forward_folds(
+    source: "Instance | Scorer", count: int, seed: int, clock: Clock
+) -> Iterator[Fold]:
+    """Each of `count` folds but the first is valued with what the earlier ones choose.
+
+    Given a log's scorer, the training cases are scored anew, by models that see only them. Test
+    cases keep the doubly robust scores of the whole log, whose models saw every fold but theirs:
+    models of the earlier folds alone are weaker, and leave more bias. An early step is left out if
+    its few clusters are not enough to cross-fit every action.
+    """
+    if isinstance(source, Instance):
+        scored, fold = source, _instance_folds(source, count, seed)
+    else:
+        from lcp_mip.scoring.scorer import Scorer, TooFewCases, log_folds  # loads scikit-learn
+
+        require_folds(source.log)
+        scored, fold = source.instance(estimator="dr"), log_folds(source.log, seed, count)
+    if np.count_nonzero(np.bincount(fold, scored.weight)) < count:
+        raise InputError(f"there are too few cases or clusters for {count} folds; lower --folds")
+    for number in range(1, count):
+        earlier, rows = np.flatnonzero(fold < number), np.flatnonzero(fold == number)
+        share = number / sum(range(number, count))  # work grows with the folds trained on
+        if isinstance(source, Instance):
+            yield Fold(number, scored, earlier, rows, share)
+            continue
+        try:
+            scorer = Scorer(source.log.take(earlier), clock.check, _INNER_FOLDS)
+        except TooFewCases:
+            if number < count - 1:
+                continue
+            raise
+        yield Fold(number, scored, earlier, rows, share, scorer, source.log.take(rows))
+
+
+def require_folds(log: "Log") -> None:
+    """The first of the forward folds must be enough to cross-fit on."""
+    folds = log.options.folds
+    log.require_cases(2 * folds, f"held-out values from {folds} folds need")
+
+
+def _instance_folds(instance: Instance, count: int, seed: int) -> Positions:
+    """Each case's fold, stratified by logged action, with clusters whole."""
+    logged = 0 if instance.logged_action is None else instance.logged_action
+    strata = logged + len(instance.actions) * (instance.weight > 0).astype(np.intp)
+    return fold_numbers(strata, cluster_codes(instance.cases), count, seed)
+
+
+def _decided(choice: Team | Decisions, fold: Fold) -> Decisions:
+    return decisions_on(choice, fold.test) if isinstance(choice, Team) else choice
