@@ -6,15 +6,14 @@ from os import PathLike
 from typing import Any
 
 from lcp_mip.core.classes import Logistic, RuleClass, rule_class
+from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import (
     ANY,
-    SHARE,
     Choice,
     Count,
     Either,
     Group,
     Number,
-    Options,
     Pairs,
     option,
     python_option,
@@ -23,7 +22,7 @@ from lcp_mip.core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conditions(Options):
+class Conditions(Constraints):
     """The costs and limits that a team is chosen under. A saved team keeps them."""
 
     cost: float | Mapping[str, float] = option(
@@ -32,36 +31,6 @@ class Conditions(Options):
         "[NAME=]X",
         Group.LIMITS,
         "Cost of deferring a case, in reward units; with a name, to that human.",
-    )
-    max_deferral: float | None = option(
-        None, SHARE, "F", Group.LIMITS, "Largest share of cases routed to humans."
-    )
-    min_deferral: float | None = option(
-        None, SHARE, "F", Group.LIMITS, "Smallest share of cases routed to humans."
-    )
-    capacity: Mapping[str, float] | None = option(
-        None, Pairs(SHARE), "NAME=F", Group.LIMITS, "Largest share of cases routed to one human."
-    )
-    max_ai_share: Mapping[str, float] | None = option(
-        None,
-        Pairs(SHARE),
-        "ACTION=F",
-        Group.LIMITS,
-        "Largest share of cases that get an action from the AI.",
-    )
-    max_share: Mapping[str, float] | None = option(
-        None,
-        Pairs(SHARE),
-        "ACTION=F",
-        Group.LIMITS,
-        "Largest share of cases in which the team takes an action.",
-    )
-    parity: Mapping[str, float] | None = option(
-        None,
-        Pairs(SHARE),
-        "COLUMN=G",
-        Group.LIMITS,
-        "Largest difference in deferral rate between two groups of a column.",
     )
     overlap: str = option(
         "on",
@@ -127,7 +96,7 @@ class SolveOptions(Conditions):
         Choice("path", "flow"),
         "path|flow",
         Group.RUN,
-        "The MIP's model; flow suits tiny instances.",
+        "The MIP's model: over subtrees, or with a flow for each case.",
     )
     time_limit: float | None = option(
         None, Number(0), "S", Group.RUN, "Stop after so many seconds with the best team so far."

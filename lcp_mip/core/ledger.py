@@ -1,0 +1,100 @@
+"""The columns of an instance that constraints count, looked up by the names that users give."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core import limits
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import position
+
+_ALSO = "case:also:"
+
+
+class Outcome(NamedTuple):
+    """A second outcome's scores by action and by human, and its mean under the humans."""
+
+    gamma: Floats
+    human: Floats
+    today: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """`ai_rewards` and `human_rewards` are what the objective counts, net of costs."""
+
+    instance: Instance
+    ai_rewards: Floats
+    human_rewards: Floats
+
+    def mean(self, values: NDArray[np.generic]) -> float:
+        return float(np.average(values.astype(np.float64), weights=self.instance.weight))
+
+    def action(self, name: str) -> NDArray[np.bool_]:
+        """By action: whether it is this one."""
+        actions = self.instance.actions
+        return np.arange(len(actions)) == position(name, actions, "action")
+
+    def human(self, name: str) -> NDArray[np.bool_]:
+        """By human: whether it is this one."""
+        humans = self.instance.humans
+        return np.arange(len(humans)) == position(name, humans, "human")
+
+    def took(self, action: str) -> NDArray[np.bool_]:
+        """(cases, 1): whether the log shows this action."""
+        taken = self.action(action)
+        if self.instance.logged_action is None:
+            raise InputError("it needs a 'case:action' column to know what humans do")
+        return taken[self.instance.logged_action][:, None]
+
+    def groups(self, column: str) -> list[Floats]:
+        """For each group, the (cases, 1) factors that turn a mean over all cases into the group's.
+
+        Cases with no value form a group of their own.
+        """
+        weight = self.instance.weight
+        group = as_kind(self.instance.column(column), "text").cat.codes.to_numpy() + 1
+        share = np.bincount(group, weight) / weight.sum()
+        present = np.flatnonzero(share)
+        what = f"groups in {column!r}"
+        limits.require_at_most(len(present), limits.MAX_PARITY_GROUPS, what, "merge some")
+        return [(group == k)[:, None] / share[k] for k in present]
+
+    def humans_alone(self) -> Floats:
+        """(cases, 1): the rewards of the human who earns most by deciding every case."""
+        if not self.instance.humans:
+            raise InputError("it needs a 'human:<name>' column to compare the team with")
+        best = np.argmax(self.instance.weight @ self.human_rewards)
+        return self.human_rewards[:, best, None]
+
+    def outcome(self, name: str) -> Outcome:
+        instance = self.instance
+        ending = f":gamma:{instance.actions[0]}"
+        scored = [
+            column.removeprefix(_ALSO).removesuffix(ending)
+            for column in instance.cases.columns
+            if column.startswith(_ALSO) and column.endswith(ending)
+        ]
+        try:
+            prefix = _ALSO + scored[position(name, scored, "second outcome")]
+        except InputError as error:
+            raise InputError(f"{error}; `score` and `fit` add one with --also COLUMN") from None
+        gamma = self._numbers([f"{prefix}:gamma:{action}" for action in instance.actions])
+        human = self._numbers([f"{prefix}:human:{human}" for human in instance.humans])
+        logged = f"{prefix}:logged"
+        today = self._numbers([logged]) if logged in instance.cases else human
+        return Outcome(gamma, human, self.mean(today.mean(axis=1)) if today.size else None)
+
+    def _numbers(self, columns: list[str]) -> Floats:
+        table = np.empty((len(self.instance), len(columns)))
+        for k, name in enumerate(columns):
+            table[:, k] = as_kind(self.instance.column(name), "number")
+            if np.isnan(table[:, k]).any():
+                row = np.isnan(table[:, k]).argmax() + 1
+                raise InputError(f"column {name!r}, row {row}: the value is empty or not a number")
+        return table
