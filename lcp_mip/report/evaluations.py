@@ -12,7 +12,6 @@ from lcp_mip.report.rules import TITLES, Role, label_text, leaf_conditions, rule
 from lcp_mip.validation.evaluation import Evaluation, RouteRow
 from lcp_mip.validation.intervals import MIN_UNITS, Estimate
 
-_INLINE = 40  # longer conditions would push a leaf's figures off the screen
 _MEASURES = {
     "--max-deferral": "Cases routed to humans",
     "--min-deferral": "Cases routed to humans",
@@ -31,7 +30,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
     ]
     for role, rule in rules_of(evaluation.team):
         if role in evaluation.leaves:
-            blocks.append(f"{TITLES[role]}\n{_leaves_text(leaf_table(evaluation, role, rule))}")
+            blocks.append(f"{TITLES[role]}\n{table_text(leaf_table(evaluation, role, rule), '  ')}")
     if evaluation.uses or evaluation.unchecked:
         uses = uses_text(evaluation.uses)
         lines = ["Constraints", uses, *(f"  {reason}" for reason in evaluation.unchecked)]
@@ -112,16 +111,6 @@ def _conjunction(conditions: Sequence[str]) -> str:
     if len(conditions) > 1:
         conditions = [f"({text})" if text.endswith(" or missing") else text for text in conditions]
     return " and ".join(conditions) or "always"
-
-
-def _leaves_text(table: Table) -> str:
-    """Long conditions go on lines of their own, above their figures."""
-    if all(len(row[0]) <= _INLINE for row in table.rows):
-        return table_text(table, "  ")
-    figures = Table(table.header[1:], [row[1:] for row in table.rows])
-    header, *lines = table_text(figures, "    ").split("\n")
-    pairs = zip(table.rows, lines, strict=True)
-    return "\n".join([header, *(f"  if {row[0]}:\n{line}" for row, line in pairs)])
 
 
 def _rival(evaluation: Evaluation) -> str | None:

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_WIDTH = 100
+_WIDTH, _LABEL_WIDTH = 100, 44
 
 
 class Table(NamedTuple):
@@ -16,18 +16,20 @@ class Table(NamedTuple):
 
 
 def table_text(table: Table, indent: str = "") -> str:
-    from rich.cells import cell_len  # a solve prints no table, and so need not load it
+    """Long labels are wrapped. Cells are passed as `Text`, so that none is read as markup."""
+    from rich import console, text  # a solve prints no table, and so need not load these
+    from rich import table as grids
 
-    lines = [table.header, *table.rows]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-
-    def padded(column: int, cell: str) -> str:
-        gap = " " * (widths[column] - cell_len(cell))
-        return cell + gap if column < table.labels else gap + cell
-
-    return "\n".join(
-        indent + "  ".join(padded(*cell) for cell in enumerate(line)).rstrip() for line in lines
-    )
+    grid = grids.Table.grid(padding=(0, 2))
+    for column in range(len(table.header)):
+        if column < table.labels:
+            grid.add_column(max_width=_LABEL_WIDTH, overflow="fold")
+        else:
+            grid.add_column(justify="right")
+    for row in (table.header, *table.rows):
+        grid.add_row(*map(text.Text, row))
+    lines = console.Console(width=10_000).render_lines(grid, pad=False)
+    return "\n".join(indent + "".join(part.text for part in line).rstrip() for line in lines)
 
 
 def facts_text(facts: Iterable[tuple[str, str]]) -> str:
