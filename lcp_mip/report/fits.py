@@ -17,7 +17,7 @@ from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues, Sensitivity, i
 from lcp_mip.validation.fitting.sensitivity import MAX_LAMBDA
 
 
-def fit_text(fit: Fit) -> str:
+def fit_text(fit: Fit, verbose: bool = False) -> str:
     blocks = [paragraph(verdict(fit))]
     if heldout := fit.heldout:
         blocks.append(

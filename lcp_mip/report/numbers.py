@@ -12,6 +12,11 @@ def rounded(value: float, digits: int = 6) -> str:
     return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e15 else f"{value + 0.0:.{digits}g}"
 
 
+def amount_text(value: float) -> str:
+    """A number for a sentence: two or three significant digits are all that an estimate has."""
+    return rounded(float(f"{value:.{3 if abs(value) >= 100 else 2}g}"), 3)
+
+
 def estimate_text(estimate: Estimate | None, signed: bool = False) -> str:
     """`value (low to high)`, down to the second digit of the interval's half-width."""
     if estimate is None:

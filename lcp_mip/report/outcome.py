@@ -1,0 +1,85 @@
+"""Rewards in the outcome's own words and direction."""
+
+from dataclasses import dataclass
+
+from lcp_mip.core.features import text_of
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.team import Team
+from lcp_mip.report.layout import shown
+from lcp_mip.report.numbers import amount_text
+from lcp_mip.validation.intervals import Estimate
+
+PER = 1000  # cases
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a team's rewards measure. The reward of an outcome to `minimize` is its negative.
+
+    `event` names the cases that a yes/no outcome counts. Rewards that are `net` have costs
+    taken off, and so no longer count cases.
+    """
+
+    name: str = "reward"
+    minimize: bool = False
+    event: str | None = None
+    net: bool = False
+
+    @classmethod
+    def of(cls, team: Team | None, instance: Instance | None = None) -> "Outcome":
+        """The instance tells whether the outcome is a yes or no, and whether cases have costs."""
+        scoring = getattr(team, "scoring", None) or getattr(instance, "scoring", None) or {}
+        cost = team.conditions.cost if team else 0
+        net = bool(cost or scoring.get("action_cost") or (instance and instance.cost.any()))
+        if scoring.get("label") is not None:
+            if scoring.get("payoff") is not None:
+                return cls("payoff", net=net)
+            return cls("accuracy", event="right answers", net=net)
+        name, minimize = shown(str(scoring.get("reward", "reward"))), bool(scoring.get("minimize"))
+        if scoring.get("good") is not None:
+            name = f"{name} = {shown(text_of(scoring['good']))}"
+            return cls(name, event=f"cases with {name}", net=net)
+        rewards = instance.cases.get("case:reward") if instance else None
+        yes_no = rewards is not None and rewards.dropna().isin([0, -1 if minimize else 1]).all()
+        return cls(name, minimize, f"cases with {name} = 1" if yes_no else None, net)
+
+    @property
+    def mean(self) -> str:
+        """What a mean reward is called, once `level` has turned it."""
+        if self.net:
+            return f"mean {self.name} {'plus' if self.minimize else 'net of'} costs"
+        if self.event is None:
+            return f"mean {self.name}"
+        return self.name if self.name == "accuracy" else f"share of {self.event}"
+
+    @property
+    def direction(self) -> str:
+        return "lower is better" if self.minimize else "higher is better"
+
+    @property
+    def per_thousand(self) -> str:
+        """What `level(rewards, PER)` measures."""
+        if self.event and not self.net:
+            return f"{self.event}, per {PER:,}"
+        return f"total {self.mean.removeprefix('mean ')}, per {PER:,} cases"
+
+    def level(self, rewards: Estimate, cases: int = 1) -> Estimate:
+        """A mean reward, or a difference of two, as the outcome's total over so many cases."""
+        factor = -cases if self.minimize else cases
+        ends = (rewards.high, rewards.low) if self.minimize else (rewards.low, rewards.high)
+        low, high = (None if end is None else factor * end + 0.0 for end in ends)
+        return Estimate(factor * rewards.value + 0.0, low, high)
+
+    def change(self, gain: float) -> str:
+        """A gain per case in words, such as "35 fewer cases with guilt = 1 per 1,000"."""
+        size = self.size(gain)
+        if self.event and not self.net:
+            return f"{size} {self.event} per {PER:,}"
+        costs = ", counting costs" if self.net else ""
+        return f"{size} in total {self.name} per {PER:,} cases{costs}"
+
+    def size(self, gain: float) -> str:
+        """The start of `change`, such as "35 fewer"."""
+        less = "fewer" if self.event and not self.net else "less"
+        rises = gain < 0 if self.minimize else gain >= 0
+        return f"{amount_text(abs(gain) * PER)} {'more' if rises else less}"

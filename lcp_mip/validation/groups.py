@@ -1,0 +1,160 @@
+"""A team beside the humans, case by case and group by group."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.core.names import position
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.value import assess, best_human, decisions_on, deferral_costs
+from lcp_mip.validation.intervals import Estimate, estimate
+
+MAX_GROUPS = 20
+STANDS_FOR = "case:stands_for"  # in a pilot, how many cases a person's decision represents
+
+
+@dataclass(frozen=True)
+class GroupRow:
+    """The team beside the humans as logged, on the cases of one group.
+
+    `group` is None for the cases with no value. `team_actions` and `human_actions` give each
+    action's rate; a deferred case counts with its logged action. They and the humans' other
+    figures are None where the instance does not tell.
+    """
+
+    group: str | None
+    cases: int
+    share: float
+    deferral_rate: float
+    team_actions: dict[str, float] | None
+    human_actions: dict[str, float] | None
+    team: Estimate
+    human: Estimate | None
+    gain: Estimate | None
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """Per case: the team's decision, and what it and the humans as logged earn, net of cost."""
+
+    instance: Instance
+    decisions: Decisions
+    team: Floats
+    human: Floats | None
+
+    @classmethod
+    def of(cls, team: Team, instance: Instance) -> "Paired":
+        decisions = decisions_on(team, instance)
+        rewards = assess(decisions, instance, team.conditions).rewards
+        return cls(instance, decisions, rewards, _staff_rewards(team, instance))
+
+    def row(self, group: str | None, where: Mask) -> GroupRow:
+        instance, (route, action) = self.instance, self.decisions
+        weight, logged = instance.weight * where, instance.logged_action
+        team_actions = human_actions = None
+        if logged is not None:
+            team_actions = self._rates(np.where(route >= 0, logged, action), weight)
+            if self.human is not None:
+                stands_for = np.asarray(instance.cases.get(STANDS_FOR, 1.0))
+                human_actions = self._rates(logged, weight * stands_for)
+        elif (route < 0).all():
+            team_actions = self._rates(action, weight)
+        return GroupRow(
+            group=group,
+            cases=int(where.sum()),
+            share=float(weight.sum() / instance.weight.sum()),
+            deferral_rate=float(np.average(route >= 0, weights=weight)),
+            team_actions=team_actions,
+            human_actions=human_actions,
+            team=estimate(self.team, instance, where),
+            human=None if self.human is None else estimate(self.human, instance, where),
+            gain=None if self.human is None else estimate(self.team - self.human, instance, where),
+        )
+
+    def tables(self, team: Team, by: Iterable[str]) -> dict[str, tuple[GroupRow, ...]]:
+        """A row per group of each column of `by`, and of those that are shown unasked."""
+        columns = {}
+        for name in by:
+            try:
+                column = self.instance.column(name)
+            except InputError as error:
+                raise InputError(f"--by: {error}") from None
+            if (count := column.nunique()) > MAX_GROUPS:
+                raise InputError(
+                    f"--by {name}: the column has {count:,} values, and a table holds "
+                    f"{MAX_GROUPS}; add a column that puts them into bands"
+                )
+            columns[str(column.name).removeprefix(CASE)] = column
+        for column in _unasked(team, self.instance):
+            columns.setdefault(str(column.name).removeprefix(CASE), column)
+        return {name: self._table(column) for name, column in columns.items()}
+
+    def _table(self, column: pd.Series) -> tuple[GroupRow, ...]:
+        levels = as_kind(column, "text").cat
+        codes = levels.codes.to_numpy()
+        order = np.argsort(pd.to_numeric(list(levels.categories), errors="coerce"), kind="stable")
+        groups = [*((levels.categories[k], codes == k) for k in order), (None, codes < 0)]
+        weight = self.instance.weight
+        return tuple(self.row(name, where) for name, where in groups if weight[where].any())
+
+    def _rates(self, action: Positions, weight: Floats) -> dict[str, float] | None:
+        if not weight.any():
+            return None
+        totals = np.bincount(action, weight, len(self.instance.actions))
+        return dict(zip(self.instance.actions, (totals / weight.sum()).tolist(), strict=True))
+
+
+def group_tables(
+    team: Team, instance: Instance, by: str | Iterable[str] | None = None
+) -> dict[str, tuple[GroupRow, ...]]:
+    """The table by group for each column of `by`, of a fairness limit, or of `--keep`."""
+    return Paired.of(team, instance).tables(team, column_names(by))
+
+
+def column_names(given: str | Iterable[str] | None) -> list[str]:
+    """The names in a list, or in a text that joins them by commas."""
+    if isinstance(given, str):
+        return [name.strip() for name in given.split(",") if name.strip()]
+    return [] if given is None else [str(name) for name in given]
+
+
+def deciders(instance: Instance) -> Positions | None:
+    """Who decided each case in the log, as a position in the humans."""
+    if "case:human" not in instance.cases:
+        return None
+    names = as_kind(instance.cases["case:human"], "text").cat
+    known = [position(name, instance.humans, "human") for name in names.categories]
+    return np.array(known, dtype=np.intp)[names.codes]
+
+
+def _staff_rewards(team: Team, instance: Instance) -> Floats | None:
+    """The best human stands in where the instance does not say who decided."""
+    if not instance.humans:
+        return None
+    rows, costs = np.arange(len(instance)), deferral_costs(instance, team.conditions)
+    person = deciders(instance) if len(instance.humans) > 1 else None
+    if person is None or "case:reward" not in instance.cases:
+        return (instance.human - costs)[:, best_human(instance, team.conditions)]
+    reward = numbers(instance.cases["case:reward"])
+    return np.where(np.isnan(reward), instance.human[rows, person], reward) - costs[rows, person]
+
+
+def _unasked(team: Team, instance: Instance) -> list[pd.Series]:
+    """The columns of the team's fairness limits and of `--keep`, if they make few groups."""
+    limited = [
+        vars(team.conditions).get(option) for option in ("parity", "action_parity", "no_harm")
+    ]
+    kept = (getattr(instance, "scoring", None) or {}).get("keep")
+    columns = []
+    for name in (name for names in (*limited, kept) for name in column_names(names)):
+        try:
+            columns.append(instance.column(name))
+        except InputError:  # the evaluation lists that limit as unchecked
+            continue
+    return [column for column in columns if column.nunique() <= MAX_GROUPS]
