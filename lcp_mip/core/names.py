@@ -1,5 +1,6 @@
 """Names in messages: matching those that users type to their data's, listing and counting."""
 
+import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import SupportsInt
@@ -10,8 +11,8 @@ _LISTED = 12
 
 
 def name_key(name: str) -> str:
-    """The name without differences of letter case and spacing."""
-    return " ".join(name.replace("_", " ").split()).casefold()
+    """The name without differences of letter case, of spacing, and of how accents are stored."""
+    return unicodedata.normalize("NFC", " ".join(name.replace("_", " ").split()).casefold())
 
 
 def listing(names: Sequence[str]) -> str:
