@@ -1,0 +1,64 @@
+"""The kernels' cache: no state of it ends a run, and it follows the sources' contents."""
+
+import errno
+import os
+
+import numba
+import pytest
+from numba.core.caching import IndexDataCacheFile
+
+from lcp_mip.solvers.compiling import kernel, sources_digest
+
+
+@pytest.fixture
+def fresh_kernel(tmp_path, monkeypatch):
+    """Makes the same kernel anew, as another process would, with its cache in `tmp_path`."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def make():
+        def double(number):
+            return 2 * number
+
+        return kernel(double)
+
+    return make
+
+
+def flipped(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 255]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[:40], flipped])
+def test_a_damaged_cache_is_compiled_again_and_mended(fresh_kernel, tmp_path, pattern, damage):
+    fresh_kernel()(1)
+    (path,) = tmp_path.rglob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
+    assert fresh_kernel()(2) == 4
+    mended = fresh_kernel()
+    assert mended(3) == 6
+    assert mended.stats.cache_hits
+
+
+def test_a_kernel_that_cannot_be_saved_runs(fresh_kernel, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EFBIG, "File too large")
+
+    fresh_kernel()(1)
+    next(tmp_path.rglob("*.nbi")).unlink()
+    monkeypatch.setattr(IndexDataCacheFile, "_save_data", refuse)
+    assert fresh_kernel()(0.25) == 0.5
+    assert fresh_kernel()(0.25) == 0.5  # the index now names the file of the integer kernel
+
+
+def test_the_key_follows_the_contents_of_kernels_in_any_folder(tmp_path):
+    source = tmp_path / "far" / "away" / "sums.py"
+    source.parent.mkdir(parents=True)
+    source.write_text("from lcp_mip.solvers.compiling import kernel\n")
+    before = sources_digest(tmp_path)
+    os.utime(source, (0, 0))
+    (tmp_path / "plain.py").write_text("import math\n")
+    assert sources_digest(tmp_path) == before
+    source.write_text(source.read_text() + "LIMIT = 2\n")
+    assert sources_digest(tmp_path) != before
