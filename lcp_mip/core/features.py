@@ -1,5 +1,16 @@
-"""Feature columns: their four kinds, and the one stored form of each."""
+"""Feature columns: their kinds, and the one stored form of each.
 
+| kind     | stored as                             | as a number      |
+|----------|---------------------------------------|------------------|
+| number   | float64                               | itself           |
+| boolean  | nullable boolean                      | 0 or 1           |
+| date     | datetime; a period is its first day   | days since 1970  |
+| duration | timedelta; a time of day, since 00:00 | seconds          |
+| ordered  | ordered categories                    | its level's rank |
+| text     | sorted categories                     |                  |
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,21 +20,40 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.frames import as_frame as as_frame
+from lcp_mip.core.frames import has_names as has_names
+from lcp_mip.core.times import DATE, are_durations, parse_dates, parse_durations
 
-Kind = Literal["number", "boolean", "date", "text"]
+Kind = Literal["number", "boolean", "date", "duration", "ordered", "text"]
+FEW_LEVELS = 20  # up to this many distinct values can be a list of levels, whatever they look like
 # How files write a gap. The last two can also be levels, such as a region's code.
 MISSING, MAYBE_MISSING = ("", "?", "nan", "null", "#n/a", "<na>", "\\n"), ("na", "n/a")
 MISSING_TEXT = (*MISSING, *MAYBE_MISSING)  # unless the team knows it as a level
+MISSING_NUMBER = (*MISSING_TEXT, "none", "nat", ".")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
-_EPOCH = pd.Timestamp("1970-01-01")
+_EPOCH = np.datetime64(0, "s")
+_INFERRED: dict[str, Kind] = {
+    **dict.fromkeys(("floating", "integer", "mixed-integer-float", "decimal", "empty"), "number"),
+    **dict.fromkeys(("datetime64", "datetime", "date", "period"), "date"),
+    **dict.fromkeys(("timedelta64", "timedelta", "time"), "duration"),
+    "boolean": "boolean",
+}
+_WANTED = {
+    "number": "a finite number",
+    "boolean": "true or false",
+    "date": "a date",
+    "duration": "a duration or a time of day, such as 13:45:00",
+}
 
 
 @dataclass(frozen=True)
 class Feature:
-    """What a team remembers of a column. `levels` are a text column's values in training.
+    """What a team remembers of a column.
 
+    `levels` are a text column's values in training, or an ordered column's from lowest to highest.
     A `complete` column had no missing value there. A `numbered` one was named for its place, x0 for
-    the first, so an array can stand in for a table.
+    the first, so an array can stand in for a table. `gaps` is the share of missing values. A number
+    column is `whole` if it held only whole numbers, and `binary` if only 0 and 1.
     """
 
     name: str
@@ -31,53 +61,77 @@ class Feature:
     levels: tuple[str, ...] = ()
     complete: bool = False
     numbered: bool = False
+    gaps: float | None = None
+    whole: bool = False
+    binary: bool = False
 
     @classmethod
     def of(cls, column: pd.Series, place: int | None = None) -> "Feature":
+        """The feature of a stored column, which stands at `place` in its table."""
         kind = kind_of(column)
-        levels = tuple(column.dropna().unique().sort_values()) if kind == "text" else ()
-        complete = not pd.isna(column.array).any()
-        return cls(str(column.name), kind, levels, complete, column.name == f"x{place}")
+        levels: tuple[str, ...] = ()
+        if kind == "text":
+            levels = tuple(column.dropna().unique().sort_values())
+        elif kind == "ordered":
+            levels = tuple(column.cat.categories)
+        missing = pd.isna(column.array)
+        values = numbers(column)[~missing] if kind == "number" else np.empty(0)
+        whole = len(values) > 0 and bool((values == np.round(values)).all())
+        return cls(
+            str(column.name),
+            kind,
+            levels,
+            complete=not missing.any(),
+            numbered=column.name == f"x{place}",
+            gaps=float(missing.mean()),
+            whole=whole,
+            binary=whole and bool(values.min() >= 0 and values.max() <= 1),
+        )
+
+    def read(self, column: pd.Series) -> pd.Series:
+        """A new column, stored as this one was. A level that has no rank becomes missing."""
+        if self.kind == "ordered":
+            return as_ordered(column, self.levels)
+        return as_kind(column, self.kind)
 
     def describes(self, column: pd.Series) -> bool:
-        """Whether a stored column has this kind and no other levels."""
+        """Whether a stored column has this kind, no other levels and no other order."""
         if self.kind != kind_of(column):
             return False
+        if self.kind == "ordered":
+            return tuple(column.cat.categories) == self.levels
         return self.kind != "text" or set(column.cat.categories) <= set(self.levels)
 
 
-def has_names(table: Any) -> bool:
-    return isinstance(table, pd.Series | dict) or hasattr(table, "columns")
-
-
-def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
-    """A frame with text headers and rows numbered from 0; an array's columns are x0, x1, ..."""
-    if has_names(table):
-        frame = pd.DataFrame(table).rename(columns=str).reset_index(drop=True)
-        if frame.columns.has_duplicates:
-            name = frame.columns[frame.columns.duplicated()][0]
-            raise InputError(f"two columns are named {name!r}; rename one")
-        return frame
-    array = np.asarray(table)
-    if array.dtype.kind == "U":  # one word in a list of rows would turn its numbers into text
-        array = np.asarray(table, dtype=object)
-    if array.ndim not in (1, 2):
-        raise InputError(f"expected a table with one row per case, got {array.ndim} dimensions")
-    return pd.DataFrame(array).add_prefix(prefix)
+def is_text(column: pd.Series) -> bool:
+    """Whether a stored column is split by level. Every other has `numbers`, and is cut in order."""
+    return isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered
 
 
 def kind_of(column: pd.Series) -> Kind:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return "text"
+    """The kind of a column, stored or not."""
     if column.dtype == np.float64:
         return "number"
-    inferred = types.infer_dtype(column, skipna=True)
-    if inferred == "boolean":
-        return "boolean"
-    if inferred in ("datetime64", "datetime", "date"):
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "ordered" if column.dtype.ordered else "text"
+    inferred = types.infer_dtype(column.dropna() if column.dtype == object else column)
+    if inferred == "string":
+        return _kind_of_strings(column.dropna())
+    return _INFERRED.get(inferred, "text")
+
+
+def _kind_of_strings(column: pd.Series) -> Kind:
+    """Text, unless it is many dates or durations, as `pandas.read_csv` leaves them."""
+    first = column[:1].astype("str")
+    if not first.str.match(r"-?\d|P|Q").any():
+        return "text"
+    texts = pd.Series(column.unique(), dtype="str")
+    texts = texts[~texts.str.lower().isin(MISSING_NUMBER)]
+    if len(texts) <= FEW_LEVELS:
+        return "text"
+    if texts.str.fullmatch(DATE).all() and parse_dates(texts).notna().all():
         return "date"
-    numeric = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
-    return "number" if inferred in numeric else "text"
+    return "duration" if are_durations(texts) and parse_durations(texts).notna().all() else "text"
 
 
 def text_of(value: Any) -> str:
@@ -88,56 +142,126 @@ def text_of(value: Any) -> str:
 
 
 def as_kind(column: pd.Series, kind: Kind) -> pd.Series:
-    """The column stored as float64, nullable boolean, naive datetime or sorted categories."""
+    """The column in the stored form of this kind. A value of another kind is an error."""
     if kind == "text":
-        codes, values = pd.factorize(column)
-        levels, merged = np.unique([text_of(value) for value in values], return_inverse=True)
-        categories = pd.Index(levels, dtype="str")
-        stored = pd.Categorical.from_codes(np.append(merged, -1)[codes], categories)
-        if "" in categories:  # a file cannot tell it from a gap
-            stored = stored.remove_categories("")
-        return pd.Series(stored, index=column.index, name=column.name)
+        return _as_text(column)
+    if kind == "ordered":
+        levels = dict.fromkeys(text_of(level) for level in column.cat.categories)
+        return as_ordered(column, [level for level in levels if level])
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
-    converted: pd.Series
-    if kind == "number":
-        if column.dtype == np.float64 and not np.isinf(column.to_numpy()).any():
-            return column
-        converted = pd.to_numeric(column, errors="coerce").astype("float64")
-        converted = converted.mask(np.isinf(converted))
-    elif kind == "date":
-        dates = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
-        converted = dates.dt.tz_localize(None)
-    elif types.is_bool_dtype(column):
-        return column.astype("boolean")
-    else:
-        words = as_kind(column, "text").astype("str").str.strip().str.lower()
-        converted = words.map(_TRUTH).astype("boolean")
-    lost = np.flatnonzero(converted.isna() & column.notna())
-    if len(lost):
-        wanted = {"number": "a finite number", "date": "a date", "boolean": "true or false"}[kind]
-        raise InputError(
-            f"column {column.name!r}, row {lost[0] + 1}: "
-            f"{text_of(column.iloc[lost[0]])!r} is not {wanted}"
-        )
+    convert = {
+        "number": _as_number,
+        "boolean": _as_boolean,
+        "date": _as_date,
+        "duration": _as_duration,
+    }[kind]
+    converted = convert(column)
+    if converted is not column and converted.hasnans:
+        lost = np.flatnonzero(converted.isna() & column.notna())
+        texts = column.iloc[lost].map(text_of).astype("str")
+        strange = ~texts.str.strip().str.lower().isin(MISSING_NUMBER)
+        if strange.any():
+            first = int(strange.argmax())
+            raise InputError(
+                f"column {column.name!r}, row {lost[first] + 1}: "
+                f"{texts.iloc[first]!r} is not {_WANTED[kind]}"
+            )
     return converted
 
 
+def as_ordered(column: pd.Series, levels: Sequence[str]) -> pd.Series:
+    """The column stored with these levels, from lowest to highest. Any other becomes missing."""
+    return _as_text(column).cat.set_categories(pd.Index(list(levels), dtype="str"), ordered=True)
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    codes, values = pd.factorize(column)
+    levels, merged = np.unique([text_of(value) for value in values], return_inverse=True)
+    categories = pd.Index(levels, dtype="str")
+    stored = pd.Categorical.from_codes(np.append(merged, -1)[codes], categories)
+    if "" in categories:  # a file cannot tell it from a gap
+        stored = stored.remove_categories("")
+    return pd.Series(stored, index=column.index, name=column.name)
+
+
+def _as_number(column: pd.Series) -> pd.Series:
+    if column.dtype == np.float64 and not np.isinf(column.to_numpy()).any():
+        return column
+    if column.dtype.kind in "mM":  # pandas would give its count of internal units
+        column = column.astype("str")
+    converted = pd.to_numeric(column, errors="coerce").astype("float64")
+    return converted.mask(np.isinf(converted))
+
+
+def _as_boolean(column: pd.Series) -> pd.Series:
+    if types.is_bool_dtype(column):
+        return column.astype("boolean")
+    return _parsed(column, lambda texts: texts.str.lower().map(_TRUTH).astype("boolean"))
+
+
+def _as_date(column: pd.Series) -> pd.Series:
+    if column.dtype.kind != "M":
+        return _parsed(column, parse_dates)
+    return pd.to_datetime(column, utc=True).dt.tz_localize(None).dt.as_unit("us")
+
+
+def _as_duration(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "m":
+        return column.astype("timedelta64[us]")
+    return _parsed(column, parse_durations)
+
+
+def _parsed(column: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """The column read from its text, with each distinct value parsed once."""
+    codes, values = pd.factorize(column)
+    texts = pd.Series([text_of(value).strip() for value in values], dtype="str")
+    parsed = parse(texts).array.take(codes, allow_fill=True)
+    return pd.Series(parsed, index=column.index, name=column.name)
+
+
+def without_gap_markers(column: pd.Series) -> pd.Series:
+    """A column of names, such as actions, stored as text; `NA`, `.` and the like are missing.
+
+    "None" and "-" can name an action, so they are gaps only among numbers.
+    """
+    stored = _as_text(column)
+    levels = stored.cat.categories
+    words = levels.str.strip().str.lower()
+    gaps = words.isin((*MISSING_NUMBER, "-"))
+    others = pd.to_numeric(words[~gaps].to_series(), errors="coerce")
+    if len(others) < 2 or others.hasnans:
+        gaps = words.isin((*MISSING_TEXT, "."))
+    return stored.cat.remove_categories(levels[gaps])
+
+
 def stored_features(table: Any) -> pd.DataFrame:
+    """The table with every column in its stored form."""
     frame = as_frame(table)
     stored = {name: as_kind(frame[name], kind_of(frame[name])) for name in frame.columns}
     return pd.DataFrame(stored, index=frame.index, copy=False)
 
 
 def numbers(column: pd.Series) -> NDArray[np.float64]:
-    """A stored number, boolean or date column as floats; dates are days since 1970."""
+    """A stored column of any kind but text as floats, with NaN for a gap."""
     if column.dtype == np.float64:
         return np.asarray(column.values)
-    if column.dtype.kind == "M":
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.codes.where(column.notna())
+    elif column.dtype.kind == "M":
         column = (column - _EPOCH) / pd.Timedelta(days=1)
+    elif column.dtype.kind == "m":
+        column = column.dt.total_seconds()
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def date_of(days: float) -> pd.Timestamp:
     """The inverse of `numbers` for dates, to the second."""
-    return _EPOCH + pd.Timedelta(seconds=round(days * 86_400))
+    return pd.Timestamp(np.datetime64(round(days * 86_400), "s"))
+
+
+def duration_text(seconds: float) -> str:
+    """The inverse of `numbers` for durations, to the microsecond: 13:45:00, or 3 days 04:00:00."""
+    days, rest = divmod(round(seconds * 1e6), 86_400_000_000)
+    clock = str(np.datetime64(rest, "us")).partition("T")[2].rstrip("0").rstrip(".")
+    return f"{days} day{'' if abs(days) == 1 else 's'} {clock}" if days else clock

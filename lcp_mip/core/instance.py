@@ -2,16 +2,20 @@
 
 import copy
 import hashlib
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_frame, as_kind, numbers, stored_features
+from lcp_mip.core.features import as_kind, is_text, kind_of, numbers, stored_features
+from lcp_mip.core.frames import Table, as_frame, require_same_order, to_pandas
+from lcp_mip.core.ids import is_id_like
+from lcp_mip.core.metadata import METADATA, ActionValue, Metadata
 from lcp_mip.core.names import counted, listing, position
 
 GAMMA, HUMAN, CASE = "gamma:", "human:", "case:"
@@ -21,27 +25,58 @@ _DIGITS = np.uint64(2**31 - 1)  # a float's six leading digits, less the sign, w
 
 
 class Instance:
-    """Cases with their scores.
+    """Cases with their features and scores.
 
-    `X` holds the features, `gamma` a score per action and `human` a reward per human; each is an
-    array or a data frame, matched by position. `cases` holds the `case:` columns of the file
-    format, of which `weight` and `cost` can also be given directly.
+    Each part is an array, or a table of pandas, Polars or Arrow. Rows are matched by position.
+
+    Parameters
+    ----------
+    X
+        The features: numbers, booleans, dates, durations, ordered categories or text.
+    gamma
+        What each action earns on each case, with a column per action.
+    human
+        What leaving each case to a person earns, with a column per person.
+    weight
+        How much each case counts.
+    cost
+        What deferring each case costs.
+    cases
+        Columns that are kept with the cases but hidden from rules: a file's `case:` columns.
+    action_values
+        What `predict` returns for each action, in the order of `gamma`. By default, its name.
+    scoring
+        How the scores were made, as `cross_fit` records it.
+    not_ids
+        Features that rules may read even though they look like ids.
+
+    Examples
+    --------
+    >>> Instance({"age": [25, 58]}, {"call": [4, 1], "wait": [0, 2]}, human=[1, 5])
+    Instance(2 cases, 1 feature; actions 'call', 'wait'; humans 'all')
     """
 
     def __init__(
         self,
-        X: Any,
-        gamma: Any,
-        human: Any = None,
+        X: Table,
+        gamma: Table,
+        human: Table | None = None,
         *,
-        weight: Any = None,
-        cost: Any = None,
-        cases: Any = None,
+        weight: ArrayLike | None = None,
+        cost: ArrayLike | None = None,
+        cases: Table | None = None,
+        action_values: Sequence[ActionValue] | None = None,
+        scoring: Mapping[str, Any] | None = None,
+        not_ids: Collection[str] = (),
     ) -> None:
+        require_same_order(
+            {"X": X, "gamma": gamma, "human": human, "weight": weight, "cost": cost, "cases": cases}
+        )
         scores = _named(as_frame(gamma, prefix=""), GAMMA)
         count = len(scores)
+        human = to_pandas(human)
         staff = pd.DataFrame(index=scores.index) if human is None else as_frame(human, prefix="")
-        if staff.shape[1] == 1 and not hasattr(human, "columns"):
+        if staff.shape[1] == 1 and not isinstance(human, pd.DataFrame):
             staff.columns = pd.Index(["all"])
         staff = _named(staff, HUMAN)
         features = as_frame(X)
@@ -59,27 +94,72 @@ class Instance:
         self.gamma = _finite(scores)
         self.human = _finite(staff)
         self.cases: pd.DataFrame = carried
+        self.action_values = _action_values(action_values, self.actions)
+        self.scoring: dict[str, Any] | None = None if scoring is None else dict(scoring)
+        names = list(self.features.columns)
+        self._not_ids = {names[position(name, names, "feature")] for name in not_ids}
         self._check_cases()
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame) -> "Instance":
-        """The instance that a table in the file format describes."""
-        table = as_frame(table)
+    def from_table(cls, table: Table) -> "Instance":
+        """The instance that a table in the file format describes.
 
-        def part(prefix: str) -> pd.DataFrame:
-            return table[[name for name in table.columns if name.startswith(prefix)]]
+        Parameters
+        ----------
+        table
+            Features beside `gamma:`, `human:` and `case:` columns.
 
-        names = [name for name in table.columns if not name.startswith((GAMMA, HUMAN, CASE))]
-        return cls(table[names], part(GAMMA), part(HUMAN), cases=part(CASE))
+        Returns
+        -------
+        Instance
+
+        Examples
+        --------
+        >>> Instance.from_table({"age": [25], "gamma:call": [4], "gamma:wait": [0]}).actions
+        ('call', 'wait')
+        """
+        frame = as_frame(table)
+        metadata = Metadata.of(frame.pop(METADATA)) if METADATA in frame else Metadata()
+        names = [name for name in frame.columns if not name.startswith((GAMMA, HUMAN, CASE))]
+        gamma, human, cases = (
+            frame[[name for name in frame.columns if name.startswith(prefix)]]
+            for prefix in (GAMMA, HUMAN, CASE)
+        )
+        actions = [name.removeprefix(GAMMA) for name in gamma.columns]
+        return cls(
+            metadata.with_orders(frame[names]),
+            gamma,
+            human,
+            cases=cases,
+            action_values=[metadata.action_values.get(name, name) for name in actions],
+            scoring=metadata.scoring,
+            not_ids=[name for name in metadata.not_ids if name in names],
+        )
 
     def to_table(self) -> pd.DataFrame:
+        """The instance as one table in the file format."""
         gamma = pd.DataFrame(self.gamma, columns=[GAMMA + name for name in self.actions])
         human = pd.DataFrame(self.human, columns=[HUMAN + name for name in self.humans])
-        return pd.concat([self.features, gamma, human, self.cases], axis=1)
+        table = pd.concat([self.features, gamma, human, self.cases], axis=1)
+        values = zip(self.actions, self.action_values, strict=True)
+        metadata = Metadata(
+            action_values={name: value for name, value in values if value != name},
+            orders={
+                str(name): list(column.cat.categories)
+                for name, column in self.features.items()
+                if kind_of(column) == "ordered"
+            },
+            not_ids=[name for name in sorted(self._not_ids) if is_id_like(self.features[name])],
+            scoring=self.scoring,
+        )
+        if metadata != Metadata():
+            table[METADATA] = pd.Series([metadata.json()], dtype="str")
+        return table
 
     def take(self, rows: Any) -> "Instance":
         """The cases at these positions, or under this mask."""
         part = copy.copy(self)
+        part.ids = self.ids  # judged on all cases, so that every fold has the same features
         for derived in ("weight", "cost", "logged_action", "unsupported", "fingerprint"):
             part.__dict__.pop(derived, None)
         part.features = self.features.iloc[rows].reset_index(drop=True)
@@ -94,6 +174,12 @@ class Instance:
             name = CASE + name
         name = names[position(name, names, "column")]
         return self.cases[name] if name in self.cases else self.features[name]
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        """The features that name cases rather than describe them. No rule reads these."""
+        judged = (name for name in self.features.columns if name not in self._not_ids)
+        return tuple(name for name in judged if is_id_like(self.features[name]))
 
     @cached_property
     def weight(self) -> NDArray[np.float64]:
@@ -131,9 +217,7 @@ class Instance:
     def fingerprint(self) -> str:
         """The same for the same cases, in any order and file format, however they were scored."""
         columns = [self.features[name] for name in sorted(self.features.columns)[:_FINGERPRINTED]]
-        stored = [
-            c.cat.codes.to_numpy(float) if c.dtype == "category" else numbers(c) for c in columns
-        ]
+        stored = [c.cat.codes.to_numpy(float) if is_text(c) else numbers(c) for c in columns]
         logged = [self.human[:, 0]] if len(self.humans) == 1 else []
         mixed = np.zeros(len(self), np.uint64)
         for values in (*stored, *logged) or self.gamma.T:
@@ -167,6 +251,21 @@ class Instance:
 
 def _named(frame: pd.DataFrame, prefix: str) -> pd.DataFrame:
     return as_frame(frame.rename(columns=lambda name: prefix + name.removeprefix(prefix)))
+
+
+def _action_values(
+    given: Sequence[ActionValue] | None, names: tuple[str, ...]
+) -> tuple[ActionValue, ...]:
+    """The values as plain Python's. One that JSON cannot hold, such as a date, keeps its name."""
+    if given is None:
+        return names
+    if len(given) != len(names):
+        raise InputError(f"action_values needs one value for each of {listing(names)}")
+    plain = [value.item() if isinstance(value, np.generic) else value for value in given]
+    return tuple(
+        value if isinstance(value, str | int | float) else name
+        for value, name in zip(plain, names, strict=True)
+    )
 
 
 def _check_shapes(

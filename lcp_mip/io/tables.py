@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import Feature, as_frame, as_kind, kind_of
+from lcp_mip.core.features import Feature, as_frame, as_kind, duration_text, kind_of, numbers
 from lcp_mip.core.names import counted, name_key
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.columns import ColumnReader
@@ -26,7 +26,7 @@ from lcp_mip.io.grid import Grid, column_name, is_unnamed, require_size
 from lcp_mip.io.reading import COMMAND_READING, Reading
 
 Location = str | PathLike[str]
-_NAMES = ("case:action", "case:human", "case:id", "case:cluster")  # always text
+_NAMES = ("case:action", "case:human", "case:id", "case:cluster", "case:metadata")  # always text
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -221,7 +221,10 @@ def _stored(column: pd.Series) -> pa.Array:
 def _flat(column: pd.Series) -> pa.Array:
     """The column in one of the few types that a CSV file or a sheet can tell apart."""
     kind = kind_of(column)
-    if kind == "text":
+    if kind == "duration":
+        seconds = pd.Series(numbers(as_kind(column, kind)))
+        return pa.array(seconds.map(duration_text, na_action="ignore"), pa.string())
+    if kind in ("text", "ordered"):
         texts = column if column.dtype == "str" else as_kind(column, "text")
         return pa.array(texts).cast(pa.large_string())
     if kind == "date":

@@ -1,7 +1,18 @@
+import datetime
+
+import numpy as np
 import pandas as pd
 import pytest
 
 from lcp_mip import InputError, Instance, solve
+from lcp_mip.core.features import (
+    as_kind,
+    duration_text,
+    kind_of,
+    numbers,
+    stored_features,
+    without_gap_markers,
+)
 
 
 @pytest.mark.parametrize(("trained", "later"), [(None, "?"), (None, ""), ("", None)])
@@ -35,3 +46,73 @@ def test_an_array_cannot_shift_columns_that_count_from_one():
     ).team
     with pytest.raises(InputError, match="named columns"):
         team.predict(rows)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "expected"),
+    [
+        (pd.to_timedelta([90, None, -1.5], unit="s"), "duration", [90, np.nan, -1.5]),
+        ([datetime.time(0, 1, 30), None, datetime.time(23)], "duration", [90, np.nan, 82_800]),
+        ([datetime.timedelta(days=200_000), pd.NaT], "duration", [1.728e10, np.nan]),
+        (pd.PeriodIndex(["1970-02", None, "1969-12"], freq="M"), "date", [31, np.nan, -31]),
+        (pd.PeriodIndex(["1970Q2", "1971Q1"], freq="Q"), "date", [90, 365]),
+        (pd.PeriodIndex(["1970-01-07"], freq="W"), "date", [4]),
+        (pd.PeriodIndex(["1971"], freq="Y"), "date", [365]),
+        ([datetime.date(9999, 12, 31), datetime.date(1, 1, 1)], "date", [2_932_896, -719_162]),
+        (pd.Categorical(["lo", "hi", None], ["lo", "mid", "hi"], True), "ordered", [0, 2, np.nan]),
+        ([f"0:{k:02}" for k in range(30)], "duration", 60.0 * np.arange(30)),
+        ([f"1970-01-{k + 1:02}" for k in range(30)], "date", np.arange(30)),
+    ],
+)
+def test_what_has_an_order_is_a_number(values, kind, expected):
+    stored = stored_features({"c": values})["c"]
+    assert kind_of(stored) == kind
+    np.testing.assert_array_equal(numbers(stored), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("13:45", 49_500),
+        ("100:00:00.5", 360_000.5),
+        ("-01:30:00", -5_400),
+        ("12:05 AM", 300),
+        ("1:45:00 p.m.", 49_500),
+        ("1 day, 2:00:00", 93_600),
+        ("-1 days +23:00:00", -3_600),
+        ("P3DT4H", 273_600),
+        ("PT1M1.5S", 61.5),
+        ("2h 30m", 9_000),
+        ("3.5 mins", 210),
+    ],
+)
+def test_durations_as_they_are_written(text, seconds):
+    for written in (text, duration_text(seconds)):
+        assert numbers(as_kind(pd.Series([written]), "duration")).tolist() == [seconds]
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([5], "duration"),
+        (["P1M"], "duration"),
+        (["45:30", "1:05:30"], "duration"),
+        (pd.to_timedelta([5], unit="D"), "number"),
+        (pd.to_datetime(["2024-01-01"]), "number"),
+    ],
+)
+def test_a_unit_is_never_guessed(values, kind):
+    with pytest.raises(InputError, match="row 1: .* is not a"):
+        as_kind(pd.Series(values), kind)
+
+
+@pytest.mark.parametrize(
+    ("names", "kept"),
+    [
+        (["0", "1", "NA", ".", "\\N", "None", "-"], ["0", "1"]),
+        (["call", "None", " n/a", "."], ["None", "call"]),
+        (["10", "none"], ["10", "none"]),
+    ],
+)
+def test_gap_markers_among_names(names, kept):
+    assert list(without_gap_markers(pd.Series(names)).cat.categories) == kept

@@ -1,0 +1,60 @@
+"""What an instance's table cannot say in its cells, kept as JSON in one cell of its own column."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_ordered
+
+METADATA = "case:metadata"
+ActionValue: TypeAlias = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """`orders` holds the levels of each ordered feature. The other fields are as in `Instance`."""
+
+    action_values: dict[str, ActionValue] = field(default_factory=dict)
+    orders: dict[str, list[str]] = field(default_factory=dict)
+    not_ids: list[str] = field(default_factory=list)
+    scoring: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Metadata":
+        """The metadata in whichever row holds it, so that a table may be sorted."""
+        cells = [cell for cell in column.dropna().unique() if cell != ""]
+        if len(cells) > 1:
+            raise InputError(
+                f"column {METADATA!r} differs between rows, so these cases were not scored alike; "
+                "score them together, or delete the column"
+            )
+        try:
+            given = json.loads(cells[0]) if cells else {}
+            return cls(
+                dict(given.get("action_values", {})),
+                {name: list(dict.fromkeys(v)) for name, v in given.get("orders", {}).items()},
+                list(given.get("not_ids", [])),
+                dict(given["scoring"]) if "scoring" in given else None,
+            )
+        except (ValueError, TypeError, AttributeError) as error:
+            raise InputError(f"column {METADATA!r} is damaged ({error}); delete it") from None
+
+    def json(self) -> str:
+        return json.dumps({key: value for key, value in asdict(self).items() if value})
+
+    def with_orders(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The features, with the ordered ones in their order."""
+        features = features.copy(deep=False)
+        for name in self.orders.keys() & set(features.columns):
+            column = as_ordered(features[name], self.orders[name])
+            if (unknown := column.isna() & features[name].notna()).any():
+                row = int(unknown.argmax())
+                raise InputError(
+                    f"column {name!r}, row {row + 1}: {features[name][row]!r} is not among the "
+                    f"levels that {METADATA!r} puts in order"
+                )
+            features[name] = column
+        return features

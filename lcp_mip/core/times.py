@@ -1,0 +1,82 @@
+"""Dates, periods and durations in the written forms that have only one meaning."""
+
+import pandas as pd
+
+_TIME = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?"
+_DAY = r"\d{4}-\d\d-\d\d"
+_QUARTER = r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- /]?(\d{4})"
+_WEEK = r"\d{4}-?W\d\d"
+DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|\d{{4}}[-Mm]\d\d|{_QUARTER}|{_WEEK}"
+
+_CLOCK = (
+    r"(?:(?P<days>[-+]?\d+) days?,? )?(?P<sign>[-+])?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
+    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
+)
+_UNITS = {
+    "weeks": ("w|weeks?", 604_800),
+    "days": ("d|days?", 86_400),
+    "hours": ("h|hrs?|hours?", 3_600),
+    "minutes": ("m|mins?|minutes?", 60),
+    "seconds": ("s|secs?|seconds?", 1),
+}
+_COUNTS = r"(?P<sign>-)?" + "".join(
+    rf"(?:(?P<{unit}>\d+(?:\.\d+)?) ?(?:{words}),? ?)?" for unit, (words, _) in _UNITS.items()
+)
+_ISO_DURATION = r"^(-?)p([\d.]+[wd])?(?:t(.+))?$"
+_MAX_SECONDS = 9e12  # what 64 bits of microseconds hold
+
+
+def parse_dates(texts: pd.Series) -> pd.Series:
+    """ISO 8601 dates, and periods as their first day; missing where a text is neither.
+
+    A time with a zone becomes UTC.
+    """
+    texts = texts.where(texts.str.fullmatch(rf"{DATE}|\d{{4}}"))
+    # Nanoseconds would confine the whole column to the years 1677 to 2262.
+    plain = texts.str.replace(r"(\.\d{6})\d+| ?UTC$|/.*", r"\1", regex=True)
+    plain = plain.str.replace("[Mm]", "-", regex=True)
+    if (quarterly := plain.str.contains("Q")).any():
+        parts = plain[quarterly].str.extract(_QUARTER)
+        month = parts[1].fillna(parts[2]).map({"1": "-01", "2": "-04", "3": "-07", "4": "-10"})
+        plain[quarterly] = parts[0].fillna(parts[3]) + month
+    if (weekly := plain.str.contains("W")).any():
+        mondays = plain[weekly].str.replace("-", "") + "1"
+        plain[weekly] = pd.to_datetime(mondays, format="%GW%V%u", errors="coerce").astype("str")
+    dates = pd.to_datetime(plain, format="ISO8601", errors="coerce", utc=True)
+    return dates.dt.tz_localize(None).dt.as_unit("us")
+
+
+def parse_durations(texts: pd.Series) -> pd.Series:
+    """Durations, and times of day as the time since midnight; missing where a text is neither."""
+    texts = texts.str.lower().str.replace(_ISO_DURATION, r"\1\2\3", regex=True)
+    on_clock = texts.str.contains(":")
+    seconds = pd.concat([_clock_seconds(texts[on_clock]), _counted_seconds(texts[~on_clock])])
+    seconds = seconds.reindex(texts.index)
+    microseconds = (seconds.where(seconds.abs() < _MAX_SECONDS) * 1e6).round()
+    return pd.Series(microseconds.to_numpy().astype("timedelta64[us]"), texts.index)
+
+
+def are_durations(texts: pd.Series) -> bool:
+    """Whether some text can only be a duration. Alone, "5m", "3d" and "20s" could be anything."""
+    unclear = texts.str.fullmatch(r"(?i)-?[\d.]+ ?[wdhms]|p[\d.]+[wd]")
+    return bool(parse_durations(texts[~unclear][:100]).notna().any())
+
+
+def _clock_seconds(texts: pd.Series) -> pd.Series:
+    parts = texts.str.extract(f"^{_CLOCK}$")
+    days, hours, minutes, seconds = (
+        parts[unit].astype("float64") for unit in ("days", "hours", "minutes", "seconds")
+    )
+    if seconds.notna().any():  # beside 1:05:30, 45:30 could well be minutes and seconds
+        hours = hours.mask(seconds.isna() & (hours > 24))
+    twelve_hourly = (hours % 12 + 12 * (parts["half"] == "p")).where(hours <= 12)
+    hours = hours.mask(parts["half"].notna(), twelve_hourly)
+    time = 3_600 * hours + 60 * minutes + seconds.fillna(0)
+    return 86_400 * days.fillna(0) + time.mask(parts["sign"] == "-", -time)
+
+
+def _counted_seconds(texts: pd.Series) -> pd.Series:
+    parts = texts.str.extract(f"^{_COUNTS}$")
+    sizes = [seconds for _, seconds in _UNITS.values()]
+    total = (parts[list(_UNITS)].astype("float64") * sizes).sum(axis=1, min_count=1)
+    return total.mask(parts["sign"] == "-", -total)
