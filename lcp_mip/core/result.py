@@ -30,6 +30,9 @@ class Result:
     router: str
     policy: str
     max_bins: int | str | None = None  # what `auto` came to
+    features: tuple[str, ...] | None = None  # the only ones searched, if `auto` had to choose
+    model_size: dict[str, int] | None = None  # variables and constraints that HiGHS was given
+    certified_gain: float | None = None  # a lower confidence limit on the gain over the humans
     seconds: float
     cases: int
     human_value: float | None = None  # the value of deferring every case to the best human

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InternalError
@@ -15,9 +15,9 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, FIXED, Leaf, Rule, leaf_of, leaves, with_leaves
+from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Rule, leaf_of, leaves, with_leaves
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import assess, gate_exceptions, human_rewards, untried_choices
+from lcp_mip.core.value import Assessment, assess, gate_exceptions, human_rewards, untried_choices
 
 
 def result_of(
@@ -51,7 +51,7 @@ def result_of(
         facts |= {"value": scored.value, "objective": objective, "uses": scored.uses}
         facts |= {"deferral_rate": scored.deferral_rate}
         notes = [*notes, *_overlap_notes(instance, options, decisions)]
-        team = _annotated(team, instance, decisions, scored.rewards)
+        team = _annotated(team, instance, decisions, scored)
     return Result(
         team=team,
         router=str(options.router_class).lower(),
@@ -63,30 +63,37 @@ def result_of(
     )
 
 
-def _annotated(team: Team, instance: Instance, decisions: Decisions, rewards: Floats) -> Team:
-    """The team with each leaf's cases and mean reward."""
-    cases, weighted = team.read(instance, warn=False), instance.weight * rewards
+def _annotated(team: Team, instance: Instance, decisions: Decisions, scored: Assessment) -> Team:
+    """The team with each leaf's cases, how many of them took its action, and its mean reward.
 
-    def described(rule: Rule | None, reached: NDArray[np.bool_]) -> Any:
+    A mean of scores can stray outside the range of the logged rewards, which no true mean does.
+    """
+    cases, weight = team.read(instance, warn=False), instance.weight
+    logged = instance.cases.get("case:reward", pd.Series())
+    logged = pd.to_numeric(logged, errors="coerce").dropna()
+    lowest, highest = (logged.min(), logged.max()) if len(logged) else (-np.inf, np.inf)
+
+    def described(rule: Rule | None, reached: NDArray[np.bool_], acts: bool) -> Any:
         if rule is None:
             return None
-        own = leaves(rule)
-        leaf = (leaf_of(rule, cases, len(cases)) + 1) * reached
-        counts, weights, totals = (
-            np.bincount(leaf, by, len(own) + 1)[1:].tolist()
-            for by in (None, instance.weight, weighted)
-        )
-        values = [
-            total / weight if weight else None
-            for total, weight in zip(totals, weights, strict=True)
-        ]
-        return with_leaves(rule, map(Leaf, (old.label for old in own), counts, values))
+        places = np.where(reached, leaf_of(rule, cases, len(cases)), -1)
+        new = []
+        for place, leaf in enumerate(leaves(rule)):
+            rows, value, took = np.flatnonzero(places == place), None, None
+            if total := weight[rows].sum():
+                cost = weight[rows] @ scored.costs[rows] / total
+                mean = weight[rows] @ scored.rewards[rows] / total
+                value = float(np.clip(mean, lowest - cost, highest - cost))
+            if acts and leaf.label != OPEN and instance.logged_action is not None:
+                took = int((instance.logged_action[rows] == leaf.label).sum())
+            new.append(Leaf(leaf.label, cases=len(rows), value=value, took=took))
+        return with_leaves(rule, iter(new))
 
     return replace(
         team,
-        gate=described(team.gate, np.ones(len(cases), dtype=bool)),
-        router=described(team.router, decisions.route != FIXED),
-        policy=described(team.policy, decisions.route == AI),
+        gate=described(team.gate, np.ones(len(cases), dtype=bool), acts=True),
+        router=described(team.router, decisions.route != FIXED, acts=False),
+        policy=described(team.policy, decisions.route == AI, acts=True),
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lcp_mip.core.classes import Candidates, Logistic
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import TOLERANCE, deferral_share
 from lcp_mip.core.errors import InputError
@@ -26,7 +25,7 @@ def solve_budgets(
     if not (rising := sorted(set(budgets))):
         return []
     require_instance(instance)
-    if isinstance(options.policy_class, Logistic):
+    if not options.policy_class.exact:
         raise InputError("logistic keeps no deferral budget; use a tree or linear class")
     with clock:
         free = Setup(instance, options, clock)
@@ -39,8 +38,8 @@ def solve_budgets(
 def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | None:
     """Each budget is a tier, where a stump router is searched and only it is limited."""
     problem, options = setups[0].problem, setups[0].options
-    listed = any(isinstance(c, Candidates) for c in (options.router_class, options.policy_class))
-    by_search = options.solver != "mip" and options.formulation == "path" and not listed
+    searched = all(c.searched for c in (options.router_class, options.policy_class) if c)
+    by_search = options.solver != "mip" and options.formulation == "path" and searched
     if not by_search or problem.router.depth != 1 or not all(map(problem.is_routers, problem.rows)):
         return None
     limits = [[row.limit for row in setup.problem.rows] for setup in setups]

@@ -26,6 +26,11 @@ FORMAT, VERSION = "lcp-mip checkpoint", 1
 _REPEATED = 0.02  # the share of a run's time that a kill may cost
 _SHORTEST, _LONGEST = 0.05, 60.0  # seconds between saves
 _SAVING = 0.05  # the most of a run's time that goes on saving
+# Other options count only where they are set, so that adding one leaves existing files valid.
+_ALWAYS_HASHED = (
+    *("cost", "max_deferral", "min_deferral", "capacity", "max_ai_share", "max_share", "parity"),
+    *("overlap", "min_leaf", "leaf_penalty"),
+)
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,8 @@ class Checkpoint:
         if isinstance(path, SharedPath):
             self._run = path.run
         else:
-            self._run = _run_digest(setup.instance, setup.options, (problem.rows, extra))
+            rows = [(row.name, row.use, row.limit) for row in problem.rows]
+            self._run = _run_digest(setup.instance, setup.options, (rows, extra))
         self._saved = self._read(require_writable(path))
         router, policy = problem.router.codes, problem.policy.codes
         self._codes = _digest([router, None if policy is router else policy])
@@ -142,9 +148,13 @@ def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str
     features = [_hashed(column) for _, column in instance.features.items()]
     scores = instance.gamma, instance.human, instance.weight, instance.cost, instance.unsupported
     classes = options.router_class, options.policy_class, options.max_bins
-    return _digest(
-        [names, features, scores, classes, options.solver, vars(options.conditions), extra]
-    )
+    chosen, default = vars(options.conditions) | {"levels": options.levels}, SolveOptions()
+    conditions = {
+        name: value
+        for name, value in chosen.items()
+        if name in _ALWAYS_HASHED or value != getattr(default, name)
+    }
+    return _digest([names, features, scores, classes, options.solver, conditions, extra])
 
 
 def _hashed(column: pd.Series) -> str:

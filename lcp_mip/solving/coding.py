@@ -45,9 +45,9 @@ class Coding:
         self._features = features.drop(columns=self.ids) if self.ids else features
         self._columns = [column for column in columns if column.name not in self.ids]
         self._classes, self._humans = (options.router_class, options.policy_class), humans
-        self._capped = bool(options.max_ai_share or options.max_share or options.constraints)
-        deferrals = options.max_deferral, options.min_deferral, options.capacity, options.parity
-        self._by_router = self._capped or options.min_leaf > 1 or deferrals != (None,) * 4
+        shares = options.limits()
+        self._capped = bool(options.constraints) or any(not s.family.router_only for s in shares)
+        self._by_router = self._capped or options.min_leaf > 1 or bool(shares)
         self._costs = Costs(max(len(features), 1), actions)
         for column in self._columns:
             if isinstance(column.dtype, pd.CategoricalDtype):
@@ -58,6 +58,9 @@ class Coding:
         """The finest bins within these estimated seconds, or within 2.5 times the coarsest's."""
         self._require_room()
         return self._affordable(self._classes, seconds)
+
+    def seconds(self, bins: int | None) -> float:
+        return self._seconds(self._classes, bins) if self._fits(self._classes) else np.inf
 
     def splits(self, bins: int | None, threads: int, *, bounded: bool) -> tuple[Splits, Splits]:
         """The router's and the policy's splits. Only a `bounded` run may start on a vast class."""

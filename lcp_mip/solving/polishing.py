@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations, product
 from math import inf
 
-from lcp_mip.core.classes import Candidates, Linear, RuleClass
+from lcp_mip.core.classes import Candidates, RuleClass
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
@@ -38,9 +38,7 @@ def _classes(
     """A threshold has two labels, so a rule with more stands beside the class as it is."""
     if base is None:
         return [None]
-    if not isinstance(base, Linear):
-        raise InputError(f"a team's directions can join only a linear class, not {base}")
-    joined = replace(base, directions=(*base.directions, *directions(team)))
+    joined = base.with_directions(directions(team))
     if isinstance(rule, Highest) and options.min_leaf <= 1:
         return [joined, Candidates([rule])]
     return [joined]

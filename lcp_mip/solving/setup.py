@@ -5,67 +5,96 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.classes import Candidates
+from lcp_mip.core.classes import RuleClass
 from lcp_mip.core.clock import Clock, Stopped, never_stop
-from lcp_mip.core.constraints import TOLERANCE, Share, shares_of
+from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, OPEN, Rule, Tree, labels_of, leaves
-from lcp_mip.core.team import Team
+from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, labels_of, leaves
+from lcp_mip.core.shares import shares_of
+from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.problem import Problem, Row, Solution
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.coding import AUTO_SECONDS, Coding
+from lcp_mip.solving.rows import rows_of, weighted
 from lcp_mip.solving.simplify import simplified
 
-_ALLOWED = 0.99 * TOLERANCE  # the rest is for rounding, between a solver's sums and the check's
+
+class _Given(NamedTuple):
+    """A rule that is not searched for, and its label for each open case."""
+
+    rule: Rule
+    labels: NDArray[np.intp]
 
 
 class Setup:
     """`open` are the positions of the cases outside the gate, which are the problem's cases.
 
     If the run stops before the codes are built, the problem has only constant rules, and
-    `complete` is false.
+    `complete` is false. `budget` is what `--max-bins auto` may spend, in estimated seconds.
+
+    In a variant, `given` holds the router and the policy that are fixed, and `choices[case, k]` is
+    the action, or else the human after all the actions, that the problem's label `k` stands for.
     """
 
     def __init__(
-        self, instance: Instance, options: SolveOptions, clock: Clock | None = None
+        self,
+        instance: Instance,
+        options: SolveOptions,
+        clock: Clock | None = None,
+        budget: float = AUTO_SECONDS,
     ) -> None:
         self.instance, self.options, self.complete = instance, options, True
         self.given: tuple[Rule | None, Rule | None] = None, None
+        self.choices: NDArray[np.intp] | None = None
         self.shares = shares_of(instance, options, options.constraints)
         self.gate, self._kept = gate_of(instance, options)
         self.open = np.flatnonzero(self._kept == OPEN)
         self._humans = humans_of(instance, options)
-        self._weight = instance.weight / instance.weight.mean()
+        self._routers = self._candidates(options.router_class, "router", range(AI, self._humans))
+        self._policies = self._candidates(
+            options.policy_class, "policy", range(len(instance.actions))
+        )
         coding = _coding(instance, options, self.open, clock.check if clock else never_stop)
         self.ids, self.max_bins = coding.ids, options.max_bins
         bounded = options.time_limit is not None or options.scheduler is not None
         try:
             if self.max_bins == "auto":
-                self.max_bins = coding.affordable_bins() or "all"
+                self.max_bins = coding.affordable_bins(budget) or "all"
             bins = None if isinstance(self.max_bins, str) else int(self.max_bins)
             splits = coding.splits(bins, threads_of(options), bounded=bounded)
         except Stopped:
             splits, self.complete = (Splits.of(0, [], len(self.open)),) * 2, False
-        self.problem = self._problem(*splits)
-        self._ideal = self.problem.constant  # the objective if every case got its best label
+        scores = ai_scores(instance, options), human_rewards(instance, options), instance.gamma
+        gain, constant = self._gains(*scores)
+        cases, roots = len(instance), 1 + (options.router_class is not None)
+        self.problem = Problem(
+            *splits,
+            gain,
+            len(instance.actions),
+            self._rows(self.shares),
+            min(max(int(options.min_leaf), 1), cases + 1),
+            penalty=options.leaf_penalty * cases,
+            constant=constant
+            - options.leaf_penalty * roots,  # a tree has one leaf more than splits
+            scale=1 / cases,
+        )
+        self.ideal = self.problem.constant  # the objective if every case got its best label
 
     def variants(self) -> Iterator["Setup"]:
         """This setup, or one for each choice from the lists of candidate rules."""
-        classes = self.options.router_class, self.options.policy_class
-        lists = [rules.rules if isinstance(rules, Candidates) else [None] for rules in classes]
-        for router, policy in product(*lists):
+        for router, policy in product(self._routers, self._policies):
             yield self if router is None and policy is None else self._given(router, policy)
 
     def within(self, budget: Share) -> "Setup":
@@ -75,6 +104,39 @@ class Setup:
         limited.shares = [budget, *self.shares]
         limited.problem = replace(self.problem, rows=self._rows([budget]) + self.problem.rows)
         return limited
+
+    def unconstrained(self) -> "Setup":
+        """This setup without its limits on shares, for the search. Leaf sizes still count."""
+        free = copy.copy(self)
+        free.options = replace(self.options, solver="auto", formulation="path")
+        free.shares, free.problem = [], replace(self.problem, rows=())
+        return free
+
+    def rescored(
+        self, ai: Floats, human: Floats, fixed: Floats | None = None, **changes: Any
+    ) -> "Setup":
+        """The same codes, gate and constraints with other rewards, at the cost of one pass.
+
+        The rewards are unweighted, net of cost, and for all the instance's cases: `ai` by action,
+        `human` by human, and `fixed` (by default `ai`) by the action that the gate keeps. The
+        objective is their weighted mean, less the penalty per split. `changes` replace fields of
+        the problem, such as `min_leaf` or `penalty`.
+        """
+        gain, constant = self._gains(ai, human, ai if fixed is None else fixed)
+        other = copy.copy(self)
+        other.problem = replace(self.problem, gain=gain, constant=constant, **changes)
+        other.ideal = constant
+        return other
+
+    def decisions(self, router: Tree, policy: Tree) -> Decisions:
+        """What two trees of cuts do with the instance's cases. Deferred ones get action 0."""
+        taken, actions = self.problem.labels(router, policy), len(self.instance.actions)
+        if self.choices is not None:
+            taken = self.choices[np.arange(len(taken)), taken]
+        route, action = np.full(len(self.instance), FIXED), self._kept.copy()
+        route[self.open] = np.where(taken < actions, AI, taken - actions)
+        action[self.open] = np.where(taken < actions, taken, 0)
+        return Decisions(route, action)
 
     def result(
         self,
@@ -98,7 +160,7 @@ class Setup:
             routed = router if self.options.router_class else None
             team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
         proved = solution.proved and self.complete
-        bound = min(problem.objective(solution.bound) if self.complete else np.inf, self._ideal)
+        bound = min(problem.objective(solution.bound) if self.complete else np.inf, self.ideal)
         notes = [f"{name!r} looks like an id, so no rule uses it." for name in self.ids]
         if self.gate is not None and team is None:  # it can be why a limit is out of reach
             gated = counted((self._kept != OPEN).sum(), "case")
@@ -118,69 +180,36 @@ class Setup:
             solver=solver,
             formulation=formulation,
             max_bins=None if self.max_bins == "auto" else self.max_bins,
+            model_size=getattr(solution, "model_size", None),
             clock=clock,
         )
 
     def _rows(self, shares: Sequence[Share]) -> tuple[Row, ...]:
-        count = sum((share.at_most is not None) + (share.at_least is not None) for share in shares)
-        uses = count * len(self.open) * (len(self.instance.actions) + self._humans)
-        what = "constraint terms (cases by actions and humans by limits)"
-        limits.require_at_most(uses, limits.MAX_USES, what, "merge groups, or solve on a sample")
-        rows, cases = [], len(self.instance)
-        for share in shares:
-            use, gated = self._weighted(*share.counts(self.instance))
-            for sign, end in ((1, share.at_most), (-1, share.at_least)):
-                if end is not None:
-                    limit = sign * (end * cases - gated) + _ALLOWED * cases
-                    rows.append(Row(share.name, np.ascontiguousarray(sign * use.T), limit))
-        return tuple(rows)
+        return rows_of(shares, self.instance, self._kept, self._humans)
 
-    def _weighted(self, ai: Floats, human: Floats, fixed: Floats) -> tuple[Floats, float]:
-        """The open cases' weighted table as (labels, cases), and the gated cases' weighted sum."""
-        table = np.empty((ai.shape[1] + self._humans, len(ai)))
-        table[: ai.shape[1]], table[ai.shape[1] :] = ai.T, human.T[: self._humans]
-        table *= self._weight
-        if self.gate is None:
-            return table, 0.0
-        gated = np.flatnonzero(self._kept != OPEN)
-        return table[:, self.open], float(self._weight[gated] @ fixed[gated, self._kept[gated]])
-
-    def _problem(self, router: Splits, policy: Splits) -> Problem:
-        instance, options, cases = self.instance, self.options, len(self.instance)
-        human = human_rewards(instance, options)
-        gain, gated = self._weighted(ai_scores(instance, options), human, instance.gamma)
+    def _gains(self, ai: Floats, human: Floats, fixed: Floats) -> tuple[Floats, float]:
+        """The open cases' rewards less their best, and the mean reward if all got their best."""
+        gain, gated = weighted((ai, human, fixed), self.instance, self._kept, self._humans)
         best = gain.max(axis=0)
-        roots = 1 + (options.router_class is not None)  # a tree has one leaf more than splits
-        return Problem(
-            router,
-            policy,
-            np.ascontiguousarray((gain - best).T),
-            len(instance.actions),
-            self._rows(self.shares),
-            min(max(int(options.min_leaf), 1), cases + 1),
-            penalty=options.leaf_penalty * cases,
-            constant=(float(best.sum()) + gated) / cases - options.leaf_penalty * roots,
-            scale=1 / cases,
-        )
+        ideal = (float(best.sum()) + gated) / len(self.instance)
+        return np.ascontiguousarray((gain - best).T), ideal
 
-    def _given(self, router: Rule | None, policy: Rule | None) -> "Setup":
+    def _given(self, router: _Given | None, policy: _Given | None) -> "Setup":
         """The setup in which a rule is fixed: its choices become the columns of the tables."""
         problem = self.problem
-        if problem.min_leaf > 1:
-            raise InputError("--min-leaf cannot go with a list of candidate rules")
         actions = np.tile(np.arange(problem.actions), (problem.cases, 1))
         humans = np.tile(problem.actions + np.arange(problem.humans), (problem.cases, 1))
         if policy is not None:
-            actions = self._labels(policy, "policy", range(problem.actions))[:, None]
+            actions = policy.labels[:, None]
         if router is not None:
-            route = self._labels(router, "router", range(AI, problem.humans))
-            actions, humans = problem.taken(route[:, None], actions), humans[:, :0]
+            actions, humans = problem.taken(router.labels[:, None], actions), humans[:, :0]
         columns = np.hstack([actions, humans])
         gain = np.take_along_axis(problem.gain, columns, axis=1)
         best = gain.max(axis=1, keepdims=True)
-        splits = sum(len(leaves(rule)) - 1 for rule in (router, policy) if rule is not None)
         variant = copy.copy(self)
-        variant.given = router, policy
+        variant.given = router.rule if router else None, policy.rule if policy else None
+        variant.choices = columns
+        splits = sum(len(leaves(rule)) - 1 for rule in variant.given if rule is not None)
         variant.problem = replace(
             problem,
             gain=gain - best,
@@ -190,13 +219,21 @@ class Setup:
         )
         return variant
 
-    def _labels(self, rule: Rule, role: str, allowed: range) -> NDArray[np.intp]:
-        if not isinstance(rule, Rule) or any(leaf.label not in allowed for leaf in leaves(rule)):
-            raise InputError(
-                f"a candidate {role} must be a rule with labels from {allowed[0]} to {allowed[-1]}"
-            )
-        cases = Team.on(self.instance, None, rule).read(self.instance)
-        return labels_of(rule, cases, len(cases))[self.open]
+    def _candidates(
+        self, rules: RuleClass | None, role: str, allowed: range
+    ) -> list[_Given | None]:
+        def labelled(rule: Rule) -> _Given:
+            if not isinstance(rule, Rule) or any(end.label not in allowed for end in leaves(rule)):
+                raise InputError(
+                    f"a candidate {role} must be a rule with labels "
+                    f"from {allowed[0]} to {allowed[-1]}"
+                )
+            cases = Team.on(self.instance, None, rule).read(self.instance)
+            return _Given(rule, labels_of(rule, cases, len(cases))[self.open])
+
+        if rules is None or rules.searched:
+            return [None]
+        return [labelled(rule) for rule in rules.given(self.instance, self.options.min_leaf)]
 
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:
@@ -229,6 +266,12 @@ def affordable_bins(
 ) -> int | str:
     """What `--max-bins auto` comes to, given these estimated seconds of one core."""
     return _coding(instance, options, np.arange(len(instance))).affordable_bins(seconds) or "all"
+
+
+def estimated_seconds(instance: Instance, options: SolveOptions) -> float:
+    """Of one core, for a solve on scores of pure noise. `auto` counts as every threshold."""
+    bins = None if isinstance(options.max_bins, str) else options.max_bins
+    return _coding(instance, options, np.arange(len(instance))).seconds(bins)
 
 
 def _coding(

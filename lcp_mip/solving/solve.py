@@ -1,15 +1,11 @@
 """`solve`: pick the solver, run it, and answer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from lcp_mip.core.classes import Logistic
 from lcp_mip.core.clock import Clock
-from lcp_mip.core.constraints import shares_of
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -17,17 +13,16 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import OPEN, leaves
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.problem import Problem, Solution
-from lcp_mip.solvers.search.search import solve_search
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.setup import Setup, gate_of, humans_of, threads_of
+from lcp_mip.solving.solver import optimum, solver_for
 
 
 def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
     """The best team in the options' classes, by the time that `clock` allows. It enters `clock`."""
     require_instance(instance)
     with clock:
-        if isinstance(options.policy_class, Logistic):
+        if not options.policy_class.exact:
             return _by_gradient(instance, options, clock)
         setup = Setup(instance, options, clock)
         with runner_for(setup, clock) as runner:
@@ -62,27 +57,12 @@ def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
 
 def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
     """`explain` adds what the constraints cost, or which of them conflict."""
-    options, clock = setup.options, runner.clock
-    if options.solver == "search" and setup.shares:
-        raise InputError(f"--solver search cannot keep {setup.shares[0].name}; use --solver mip")
-    by_mip = options.solver == "mip" or options.formulation == "flow" or bool(setup.shares)
-    engine: dict[str, Any] = {"solver": "search"}
-    if by_mip:
-        engine = {"solver": "mip", "formulation": options.formulation}
-
-    def exactly(problem: Problem) -> Solution:
-        if not by_mip:
-            return solve_search(problem, runner)
-        if options.formulation == "flow":
-            from lcp_mip.solvers.flow.solve import solve_flow
-
-            return solve_flow(problem, options, clock)
-        from lcp_mip.solvers.path.solve import solve_path
-
-        return solve_path(problem, runner)
-
-    variant, solution = _best_variant(setup, exactly)
-    result = variant.result(solution, clock, **engine)
+    clock, solver = runner.clock, solver_for(setup.problem, setup.options)
+    variant, solution = optimum(setup, runner)
+    if solver == "search":
+        result = variant.result(solution, clock, solver="search")
+    else:
+        result = variant.result(solution, clock, solver="mip", formulation=solver)
     if explain and result.status == "infeasible":
         result = replace(result, conflict=_conflict(setup, runner))
     elif explain and result.status == "optimal" and setup.shares:
@@ -90,43 +70,9 @@ def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
     return replace(result, seconds=clock.seconds)
 
 
-def _best_variant(setup: Setup, solver: Callable[[Problem], Solution]) -> tuple[Setup, Solution]:
-    best: tuple[float, Setup, Solution] | None = None
-    bound, proved = -np.inf, True
-    for variant in setup.variants():
-        solution = _resolved(variant.problem, solver)
-        objective = variant.problem.objective(solution.total) if solution.trees else -np.inf
-        bound = max(bound, variant.problem.objective(solution.bound))
-        proved &= solution.proved
-        if best is None or objective > best[0]:
-            best = objective, variant, solution
-    assert best is not None
-    _, variant, solution = best
-    if variant is not setup:
-        problem = variant.problem
-        solution = replace(
-            solution, bound=(bound - problem.constant) / problem.scale, proved=proved
-        )
-    return variant, solution
-
-
-def _resolved(problem: Problem, solver: Callable[[Problem], Solution]) -> Solution:
-    """Solves again, with vast losses cut down, for as long as they drown the others."""
-    solution = solver(problem)
-    while solution.trees and (milder := problem.clipped(*solution.trees)):
-        again, problem, total = solver(milder), milder, milder.total(*solution.trees)
-        better = again.proved or (again.trees and again.total > total)
-        solution = again if better else Solution(solution.trees, total, again.bound, proved=False)
-    return solution
-
-
 def _free_value(setup: Setup, runner: Runner) -> float | None:
     """The value of the optimum without the share constraints, unless the run stops first."""
-
-    def freely(problem: Problem) -> Solution:
-        return solve_search(replace(problem, rows=()), runner, "searching without the constraints")
-
-    variant, solution = _best_variant(setup, freely)
+    variant, solution = optimum(setup.unconstrained(), runner, "searching without the constraints")
     if not solution.proved or not solution.trees:
         return None
     splits = sum(len(leaves(rule)) - 1 for rule in (*solution.trees, *variant.given) if rule)
@@ -151,9 +97,9 @@ def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
                 return False
         return True
 
-    names = [leaf] * (setup.problem.min_leaf > 1) + list(
-        dict.fromkeys(s.name for s in setup.shares)
-    )
+    names = list(dict.fromkeys(share.name for share in setup.shares))
+    if setup.problem.min_leaf > 1:
+        names.insert(0, leaf)
     for name in list(names):
         others = [other for other in names if other != name]
         if others and not runner.clock.stop[0] and impossible(others):
@@ -164,11 +110,7 @@ def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
 def _by_gradient(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
     from lcp_mip.solvers.gradient.logistic import fit_logistic
 
-    if (
-        shares_of(instance, options, options.constraints)
-        or options.min_leaf > 1
-        or options.leaf_penalty
-    ):
+    if options.limits() or options.constraints or options.min_leaf > 1 or options.leaf_penalty:
         raise InputError("logistic keeps no constraint or leaf limit; use a tree or linear class")
     if (
         options.solver != "auto"

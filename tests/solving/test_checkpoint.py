@@ -18,7 +18,7 @@ from lcp_mip.solving import checkpoint
 from tests.solvers.catalogue import draw, instance_of
 from tests.solving.long_runs import RUNS, counted_turns, ctrl_c, optimum_of, run_of
 
-VERSION_1 = Path(__file__).parent / "data" / "checkpoint-v1.json"
+DATA = Path(__file__).parent / "data"
 
 
 @pytest.fixture
@@ -213,10 +213,25 @@ def whole_numbers():
     )
 
 
-def test_a_version_1_checkpoint_resumes(path):
+@pytest.mark.parametrize(
+    ("name", "options", "value"),
+    [
+        ("deep-policy", {"router": None, "policy": "tree:4", "max_bins": 4}, 650 / 60),
+        ("deep-router", {"router": "tree:2"}, 617 / 60),
+        ("deep-team", {"router": "tree:2", "policy": "tree:3", "max_bins": 2}, 573 / 60),
+        ("constrained", {"max_deferral": 0.3, "max_ai_share": {"1": 0.2}}, 547 / 60),
+    ],
+)
+def test_a_half_done_checkpoint_of_version_1_resumes(path, name, options, value):
+    shutil.copy(DATA / f"checkpoint-v1-{name}.json", path)
+    result = lcp_mip.solve(whole_numbers(), **options, checkpoint=path)
+    assert (result.status, result.value) == ("optimal", pytest.approx(value))
+
+
+def test_a_checkpoint_of_version_1_spares_the_work_that_it_holds(path):
     with counted_turns() as whole:
         expected = lcp_mip.solve(whole_numbers(), max_bins="all")
-    shutil.copy(VERSION_1, path)
+    shutil.copy(DATA / "checkpoint-v1.json", path)
     with counted_turns() as rest:
         result = lcp_mip.solve(whole_numbers(), max_bins="all", checkpoint=path)
     assert (result.status, result.team) == ("optimal", expected.team)

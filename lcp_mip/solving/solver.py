@@ -1,0 +1,99 @@
+"""The choice of solver for a problem, and the optimum of a setup."""
+
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.team import Decisions
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import Problem, Solution
+from lcp_mip.solvers.search.search import solve_search
+from lcp_mip.solving.setup import Setup
+from lcp_mip.solving.simplify import simplified
+
+
+class Optimum(NamedTuple):
+    """A solution, and the variant of a setup whose problem it solves."""
+
+    variant: Setup
+    solution: Solution
+
+    @property
+    def bound(self) -> float:
+        """No feasible team of the class has a higher objective, even if the run was stopped."""
+        problem = self.variant.problem
+        if not self.variant.complete:
+            return self.variant.ideal
+        return min(problem.objective(self.solution.bound), self.variant.ideal)
+
+    @property
+    def proved(self) -> bool:
+        return self.solution.proved and self.variant.complete
+
+    def decisions(self) -> Decisions | None:
+        """What the team does with every case of the instance; None if no team was found."""
+        if not self.solution.trees:
+            return None
+        return self.variant.decisions(*simplified(self.variant.problem, *self.solution.trees))
+
+
+def solver_for(problem: Problem, options: SolveOptions) -> Literal["search", "path", "flow"]:
+    """The search, unless there are constraints or the options ask for a MIP."""
+    if options.formulation == "flow":
+        return "flow"
+    if options.solver == "search" and problem.rows:
+        raise InputError(f"--solver search cannot keep {problem.rows[0].name}; use --solver mip")
+    return "path" if options.solver == "mip" or problem.rows else "search"
+
+
+def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
+    """The best team over all the setup's variants, as far as the runner's clock allows."""
+    best: tuple[float, Optimum] | None = None
+    bound, proved = -np.inf, True
+    for variant in setup.variants():
+        problem = variant.problem
+        solution = _solved_accurately(problem, setup.options, runner, phase)
+        objective = problem.objective(solution.total) if solution.trees else -np.inf
+        bound = max(bound, problem.objective(solution.bound))
+        proved &= solution.proved
+        if best is None or objective > best[0]:
+            best = objective, Optimum(variant, solution)
+    assert best is not None
+    variant, solution = best[1]
+    if variant is not setup:
+        total = (bound - variant.problem.constant) / variant.problem.scale
+        solution = replace(solution, bound=total, proved=proved)
+    return Optimum(variant, solution)
+
+
+def _solved_accurately(
+    problem: Problem, options: SolveOptions, runner: Runner, phase: str
+) -> Solution:
+    """Huge losses make rounding hide the others, so they are clipped and the solve repeated."""
+    solution = _solved(problem, options, runner, phase)
+    while solution.trees and (clipped := problem.clipped(*solution.trees)):
+        problem, total = clipped, clipped.total(*solution.trees)
+        again = _solved(problem, options, runner, phase)
+        if again.proved or (again.trees and again.total > total):
+            solution = again
+        else:
+            solution = Solution(solution.trees, total, again.bound, proved=False)
+    return solution
+
+
+def _solved(problem: Problem, options: SolveOptions, runner: Runner, phase: str) -> Solution:
+    # The MIPs are imported here because Pyomo is slow to load.
+    match solver_for(problem, options):
+        case "search":
+            return solve_search(problem, runner, phase)
+        case "path":
+            from lcp_mip.solvers.path.solve import solve_path
+
+            return solve_path(problem, runner)
+        case "flow":
+            from lcp_mip.solvers.flow.solve import solve_flow
+
+            return solve_flow(problem, options, runner.clock)
