@@ -20,7 +20,8 @@ def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool
 
     It takes the options of `solve`; those that only steer a run, such as --time-limit, change
     nothing. Comments at the top of the file name the actions, the humans and the splits. For an
-    exact answer, set your solver's relative and absolute gaps to 0.
+    exact answer, set your solver's relative and absolute gaps to 0. An LP file maximises the
+    team's objective, and an MPS file minimises its negative.
 
     \b
     Example:
@@ -32,10 +33,12 @@ def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool
     from lcp_mip.io.instances import read_instance
     from lcp_mip.solving.flow_model import file_format, flow_model
 
-    file_format(output)
+    ending = file_format(output)
     flow = flow_model(read_instance(instance), **options)
     flow.write(output)
     variables, constraints = flow.model.nvariables(), flow.model.nconstraints()
+    sense = "maximize" if ending == "lp" else "minimize"
     values = {"variables": variables, "constraints": constraints, "factor": flow.factor}
-    text = f"Wrote {variables:,} variables and {constraints:,} constraints to {output}\n{flow}"
-    outputs.emit(as_json, {"output": output, **values, "max_bins": flow.max_bins}, text)
+    text = f"Wrote {variables:,} variables and {constraints:,} constraints to {output}"
+    values |= {"output": output, "sense": sense, "max_bins": flow.max_bins}
+    outputs.emit(as_json, values, f"{text}\n{flow.optimum_text(ending)}")

@@ -17,6 +17,7 @@ from lcp_mip.core.classes import Linear, Trees
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
+from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import position
 from lcp_mip.core.options import SolveOptions
@@ -24,8 +25,6 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf, Split, feature_names
 from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
-from lcp_mip.report.layout import shown
-from lcp_mip.report.rules import condition_text
 from lcp_mip.solvers.codes.columns import Cut
 from lcp_mip.solvers.flow.solve import as_cuts, optimize
 from lcp_mip.solvers.flow.team import FlowTeam
@@ -115,23 +114,39 @@ class FlowModel:
             )
 
     def write(self, path: str | PathLike[str]) -> None:
-        """Write the model as an LP or MPS file. Users' names stand only in its comments."""
-        ending = file_format(path)
-        mark = "\\" if ending == "lp" else "*"
-        legend = "".join(f"{mark} {line}\n" for line in self._legend())
-        # Pyomo remarks on stdout, about the temporary name and about a constant objective.
-        with atomic_path(path) as temporary, LoggingIntercept(module="pyomo.core"):
-            self.model.write(str(temporary), ending, io_options={"symbolic_solver_labels": True})
-            model = temporary.read_bytes()
-            temporary.write_bytes(legend.encode("ascii", "backslashreplace") + model)
+        """Write the model as an LP or MPS file. Users' names stand only in its comments.
 
-    def __str__(self) -> str:
+        MPS has no agreed way to ask for a maximum, so there the objective is negated.
+        """
+        ending, objective = file_format(path), self.model.objective
+        mark = "\\" if ending == "lp" else "*"
+        legend = "".join(f"{mark} {line}\n" for line in self._legend(ending))
+        stated, sense, settings = objective.expr, objective.sense, {"symbolic_solver_labels": True}
+        if ending == "mps":
+            settings["skip_objective_sense"] = True
+            if sense == pyo.maximize:
+                objective.expr, objective.sense = -stated, pyo.minimize
+        try:
+            # Pyomo remarks on stdout, about the temporary name and about a constant objective.
+            with atomic_path(path) as temporary, LoggingIntercept(module="pyomo.core"):
+                self.model.write(str(temporary), ending, io_options=settings)
+                model = temporary.read_bytes()
+                temporary.write_bytes(legend.encode("ascii", "backslashreplace") + model)
+        finally:
+            objective.expr, objective.sense = stated, sense
+
+    def optimum_text(self, ending: str = "lp") -> str:
+        """What the optimum of a file with this ending stands for."""
+        optimum = "maximum is" if ending == "lp" else "minimum is minus"
         times = "" if self.factor == 1 else f"{self.factor:g} times "
         router, policy = str(self._options.router_class).lower(), self._options.policy_class
         return (
-            f"The maximum is {times}the objective of the best team with --router {router} "
+            f"The {optimum} {times}the objective of the best team with --router {router} "
             f"--policy {policy} --max-bins {self.max_bins}."
         )
+
+    def __str__(self) -> str:
+        return self.optimum_text()
 
     def _require_solvable(self) -> None:
         """Refuse what a solve would otherwise pass over in silence."""
@@ -158,11 +173,11 @@ class FlowModel:
             [f for k in labels for f in self._flow.takes(self._groups[case], k)]
         )
 
-    def _legend(self) -> Iterator[str]:
-        instance = self._instance
-        yield str(self)
+    def _legend(self, ending: str) -> Iterator[str]:
+        instance, condition_text = self._instance, late_bound("report.rules:condition_text")
+        yield self.optimum_text(ending)
         for kind, names in (("action", instance.actions), ("human", instance.humans)):
-            yield from (f"{kind}{k}: {shown(name)}" for k, name in enumerate(names))
+            yield from (f"{kind}{k}: {name!r}" for k, name in enumerate(names))
         yield "A node's split is at the highest code whose cut(node_yes_no_column_code) is 1."
         for role, tree in self._trees().items():
             for column, count in tree.cuts.items():

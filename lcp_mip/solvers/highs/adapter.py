@@ -1,6 +1,7 @@
 """The one adapter to HiGHS: exact, quiet, and obedient to the clock and Ctrl-C."""
 
 import math
+import multiprocessing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -59,7 +60,8 @@ def maximize(
         return Outcome("stopped", None, math.inf)
     start = _start(variables) if warm_start else None
     watch = _watch(clock, reported)
-    if highs.getNumNz() > _LARGE:
+    # A daemon, such as a worker of a pool, may start no process.
+    if highs.getNumNz() > _LARGE and not multiprocessing.current_process().daemon:
         found = run_apart(highs, settings, start, watch)
     else:
         if clock.remaining is not None:

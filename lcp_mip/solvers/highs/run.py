@@ -6,14 +6,11 @@ A process of its own can be ended at any moment, and has by then sent all that i
 
 import math
 import os
-import pickle
 import signal
-import subprocess
-import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import highspy
@@ -81,37 +78,33 @@ def run_here(highs: highspy.Highs, start: Any = None, watch: Watch = lambda _: F
 def run_apart(
     highs: highspy.Highs, options: Mapping[str, Any], start: Any, watch: Watch
 ) -> Findings:
-    """As `run_here`, in a process that is killed when `watch` says so."""
-    found, pipe = Findings(), subprocess.PIPE
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    job = _as_arguments(highs), dict(options), start
-    command = [sys.executable, "-P", "-m", __name__]
-    child: Any = subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True
-    )
+    """As `run_here`, in a process that is ended when `watch` says so."""
+    # Unlike multiprocessing, loky does not run the user's script again in the new process.
+    from loky.backend import get_context
+    from pyomo.common.tee import redirect_fd
 
-    def converse() -> None:
-        nonlocal found
-        with suppress(EOFError, OSError, pickle.UnpicklingError):  # the child has ended
-            pickle.dump(job, child.stdin)
-            child.stdin.flush()
-            while True:
-                found = Findings(**{**vars(found), **pickle.load(child.stdout)})
-
-    listener = threading.Thread(target=converse, daemon=True)
-    listener.start()
+    context, found = get_context("loky"), Findings()
+    here, there = context.Pipe()
+    child = context.Process(target=_serve, args=(there,), daemon=True)
+    # Whatever the new process prints must not mix with this one's output.
+    with redirect_fd(1, synchronize=False), redirect_fd(2, synchronize=False):
+        child.start()
+    there.close()
     try:
-        while listener.is_alive():
-            if watch(found):
-                return found
-            listener.join(_TICK)
-        if code := child.wait():
-            raise InternalError(f"the HiGHS process ended with exit status {code}")
+        with suppress(EOFError, ConnectionError):  # the child has ended
+            here.send((_as_arguments(highs), dict(options), start))
+            while not watch(found):
+                if here.poll(_TICK):
+                    found = replace(found, **here.recv())
+            return found
+        child.join()
+        if child.exitcode and not watch(found):
+            raise InternalError(f"the HiGHS process ended with exit status {child.exitcode}")
         return found
     finally:
-        child.kill()
-        listener.join()
-        child.communicate()
+        child.terminate()
+        child.join()
+        here.close()
 
 
 def _as_arguments(highs: highspy.Highs) -> tuple[Any, ...]:
@@ -125,21 +118,20 @@ def _as_arguments(highs: highspy.Highs) -> tuple[Any, ...]:
     return *sizes, lp.offset_, *map(np.array, arrays)
 
 
-def _serve() -> None:
+def _serve(parent: Any) -> None:
     """The other end of `run_apart`: sends each field of its findings when that changes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    model, options, start = pickle.load(sys.stdin.buffer)
+    model, options, start = parent.recv()
     sent: dict[str, Any] = {}
 
     def send(found: Findings) -> bool:
         news = {name: value for name, value in vars(found).items() if value is not sent.get(name)}
         sent.update(news)
-        pickle.dump(news, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+        parent.send(news)
         return False
 
     def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        parent.poll(None)
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
@@ -147,7 +139,3 @@ def _serve() -> None:
     if highs.passModel(*model) == highspy.HighsStatus.kError:
         raise InternalError("HiGHS refused the model")
     send(run_here(highs, start, send))
-
-
-if __name__ == "__main__":
-    _serve()

@@ -1,4 +1,8 @@
 import json
+import os
+import re
+import shutil
+import subprocess
 from dataclasses import replace
 
 import highspy
@@ -27,9 +31,39 @@ def optimum_of(path):
     if highs.getModelStatus() == highspy.HighsModelStatus.kInfeasible:
         return None
     assert highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
-    return highs.getInfo().objective_function_value
+    return as_maximum(highs.getInfo().objective_function_value, path)
 
 
+def as_maximum(optimum, path):
+    return -optimum if path.suffix == ".mps" else optimum
+
+
+def run_solver(*command):
+    if not shutil.which(command[0]) and not os.environ.get("CI"):
+        pytest.skip(f"{command[0]} is not installed")
+    subprocess.run(command, check=True, capture_output=True, timeout=60)
+
+
+def optimum_in_cbc(path):
+    answer = path.with_suffix(".txt")
+    run_solver("cbc", path, "solve", "solution", answer)
+    status, value = answer.read_text().splitlines()[0].split(" - objective value ")
+    assert status in ("Optimal", "Infeasible", "Integer infeasible")
+    return as_maximum(float(value), path) if status == "Optimal" else None
+
+
+def optimum_in_glpk(path):
+    answer = path.with_suffix(".txt")
+    run_solver("glpsol", "--lp" if path.suffix == ".lp" else "--freemps", path, "-w", answer)
+    status, value = re.search(r"^s mip \d+ \d+ (\w) (\S+)", answer.read_text(), re.M).groups()
+    assert status in "on"  # optimal, or no feasible solution
+    return as_maximum(float(value), path) if status == "o" else None
+
+
+each_solver = pytest.mark.parametrize("solver", [optimum_of, optimum_in_cbc, optimum_in_glpk])
+
+
+@each_solver
 @each_format
 @pytest.mark.parametrize(
     ("router", "policy", "options"),
@@ -44,10 +78,10 @@ def optimum_of(path):
         (None, "tree:1", {"min_deferral": 0.5}),
     ],
 )
-def test_a_file_has_the_teams_optimum(router, policy, options, ending, tmp_path):
+def test_a_file_has_the_teams_optimum(router, policy, options, ending, solver, tmp_path):
     data, path = draw(0, "levels? text", 10, humans=2, weighted=True), tmp_path / f"model.{ending}"
     lcp_mip.flow_model(instance_of(data), router=router, policy=policy, **options).write(path)
-    assert optimum_of(path) == pytest.approx(oracle.optimum(data, router, policy, **options))
+    assert solver(path) == pytest.approx(oracle.optimum(data, router, policy, **options))
 
 
 @each_format
@@ -61,8 +95,9 @@ def test_a_file_at_any_reward_scale(scale, offset, ending, tmp_path, caplog):
     assert not caplog.records  # Pyomo would print them on stdout
 
 
+@each_solver
 @each_format
-def test_the_command_with_awkward_names(ending, cli, tmp_path):
+def test_the_command_with_awkward_names(ending, solver, cli, tmp_path):
     data = draw(1, "levels text", 10)
     names = ["a b\nend\r\nENDATA", "größe <= 5 *\\ 日本"]
     table = data.X.replace({"a": "x\nBounds", "b": "\\* é"}).set_axis(names, axis=1)
@@ -73,7 +108,7 @@ def test_the_command_with_awkward_names(ending, cli, tmp_path):
     answer = json.loads(cli("export", "instance.parquet", *limit, "-o", path, "--json").stdout)
     assert (answer["factor"], answer["max_bins"]) == (1, "all")
     best = oracle.optimum(data, **STUMPS, max_ai_share={"0": 0.2})
-    assert optimum_of(path.rename(tmp_path / f"model.{ending}")) == pytest.approx(best)
+    assert solver(path.rename(tmp_path / f"model.{ending}")) == pytest.approx(best)
 
 
 def test_the_comments_name_the_splits(tmp_path):
@@ -81,7 +116,7 @@ def test_the_comments_name_the_splits(tmp_path):
     instance = lcp_mip.Instance(X, pd.DataFrame({"keep": [1, 0, 0], "drop": [0, 1, 1]}))
     lcp_mip.flow_model(instance, router=None, policy="tree:1").write(tmp_path / "model.lp")
     text = (tmp_path / "model.lp").read_text()
-    assert "\\ action1: drop\n" in text
+    assert "\\ action1: 'drop'\n" in text
     assert "\\ policy column 0 code 0: age is missing\n" in text
     assert "\\ policy column 1 code 1: age is not missing\n" in text
 
@@ -116,6 +151,7 @@ def test_constraints_on_cases_equal_brute_force(tmp_path):
     check_result(flow.solve(), best, data, **STUMPS, **same)
     flow.write(tmp_path / "model.mps")
     assert optimum_of(tmp_path / "model.mps") == pytest.approx(best)
+    assert flow.solve().value == near(data, best)  # writing left the objective as it was
 
     flow.model.impossible = pyo.Constraint(expr=flow.ai(3) + flow.deferred(3) == 0)
     assert flow.solve().status == "infeasible"

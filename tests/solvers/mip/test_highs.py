@@ -1,6 +1,7 @@
 import itertools
 import math
-import subprocess
+import multiprocessing
+import os
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from lcp_mip.solvers.highs.adapter import Outcome, maximize, minimize_lp
 WORTH, SIZE = np.random.default_rng(0).uniform(1, 2, (2, 10))
 
 
-@pytest.fixture(autouse=True, params=["here", "apart"])
+@pytest.fixture(params=["here", "apart"])
 def place(request, monkeypatch):
     if request.param == "apart":
         monkeypatch.setattr(highs, "_LARGE", 0)
@@ -31,7 +32,7 @@ def knapsack(room, size=SIZE):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 1])
-def test_optimum_is_loaded_in_silence(threads, capfd):
+def test_optimum_is_loaded_in_silence(threads, place, capfd):
     subsets = np.array(list(itertools.product((0, 1), repeat=10)))
     best = (subsets @ WORTH)[subsets @ SIZE <= 6].max()
     model = knapsack(6)
@@ -41,13 +42,13 @@ def test_optimum_is_loaded_in_silence(threads, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def test_a_row_missed_by_a_hair_is_not_met():
+def test_a_row_missed_by_a_hair_is_not_met(place):
     model = knapsack(SIZE.sum() - 1e-7)
     maximize(model, Clock())
     assert round(sum(take.value for take in model.take.values())) == 9
 
 
-def test_infeasible():
+def test_infeasible(place):
     assert maximize(knapsack(-1), Clock()) == Outcome("infeasible", None, -math.inf)
 
 
@@ -57,20 +58,27 @@ def test_a_stop_before_loading_claims_nothing():
     assert maximize(knapsack(6), clock) == Outcome("stopped", None, math.inf)
 
 
-def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error(monkeypatch):
-    children, start = [], subprocess.Popen
+def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error():
+    def kill(_):
+        for child in multiprocessing.active_children():
+            child.terminate()
 
-    def spawn(*arguments, **keywords):
-        children.append(start(*arguments, **keywords))
-        return children[-1]
-
-    monkeypatch.setattr(subprocess, "Popen", spawn)
     model = highs_run.configured({"output_flag": False})
     highs._load(knapsack(6), model, Clock())
     found = highs_run.run_apart(model, {"output_flag": False}, None, lambda _: True)
-    assert found == highs_run.Findings() and children[0].returncode not in (None, 0)
+    assert found == highs_run.Findings() and not multiprocessing.active_children()
     with pytest.raises(InternalError, match="exit status"):
-        highs_run.run_apart(model, {"output_flag": False}, None, lambda _: children[1].kill())
+        highs_run.run_apart(model, {"output_flag": False}, None, kill)
+
+
+def test_stray_output_of_the_process_does_no_harm(tmp_path, monkeypatch, capfd):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    model = highs_run.configured({"output_flag": False})
+    highs._load(knapsack(6), model, Clock())
+    found = highs_run.run_apart(model, {"output_flag": True}, None, lambda _: False)
+    assert found.status.name == "kOptimal"
+    assert capfd.readouterr() == ("", "")
 
 
 def test_refused_rows_and_options_are_errors():
