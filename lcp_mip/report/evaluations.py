@@ -12,15 +12,6 @@ from lcp_mip.report.rules import TITLES, Role, label_text, leaf_conditions, rule
 from lcp_mip.validation.evaluation import Evaluation, RouteRow
 from lcp_mip.validation.intervals import MIN_UNITS, Estimate
 
-_MEASURES = {
-    "--max-deferral": "Cases routed to humans",
-    "--min-deferral": "Cases routed to humans",
-    "--capacity": "Cases routed to {}",
-    "--max-ai-share": "Cases in which the AI takes action {}",
-    "--max-share": "Cases in which the team takes action {}",
-    "--parity": "Largest gap in deferral rate between groups of {}",
-}
-
 
 def evaluation_text(evaluation: Evaluation) -> str:
     blocks = [
@@ -80,12 +71,10 @@ def uses_table(own: Sequence[Use], heldout: Sequence[Use]) -> Table:
 
 
 def _use_row(own: Use, *later: Use | None) -> list[str]:
-    option, _, setting = own.name.partition(" ")
-    words = _MEASURES.get(option)
-    text = share_text if words else number_text  # the user's own constraint need not be a share
+    text = share_text if own.of_cases else number_text
     ends = (("at least", own.at_least), ("at most", own.at_most))
     return [
-        words.format(shown(setting.rpartition("=")[0])) if words else shown(own.name),
+        shown(own.measure or own.name),
         ", ".join(f"{side} {text(end)}" for side, end in ends if end is not None),
         *(text(use.used) + " (missed)" * (not use.met) if use else ABSENT for use in (own, *later)),
     ]

@@ -12,7 +12,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
-from lcp_mip.report import diagnostics, fits, results
+from lcp_mip.report import diagnostics, fits, results, verdict
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.evaluations import overlap_notes, route_name, route_table, uses_table
@@ -44,17 +44,17 @@ def _contents(fit: Fit) -> dict[str, Any]:
 
     team, held, scoring = fit.team, fit.heldout, fit.diagnostics
     if team is None or fit.instance is None or scoring is None:
-        raise InputError(f"there is no team to report on. {fits.verdict(fit)}")
+        raise InputError(f"there is no team to report on. {verdict.verdict(fit)}")
     own = evaluate(team, fit.instance)
     return {
         "reward": shown(scoring.reward),
         "cases": scoring.cases,
-        "verdict": fits.verdict(fit),
+        "verdict": verdict.verdict(fit),
         "notes": fit.notes,
         "heldout": held,
         "values": held and fits.values_table(fit, held),
         "values_plot": held and _images(values_plot, fit),
-        "value_sentences": [*fits.gain_sentences(fit), *fits.fold_sentences(fit)],
+        "value_sentences": [*verdict.gain_sentences(fit), *verdict.method_sentences(fit)],
         "diagrams": diagrams(team),
         "gated": team.gate is not None,
         "several": len(team.humans) > 1,
@@ -65,7 +65,7 @@ def _contents(fit: Fit) -> dict[str, Any]:
         "overlap_plot": _images(overlap_plot, fit),
         "actions": diagnostics.actions_table(scoring),
         "overlap_sentences": [*overlap_notes(own), *diagnostics.diagnostic_sentences(scoring)],
-        "choice": fits.choice_sentence(fit),
+        "choice": verdict.choice_sentence(fit),
         "facts": list(results.result_facts(fit.result)),
         "details": [*scoring.notes, *fit.result.notes, *diagnostics.column_sentences(scoring)],
     }

@@ -1,22 +1,19 @@
 """What a fixed team is worth on an instance: overall, by route, by leaf and by constraint."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Mask
-from lcp_mip.core.constraints import Share, Use, shares_of
-from lcp_mip.core.declaration import (
-    flag,
-)
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.constraints import Use
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
+from lcp_mip.core.shares import checkable_shares, shares_of
 from lcp_mip.core.team import Decisions, Team, human_routes
 from lcp_mip.core.value import (
     ai_scores,
@@ -116,7 +113,7 @@ def evaluate(
     given: dict[str, Any] = {name: value for name, value in changed.items() if value is not None}
     conditions = replace(team.conditions, **given)
     decisions = decisions_on(team, instance, warn=True)
-    shares, unchecked = _measurable_shares(instance, conditions)
+    shares, unchecked = checkable_shares(instance, conditions)
     assessed = assess(
         decisions, instance, conditions, shares + shares_of(instance, Conditions(), constraints)
     )
@@ -208,20 +205,3 @@ def _leaf_cases(
     if team.router is not None:
         yield "router", masks(team.router, route != FIXED)
     yield "policy", masks(team.policy, route == AI)
-
-
-def _measurable_shares(instance: Instance, conditions: Conditions) -> tuple[list[Share], list[str]]:
-    """Each constraint is built alone, so that one absent column does not hide the others."""
-    shares = shares_of(
-        instance,
-        Conditions(max_deferral=conditions.max_deferral, min_deferral=conditions.min_deferral),
-    )
-    unchecked = []
-    for option in (entry.name for entry in fields(Conditions) if entry.name != "cost"):
-        limits = getattr(conditions, option)
-        for key, limit in limits.items() if isinstance(limits, Mapping) else ():
-            try:
-                shares += shares_of(instance, Conditions.of({option: {key: limit}}))
-            except InputError as error:
-                unchecked.append(f"{flag(option)} {key}={limit:g} cannot be checked: {error}")
-    return shares, unchecked
