@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.io.atomic import atomic_path, require_writable
@@ -158,9 +159,9 @@ def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str
 
 
 def _hashed(column: pd.Series) -> str:
-    is_text = isinstance(column.dtype, pd.CategoricalDtype)
-    values = pd.util.hash_pandas_object(column, index=False) if is_text else column.astype(float)
-    return _digest([values.to_numpy()])
+    if is_text(column):
+        return _digest([pd.util.hash_pandas_object(column, index=False).to_numpy()])
+    return _digest([numbers(column)])
 
 
 def _digest(parts: Iterable[Any]) -> str:

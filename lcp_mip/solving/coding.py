@@ -12,6 +12,7 @@ from lcp_mip.core import limits
 from lcp_mip.core.classes import Linear, RuleClass, Trees
 from lcp_mip.core.clock import never_stop
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import is_text
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.axes import axis_columns, axis_levels
 from lcp_mip.solvers.codes.columns import Column, Splits
@@ -22,7 +23,6 @@ from lcp_mip.solvers.search.costs import Costs, Shape
 AUTO_SECONDS = 16.0  # of one core on pure noise, as estimated
 _LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
 _CAPPED_SEARCHES = 3
-_FEWEST_IDS = 50
 _SUGGESTED_SECONDS = 60.0
 _WORTH_THREADS = 50_000  # cases
 Classes = tuple[RuleClass | None, RuleClass]
@@ -40,17 +40,14 @@ class Coding:
         check: Callable[[], None] = never_stop,
     ) -> None:
         self._check = check
-        columns = [column for _, column in features.items()]
-        self.ids = [str(column.name) for column in columns if _names_cases(column)]
-        self._features = features.drop(columns=self.ids) if self.ids else features
-        self._columns = [column for column in columns if column.name not in self.ids]
+        self._features, self._columns = features, [column for _, column in features.items()]
         self._classes, self._humans = (options.router_class, options.policy_class), humans
         shares = options.limits()
         self._capped = bool(options.constraints) or any(not s.family.router_only for s in shares)
         self._by_router = self._capped or options.min_leaf > 1 or bool(shares)
         self._costs = Costs(max(len(features), 1), actions)
         for column in self._columns:
-            if isinstance(column.dtype, pd.CategoricalDtype):
+            if is_text(column):
                 what, remedy = f"levels of {column.name!r}", "merge rare ones, or drop the column"
                 limits.require_at_most(column.nunique(), limits.MAX_TEXT_LEVELS, what, remedy)
 
@@ -178,13 +175,6 @@ class Coding:
         return (
             f"--router {str(classes[0]).lower()} --policy {classes[1]} --max-bins {bins} would fit"
         )
-
-
-def _names_cases(column: pd.Series) -> bool:
-    """Text that differs from case to case is an id, and no rule should single out cases."""
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    return bool(column.nunique() > max(_FEWEST_IDS, 0.9 * column.count()))
 
 
 def _depth(rules: RuleClass | None) -> int:

@@ -11,6 +11,11 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.overlap import is_evidence, rare_rate
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import Problem
+from lcp_mip.solvers.search.search import solve_search
+from lcp_mip.solving.coding import Coding
+from lcp_mip.solving.simplify import simplified
 
 _MIN_CASES = 20
 _FEATURES, _BINS, _CASES = 6, 256, 200_000  # these keep the search to a fraction of a second
@@ -53,9 +58,7 @@ def _gate_of(instance: Instance) -> Tree | None:
 
 def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.bool_]) -> Tree:
     """A policy tree over the actions "leave open" (label 0) and "keep" each column of `took`."""
-    from lcp_mip.solving.solve import solve  # which imports this module
-
-    count = len(instance)
+    count, features = len(instance), instance.features.drop(columns=list(instance.ids))
     rows = np.arange(count)
     if count > _CASES:
         rows = np.sort(np.random.default_rng(0).choice(count, _CASES, replace=False))
@@ -63,22 +66,21 @@ def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.b
     gain = np.where(took[rows], np.where(sole[rows], 1.0, _UNFLAGGED), exception)
     shares: dict[str, float] = {}
     for flags in sole[rows].T:
-        found = strongest_columns(instance.features, rows, flags.astype(np.float64), _FEATURES)
+        found = strongest_columns(features, rows, flags.astype(np.float64), _FEATURES)
         shares |= {name: max(share, shares.get(name, share)) for name, share in found.items()}
     names = sorted(shares, key=lambda name: -shares[name])[:_FEATURES]
     scores = np.column_stack([np.zeros(len(rows)), gain])
-    options = SolveOptions(
-        router=None,
-        policy="tree:2",
-        max_bins=_BINS,
-        leaf_penalty=max(_MIN_CASES / 2, gain.clip(min=0).sum() / 200) / len(rows),
-        overlap="off",
-        threads=1,
+    options, labels = SolveOptions(router=None, policy="tree:2"), scores.shape[1]
+    coding = Coding(features[names].iloc[rows], options, labels, humans=0)
+    problem = Problem(
+        *coding.splits(_BINS, threads=1, bounded=True),
+        scores - scores.max(axis=1, keepdims=True),
+        labels,
+        penalty=max(_MIN_CASES / 2, gain.clip(min=0).sum() / 200),
     )
-    result = solve(Instance(instance.features[names].iloc[rows], scores), options, Clock())
-    policy = result.team.policy if result.team else Leaf(0)
-    assert isinstance(policy, Leaf | Split)
-    return policy
+    with Clock() as clock:
+        trees = solve_search(problem, Runner(clock)).trees
+    return problem.policy.readable(simplified(problem, *trees)[1]) if trees else Leaf(0)
 
 
 def _is_habit(took: NDArray[np.bool_], sole: NDArray[np.bool_], rows: NDArray[np.bool_]) -> bool:

@@ -67,7 +67,7 @@ class Setup:
             options.policy_class, "policy", range(len(instance.actions))
         )
         coding = _coding(instance, options, self.open, clock.check if clock else never_stop)
-        self.ids, self.max_bins = coding.ids, options.max_bins
+        self.max_bins = options.max_bins
         bounded = options.time_limit is not None or options.scheduler is not None
         try:
             if self.max_bins == "auto":
@@ -161,7 +161,7 @@ class Setup:
             team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
         proved = solution.proved and self.complete
         bound = min(problem.objective(solution.bound) if self.complete else np.inf, self.ideal)
-        notes = [f"{name!r} looks like an id, so no rule uses it." for name in self.ids]
+        notes = [f"{name!r} looks like an id, so no rule uses it." for name in self.instance.ids]
         if self.gate is not None and team is None:  # it can be why a limit is out of reach
             gated = counted((self._kept != OPEN).sum(), "case")
             notes.append(
@@ -239,7 +239,7 @@ class Setup:
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:
     """The overlap gate, and each case's kept action or OPEN."""
     if options.overlap == "on" and instance.unsupported.any():
-        from lcp_mip.solving.gate import learn_gate
+        from lcp_mip.solving.gate import learn_gate  # it loads the scoring's libraries
 
         if gate := learn_gate(instance):
             return gate, labels_of(gate, instance.features, len(instance))
@@ -280,5 +280,7 @@ def _coding(
     rows: NDArray[np.intp],
     check: Callable[[], None] = never_stop,
 ) -> Coding:
-    features = instance.features if len(rows) == len(instance) else instance.features.iloc[rows]
+    features = instance.features.drop(columns=list(instance.ids))
+    if len(rows) < len(instance):
+        features = features.iloc[rows]
     return Coding(features, options, len(instance.actions), humans_of(instance, options), check)

@@ -150,6 +150,21 @@ def test_the_run_waits_for_workers_but_not_past_its_limit():
         solves("team", client)
 
 
+def test_an_adaptive_cluster_starts_from_no_workers():
+    with distributed.LocalCluster(n_workers=0, **IN_PROCESS, **LOOPBACK) as local:
+        local.adapt(minimum=0, maximum=1, interval="50ms", wait_count=100)
+        solves("team", local, time_limit=60)
+
+
+@pytest.mark.filterwarnings("error:.*this machine alone")
+def test_a_cluster_keeps_its_tls_settings_and_stays_open():
+    pytest.importorskip("cryptography")
+    with distributed.LocalCluster(n_workers=1, processes=False, security=True, **LOOPBACK) as local:
+        assert local.scheduler_address.startswith("tls://127.0.0.1")
+        solves("team", local)
+        assert local.status.name == "running"
+
+
 def test_the_search_goes_on_here_when_the_scheduler_is_lost(before_batch):
     with distributed.LocalCluster(n_workers=1, **IN_PROCESS, **LOOPBACK) as local:
         before_batch(2, local.close)

@@ -80,9 +80,9 @@ def test_a_time_limit_admits_a_vast_class():
     assert result.value < result.bound
 
 
-def with_names(names):
+def with_names(names, **options):
     gamma = np.c_[np.zeros(len(names)), np.where(names == names[0], 1.0, -1.0)]
-    return lcp_mip.Instance(pd.DataFrame({"name": names}), gamma)
+    return lcp_mip.Instance(pd.DataFrame({"name": names}), gamma, **options)
 
 
 @pytest.mark.parametrize("policy", ["tree:1", "linear:1"])
@@ -98,4 +98,21 @@ def test_an_id_is_never_split_on(policy):
 def test_text_of_too_many_levels_is_refused():
     names = np.arange(limits.MAX_TEXT_LEVELS + 1).astype(str).repeat(2)
     with pytest.raises(lcp_mip.InputError, match="levels of 'name'"):
-        lcp_mip.solve(with_names(names), router=None)
+        lcp_mip.solve(with_names(names, not_ids=["name"]), router=None)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Categorical.from_codes(
+            [0, 1, 2, 3] * 5, ["low", "fair", "high", "extreme"], ordered=True
+        ),
+        pd.to_timedelta([30, 90, 600, 7200] * 5, unit="min"),
+    ],
+    ids=["ordered", "duration"],
+)
+@pytest.mark.parametrize("policy", ["tree:1", "linear:1"])
+def test_ordered_levels_and_durations_are_cut_in_their_order(column, policy, tmp_path):
+    instance = lcp_mip.Instance(pd.DataFrame({"x": column}), np.eye(2)[[0, 0, 1, 1] * 5])
+    result = lcp_mip.solve(instance, router=None, policy=policy, checkpoint=tmp_path / "run.json")
+    assert result.value == 1

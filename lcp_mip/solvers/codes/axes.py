@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from lcp_mip.core.features import numbers
+from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.rules import AtMost, Equals, IsMissing, Test
 from lcp_mip.solvers.codes.bins import binned, gaps
 from lcp_mip.solvers.codes.columns import Column, Not
@@ -13,7 +13,7 @@ from lcp_mip.solvers.codes.columns import Column, Not
 
 def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
     """Every way to split on this feature."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_text(column):
         return list(_text_columns(column))
     return list(_number_columns(column, max_bins))
 
@@ -21,7 +21,7 @@ def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
 def axis_levels(column: pd.Series) -> list[int]:
     """The levels of `axis_columns(column, None)`, without building them."""
     missing = bool(column.hasnans)
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_text(column):
         return [2 + missing] * len(_indicated(column)) + [2] * bool(missing and column.count())
     values = numbers(column)
     if not (values := values[~np.isnan(values)]).size:

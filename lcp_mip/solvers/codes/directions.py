@@ -12,6 +12,7 @@ import pandas as pd
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.classes import Linear
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import is_text
 from lcp_mip.core.names import position
 from lcp_mip.core.rules import AtMost, Equals, SumAtMost, Term, Test, weighted_sum
 from lcp_mip.solvers.codes.bins import binned
@@ -107,7 +108,7 @@ def _own_sum(weights: Mapping[str, float], features: pd.DataFrame) -> SumAtMost:
         if not (isinstance(weight, Real) and math.isfinite(weight)):
             raise InputError(f"a direction needs a finite weight for {name!r}, got {weight!r}")
         column = features[names[position(name, names, "feature")]]
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if is_text(column):
             raise InputError(f"a direction needs numeric features, and {name!r} is text")
         terms += [replace(term, weight=float(weight)) for term in terms_of(column.to_frame())]
     return SumAtMost(tuple(terms), math.inf)

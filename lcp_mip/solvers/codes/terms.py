@@ -8,7 +8,7 @@ import pandas as pd
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import never_stop
-from lcp_mip.core.features import numbers
+from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.rules import Term
 
 
@@ -17,7 +17,7 @@ def terms_of(features: pd.DataFrame, check: Callable[[], None] = never_stop) -> 
     terms = []
     for name, column in features.items():
         check()
-        if isinstance(column.dtype, pd.CategoricalDtype):
+        if is_text(column):
             counts = column.value_counts(sort=False)
             levels = [level for level, count in counts.items() if 0 < count < len(column)]
             twins = len(levels) == 2 and not column.hasnans  # one indicator says it all

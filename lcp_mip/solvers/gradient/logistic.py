@@ -24,11 +24,11 @@ def fit_logistic(
 
     A `ridge` penalty on the weights gives up in-sample value for a smoother team.
     """
-    ai = ai_scores(instance, options)
+    ai, features = ai_scores(instance, options), instance.features.drop(columns=list(instance.ids))
     try:
-        terms, matrix, mean, deviation = standardised_terms(instance.features, clock.check)
+        terms, matrix, mean, deviation = standardised_terms(features, clock.check)
     except Stopped:  # without terms, the best constant team is found at once
-        terms, matrix, mean, deviation = standardised_terms(instance.features.iloc[:, :0])
+        terms, matrix, mean, deviation = standardised_terms(features.iloc[:, :0])
     humans = len(instance.humans) if options.router_class else 0
     human = human_rewards(instance, options)[:, :humans]
     objective = _objective(matrix, ai, human, instance.weight)

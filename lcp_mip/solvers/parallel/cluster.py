@@ -40,7 +40,7 @@ _stops: WeakValueDictionary[str, Stop] = WeakValueDictionary()  # on a worker, b
 
 @contextmanager
 def cluster_at(scheduler: Any, clock: Clock) -> Iterator[Callable[[Job], Workers] | None]:
-    """Takes an address or a client. Yields None if the run stops before the cluster answers."""
+    """Takes an address, a cluster or a client. Yields None if the run stops before it answers."""
     clock.report("connecting to the scheduler")
     client = None
     with suppress(Stopped):
@@ -57,7 +57,7 @@ def cluster_at(scheduler: Any, clock: Clock) -> Iterator[Callable[[Job], Workers
     try:
         yield lambda job: _JobWorkers(cluster, job)
     finally:
-        cluster.codes.clear()
+        cluster.release()
         if client is not scheduler:
             _briefly(client.close)
         log.removeFilter(is_news)
@@ -75,8 +75,9 @@ def _connected(scheduler: Any) -> Any:
     address = getattr(scheduler, "scheduler_address", scheduler)
     if not isinstance(address, str) or not address.strip():
         raise InputError(f"--scheduler needs an address such as tcp://HOST:8786, got {address!r}")
+    target = address.strip() if address is scheduler else scheduler  # a cluster knows its TLS keys
     try:
-        return Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # whatever listens there may answer anything
         raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
 
@@ -89,6 +90,7 @@ class _Cluster:
         self.codes: dict[object, _Copies] = {}  # by their place in memory
         self._threads: dict[str, int] = {}
         self._counted = -np.inf
+        self._demand: Any = None
 
     def threads(self) -> dict[str, int]:
         """By worker."""
@@ -98,7 +100,16 @@ class _Cluster:
             self.give_up("Lost the Dask scheduler")
         if time.monotonic() > self._counted + (_COUNT_EVERY if self._threads else LOOK):
             self._threads, self._counted = self.ask(self.client.nthreads), time.monotonic()
+        if self._threads:
+            self._demand = None
+        elif self._demand is None or self._demand.done():
+            # An adaptive cluster starts a worker only once some task is waiting for one.
+            self._demand = self.client.submit(int, pure=False)
         return self._threads
+
+    def release(self) -> None:
+        self.codes.clear()
+        self._demand = None
 
     def recount(self) -> None:
         self._counted = -np.inf
