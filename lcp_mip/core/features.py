@@ -53,7 +53,8 @@ class Feature:
     `levels` are a text column's values in training, or an ordered column's from lowest to highest.
     A `complete` column had no missing value there. A `numbered` one was named for its place, x0 for
     the first, so an array can stand in for a table. `gaps` is the share of missing values. A number
-    column is `whole` if it held only whole numbers, and `binary` if only 0 and 1.
+    column is `whole` if it held only whole numbers, and `binary` if only 0 and 1. A date column's
+    `period` is the longest of "Y", "Q", "M" and "D" at whose start each of its values lay.
     """
 
     name: str
@@ -64,6 +65,7 @@ class Feature:
     gaps: float | None = None
     whole: bool = False
     binary: bool = False
+    period: str | None = None
 
     @classmethod
     def of(cls, column: pd.Series, place: int | None = None) -> "Feature":
@@ -86,6 +88,7 @@ class Feature:
             gaps=float(missing.mean()),
             whole=whole,
             binary=whole and bool(values.min() >= 0 and values.max() <= 1),
+            period=_period(column) if kind == "date" else None,
         )
 
     def read(self, column: pd.Series) -> pd.Series:
@@ -101,6 +104,11 @@ class Feature:
         if self.kind == "ordered":
             return tuple(column.cat.categories) == self.levels
         return self.kind != "text" or set(column.cat.categories) <= set(self.levels)
+
+
+def _period(column: pd.Series) -> str | None:
+    dates = pd.DatetimeIndex(column.dropna().unique())
+    return next((p for p in "YQMD" if (dates.to_period(p).start_time == dates).all()), None)
 
 
 def is_text(column: pd.Series) -> bool:
@@ -223,14 +231,14 @@ def _parsed(column: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Se
 def without_gap_markers(column: pd.Series) -> pd.Series:
     """A column of names, such as actions, stored as text; `NA`, `.` and the like are missing.
 
-    "None" and "-" can name an action, so they are gaps only among numbers.
+    "None" and "-" can name an action, so they are gaps only among numbers that include 0.
     """
     stored = _as_text(column)
     levels = stored.cat.categories
     words = levels.str.strip().str.lower()
     gaps = words.isin((*MISSING_NUMBER, "-"))
     others = pd.to_numeric(words[~gaps].to_series(), errors="coerce")
-    if len(others) < 2 or others.hasnans:
+    if others.hasnans or not (others == 0).any():
         gaps = words.isin((*MISSING_TEXT, "."))
     return stored.cat.remove_categories(levels[gaps])
 

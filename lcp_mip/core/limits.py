@@ -4,6 +4,10 @@ from lcp_mip.core.errors import InputError
 
 MAX_CASES = 20_000_000
 MAX_FEATURES = 5_000
+MAX_COLUMNS = 10_000  # of any table
+MAX_CELLS = 1_000_000_000
+MAX_TEXT_BYTES = 8_000_000_000  # after unzipping
+MAX_WORKBOOK_BYTES = 2_000_000_000  # after unzipping
 MAX_ACTIONS = 64
 MAX_HUMANS = 64
 MAX_TEXT_LEVELS = 1_000
@@ -19,6 +23,13 @@ MAX_SEARCH_DAYS = 7  # of one core, as estimated; a time limit or a cluster lift
 def require_at_most(count: int, limit: int, what: str, remedy: str) -> None:
     if count > limit:
         raise InputError(f"{count:,} {what} exceed the limit of {limit:,}; {remedy}")
+
+
+def require_table(rows: int, columns: int) -> None:
+    require_at_most(columns, MAX_COLUMNS, "columns", "drop some")
+    require_at_most(rows, MAX_CASES, "rows", "use a sample, or split the file")
+    fitting = f"at most {MAX_CELLS // max(columns, 1):,} rows of {columns:,} columns fit"
+    require_at_most(rows * columns, MAX_CELLS, "cells", fitting)
 
 
 def require_shape(cases: int, features: int, actions: int, humans: int) -> None:

@@ -2,41 +2,50 @@
 
 import pandas as pd
 
-_TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
-_ISO = rf"\d{{4}}-\d\d-\d\d(?:[T ]{_TIME} ?(?:Z|[-+]\d\d:?(?:\d\d)?)?)?"
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.times import parse_dates, parse_durations
+
 _MONTH = "[A-Za-z]{3,9}"
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|\d\d?\.?[ -]{_MONTH}\.?[ -](?:\d{{4}}|\d\d)|{_MONTH}\.? \d\d?,? \d{{4}}"
+    rf"|\d\d?\.?[ -]?{_MONTH}\.?[ -]?(?:\d{{4}}|\d\d)|{_MONTH}\.? \d\d?,? \d{{4}}"
+    rf"|{_MONTH}\.?[ -]\d{{4}}|{_MONTH}-\d\d|\d\d/\d{{4}}|\d{{4}}/\d\d"  # months
 )
-_WRITTEN = rf"(?P<day>{_DAY})(?:,?[T ](?P<time>{_TIME}(?: ?[AaPp][Mm])?))?"
-_CLEAR = ["%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%d %B %y"]
+_WRITTEN = rf"(?P<day>{_DAY})(?:,?[T :](?P<time>\d\d?:[\d:.]+(?: ?[AaPp][Mm])?))?"
+_CLEAR = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %Y", "%b %y", "%m %Y", "%Y %m"]
 _ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
+# Two digits are read as a year from 1969 to 2068. From here on they could well be a year of birth.
+_DOUBTFUL_YEAR = 2035
 
 
 def date_readings(texts: pd.Series) -> dict[str, pd.Series]:
-    """The texts as dates in each order of day and month; missing where a text is no such date.
-
-    A time with a zone becomes UTC.
-    """
-    iso = texts.str.fullmatch(_ISO)
-    dates = pd.to_datetime(texts.where(iso), format="ISO8601", errors="coerce", utc=True)
-    dates = dates.dt.tz_localize(None).dt.as_unit("us")
-    written = texts[~iso & texts.str.fullmatch(_WRITTEN)]
+    """The texts as dates in each order of day and month; missing where a text is no such date."""
+    dates = parse_dates(texts.mask(texts.str.isdecimal()))
+    written = texts[dates.isna() & texts.str.fullmatch(_WRITTEN)]
     if written.empty:
         return dict.fromkeys(_ORDERS, dates)
     parts = written.str.extract(f"^{_WRITTEN}$")
-    clock = pd.to_datetime(parts["time"].fillna("0:00"), format="mixed", errors="coerce")
-    days = parts["day"].str.replace("[-/., ]+", " ", regex=True)
+    time = parse_durations(parts["time"].fillna("0:00"))
+    days = parts["day"].str.replace("([A-Za-z]{3})[A-Za-z]*", r" \1 ", regex=True)
+    days = days.str.replace("[-/., ]+", " ", regex=True).str.strip()
+    day_first, month_first = (_parsed(days, _CLEAR + forms) + time for forms in _ORDERS.values())
     dotted = parts["day"].str.contains(".", regex=False)  # nobody writes the month first so
-
-    def parsed(formats: list[str]) -> pd.Series:
-        found = [pd.to_datetime(days, format=form, errors="coerce") for form in formats]
-        first = (
-            pd.concat([each.dt.as_unit("us") for each in found], axis=1).bfill(axis=1).iloc[:, 0]
-        )
-        return first + (clock - clock.dt.normalize())
-
-    day_first, month_first = (parsed(_CLEAR + formats) for formats in _ORDERS.values())
     month_first = month_first.mask(dotted & day_first.notna(), day_first)
     return {"dmy": dates.fillna(day_first), "mdy": dates.fillna(month_first)}
+
+
+def _parsed(days: pd.Series, formats: list[str]) -> pd.Series:
+    dates = pd.Series(pd.NaT, days.index, "datetime64[us]")
+    for form in formats:
+        dates = dates.fillna(pd.to_datetime(days[dates.isna()], format=form, errors="coerce"))
+    return dates
+
+
+def require_clear_centuries(texts: pd.Series, dates: pd.Series) -> None:
+    """Refuses two-digit years that could lie in either century, and so lose their order."""
+    years = dates[~texts.str.contains(r"^[^:]*\d{4}")].dt.year
+    if years.max() >= _DOUBTFUL_YEAR or years.max() - years.min() > 50:
+        raise InputError(
+            f"{texts[years.idxmax()]!r} could be in {years.max() - 100} or in {years.max()}; "
+            "write the years with four digits"
+        )

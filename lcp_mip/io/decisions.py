@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_frame, as_kind, text_of
+from lcp_mip.core.features import as_kind, text_of
+from lcp_mip.core.frames import as_frame
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI, FIXED

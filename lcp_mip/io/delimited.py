@@ -17,10 +17,9 @@ from pyarrow import csv as arrow_csv
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.names import counted, name_key
-from lcp_mip.io.grid import HEAD_ROWS, Grid, header_position, require_size, tidy, warn_of_titles
+from lcp_mip.io.grid import HEAD_ROWS, Grid, header_position, require_size, tidy
 from lcp_mip.io.reading import Reading
 
-MAX_BYTES = 8_000_000_000  # after unzipping
 _SNIFFED = 100_000  # characters
 _BLOCK = 1 << 22
 _UNSEPARATED = "\x1f"  # the separator of a single column: a mark that no text holds
@@ -32,16 +31,16 @@ _SIGNED = r"^[-+]*[\d.,]*%?$"  # no formula, though it begins like one
 
 
 def read_delimited(
-    path: Path, reading: Reading, header_only: bool = False, expected: Collection[str] = ()
+    path: Path, reading: Reading, expected: Collection[str], header_only: bool
 ) -> Grid:
-    """The file's cells. `expected` are names of columns that the caller looks for."""
+    """The file's cells. `expected` are the names of the columns that a team looks for."""
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        # The first block gives the header, so that a file past a limit is refused unread.
         data = file.read(_BLOCK) + file.readline(_BLOCK)
         encoding = reading.encoding or _encoding(data)
-        text = io.StringIO(data.decode(encoding, "replace"), newline="")
-        lines = list(islice(text, 4 * HEAD_ROWS))
+        lines = list(islice(io.StringIO(data.decode(encoding, "replace"), ""), 4 * HEAD_ROWS))
         separator = reading.separator or _separator(lines[:HEAD_ROWS], expected)
-        titles, header, skipped = _layout(lines, separator)
+        header, skipped = _header(lines, separator, path)
         require_size(0, header)
         if header_only:
             return Grid(header, [])
@@ -51,10 +50,8 @@ def read_delimited(
             data += file.read()
             encoding = reading.encoding or _encoding(data)
     if encoding == "cp1252" and not reading.encoding:
-        warnings.warn(
-            f"{path}: read as Windows-1252; if letters look wrong, give --encoding", stacklevel=2
-        )
-    warn_of_titles(path, titles)
+        message = f"{path}: read as Windows-1252; if letters look wrong, give --encoding"
+        warnings.warn(message, stacklevel=2)
     if encoding != "ascii":
         data = data.decode(encoding).encode()
     columns = _columns(data, separator, skipped, len(header))
@@ -62,7 +59,7 @@ def read_delimited(
         header = _unguarded(pa.array(header)).to_pylist()
         columns = list(map(_unguarded, columns))
     pointed = separator == "," or separator == _UNSEPARATED and b"," not in data
-    return Grid(header, columns, frozenset(range(len(header)) if pointed else ()))
+    return Grid(header, columns, range(len(header)) if pointed else ())
 
 
 def _encoding(data: bytes) -> str:
@@ -71,46 +68,38 @@ def _encoding(data: bytes) -> str:
     )
     if found["encoding"] is None:
         raise InputError(
-            f"this is not a table of text ({found['mime_type']}); save it as CSV, or as Parquet "
-            "or xlsx under a name that ends so"
+            f"this is not a table of text ({found['mime_type']}); save it as CSV, or give it the "
+            "ending of its format, such as .parquet or .xlsx"
         )
     return found["encoding"]
 
 
 def _separator(lines: list[str], expected: Collection[str]) -> str:
-    filled = [line for line in lines if line.strip()]
-    if not filled or [name_key(tidy(filled[0]).strip('"'))] == list(map(name_key, expected)):
+    """The one that CleverCSV picks among the marks that a header could hold."""
+    # A header has words, so the commas in a single column of 0,5 and 1,25 are no candidates.
+    worded = "".join(lines[:1] + [line for line in lines if re.search(r"[^\W\deE]", line)])
+    marks = [mark for mark in ",;\t|" if mark in worded]
+    if not marks or [name_key(tidy(lines[0]).strip('"'))] == list(map(name_key, expected)):
         return _UNSEPARATED
-    # Only a mark that a header could hold: the commas in one column of 0,5 and 1,25 are decimal.
-    worded = "".join(line for line in filled if re.search(r"[^\W\deE]", line))
-    marks = [m for m in ",;\t|" if m in filled[0] or m in worded and _parts_rows(m, filled)]
-    if len(marks) < 2:
-        return marks[0] if marks else _UNSEPARATED
-
-    import clevercsv  # slow to load
+    if len(marks) == 1:  # nothing to pick, and CleverCSV takes longer to load than a small solve
+        return marks[0]
+    import clevercsv
 
     sample = "".join(lines)[:_SNIFFED].replace("\0", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=marks)
-    return dialect and dialect.delimiter or ","
+    return dialect.delimiter if dialect and dialect.delimiter else _UNSEPARATED
 
 
-def _parts_rows(mark: str, lines: list[str]) -> bool:
-    """Whether most lines below the mark's first hold it too, as a table's under a title do."""
-    holds = [mark in line for line in lines]
-    below = holds[holds.index(True) + 1 :]
-    return 2 * sum(below) > len(below)
-
-
-def _layout(lines: list[str], separator: str) -> tuple[list[list[str]], list[str], int]:
-    """The rows above the header, the header, and the number of lines up to its end."""
+def _header(lines: list[str], separator: str, path: Path) -> tuple[list[str], int]:
+    """The header, and the number of lines up to its end."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], []
     for row in islice(reader, HEAD_ROWS):
         rows.append(row)
         ends.append(reader.line_num)
-    start = header_position(rows)
+    start = header_position(rows, path)
     below = [row for row in rows[start + 1 : -1] or rows[-1:] if any(row)]
-    return rows[:start], _fitted(rows[start], below), ends[start]
+    return _fitted(rows[start], below), ends[start]
 
 
 def _measure(file: io.BufferedIOBase, header: list[str], head: bytes) -> None:
@@ -119,7 +108,9 @@ def _measure(file: io.BufferedIOBase, header: list[str], head: bytes) -> None:
     while block := file.read(_BLOCK):
         size, lines = size + len(block), lines + block.count(b"\n")
         try:
-            limits.require_at_most(size, MAX_BYTES, "bytes of text", "save it as Parquet")
+            limits.require_at_most(
+                size, limits.MAX_TEXT_BYTES, "bytes of text", "save it as Parquet"
+            )
             require_size(lines - HEAD_ROWS, header)
         except InputError as error:
             raise InputError(f"its first {error}") from None

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from lcp_mip.core.errors import InputError
 
-PARQUET, WORKBOOK = (".parquet", ".pq"), (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
 _WRITTEN = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
@@ -19,5 +21,5 @@ def table_format(path: str | PathLike[str]) -> str:
 
 def refuse_table_name(path: str | PathLike[str] | None, ending: str) -> None:
     """A table's name for another kind of file is a slip, which could replace someone's data."""
-    if path and Path(path).name.lower().endswith((*_WRITTEN, *PARQUET, *WORKBOOK)):
+    if path and Path(path).name.lower().endswith((*_WRITTEN, *PARQUET, *WORKBOOK, *STATISTICAL)):
         raise InputError(f"cannot write {path}: that is a table's name; end it in {ending}")

@@ -1,6 +1,7 @@
 """The instance file."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Literal
 
 import pandas as pd
 
@@ -11,12 +12,47 @@ from lcp_mip.io.endings import table_format
 from lcp_mip.io.tables import Location, naming, read_table, write_table
 
 
-def read_instance(path: Location, *, team: Team | None = None, **reading: Any) -> Instance:
-    """The instance in a table; `reading` is as in `read_table`.
+def read_instance(
+    path: Location,
+    *,
+    team: Team | None = None,
+    text: Collection[str] = (),
+    decimal: Literal["point", "comma"] | None = None,
+    dates: Literal["dmy", "mdy"] | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    sheet: str | None = None,
+) -> Instance:
+    """Read an instance file.
 
-    With a `team`, its features are read as it knows them.
+    Parameters
+    ----------
+    path
+        A table of features beside `gamma:`, `human:` and `case:` columns.
+    team
+        A team to be used on the instance. Its features are read as it knows them.
+    text, decimal, dates, encoding, separator, sheet
+        As in `read_table`.
+
+    Returns
+    -------
+    Instance
+
+    Examples
+    --------
+    >>> len(read_instance("instances/credit.csv"))
+    1000
     """
-    table = read_table(path, features=team.features if team else (), **reading)
+    table = read_table(
+        path,
+        text=text,
+        decimal=decimal,
+        dates=dates,
+        encoding=encoding,
+        separator=separator,
+        sheet=sheet,
+        features=team.features if team else (),
+    )
     if "case:action" in table and table["case:action"].dtype == "str":
         actions = [name.removeprefix(GAMMA) for name in table.columns if name.startswith(GAMMA)]
         table["case:action"] = respelt(table["case:action"], actions)
@@ -28,6 +64,23 @@ def read_instance(path: Location, *, team: Team | None = None, **reading: Any) -
 
 
 def write_instance(instance: Instance, path: Location) -> None:
+    """Write an instance file, whole or not at all. `read_instance` gives the same instance back.
+
+    Parameters
+    ----------
+    instance
+        The cases and their scores.
+    path
+        A name that ends in .csv, .tsv, .csv.gz, .tsv.gz, .parquet or .xlsx.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_instance(read_instance("instances/credit.csv"), f"{folder}/credit.parquet")
+    ...     len(read_instance(f"{folder}/credit.parquet"))
+    1000
+    """
     table = instance.to_table()
     if table_format(path) != ".parquet":
         for name in instance.features.select_dtypes("category").columns:

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from lcp_mip.core.features import MISSING_NUMBER
 
 _SIGNS = str.maketrans("−–’", "--'")
 _CURRENCIES = "$€£¥₹"
@@ -42,14 +43,16 @@ def number_readings(texts: pd.Series) -> dict[str, pd.Series]:
     return readings
 
 
-def plain_numbers(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray | None:
+def plain_numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The quick way, for a column as programs write it; None if it is not one."""
     for batch in (cells[:100], cells):  # a text column shows itself early
         try:
             numbers = pc.cast(batch, pa.float64())
         except pa.ArrowInvalid:
             batch = pc.ascii_trim_whitespace(batch)
-            batch = pc.if_else(pc.is_in(pc.ascii_lower(batch), pa.array(missing)), None, batch)
+            batch = pc.if_else(
+                pc.is_in(pc.ascii_lower(batch), pa.array(MISSING_NUMBER)), None, batch
+            )
             try:
                 numbers = pc.cast(batch, pa.float64())
             except pa.ArrowInvalid:

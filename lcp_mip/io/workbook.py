@@ -1,126 +1,135 @@
-"""xlsx files."""
+"""Workbooks. Calamine reads them; openpyxl, which is slow to load, finds formulas and writes."""
 
-import datetime
 import math
+import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import chain, islice, zip_longest
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import openpyxl
 import pyarrow as pa
-from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
 from lcp_mip.core.names import listing, position
-from lcp_mip.io.grid import HEAD_ROWS, Grid, header_position, require_size, warn_of_titles
-from lcp_mip.io.reading import Reading
+from lcp_mip.io.grid import HEAD_ROWS, Grid, header_position, require_size
 
-MAX_BYTES = 2_000_000_000  # after unzipping
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 1_048_575, 16_384, 32_767  # the format's own limits
 _REMEDY = "use CSV or Parquet"
+_UNCALCULATED = (
+    "holds a formula that was never calculated; open the workbook in a spreadsheet, recalculate "
+    "and save it"
+)
+_Rows = list[list[Any]]
 
 
-def read_workbook(path: Path, reading: Reading, header_only: bool = False) -> Grid:
+def read_workbook(path: Path, sheet: str | None) -> Grid:
+    """The cells of the sheet of that name, or else of the first visible one that holds a table."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        limits.require_at_most(size, MAX_BYTES, "bytes in the unzipped workbook", _REMEDY)
-        with path.open("rb") as file:
-            with warnings.catch_warnings(action="ignore"):  # of styles, which are not read
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            with closing(book):
-                return _grid(_sheet(book, reading.sheet, path), path, header_only)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl has no one exception for a damaged file
-        raise InputError(f"the workbook is damaged, or not xlsx ({error})") from None
-
-
-def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
-    sheet.reset_dimensions()  # many programs record a wrong size
-    for row in sheet.iter_rows(values_only=True):
-        filled = [k for k, cell in enumerate(row) if cell is not None]
-        yield row[: filled[-1] + 1] if filled else ()
-
-
-def _sheet(book: Any, name: str | None, path: Path) -> Any:
-    """The sheet of that name, or else the first visible one that holds a table."""
-    sheets = book.worksheets
-    if name is not None:
-        return sheets[position(name, [sheet.title for sheet in sheets], "sheet")]
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    tables = [
-        sheet
-        for sheet in visible
-        if sum(len(row) - row.count(None) > 1 for row in islice(_rows(sheet), HEAD_ROWS)) > 1
-    ]
-    if tables[1:]:
-        warnings.warn(
-            f"{path}: read sheet {tables[0].title!r}; --sheet chooses among "
-            + listing([sheet.title for sheet in tables]),
-            stacklevel=2,
-        )
-    return (tables or visible or sheets)[0]
-
-
-def _grid(sheet: Any, path: Path, header_only: bool) -> Grid:
-    rest = _rows(sheet)
-    head = list(islice(rest, HEAD_ROWS))
-    texts = [list(map(_text, row)) for row in head]
-    start = header_position(texts)
-    header, rows = texts[start], []
-    if not header_only:
-        warn_of_titles(path, texts[:start])
-        for row in filter(None, chain(head[start + 1 :], rest)):
-            rows.append(row)
-            header += [""] * (len(row) - len(header))
-            if len(rows) % 1000 == 1:
-                require_size(len(rows), header)
-    columns = [cells[1:] for cells in zip_longest(header, *rows)]
+        has_formulas = zipfile.is_zipfile(path) and _has_formulas(path)
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            name = _sheet_name(book, sheet, path)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False, preserve_errors=True, empty_as_none=True
+            )
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"the workbook is damaged, or not {path.suffix[1:]} ({error})") from None
+    if has_formulas:
+        _require_calculated(path, name, rows)
+    start = header_position([list(map(_text, row)) for row in rows[:HEAD_ROWS]], path)
+    header = list(map(_text, rows[start]))
+    require_size(len(rows) - start - 1, header)
+    body = [row for row in rows[start + 1 :] if row.count(None) < len(row)]
+    columns = [[row[k] for row in body] for k in range(len(header))]
+    for title, cells in zip(header, columns, strict=True):
+        if path.suffix.lower() == ".xls" and set(cells) == {""}:  # an empty cell would be None
+            raise InputError(f"column {title!r} {_UNCALCULATED}")
     return Grid(
         header,
         [pa.chunked_array([list(map(_text, cells))], pa.string()) for cells in columns],
-        frozenset(k for k, cells in enumerate(columns) if float in map(type, cells)),
+        {k for k, cells in enumerate(columns) if any(type(c) is float and c % 1 for c in cells)},
     )
 
 
+def _sheet_name(book: CalamineWorkbook, wanted: str | None, path: Path) -> str:
+    if wanted is not None:
+        return book.sheet_names[position(wanted, book.sheet_names, "sheet")]
+    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    tables = [name for name in visible if len(visible) == 1 or _holds_table(book, name)]
+    if len(tables) > 1:
+        message = f"{path}: read sheet {tables[0]!r}; --sheet chooses among {listing(tables)}"
+        warnings.warn(message, stacklevel=2)
+    return (tables or visible or book.sheet_names)[0]
+
+
+def _holds_table(book: CalamineWorkbook, name: str) -> bool:
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
+    return sum(len(row) - row.count("") > 1 for row in rows) > 1
+
+
 def _text(cell: Any) -> str:
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    return "" if cell is None else text_of(cell)
+    if cell is None:
+        return ""
+    return cell.value if isinstance(cell, CellError) else text_of(cell)
+
+
+def _has_formulas(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+        limits.require_at_most(size, limits.MAX_WORKBOOK_BYTES, "bytes, unzipped,", _REMEDY)
+        sheets = [name for name in archive.namelist() if re.match(r"xl/worksheets/.*xml$", name)]
+        return any(b"/f>" in xml or b":f>" in xml for xml in map(archive.read, sheets))
+
+
+def _require_calculated(path: Path, name: str, rows: _Rows) -> None:
+    """Programs write a formula with no value, or with 0 and a request to calculate on opening."""
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:  # openpyxl reports this request even where there is none
+        pending = re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+    columns: dict[int, dict[str, Any]] = defaultdict(dict)
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        sheet = openpyxl.load_workbook(file, read_only=True)[name]
+        sheet.reset_dimensions()  # many programs record a wrong size
+        for cell in (cell for row in sheet.iter_rows() for cell in row if cell.data_type == "f"):
+            held = cell.row <= len(rows) and cell.column <= len(rows[0])
+            value = rows[cell.row - 1][cell.column - 1] if held else None
+            columns[cell.column][cell.coordinate] = value
+    for values in columns.values():
+        placeholders = pending and not any(values.values())
+        for place, value in values.items():
+            if value is None or placeholders:
+                raise InputError(f"cell {place} {_UNCALCULATED}")
 
 
 def write_workbook(table: pa.Table, path: Path) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
     limits.require_at_most(table.num_rows, _MAX_ROWS, "rows in a sheet", _REMEDY)
     limits.require_at_most(table.num_columns, _MAX_COLUMNS, "columns in a sheet", _REMEDY)
     columns = [[name, *table[name].to_pylist()] for name in table.column_names]
     for column in columns:
-        for row, value in enumerate(column):
-            if isinstance(value, str) and (
-                value[_MAX_TEXT:] or ILLEGAL_CHARACTERS_RE.search(value)
-            ):
+        for row, text in enumerate(column):
+            if isinstance(text, str) and (text[_MAX_TEXT:] or ILLEGAL_CHARACTERS_RE.search(text)):
                 raise InputError(
-                    f"column {column[0]!r}, row {row}: xlsx cannot hold {value[:40]!r}; {_REMEDY}"
+                    f"column {column[0]!r}, row {row}: xlsx cannot hold {text[:40]!r}; {_REMEDY}"
                 )
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("cases")
+
+    def exact(value: Any) -> Any:
+        """Left to itself, openpyxl makes a formula of "=..." and rounds numbers to 16 digits."""
+        if type(value) not in (str, float, int):
+            return value
+        cell = WriteOnlyCell(sheet, str(value))
+        whole = isinstance(value, int) and abs(value) < 1e15
+        cell.data_type = "n" if whole or isinstance(value, float) and math.isfinite(value) else "s"
+        return cell
+
     for values in zip(*columns, strict=True):
-        sheet.append([_cell(sheet, value) for value in values])
+        sheet.append(list(map(exact, values)))
     book.save(path)
-
-
-def _cell(sheet: Any, value: Any) -> Any:
-    """Left to itself, openpyxl makes a formula of "=..." and rounds numbers to 16 digits."""
-    if type(value) not in (str, float, int):
-        return value
-    cell = WriteOnlyCell(sheet, str(value))
-    numeric = math.isfinite(value) if type(value) is float else type(value) is int
-    cell.data_type = "n" if numeric and not (type(value) is int and abs(value) >= 1e15) else "s"
-    return cell

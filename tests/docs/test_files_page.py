@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 
 from lcp_mip.core import limits
-from lcp_mip.io import delimited, grid, workbook
 
 PAGE = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
 
@@ -29,8 +28,8 @@ def test_the_example_runs_and_its_keys_are_described(cli):
 def test_the_limits_are_the_codes():
     stated = re.findall(r"\| ([\d,]+) \|", section("Limits"))
     assert [int(figure.replace(",", "")) for figure in stated] == [
-        *(limits.MAX_CASES, limits.MAX_FEATURES, grid.MAX_COLUMNS, grid.MAX_CELLS),
+        *(limits.MAX_CASES, limits.MAX_FEATURES, limits.MAX_COLUMNS, limits.MAX_CELLS),
         *(limits.MAX_ACTIONS, limits.MAX_HUMANS, limits.MAX_TEXT_LEVELS, limits.MAX_DEPTH),
         *(limits.MAX_PARITY_GROUPS, limits.MAX_CODES, limits.MAX_CODE_COLUMNS, limits.MAX_USES),
-        *(limits.MAX_SEARCH_DAYS, delimited.MAX_BYTES, workbook.MAX_BYTES),
+        *(limits.MAX_SEARCH_DAYS, limits.MAX_TEXT_BYTES, limits.MAX_WORKBOOK_BYTES),
     ]

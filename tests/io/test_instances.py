@@ -21,16 +21,30 @@ def test_round_trip_keeps_every_kind(tmp_path, ending):
             "word": ["true", "false", "true"],
             "region": ["?", "null", "EU"],
             "season": ["2024-02-01", "2024-03-01", "2024-03-01"],
+            "shift": ["08:00", "16:00", None],
+            "wait": pd.to_timedelta([-1.5, None, 10**6], unit="s"),
+            "band": pd.Categorical(["low", None, "high"], ["low", "mid", "high"], ordered=True),
+            "size": pd.Categorical(["10", "02", "10"], ["10", "02"], ordered=True),
+            "third": pd.qcut([1, 2, 3], 3),
         }
     )
     gamma = pd.DataFrame(np.random.default_rng(0).normal(size=(3, 2)), columns=["01", "Call back"])
     cases = {"action": ["01", "01", "Call back"], "id": ["007", "8", "12345678901234567890"]}
-    saved = Instance(features, gamma, [1.0, 2.0, 3.0], weight=[1, 2, 0.5], cases=cases)
+    saved = Instance(
+        features,
+        gamma,
+        [1.0, 2.0, 3.0],
+        weight=[1, 2, 0.5],
+        cases=cases,
+        action_values=[1, 2],
+        scoring={"reward": "a;b"},
+    )
     write_instance(saved, tmp_path / f"instance.{ending}")
     found = read_instance(tmp_path / f"instance.{ending}")
     pd.testing.assert_frame_equal(found.features, saved.features, check_exact=True)
     pd.testing.assert_frame_equal(found.cases, saved.cases, check_exact=True)
     assert (found.actions, found.gamma.tolist()) == (saved.actions, saved.gamma.tolist())
+    assert (found.action_values, found.scoring) == ((1, 2), saved.scoring)
 
 
 def test_reserved_names_in_any_case_and_spacing(tmp_path):

@@ -1,17 +1,24 @@
 """Every way of saving a table gives the clean file's cells, or a message that names the cause."""
 
+import datetime
 import gzip
 import os
+import re
 import threading
 import warnings
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyreadstat
 import pytest
+from pyarrow import parquet
 
 from lcp_mip import InputError, read_table
-from lcp_mip.core.features import Feature
+from lcp_mip.core.features import Feature, numbers, stored_features
 from lcp_mip.io.tables import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -102,7 +109,7 @@ def test_pipe(tmp_path):
 
 def test_workbook_with_a_cover_sheet_and_a_title(tmp_path):
     path = tmp_path / "book.xlsx"
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame({"Read me": []}).to_excel(book, sheet_name="Cover", index=False)
         CLEAN.to_excel(book, sheet_name="Cases", startrow=2, startcol=1)
         book.sheets["Cases"]["A1"] = "Customers"
@@ -135,6 +142,19 @@ def test_parquet_without_its_index(tmp_path):
         ("x,y\nМир,1\n".encode("cp1251"), {"encoding": "cp1251"}, ["Мир"]),
         ("x,y\n01/02/2024,a\n", {"dates": "dmy"}, [pd.Timestamp("2024-02-01")]),
         ("x,y\n2024-02-01T12:00+02:00,a\n", {}, [pd.Timestamp("2024-02-01 10:00")]),
+        ("x,y\n13/02/75,a\n14/03/05,b\n", {}, list(pd.to_datetime(["1975-02-13", "2005-03-14"]))),
+        ("x,y\n31/12/9999,a\n", {}, [pd.Timestamp("9999-12-31")]),
+        ("x,y\n01FEB2024:13:45:00,a\n", {}, [pd.Timestamp("2024-02-01 13:45")]),
+        ("x,y\n2/13/2024 1:45 PM,a\n", {}, [pd.Timestamp("2024-02-13 13:45")]),
+        ("x\n2024-04\nApril 2024\nApr-24\n04/2024\nQ2 2024\n", {}, [pd.Timestamp("2024-04")] * 5),
+        ("x,y\n9:05,a\n2h 30m,b\n45m,c\n", {}, list(pd.to_timedelta([545, 150, 45], unit="min"))),
+        ("x,y\n20s,a\n30s,b\n", {}, ["20s", "30s"]),
+        ("x,y\n1.0,a\n0.0,b\n", {"names": ["x"]}, [1, 0]),
+        ("x,y\nTRUE,a\nFALSE,b\n", {"names": ["x"]}, [True, False]),
+        ("x,y\n01,a\n2,b\n", {"names": ["x"]}, ["01", "2"]),
+        ("x,y\nnone,a\n10,b\n20,c\n", {"names": ["x"]}, ["none", "10", "20"]),
+        ("x,0,1\na,5,6\nb,7,8\n", {}, ["a", "b"]),
+        ("x,2010,2015\na,5,6\nb,7,8\n", {}, ["a", "b"]),
     ],
 )
 def test_values(read, content, options, expected):
@@ -151,6 +171,13 @@ def test_values(read, content, options, expected):
         ("t.csv", "x,y\nkg,-\n1,a\n2,b\n", "if this row holds units"),
         ("t.csv", "x,y,z\n1,2,3\n4,5,6\n7,8\n", "row 3 .* has 2 cells, but the header has 3"),
         ("t.csv", 'x,y\n1,a\n2,"b\n3,c\n', "quote is never closed"),
+        ("t.csv", "\n".join(ROWS), "has no header: row 1"),
+        ("t.csv", "0,1,0.5\n1,0,2\n", "has no header"),
+        ("t.csv", "Leeds,call,no\nYork,call,yes\nHull,wait,no\n", "has no header"),
+        ("t.csv", "x,y\n13/02/55,a\n16/05/90,b\n", "could be in 1955 or in 2055"),
+        ("t.csv", "x,y\n1-Feb-28,a\n1-Feb-75,b\n1-Feb-31,c\n", "four digits"),
+        ("t.csv", "x,y\n9:05,a\n9:10,b\n9:75,c\n", "row 3: '9:75' is not a duration"),
+        ("t.dta", CSV, "damaged, or not a .dta file"),
         ("t.csv", "x,y,x\n1,2,3\n", "two columns are named 'x'"),
         ("t.csv", "x,y\na,1\nb,2\nTotal,3\n", "last row begins with 'Total'"),
         ("t.csv", gzip.compress(CSV.encode()), "not a table of text"),
@@ -251,3 +278,104 @@ def test_a_single_column_is_not_split_at_its_punctuation(read, name, cells, know
 @pytest.mark.parametrize("content", ["x,y", "x,y\n", "x,y\r\n\r\n"])
 def test_a_header_alone_is_a_table_without_rows(read, content):
     assert read(content).shape == (0, 2)
+
+
+TIMES = pd.DataFrame(
+    {
+        "wait": pd.to_timedelta([90.5, None, 200_000], unit="s"),
+        "hour": [datetime.time(9, 30), datetime.time(0), None],
+        "month": pd.PeriodIndex(["2023-12", "2024-01", None], freq="M"),
+        "quarter": pd.PeriodIndex(["2023Q4", None, "2024Q1"], freq="Q"),
+        "week": pd.PeriodIndex(["2024-01-03", "2024-02-03", "2024-03-03"], freq="W"),
+    }
+)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_times_as_pandas_saves_them(tmp_path, ending):
+    {"csv": TIMES.to_csv, "parquet": TIMES.to_parquet}[ending](tmp_path / f"t.{ending}")
+    assert_same(stored_features(read_table(tmp_path / f"t.{ending}")), stored_features(TIMES))
+
+
+def test_times_as_a_spreadsheet_holds_them(tmp_path):
+    book, times = openpyxl.Workbook(), TIMES[["wait", "hour"]]
+    for row in [times.columns, *times.astype(object).where(times.notna(), None).to_numpy()]:
+        book.active.append(list(row))
+    book.save(tmp_path / "t.xlsx")
+    assert_same(read_table(tmp_path / "t.xlsx"), stored_features(times))
+
+
+def test_far_dates_as_spark_saves_them(tmp_path):
+    days = [datetime.datetime(2020, 1, 1), datetime.datetime(9999, 12, 31)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    parquet.write_table(pa.table({"until": days}), tmp_path / "t.parquet", **options)
+    assert read_table(tmp_path / "t.parquet")["until"].tolist() == days
+
+
+def test_a_parquet_folder_with_its_partitions(tmp_path):
+    table = pd.DataFrame({"a.b": [1.5, 2.5], "year": [2023, 2024], "town": ["Leeds", "York"]})
+    table.to_parquet(tmp_path / "cases", partition_cols=["year", "town"])
+    (tmp_path / "cases" / "_SUCCESS").touch()
+    assert_same(read_table(tmp_path / "cases"), table)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="holds no Parquet files"):
+        read_table(tmp_path / "empty")
+
+
+@pytest.mark.parametrize("ending", ["dta", "sav"])
+def test_value_labels_stand_in_where_every_code_has_one(tmp_path, ending):
+    write = {"dta": pyreadstat.write_dta, "sav": pyreadstat.write_sav}[ending]
+    labels = {"arm": {1: "wait", 2: "call"}, "age": {99: "or older"}}
+    table = pd.DataFrame({"arm": [2.0, 1.0], "age": [30.0, 99.0]})
+    write(table, tmp_path / f"t.{ending}", variable_value_labels=labels)
+    found = read_table(tmp_path / f"t.{ending}")
+    assert found.to_dict("list") == {"arm": ["call", "wait"], "age": [30, 99]}
+
+
+def test_spss_keeps_an_order_and_long_durations(tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"pain": [2.0, 1.0], "stay": [60.0, 100_000.0]}),
+        tmp_path / "t.sav",
+        variable_value_labels={"pain": {1: "mild", 2: "bad"}},
+        variable_measure={"pain": "ordinal"},
+        variable_format={"stay": "TIME10"},
+    )
+    table = read_table(tmp_path / "t.sav")
+    assert [numbers(table[name]).tolist() for name in table] == [[1, 0], [60, 100_000]]
+
+
+def test_sas_transport_file(tmp_path):
+    table = CLEAN[["age", "income", "zip"]]
+    pyreadstat.write_xport(table, tmp_path / "t.xpt")
+    assert_same(read_table(tmp_path / "t.xpt"), table)
+
+
+def test_old_excel_file():
+    assert_same(read_table(Path(__file__).with_name("data") / "table.xls"))
+
+
+@pytest.mark.parametrize(
+    ("stored", "recalculate", "expected"),
+    [
+        ("><f>1+1</f><v/>", False, None),
+        ("><f>1+1</f><v>0</v>", True, None),
+        ("><f>1-1</f><v>0</v>", False, 0),
+        ("><f>1+1</f><v>2</v>", True, 2),
+        (' t="str"><f>""</f><v></v>', False, np.nan),
+    ],
+)
+def test_a_formula_needs_its_calculated_value(tmp_path, stored, recalculate, expected):
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [1, 5], [2, "=1+1"]):
+        book.active.append(row)
+    book.save(tmp_path / "raw.xlsx")
+    path = tmp_path / "t.xlsx"
+    with zipfile.ZipFile(tmp_path / "raw.xlsx") as raw, zipfile.ZipFile(path, "w") as saved:
+        for name in raw.namelist():
+            xml = re.sub("><f>.*(?=</c>)", stored, raw.read(name).decode())
+            saved.writestr(name, xml if recalculate else xml.replace('fullCalcOnLoad="1"', ""))
+    if expected is None:
+        with pytest.raises(InputError, match="cell B3 holds a formula that was never calculated"):
+            read_table(path)
+    else:
+        np.testing.assert_array_equal(read_table(path)["y"], [5, expected])
