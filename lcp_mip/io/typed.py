@@ -57,7 +57,7 @@ def read_typed(
             del table[name]
         elif int in map(type, first):
             table[name] = table[name].astype("Int64" if name in exact else "float64")
-    return table
+    return table[[name for name in columns if name in table]]
 
 
 def _labelled_table(path: Path, encoding: str | None) -> pd.DataFrame:
