@@ -1,85 +1,142 @@
-"""How kernels are compiled: without the GIL or reference counts, and cached on disk.
+"""How kernels are compiled: quickly, without the GIL or reference counts, and cached on disk.
 
-A file that holds compiled code, or a constant that such code reads, must import this module. That
-is how the cache knows its sources.
+A file that holds compiled code, or a constant that such code reads, must import
+`lcp_mip.solvers.compiling`. That is how the cache knows its sources.
+
+Numba by itself optimises and assembles every function, then again within each of its callers. Here
+only kernels are, once, with their routines linked in. That takes a third of the time.
 """
 
-import hashlib
-import pickle
+import gc
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
-from numba.core import caching, serialize
-from numba.extending import register_jitable
+from numba import types
+from numba.core import codegen, compiler, registry, typing
+from numba.extending import lower_builtin, models, register_model
+
+from lcp_mip.solvers.kernel_cache import SOURCES, KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels work in arrays that Python hands them, so they need no allocator.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-
-
-def sources_digest(package: Path) -> str:
-    """A digest of the contents of this file and of every file in the package that imports it."""
-    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    compiled = (source for source in sources if b"solvers.compiling import" in source)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
-
-
-# Numba watches only a kernel's own file, but a kernel also holds code from the others.
-_SOURCES = sources_digest(Path(__file__).parents[1])
-
-
-class _Checksummed(caching.CompileResultCacheImpl):
-    """Damaged machine code would crash the process, so it is never loaded."""
-
-    def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
-        payload = serialize.dumps(super().reduce(compiled))
-        return hashlib.sha256(payload).digest(), payload
-
-    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
-        checksum, payload = stored
-        if hashlib.sha256(payload).digest() != checksum:
-            return None
-        return super().rebuild(context, pickle.loads(payload))
-
-
-class _Cache(caching.FunctionCache):
-    """A kernel that cannot be read is compiled again, and one that cannot be saved still runs."""
-
-    _impl_class = _Checksummed
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            compiled = super().load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
-        # After a failed or simultaneous save, the index can point to another signature's file.
-        return compiled if compiled and compiled.signature.args == tuple(signature) else None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):  # saving reads the index, which may still be damaged
-            super().save_overload(signature, compiled)
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls."""
-    function.__qualname__ += f"_{_SOURCES}"
-    dispatcher: Any = numba.njit(nogil=True, **OPTIONS)(function)
+    function.__qualname__ += f"_{SOURCES}"
+    dispatcher: Any = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder can be written to
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = KernelCache(function)
     return dispatcher
 
 
 def routine(function: Function) -> Function:
-    """A function that is compiled where a kernel calls it, and plain where Python does."""
-    return register_jitable(**OPTIONS)(function)
+    """A function that is compiled where a kernel calls it, with positional arguments only."""
+    _register(function, lambda _: function, inline=False)
+    return function
 
 
 def inlined(function: Function) -> Function:
     """A routine that is too short to be worth a call."""
-    return register_jitable(forceinline=True, **OPTIONS)(function)
+    _register(function, lambda _: function, inline=True)
+    return function
+
+
+def method(function: Function) -> Function:
+    """A routine that calls the method of the same name on its first argument, a named tuple."""
+    name = function.__name__
+    _register(function, lambda owner: getattr(owner.instance_class, name), inline=False)
+    return function
+
+
+def _register(function: Any, body_for: Callable[[Any], Any], inline: bool) -> None:
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        return _compile(body_for(arguments[0]), tuple(map(_parameter, arguments)), inline)
+
+    class Typing(typing.templates.AbstractTemplate):
+        key = function
+
+        def generic(self, arguments: tuple[Any, ...], _keywords: Any) -> Any:
+            returned = compiled(arguments).signature.return_type
+            return returned(*map(types.unliteral, arguments))
+
+    typing.templates.infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        callee = compiled(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, callee.signature, values)
+
+
+@cache
+def _compile(function: Any, parameters: tuple[Any, ...], inline: bool) -> Any:
+    target, flags = registry.cpu_target, compiler.Flags()
+    target.options.parse_as_flags(flags, _OPTIONS | {"nopython": True, "forceinline": inline})
+    flags.no_compile = flags.no_cpython_wrapper = True
+    library = _RoutineLibrary(target.target_context.codegen(), function.__qualname__)
+    contexts = target.typing_context, target.target_context
+    compiled = compiler.compile_extra(*contexts, function, parameters, None, flags, {}, library)
+    library.finalize()
+    return compiled
+
+
+def _parameter(argument: Any) -> Any:
+    if isinstance(argument, types.NamedTuple):
+        return _Whole(argument.types, argument.instance_class)
+    return types.unliteral(argument)
+
+
+class _Whole(types.NamedTuple):
+    """A named tuple that is passed as one value. Numba would take it apart at every call."""
+
+
+@register_model(_Whole)
+class _WholeModel(models.TupleModel):
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, _builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _RoutineLibrary(_KernelLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # compiling makes many objects and little garbage
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()

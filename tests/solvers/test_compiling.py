@@ -7,7 +7,8 @@ import numba
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
-from lcp_mip.solvers.compiling import kernel, sources_digest
+from lcp_mip.solvers.compiling import kernel
+from lcp_mip.solvers.kernel_cache import sources_digest
 
 
 @pytest.fixture

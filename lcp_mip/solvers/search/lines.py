@@ -7,12 +7,10 @@ best subtree on either side. This module decides which cuts need it; solvers.md 
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import OPTIONS, inlined, kernel, routine
+from lcp_mip.solvers.compiling import inlined, kernel, method, routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.sums import Rows
 
@@ -78,18 +76,14 @@ class Sides(Protocol):
         """A floor of the side's loss: at most `slack` below it, or else at least `cutoff`."""
 
 
-# Numba compiles no methods of named tuples by itself.
-_OVERLOAD: dict[str, Any] = {"jit_options": OPTIONS, "strict": False}
+@method
+def seek_cut(sides: Sides, line: Line, cut: int) -> None:
+    sides.seek_cut(line, cut)
 
 
-@overload_method(types.BaseNamedTuple, "seek_cut", **_OVERLOAD)
-def _seek(self: Any, line: Any, cut: Any) -> Any:
-    return self.instance_class.seek_cut
-
-
-@overload_method(types.BaseNamedTuple, "side_loss", **_OVERLOAD)
-def _side_loss(self: Any, line: Any, side: Any, cutoff: Any, slack: Any) -> Any:
-    return self.instance_class.side_loss
+@method
+def side_loss(sides: Sides, line: Line, side: int, cutoff: float, slack: float) -> float:
+    return sides.side_loss(line, side, cutoff, slack)
 
 
 @inlined
@@ -180,7 +174,7 @@ def _solve_cut(
         cutoff = allowance if team else allowance - other
         if own >= cutoff and (team or exact):
             continue
-        better = sides.side_loss(line, side, cutoff if exact else np.inf, 0.0 if exact else slack)
+        better = side_loss(sides, line, side, cutoff if exact else np.inf, 0.0 if exact else slack)
         if sides.stop[0]:
             break
         own = max(own, np.ceil(better / line.grain) * line.grain)
@@ -199,7 +193,7 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
     height tells the engine that the line is new to it.
     """
     if height < 0:
-        sides.seek_cut(line, 0)
+        seek_cut(sides, line, 0)
         height = -height
     while height and budget:
         span = stack[height - 1]
@@ -215,7 +209,7 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
         left, right = _floors(line, span, cut)
         if _is_open(line, bar, span, cut, sides.penalty):
             slack = np.ceil(_SLACK * (line.reach[high] - line.reach[low]))
-            sides.seek_cut(line, cut)
+            seek_cut(sides, line, cut)
             left, right = _solve_cut(sides, line, bar, span, cut, slack)
             budget -= 1
         if sides.stop[0]:
