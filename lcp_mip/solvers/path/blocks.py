@@ -21,9 +21,9 @@ from lcp_mip.solvers.parallel.work import (
 )
 from lcp_mip.solvers.path.fronts import best_pair, near_stumps, undominated
 from lcp_mip.solvers.path.prices import Priced, Relaxation
+from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums
 from lcp_mip.solvers.search.plans import splits_in, tree_of
 from lcp_mip.solvers.search.roots import Roots, best_tree
-from lcp_mip.solvers.search.sums import Rows, cut_sums
 
 
 class Columns(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.search.stumps import BINS_PER_ROOT
+from lcp_mip.solvers.search.kernels.stumps import BINS_PER_ROOT
 
 MOST_TABLE_CELLS = 2**24
 _CACHED_CELLS = 2**21

@@ -13,11 +13,18 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.work import Plan
-from lcp_mip.solvers.search.lines import Line
-from lcp_mip.solvers.search.pairs import EIGHT, Pairs, add_rows, best_root, room_for, set_table
-from lcp_mip.solvers.search.sums import Rows
+from lcp_mip.solvers.search.kernels.lines import Line
+from lcp_mip.solvers.search.kernels.pairs import (
+    EIGHT,
+    Pairs,
+    add_rows,
+    best_root,
+    room_for,
+    set_table,
+)
+from lcp_mip.solvers.search.kernels.sums import Rows
+from lcp_mip.solvers.search.kernels.vectors import load, store
 from lcp_mip.solvers.search.task import Task
-from lcp_mip.solvers.search.vectors import load, store
 
 
 class Crossed(NamedTuple):

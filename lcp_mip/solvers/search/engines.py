@@ -12,14 +12,14 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Plan, Stop
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.crossings import Crossed, Crossings
-from lcp_mip.solvers.search.groups import Groups
-from lcp_mip.solvers.search.lines import NO_ROOT, Bar, Line, cut_at
+from lcp_mip.solvers.search.kernels.groups import Groups
+from lcp_mip.solvers.search.kernels.lines import NO_ROOT, Bar, Line, cut_at
+from lcp_mip.solvers.search.kernels.pairs import Pairs, add_rows, channel_values, room_for
+from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_bins
+from lcp_mip.solvers.search.kernels.sums import Rows, every_row, sorted_columns
+from lcp_mip.solvers.search.kernels.sweeps import Sweeps
+from lcp_mip.solvers.search.kernels.tables import Tables
 from lcp_mip.solvers.search.nested import Nested, Search
-from lcp_mip.solvers.search.pairs import Pairs, add_rows, channel_values, room_for
-from lcp_mip.solvers.search.stumps import Bins, Stumps, fill_bins
-from lcp_mip.solvers.search.sums import Rows, every_row, sorted_columns
-from lcp_mip.solvers.search.sweeps import Sweeps
-from lcp_mip.solvers.search.tables import Tables
 from lcp_mip.solvers.search.task import Task
 
 STACK = (72, 7)  # spans: halving 2**64 cuts would fill it

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
-from lcp_mip.solvers.search.sums import Rows, every_row
 from lcp_mip.solvers.search.task import Task
 
 Choices = tuple[int, ...]

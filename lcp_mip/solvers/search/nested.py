@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from lcp_mip.solvers.parallel.work import Incumbent, Plan, Stop
-from lcp_mip.solvers.search.groups import Groups
-from lcp_mip.solvers.search.lines import Line
+from lcp_mip.solvers.search.kernels.groups import Groups
+from lcp_mip.solvers.search.kernels.lines import Line
 from lcp_mip.solvers.search.task import Task
 
 Search = Callable[[Task, float, Stop, Groups | None], Incumbent]

@@ -9,7 +9,7 @@ import numpy as np
 from lcp_mip.core.rules import AI, Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut
 from lcp_mip.solvers.parallel.work import Incumbent, Plan
-from lcp_mip.solvers.search.sums import Rows, best_cut
+from lcp_mip.solvers.search.kernels.sums import Rows, best_cut
 from lcp_mip.solvers.search.task import Task
 
 

@@ -12,9 +12,16 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, kernel, routine
-from lcp_mip.solvers.search.pairs import EIGHT, Pairs, add_rows, part_losses, set_table, two_stumps
-from lcp_mip.solvers.search.sums import Rows
-from lcp_mip.solvers.search.vectors import load, splat, store
+from lcp_mip.solvers.search.kernels.pairs import (
+    EIGHT,
+    Pairs,
+    add_rows,
+    part_losses,
+    set_table,
+    two_stumps,
+)
+from lcp_mip.solvers.search.kernels.sums import Rows
+from lcp_mip.solvers.search.kernels.vectors import load, splat, store
 
 
 class Options(NamedTuple):

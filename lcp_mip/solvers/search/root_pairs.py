@@ -13,10 +13,10 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.costs import Costs
-from lcp_mip.solvers.search.groups import Groups
-from lcp_mip.solvers.search.pairs import Pairs, channel_values, room_for
+from lcp_mip.solvers.search.kernels.groups import Groups
+from lcp_mip.solvers.search.kernels.pairs import Pairs, channel_values, room_for
+from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums, sorted_columns
 from lcp_mip.solvers.search.quadrants import Options, Quadrants, best_pairs
-from lcp_mip.solvers.search.sums import Rows, cut_sums, sorted_columns
 from lcp_mip.solvers.search.task import Task
 
 _NO_ROOT = -1  # the column of the policies of depth at most 1

@@ -10,12 +10,12 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Outcome, Stop, Subproblem, finish
-from lcp_mip.solvers.search import lines
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
-from lcp_mip.solvers.search.groups import Groups
-from lcp_mip.solvers.search.lines import FLOOR, HIGH, LEFT, LOW, RIGHT, Bar, Line
+from lcp_mip.solvers.search.kernels import lines
+from lcp_mip.solvers.search.kernels.groups import Groups
+from lcp_mip.solvers.search.kernels.lines import FLOOR, HIGH, LEFT, LOW, RIGHT, Bar, Line
+from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
-from lcp_mip.solvers.search.sums import every_row
 from lcp_mip.solvers.search.task import Task
 
 _NO_ROUTER = -1  # the column of the line whose one cut gives the AI every case

@@ -8,8 +8,8 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Incumbent
-from lcp_mip.solvers.search.lines import LEFT, RIGHT, Line, position_of
-from lcp_mip.solvers.search.sums import cut_sums, every_row
+from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, position_of
+from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
 from lcp_mip.solvers.search.task import Task
 
 _NO_AI = 2  # stands where a position has its side

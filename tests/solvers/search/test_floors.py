@@ -12,9 +12,16 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
-from lcp_mip.solvers.search import lines
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
-from lcp_mip.solvers.search.lines import HIGH, LEFT_DROP, LEFT_FLOOR, LOW, RIGHT_DROP, RIGHT_FLOOR
+from lcp_mip.solvers.search.kernels import lines
+from lcp_mip.solvers.search.kernels.lines import (
+    HIGH,
+    LEFT_DROP,
+    LEFT_FLOOR,
+    LOW,
+    RIGHT_DROP,
+    RIGHT_FLOOR,
+)
 from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.roots import Roots, best_tree

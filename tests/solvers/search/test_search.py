@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from lcp_mip.solvers.search import pairs
 from lcp_mip.solvers.search.costs import Costs
+from lcp_mip.solvers.search.kernels import pairs
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, check_result, draw, solve
 from tests.solvers.search import unpruned

@@ -12,10 +12,18 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, kernel, routine
 from lcp_mip.solvers.parallel.work import Stop
-from lcp_mip.solvers.search.groups import Groups
-from lcp_mip.solvers.search.sums import Rows
+from lcp_mip.solvers.search.kernels.groups import Groups
+from lcp_mip.solvers.search.kernels.sums import Rows
+from lcp_mip.solvers.search.kernels.vectors import (
+    add_to,
+    lanes,
+    load,
+    lowest,
+    minimum,
+    splat,
+    store,
+)
 from lcp_mip.solvers.search.task import Task
-from lcp_mip.solvers.search.vectors import add_to, lanes, load, lowest, minimum, splat, store
 
 _TWO, EIGHT = lanes(2), lanes(8)
 _TILE = 32_768  # histogram cells that are filled together, to stay in the cache

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Stop
-from lcp_mip.solvers.search.lines import (
+from lcp_mip.solvers.search.kernels.lines import (
     HIGH,
     LOW,
     NO_ROOT,
@@ -19,9 +19,9 @@ from lcp_mip.solvers.search.lines import (
     open_span,
     search_line,
 )
-from lcp_mip.solvers.search.stumps import Stumps, fill_bins
-from lcp_mip.solvers.search.sums import Rows
-from lcp_mip.solvers.search.vectors import load, lowest
+from lcp_mip.solvers.search.kernels.stumps import Stumps, fill_bins
+from lcp_mip.solvers.search.kernels.sums import Rows
+from lcp_mip.solvers.search.kernels.vectors import load, lowest
 
 _JUMPS = 12  # along a line; longer ones make the histograms travel back and forth
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Stop
-from lcp_mip.solvers.search.lines import Line
-from lcp_mip.solvers.search.pairs import Pairs, add_rows, best_root, set_table
+from lcp_mip.solvers.search.kernels.lines import Line
+from lcp_mip.solvers.search.kernels.pairs import Pairs, add_rows, best_root, set_table
 
 
 class Tables(NamedTuple):

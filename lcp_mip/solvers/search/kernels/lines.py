@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, kernel, method, routine
 from lcp_mip.solvers.parallel.work import Stop
-from lcp_mip.solvers.search.sums import Rows
+from lcp_mip.solvers.search.kernels.sums import Rows
 
 LEFT, RIGHT = 0, 1
 NO_ROOT = -1

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, kernel
 from lcp_mip.solvers.parallel.work import Stop
-from lcp_mip.solvers.search.lines import LEFT, NO_ROOT, RIGHT, Line
-from lcp_mip.solvers.search.sums import Codes, Rows
-from lcp_mip.solvers.search.vectors import Lanes, add_to, lanes, load, lowest, splat, store
+from lcp_mip.solvers.search.kernels.lines import LEFT, NO_ROOT, RIGHT, Line
+from lcp_mip.solvers.search.kernels.sums import Codes, Rows
+from lcp_mip.solvers.search.kernels.vectors import Lanes, add_to, lanes, load, lowest, splat, store
 
 BINS_PER_ROOT = 2.0
 
