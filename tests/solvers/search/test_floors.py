@@ -52,12 +52,12 @@ def true_loss(task, rows, depth):
 
 @kernel
 def seek(sides, line, cut):
-    sides.seek_cut(line, cut)
+    lines.seek_cut(sides, line, cut)
 
 
 @kernel
 def side_loss(sides, line, side, cutoff, slack):
-    return sides.side_loss(line, side, cutoff, slack)
+    return lines.side_loss(sides, line, side, cutoff, slack)
 
 
 @pytest.mark.parametrize("limits", [{}, {"leaf_penalty": 0.01}, {"min_leaf": 12}])
