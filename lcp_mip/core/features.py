@@ -122,21 +122,26 @@ def kind_of(column: pd.Series) -> Kind:
         return "number"
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "ordered" if column.dtype.ordered else "text"
-    inferred = types.infer_dtype(column.dropna() if column.dtype == object else column)
-    if inferred == "string":
-        return _kind_of_strings(column.dropna())
-    return _INFERRED.get(inferred, "text")
+    if column.dtype != object and not types.is_string_dtype(column):
+        return _INFERRED.get(types.infer_dtype(column), "text")
+    values = column.dropna()
+    if len(values) and isinstance(values.iloc[0], pd.DateOffset):  # an interval from SQL
+        return "duration"
+    inferred = types.infer_dtype(values)
+    return _INFERRED[inferred] if inferred in _INFERRED else _kind_of_text(values)
 
 
-def _kind_of_strings(column: pd.Series) -> Kind:
-    """Text, unless it is many dates or durations, as `pandas.read_csv` leaves them."""
-    first = column[:1].astype("str")
-    if not first.str.match(r"-?\d|P|Q").any():
+def _kind_of_text(values: pd.Series) -> Kind:
+    """Text, unless it is many dates, durations or fractions, as `read_csv` can leave them."""
+    if not values[:FEW_LEVELS].astype("str").str.match(r"[-+PQ]?[\dT]").any():
         return "text"
-    texts = pd.Series(column.unique(), dtype="str")
+    texts = values.astype("str").drop_duplicates(ignore_index=True)
     texts = texts[~texts.str.lower().isin(MISSING_NUMBER)]
     if len(texts) <= FEW_LEVELS:
         return "text"
+    if texts.str.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?").all():  # codes are whole, or they recur
+        measured = texts.str.contains(r"\.0*[1-9]").any() and len(texts) > len(values) / 2
+        return "number" if measured else "text"
     if texts.str.fullmatch(DATE).all() and parse_dates(texts).notna().all():
         return "date"
     return "duration" if are_durations(texts) and parse_durations(texts).notna().all() else "text"
@@ -217,7 +222,9 @@ def _as_date(column: pd.Series) -> pd.Series:
 def _as_duration(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "m":
         return column.astype("timedelta64[us]")
-    return _parsed(column, parse_durations)
+    start = pd.Timestamp(_EPOCH)
+    spans = column.map(lambda v: start + v - start if isinstance(v, pd.DateOffset) else v)
+    return _parsed(spans, parse_durations)
 
 
 def _parsed(column: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:

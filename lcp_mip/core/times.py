@@ -1,6 +1,8 @@
 """Dates, periods and durations in the written forms that have only one meaning."""
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 _TIME = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -62,8 +64,15 @@ def are_durations(texts: pd.Series) -> bool:
     return bool(parse_durations(texts[~unclear][:100]).notna().any())
 
 
+def named_groups(texts: pd.Series, pattern: str) -> pd.DataFrame:
+    """What `texts.str.extract` gives for a whole match, several times faster."""
+    found = pc.extract_regex(pa.array(texts), f"^(?:{pattern})$")
+    groups = pa.Table.from_struct_array(found).to_pandas().set_axis(texts.index)
+    return groups.mask(groups == "")
+
+
 def _clock_seconds(texts: pd.Series) -> pd.Series:
-    parts = texts.str.extract(f"^{_CLOCK}$")
+    parts = named_groups(texts, _CLOCK)
     days, hours, minutes, seconds = (
         parts[unit].astype("float64") for unit in ("days", "hours", "minutes", "seconds")
     )
@@ -76,7 +85,7 @@ def _clock_seconds(texts: pd.Series) -> pd.Series:
 
 
 def _counted_seconds(texts: pd.Series) -> pd.Series:
-    parts = texts.str.extract(f"^{_COUNTS}$")
+    parts = named_groups(texts, _COUNTS)
     sizes = [seconds for _, seconds in _UNITS.values()]
     total = (parts[list(_UNITS)].astype("float64") * sizes).sum(axis=1, min_count=1)
     return total.mask(parts["sign"] == "-", -total)

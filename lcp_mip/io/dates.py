@@ -3,7 +3,7 @@
 import pandas as pd
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.times import parse_dates, parse_durations
+from lcp_mip.core.times import named_groups, parse_dates, parse_durations
 
 _MONTH = "[A-Za-z]{3,9}"
 _DAY = (
@@ -24,7 +24,7 @@ def date_readings(texts: pd.Series) -> dict[str, pd.Series]:
     written = texts[dates.isna() & texts.str.fullmatch(_WRITTEN)]
     if written.empty:
         return dict.fromkeys(_ORDERS, dates)
-    parts = written.str.extract(f"^{_WRITTEN}$")
+    parts = named_groups(written, _WRITTEN)
     time = parse_durations(parts["time"].fillna("0:00"))
     days = parts["day"].str.replace("([A-Za-z]{3})[A-Za-z]*", r" \1 ", regex=True)
     days = days.str.replace("[-/., ]+", " ", regex=True).str.strip()

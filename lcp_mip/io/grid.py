@@ -101,7 +101,8 @@ def header_position(rows: Sequence[Sequence[str]], path: object) -> int:
 def _is_a_case(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether the row has no word above a column of numbers, and mostly values like those below."""
     alike, figures = 0, []
-    for cell, *rest in zip_longest(*([c.strip() for c in r] for r in (row, *below)), fillvalue=""):
+    for column in zip_longest(row, *below, fillvalue=""):
+        cell, *rest = map(str.strip, column)
         values = [value for value in rest if value.lower() not in MISSING_NUMBER]
         if _DATUM.fullmatch(cell):
             figures.append(cell)

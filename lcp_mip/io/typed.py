@@ -1,6 +1,7 @@
 """Files whose columns have types of their own: Parquet, Stata, SPSS and SAS."""
 
 import datetime
+import struct
 import warnings
 from collections.abc import Collection
 from pathlib import Path
@@ -28,7 +29,8 @@ def typed_shape(path: Path) -> tuple[int, list[str]]:
         return about.number_rows or 0, about.column_names
     from pyarrow import dataset
 
-    files = dataset.dataset(path.resolve(strict=True), format="parquet", partitioning="hive")
+    partitioning = "hive" if path.is_dir() else None
+    files = dataset.dataset(path.resolve(strict=True), format="parquet", partitioning=partitioning)
     if not files.files:
         raise InputError("the folder holds no Parquet files")
     return files.count_rows(), files.schema.names
@@ -57,7 +59,22 @@ def read_typed(
             del table[name]
         elif int in map(type, first):
             table[name] = table[name].astype("Int64" if name in exact else "float64")
+        elif bytes in map(type, first) and name in _intervals(path):
+            table[name] = pd.to_timedelta(table[name].map(_seconds, na_action="ignore"), unit="s")
     return table[[name for name in columns if name in table]]
+
+
+def _intervals(path: Path) -> list[str]:
+    """The columns of Parquet's own INTERVAL type, which Arrow leaves as bytes."""
+    from pyarrow import dataset
+
+    schema = next(dataset.dataset(path).get_fragments()).metadata.schema
+    return [column.name for column in schema if column.converted_type == "INTERVAL"]
+
+
+def _seconds(interval: bytes) -> float:
+    months, days, milliseconds = struct.unpack("<3I", interval)
+    return (30 * months + days) * 86_400 + milliseconds / 1000
 
 
 def _labelled_table(path: Path, encoding: str | None) -> pd.DataFrame:

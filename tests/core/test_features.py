@@ -62,6 +62,8 @@ def test_an_array_cannot_shift_columns_that_count_from_one():
         (pd.Categorical(["lo", "hi", None], ["lo", "mid", "hi"], True), "ordered", [0, 2, np.nan]),
         ([f"0:{k:02}" for k in range(30)], "duration", 60.0 * np.arange(30)),
         ([f"1970-01-{k + 1:02}" for k in range(30)], "date", np.arange(30)),
+        (["."] + [f"{k}.5" for k in range(30)], "number", [np.nan, *(np.arange(30) + 0.5)]),
+        ([pd.DateOffset(days=1, nanoseconds=10**9), None], "duration", [86_401, np.nan]),
     ],
 )
 def test_what_has_an_order_is_a_number(values, kind, expected):

@@ -1,5 +1,6 @@
 import gzip
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -90,3 +91,22 @@ def test_parquet_is_refused_by_its_row_count(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_CASES", 8)
     with pytest.raises(InputError, match="9 rows exceed the limit of 8"):
         read_instance(tmp_path / "instance.parquet")
+
+
+@pytest.mark.parametrize(("ending", "text"), [("csv", ["shift", "month"]), ("parquet", [])])
+def test_files_of_version_one_open_whole(ending, text):
+    instance = read_instance(Path(__file__).with_name("data") / f"kinds-v1.{ending}", text=text)
+    features = {
+        "number": [0.1 + 0.2, np.nan, -1.0],
+        "flag": pd.array([True, None, False]),
+        "day": pd.to_datetime(["2024-02-01 10:30", None, "2024-03-01 00:00"]),
+        "town": ["Köln", "=1+1", None],
+        "grade": ["1", "2", "1"],
+        "shift": ["08:00", "16:00", "08:00"],
+        "month": ["2024-01", "2024-02", "2024-01"],
+    }
+    cases = {"action": [*"011"], "id": ["007", "8", "9"], "unsupported:1": [True, False, False]}
+    gamma = [[1, 0], [0, 1], [0.5, 0.25]]
+    expected = Instance(features, gamma, [1, 2, 3], weight=[1, 2, 0.5], cases=cases)
+    pd.testing.assert_frame_equal(instance.to_table(), expected.to_table(), check_dtype=False)
+    assert instance.fingerprint == "d91b34f9670e30af"  # as the teams of that version record it

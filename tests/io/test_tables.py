@@ -312,6 +312,13 @@ def test_far_dates_as_spark_saves_them(tmp_path):
     assert read_table(tmp_path / "t.parquet")["until"].tolist() == days
 
 
+def test_intervals_as_duckdb_saves_them(tmp_path):
+    query = "SELECT unnest([INTERVAL '1 day 90 seconds', NULL]) AS wait"
+    pytest.importorskip("duckdb").sql(query).write_parquet(str(tmp_path / "t.parquet"))
+    waits = numbers(read_table(tmp_path / "t.parquet")["wait"])
+    np.testing.assert_array_equal(waits, [86_490, np.nan])
+
+
 def test_a_parquet_folder_with_its_partitions(tmp_path):
     table = pd.DataFrame({"a.b": [1.5, 2.5], "year": [2023, 2024], "town": ["Leeds", "York"]})
     table.to_parquet(tmp_path / "cases", partition_cols=["year", "town"])
