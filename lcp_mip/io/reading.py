@@ -4,50 +4,30 @@ import re
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 
-from lcp_mip.core.declaration import (
-    ANY,
-    Choice,
-    Group,
-    Names,
-    Options,
-    option,
-)
+from lcp_mip.core.declaration import ANY, Choice, Group, Names, Options, option
 from lcp_mip.core.errors import InputError
+
+_option = partial(option, group=Group.READING)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading(Options):
-    text: Sequence[str] = option(
-        (), Names(), "A,B", Group.READING, "Columns to read as text, though they hold numbers."
+    text: Sequence[str] = _option(
+        (), Names(), "A,B", help="Columns to read as text, though they hold numbers or times."
     )
-    decimal: str | None = option(
-        None,
-        Choice("point", "comma"),
-        "point|comma",
-        Group.READING,
-        "The decimal mark, where 1,234 is unclear.",
+    decimal: str | None = _option(
+        None, Choice("point", "comma"), "point|comma", help="The decimal mark, as in 1,234."
     )
-    dates: str | None = option(
-        None,
-        Choice("dmy", "mdy"),
-        "dmy|mdy",
-        Group.READING,
-        "The order of dates, where 01/02/2024 is unclear.",
+    dates: str | None = _option(
+        None, Choice("dmy", "mdy"), "dmy|mdy", help="The order of dates, as in 01/02/2024."
     )
-    encoding: str | None = option(
-        None,
-        ANY,
-        "NAME",
-        Group.READING,
-        "A CSV file's encoding, if not UTF-8, UTF-16 or Windows-1252.",
+    encoding: str | None = _option(
+        None, ANY, "NAME", help="A CSV file's encoding, if not UTF-8, UTF-16 or Windows-1252."
     )
-    separator: str | None = option(
-        None, ANY, "MARK", Group.READING, "A CSV file's separator, if it is misjudged."
-    )
-    sheet: str | None = option(
-        None, ANY, "NAME", Group.READING, "The sheet of an xlsx file to read."
-    )
+    separator: str | None = _option(None, ANY, "MARK", help="A CSV file's separator, if misjudged.")
+    sheet: str | None = _option(None, ANY, "NAME", help="The sheet of a workbook to read.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

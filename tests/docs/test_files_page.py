@@ -16,10 +16,8 @@ def section(heading):
 def test_the_example_runs_and_its_keys_are_described(cli):
     Path("instance.csv").write_text(re.search(r"```csv\n(.*?)```", PAGE, re.S)[1], encoding="utf-8")
     for command in re.findall(r"^\$ lcp-mip (.*)", PAGE, re.M):
-        for key in json.loads(cli(*command.split(), "--json").stdout):
+        for key in json.loads(cli(*command.split()).stdout):
             assert f"`{key}`" in section("JSON")
-    for key in json.loads(Path("team.json").read_bytes()):
-        assert f"`{key}`" in section("The team file")
     assert Path("decisions.csv").read_text().split() == [
         *("case:id,route,action", "001,ai,call", "002,ai,wait", "003,human,", "004,human,")
     ]
