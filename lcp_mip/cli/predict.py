@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from lcp_mip.cli import arguments, outputs
+from lcp_mip.core.declaration import SHARE, Count
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.names import name_key, position
 from lcp_mip.io.endings import table_format
@@ -23,24 +24,44 @@ _IDS = ("case:id", "case:cluster", "id")
     multiple=True,
     help="Copy this column to OUT, as case:id, case:cluster and id always are. Repeatable.",
 )
+@click.option(
+    "--audit",
+    type=SHARE,
+    metavar="F",
+    help="For a pilot: send a random share F of the AI's cases to people.",
+)
+@click.option(
+    "--seed", type=Count(0), default=0, metavar="N", help="Seed of the audit's draw. Default: 0."
+)
 @arguments.json_option
 @arguments.table_options
 def command(
-    team_file: Path, table: Path, output: Path, ids: tuple[str, ...], as_json: bool
+    team_file: Path,
+    table: Path,
+    output: Path,
+    ids: tuple[str, ...],
+    audit: float | None,
+    seed: int,
+    as_json: bool,
 ) -> None:
     """Decide each case in TABLE with the saved TEAM.
 
     OUT follows TABLE row for row. `route` says who decides: `ai`, `fixed` for the overlap gate, or
     `human`, which a team of several people replaces by a name. `action` is left empty for people.
-    TABLE needs only the columns that the rules read, in any order.
+    With --audit, `audit` is the probability with which the case goes to a person.
+
+    TABLE needs only the columns that the rules read, in any order. A warning says when its cases
+    have drifted from those that chose the team.
 
     \b
     Examples:
       lcp-mip predict team.json new_cases.csv -o decisions.csv
       lcp-mip predict team.json cases.parquet --id customer -o decisions.parquet
+      lcp-mip predict team.json new_cases.csv --audit 0.2 -o pilot.csv
     """
     outputs.check_paths([output], [team_file, table])
 
+    from lcp_mip.core.features import text_of
     from lcp_mip.io.tables import naming, read_header, read_table, write_table
     from lcp_mip.io.teams import load_team
     from lcp_mip.report.results import decisions_text
@@ -63,10 +84,15 @@ def command(
             position(name, known, "column")
         carried = [names[position(name, names, "column")] for name in ids]
         carried += [name for name in names if name_key(name) in _IDS and name not in carried]
-        if clash := {"route", "action"}.intersection(carried):
+        decisions = team.predict(cases, audit=audit, seed=seed)
+        if clash := set(decisions.columns).intersection(carried):
             raise InputError(f"--id {min(clash)} would clash with the output's own; rename it")
-        decisions = team.predict(cases)
     write_table(cases[carried].join(decisions), output)
-    routes, actions = (decisions[name].value_counts().to_dict() for name in ("route", "action"))
-    counts = {"cases": len(cases), "routes": routes, "actions": actions, "output": output}
-    outputs.emit(as_json, counts, decisions_text(routes, actions, output))
+    routes, actions = (
+        {text_of(name): count for name, count in decisions[column].value_counts().items()}
+        for column in ("route", "action")
+    )
+    answer = {"cases": len(cases), "routes": routes, "actions": actions, "output": output}
+    if as_json:
+        answer |= {"edited": team.edited, "drift": team.drift(cases)}
+    outputs.emit(as_json, answer, decisions_text(routes, actions, output))

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.features import numbers
+from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import position
 
 # A policy's labels are positions in the actions. A router's are positions in the humans, or AI.
 # A gate's are positions in the actions, or OPEN. FIXED is the route of a gated case.
 AI = OPEN = -1
 FIXED = -2
+Role = Literal["gate", "router", "policy"]
 
 
 class Test(Protocol):
@@ -135,6 +137,11 @@ class Highest:
     terms: tuple[tuple[Term, ...], ...]
     intercepts: tuple[float, ...]
 
+    def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
+        """Each case's leaf, as a position in `leaves`."""
+        sums = np.array([weighted_sum(terms, cases) for terms in self.terms])
+        return np.argmax(sums + np.array(self.intercepts)[:, None], axis=0)
+
 
 @dataclass(frozen=True)
 class FromColumn:
@@ -153,7 +160,7 @@ class FromColumn:
 
     def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
         """Each case's action, as a position in `actions`."""
-        column = as_kind(cases[self.feature], "text")
+        column = respelled(cases[self.feature], self.actions)
         codes = column.cat.codes.to_numpy()
         places = np.zeros(len(column.cat.categories), dtype=np.intp)
         for code in pd.unique(codes).tolist():
@@ -192,25 +199,25 @@ def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
     if isinstance(rule, Split):
         no = leaf_of(rule.no, cases, count) + len(leaves(rule.yes))
         return np.where(rule.test.holds(cases), leaf_of(rule.yes, cases, count), no)
-    if isinstance(rule, Highest):
-        sums = np.array([weighted_sum(terms, cases) for terms in rule.terms])
-        return np.argmax(sums + np.array(rule.intercepts)[:, None], axis=0)
-    if isinstance(rule, FromColumn):
-        return rule.chosen(cases)
-    return np.zeros(count, dtype=np.intp)
+    return np.zeros(count, dtype=np.intp) if isinstance(rule, Leaf) else rule.chosen(cases)
 
 
 def labels_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
     return np.array([leaf.label for leaf in leaves(rule)])[leaf_of(rule, cases, count)]
 
 
-def feature_names(rule: Rule | None) -> list[str]:
-    """The features that a rule reads, with repeats."""
+def readers(rule: Rule | None) -> list[Any]:
+    """The parts of a rule that each read one `feature`: tests, terms, or the rule itself."""
     if isinstance(rule, Highest):
-        return [term.feature for terms in rule.terms for term in terms]
+        return [term for terms in rule.terms for term in terms]
     if isinstance(rule, FromColumn):
-        return [rule.feature]
+        return [rule]
     if not isinstance(rule, Split):
         return []
-    readers: Any = rule.test.terms if isinstance(rule.test, SumAtMost) else [rule.test]
-    return [r.feature for r in readers] + feature_names(rule.yes) + feature_names(rule.no)
+    own = rule.test.terms if isinstance(rule.test, SumAtMost) else [rule.test]
+    return [*own, *readers(rule.yes), *readers(rule.no)]
+
+
+def feature_names(rule: Rule | None) -> list[str]:
+    """The features that a rule reads, with repeats."""
+    return [reader.feature for reader in readers(rule)]

@@ -1,8 +1,9 @@
 """A team: a router, a policy and perhaps an overlap gate."""
 
 import warnings
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -10,13 +11,35 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lcp_mip.core.declaration import SHARE, Count, checked
+from lcp_mip.core.drift import Drift, DriftWarning, beyond_chance
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import MISSING_TEXT, Feature, as_frame, as_kind, has_names
+from lcp_mip.core.features import Feature
+from lcp_mip.core.frames import Table, as_frame, has_names, to_pandas
 from lcp_mip.core.hook import late_bound
-from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import counted, listing, name_key, position
+from lcp_mip.core.instance import ActionValue, Instance
+from lcp_mip.core.levels import Spellings, level_key, respelled
+from lcp_mip.core.names import counted, listing, position
 from lcp_mip.core.options import Conditions
-from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, feature_names, labels_of
+from lcp_mip.core.rounding import shortened
+from lcp_mip.core.rules import (
+    AI,
+    FIXED,
+    OPEN,
+    FromColumn,
+    Role,
+    Rule,
+    Tree,
+    feature_names,
+    labels_of,
+    leaf_of,
+    leaves,
+)
+
+EDITED = (
+    "this team was edited by hand, so it is not proved optimal, it may miss its constraints, and "
+    "its leaves' figures are gone; `lcp-mip evaluate` measures it"
+)
 
 
 class Decisions(NamedTuple):
@@ -36,9 +59,40 @@ def human_routes(humans: tuple[str, ...]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Team:
-    """`router` is None where the AI decides every case. `features` are those the rules read.
+    """Rules that say who decides each case, and what the AI does with its own.
 
-    `trained_on` is the fingerprint of the instance that chose the team.
+    `fit` and `solve` make a team, and `load_team` opens a saved one. Print it to read its rules.
+
+    Parameters
+    ----------
+    router
+        Who decides. None where the AI decides every case.
+    policy
+        The AI's action.
+    actions, humans
+        The names that the leaves' labels stand for.
+    features
+        The columns that the rules read, as they were in training.
+    gate
+        Where humans always did one thing, which is then kept. None if there is no such region.
+    conditions
+        The costs and limits that the team was chosen under.
+    trained_on, trained_cases
+        The fingerprint of the instance that chose the team, and its number of cases.
+    action_values
+        The actions in the log's own type. None if only their names are known.
+    scoring
+        How the log was scored: its columns, its reward and the reward's direction.
+    edited
+        Whether the team's file was changed by hand. Such a team is not proved optimal.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> instance = lcp_mip.read_instance("instances/stylized.csv")
+    >>> team = lcp_mip.solve(instance, policy="tree:1").team
+    >>> [feature.name for feature in team.features]
+    ['x']
     """
 
     router: Rule | None
@@ -49,7 +103,8 @@ class Team:
     gate: Tree | None = None
     conditions: Conditions = field(default_factory=Conditions)
     trained_on: str | None = field(default=None, compare=False)
-    action_values: tuple[Any, ...] | None = field(default=None, compare=False)
+    trained_cases: int | None = field(default=None, compare=False)
+    action_values: tuple[ActionValue, ...] | None = field(default=None, compare=False)
     scoring: Mapping[str, Any] | None = field(default=None, compare=False)
     edited: bool = field(default=False, compare=False)
 
@@ -62,71 +117,145 @@ class Team:
         gate: Tree | None = None,
         conditions: Conditions | None = None,
     ) -> "Team":
-        """The team of these rules, with the instance's names."""
-        columns = list(instance.features.columns)
+        """The team of these rules, with the instance's names, and with long weights shortened."""
+        names = list(instance.features.columns)
         used = dict.fromkeys(name for r in (gate, router, policy) for name in feature_names(r))
-        places = {name: position(name, columns, "feature") for name in used}
-        features = tuple(
-            Feature.of(instance.features[columns[place]].rename(name), place)
-            for name, place in places.items()
-        )
+        places = {name: position(name, names, "feature") for name in used}
+        columns = {name: instance.features[names[k]].rename(name) for name, k in places.items()}
+        features = {name: Feature.of(columns[name], place) for name, place in places.items()}
+        if isinstance(policy, FromColumn):
+            features[policy.feature] = _with_actions(features[policy.feature], instance.actions)
+        cases = pd.DataFrame(columns, index=instance.features.index, copy=False)
         return cls(
-            router,
-            policy,
+            shortened(router, cases),
+            shortened(policy, cases),
             instance.actions,
             instance.humans,
-            features,
-            gate,
+            tuple(features.values()),
+            shortened(gate, cases),
             conditions or Conditions(),
             trained_on=instance.fingerprint,
+            trained_cases=len(instance),
+            action_values=instance.action_values,
+            scoring=instance.scoring,
         )
 
-    def read(self, X: Any, *, warn: bool = True) -> pd.DataFrame:
+    def feature(self, name: str) -> Feature:
+        """What the team remembers of a column that its rules read."""
+        return self.features[position(name, [f.name for f in self.features], "feature")]
+
+    def read(self, X: Table | Instance, *, warn: bool = True) -> pd.DataFrame:
         """A table with the rules' columns, matched by name and stored as in training."""
-        table = X.features if isinstance(X, Instance) else as_frame(X)
-        if isinstance(X, Instance) and all(
-            feature.name in table and feature.describes(table[feature.name])
-            for feature in self.features
-        ):
-            return table
-        names = list(table.columns)
-        if not (isinstance(X, Instance) or has_names(X) or all(f.numbered for f in self.features)):
-            raise InputError(
-                f"this team needs named columns ({listing([f.name for f in self.features])}), "
-                "and an array has none; pass a data frame"
-            )
-        columns = {}
+        if isinstance(X, Instance):
+            table = X.features
+            if all(f.name in table and f.describes(table[f.name]) for f in self.features):
+                return table
+        else:
+            X = to_pandas(X)
+            table = as_frame(X)
+            if not has_names(X) and not all(feature.numbered for feature in self.features):
+                raise InputError(
+                    f"this team needs named columns ({listing([f.name for f in self.features])}), "
+                    "and an array has none; pass a data frame"
+                )
+        names, columns = list(table.columns), {}
         for feature in self.features:
-            column = as_kind(table[names[position(feature.name, names, "column")]], feature.kind)
-            if feature.kind == "text":
-                column = _respelled(column, feature, warn)
-            columns[feature.name] = column
+            column = table[names[position(feature.name, names, "column")]]
+            if feature.kind in ("text", "ordered"):
+                column = respelled(column, feature.levels)
+                if isinstance(self.policy, FromColumn) and feature.name == self.policy.feature:
+                    self.policy.chosen(column.to_frame(feature.name))  # refuses unknown actions
+                elif warn:
+                    _warn_of_unseen(column, feature)
+            columns[feature.name] = feature.read(column)
         return pd.DataFrame(columns, index=table.index, copy=False)
 
-    def decide(self, X: Any, *, warn: bool = True) -> Decisions:
-        cases = self.read(X, warn=warn)
-        count = len(cases)
-        action = labels_of(self.policy, cases, count)
-        route = np.full(count, AI) if self.router is None else labels_of(self.router, cases, count)
-        if self.gate is not None:
-            kept = labels_of(self.gate, cases, count)
-            route, action = np.where(kept == OPEN, (route, action), (np.full(count, FIXED), kept))
-        return Decisions(route, action)
+    def decide(self, X: Table | Instance, *, warn: bool = True) -> Decisions:
+        """Each case's route and action, as positions."""
+        return self._decisions(self.read(X, warn=warn))
 
-    def predict(self, X: Any) -> pd.DataFrame:
-        """One row per case: `route`, and `action`, which is missing where a human decides."""
-        route, action = self.decide(X)
-        routes = ("fixed", "ai", *human_routes(self.humans))
-        actions = pd.array([*self.actions, None], dtype="str")
+    def predict(
+        self, X: Table | Instance, *, audit: float | None = None, seed: int = 0
+    ) -> pd.DataFrame:
+        """Who decides each case, and the action where that is not a person.
+
+        A `DriftWarning` says when the cases are unlike those that chose the team.
+
+        Parameters
+        ----------
+        X
+            The cases: a pandas, Polars or Arrow table, or an instance. Columns go by name.
+        audit
+            For a pilot: send this share of the AI's cases to people, drawn at random.
+        seed
+            Seed of that draw. The same cases and seed give the same draw.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row per case. `route` is "ai", "fixed" for the gate, or "human", which a team of
+            several people replaces by a name. `action` has the type that it had in the log, and is
+            missing where a person decides. With `audit`, the column `audit` is the probability
+            with which the case goes to a person.
+
+        Examples
+        --------
+        >>> import lcp_mip
+        >>> instance = lcp_mip.read_instance("instances/stylized.csv")
+        >>> team = lcp_mip.solve(instance, policy="tree:1").team
+        >>> list(team.predict(instance, audit=0.1).columns)
+        ['route', 'action', 'audit']
+        """
+        cases = self.read(X)
+        route, action = decisions = self._decisions(cases)
+        pilot = {}
+        if audit is not None:
+            share = checked("audit", audit, SHARE)
+            pilot["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
+            audited = (route == AI) & (_draws(decisions, checked("seed", seed, Count(0))) < share)
+            route = np.where(audited, len(self.humans), route)
+        if drifted := self._drift(cases, decisions):
+            text = late_bound("report.rules:drift_text")(drifted, self)
+            warnings.warn(text, DriftWarning, stacklevel=2)
+        routes = pd.array(["fixed", "ai", *human_routes(self.humans), "human"], dtype="str")
+        actions = self._typed_actions().take(np.where(route >= 0, -1, action), allow_fill=True)
         return pd.DataFrame(
-            {
-                "route": pd.array(routes, dtype="str").take(route - FIXED),
-                "action": actions.take(np.where(route >= 0, len(self.actions), action)),
-            },
+            {"route": routes.take(route - FIXED), "action": actions, **pilot},
             index=X.index if isinstance(X, pd.DataFrame) else None,
         )
 
+    def drift(self, X: Table | Instance) -> list[Drift]:
+        """The shares that have moved since training: of each leaf, and of each column's gaps.
+
+        Parameters
+        ----------
+        X
+            The cases, as for `predict`.
+
+        Returns
+        -------
+        list of Drift
+            The largest change first. Empty where `predict` gives no warning of drift.
+
+        Examples
+        --------
+        >>> import lcp_mip
+        >>> instance = lcp_mip.read_instance("instances/stylized.csv")
+        >>> team = lcp_mip.solve(instance, policy="tree:1").team
+        >>> team.drift({"x": [None] * 100})[0]
+        Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None)
+        """
+        cases = self.read(X, warn=False)
+        return self._drift(cases, self._decisions(cases))
+
     def save(self, path: str | PathLike[str]) -> None:
+        """Write the team as JSON, for `load_team` and the commands.
+
+        Parameters
+        ----------
+        path
+            The file to write. It is replaced whole, or not at all.
+        """
         late_bound("io.teams:save_team")(self, path)
 
     def __str__(self) -> str:
@@ -135,31 +264,68 @@ class Team:
     def _repr_html_(self) -> str:
         return late_bound("report.html:team_html")(self)
 
+    def _decisions(self, cases: pd.DataFrame) -> Decisions:
+        count = len(cases)
+        action = labels_of(self.policy, cases, count)
+        route = np.full(count, AI) if self.router is None else labels_of(self.router, cases, count)
+        if self.gate is not None:
+            kept = labels_of(self.gate, cases, count)
+            route, action = np.where(kept == OPEN, (route, action), (np.full(count, FIXED), kept))
+        return Decisions(route, action)
 
-def _respelled(column: pd.Series, feature: Feature, warn: bool) -> pd.Series:
-    """The column with levels spelt as in training, where only case or spacing differ.
+    def _typed_actions(self) -> pd.api.extensions.ExtensionArray:
+        """The actions in a type of pandas that can also hold a gap."""
+        values: Any = self.action_values or self.actions
+        named = all(isinstance(value, str) for value in values)
+        return pd.array(values, dtype="str") if named else pd.array(values)
 
-    A file's mark for a gap is a gap here too, as in `lcp-mip predict` and in SQL.
-    """
-    known = set(feature.levels)
-    strange = [level for level in column.cat.categories if level not in known]
-    if not strange:
-        return column
-    folded = [name_key(level) for level in feature.levels]
-    spelling: dict[str, str | None] = {
-        s: None for s in strange if s.strip().lower() in MISSING_TEXT
-    }
-    spelling |= {
-        level: feature.levels[folded.index(name_key(level))]
-        for level in strange
-        if folded.count(name_key(level)) == 1
-    }
-    unseen = column[column.isin([level for level in strange if level not in spelling])]
-    if warn and len(unseen):
+    def _drift(self, cases: pd.DataFrame, decisions: Decisions) -> list[Drift]:
+        count, trained = len(cases), self.trained_cases
+        if not count or not trained:
+            return []
+        shares = [
+            Drift(training=f.gaps, now=float(cases[f.name].isna().mean()), column=f.name)
+            for f in self.features
+            if f.gaps is not None
+        ]
+        rules: list[tuple[Role, Rule | None, Any]] = [
+            ("gate", self.gate, slice(None)),
+            ("router", self.router, decisions.route != FIXED),
+            ("policy", self.policy, decisions.route == AI),
+        ]
+        for role, rule, reached in rules:
+            if rule is None or len(own := leaves(rule)) == 1:
+                continue
+            counts = np.bincount(leaf_of(rule, cases, count)[reached], minlength=len(own)).tolist()
+            shares += [
+                Drift(training=leaf.cases / trained, now=counts[k] / count, rule=role, leaf=k)
+                for k, leaf in enumerate(own)
+                if leaf.cases is not None
+            ]
+        return beyond_chance(shares, trained, count)
+
+
+def _with_actions(feature: Feature, actions: tuple[str, ...]) -> Feature:
+    """A text column of actions may hold any of them, whichever it held in training."""
+    if feature.kind != "text":
+        return feature
+    seen = Spellings(feature.levels).by_key
+    unseen = [a for a in actions if a not in feature.levels and level_key(a) not in seen]
+    return replace(feature, levels=(*feature.levels, *unseen))
+
+
+def _draws(decisions: Decisions, seed: int) -> NDArray[np.float64]:
+    """A uniform number per case. The seed alone would audit the same rows of every batch."""
+    batch = zlib.crc32(np.array(decisions, dtype="<i4").tobytes())
+    return np.random.default_rng([seed, batch]).random(len(decisions.route))
+
+
+def _warn_of_unseen(column: pd.Series, feature: Feature) -> None:
+    unseen = column[column.notna() & ~column.isin(feature.levels)]
+    if len(unseen):
+        fate = "counts as missing" if feature.kind == "ordered" else "equals no level in the rules"
         warnings.warn(
             f"column {feature.name!r}: {counted(len(unseen), 'case has', 'cases have')} a level "
-            f"unseen in training ({listing(list(unseen.unique()))}) and "
-            f"{'takes' if len(unseen) == 1 else 'take'} the 'not equal' branch",
-            stacklevel=5,
+            f"unseen in training ({listing(list(unseen.unique()))}), which {fate}",
+            stacklevel=4,
         )
-    return as_kind(column.map(lambda level: spelling.get(level, level), na_action="ignore"), "text")

@@ -1,125 +1,217 @@
-"""The team file: plain JSON, with each part's encoding beside its decoding."""
+"""The team file: plain JSON that an expert may edit."""
 
 import hashlib
 import json
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from numbers import Integral, Real
+import warnings
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+import numpy as np
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import Feature, text_of
+from lcp_mip.core.features import Feature, Kind, text_of
+from lcp_mip.core.names import position
 from lcp_mip.core.options import Conditions
-from lcp_mip.core.rules import (
-    AI,
-    OPEN,
-    AtMost,
-    Equals,
-    FromColumn,
-    Highest,
-    InSet,
-    IsMissing,
-    Leaf,
-    Rule,
-    Split,
-    SumAtMost,
-    Term,
-    Test,
-)
-from lcp_mip.core.team import Team
+from lcp_mip.core.rules import Role, feature_names, leaves
+from lcp_mip.core.team import EDITED, Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
+from lcp_mip.io.entries import Entry, json_text, without_repeats
+from lcp_mip.io.rules import RuleFormat
 
-FORMAT, VERSION = "lcp-mip team", 1
+FORMAT, VERSION = "lcp-mip team", 2
 MAX_BYTES = 100_000_000
-_FLAGS = "complete", "numbered"  # of a feature
 _NO_TEAM = "not a team file; `lcp-mip solve` and `lcp-mip fit` write one with -o"
-_Labels = dict[int, str | None]
+_ROLES: tuple[Role, ...] = get_args(Role)
+_KEYS = (
+    *("format", "version", *_ROLES, "actions", "action_values", "humans", "features"),
+    *("terms", "scoring", "trained_on", "trained_cases", "edited", "checksum"),
+)
 
 
 def save_team(team: Team, path: str | PathLike[str]) -> None:
     refuse_table_name(path, ".json")
-    text = json.dumps(team_to_dict(team), indent=2, ensure_ascii=False, allow_nan=False)
+    text = json_text(team_to_dict(team))
     with atomic_path(path) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
 
 def load_team(path: str | PathLike[str]) -> Team:
+    """Open a team that `Team.save` or a command wrote.
+
+    A file that was edited by hand loads with a warning, and without its leaves' figures.
+
+    Parameters
+    ----------
+    path
+        The team file.
+
+    Returns
+    -------
+    Team
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or holds no valid team. The message says where.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> team = lcp_mip.load_team("tests/io/data/teams-v1/humans.json")
+    >>> team.humans
+    ('Ann', 'Bo')
+    """
     try:
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(_NO_TEAM)
-        return team_from_dict(json.loads(content))
+        team = team_from_dict(json.loads(content, object_pairs_hook=without_repeats))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+    except (ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or not a team file (JSON): {error}") from None
+    if team.edited:
+        warnings.warn(f"{path}: {EDITED}", stacklevel=2)
+    return team
 
 
 def team_to_dict(team: Team) -> dict[str, Any]:
-    """The team as plain JSON values."""
-    features = [
-        {"name": f.name, "kind": f.kind}
-        | ({"levels": list(f.levels)} if f.kind == "text" else {})
-        | {flag: True for flag in _FLAGS if getattr(f, flag)}
-        for f in team.features
-    ]
-    rules = {
-        role: getattr(team, role) and _rule_to_dict(getattr(team, role), *labelling)
-        for role, labelling in _roles(team.actions, team.humans).items()
-    }
-    values = {
-        "format": FORMAT,
-        "version": VERSION,
-        "actions": list(team.actions),
-        "humans": list(team.humans),
-        "features": features,
-        **rules,
-        "terms": {
-            entry.name: _plain(getattr(team.conditions, entry.name)) for entry in fields(Conditions)
-        },
-        "trained_on": team.trained_on,
-    }
+    """The team as plain JSON values. The rules come first, since they are what people edit."""
+    values: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    for role, rule in zip(_ROLES, (team.gate, team.router, team.policy), strict=True):
+        values[role] = rule and RuleFormat(role, team.actions, team.humans, team.features).write(
+            rule
+        )
+    values |= _plain(
+        {
+            "actions": team.actions,
+            "action_values": team.action_values,
+            "humans": team.humans,
+            "features": [_write_feature(feature) for feature in team.features],
+            "terms": {key.name: getattr(team.conditions, key.name) for key in fields(Conditions)},
+            "scoring": team.scoring,
+            "trained_on": team.trained_on,
+            "trained_cases": team.trained_cases,
+            "edited": team.edited,
+        }
+    )
     return values | {"checksum": _checksum(values)}
 
 
 def team_from_dict(values: Any) -> Team:
+    """The inverse of `team_to_dict`, for any version up to the present one."""
     if not isinstance(values, dict) or values.get("format") != FORMAT:
         raise InputError(_NO_TEAM)
-    if isinstance(version := values.get("version"), int) and version > VERSION:
+    version = values.get("version")
+    if isinstance(version, int) and version > VERSION:
         raise InputError(
             f"the team file has version {version}, and this lcp-mip reads up to {VERSION}; "
             "upgrade lcp-mip"
         )
-    if values.get("checksum") != _checksum(values):
-        raise InputError(
-            "the team is damaged or was edited: its checksum does not match; undo the edit, or "
-            "save the team again"
-        )
-    actions, humans = tuple(values["actions"]), tuple(values["humans"])
-    features = (
-        Feature(
-            f["name"], f["kind"], tuple(f.get("levels", ())), *(f.get(k, False) for k in _FLAGS)
-        )
-        for f in values["features"]
-    )
-    rules = {
-        role: values[role] and _rule(values[role], *labelling)
-        for role, labelling in _roles(actions, humans).items()
-    }
+    changed = values.get("checksum") != _checksum(values)
+    try:
+        if version not in (1, VERSION):
+            raise InputError(f"there is no version {version!r}")
+        team = _read_team(Entry(values), changed)
+    except InputError as error:
+        raise InputError(f"the team is damaged or wrongly edited: {error}") from None
+    return _from_version_1(team) if version == 1 else team
+
+
+def _from_version_1(team: Team) -> Team:
+    """Version 1 is version 2 with fewer keys. What drift is measured against can be worked out."""
+    counts = [leaf.cases for leaf in leaves(team.gate or team.router or team.policy)]
+    features = tuple(replace(f, gaps=0.0) if f.complete else f for f in team.features)
+    trained = None if None in counts else sum(filter(None, counts))
+    return replace(team, features=features, trained_cases=trained)
+
+
+def _read_team(file: Entry, changed: bool) -> Team:
+    file.allow(_KEYS)
+    edited = changed or file.get("edited", False).typed(bool)
+    actions, humans = _distinct_names(file["actions"]), _distinct_names(file["humans"])
+    if {"ai", "fixed"}.intersection(humans):
+        raise file["humans"].error("'ai' and 'fixed' are routes, and cannot name a human")
+    features = [_read_feature(entry) for entry in file["features"].members()]
+    if len({feature.name for feature in features}) < len(features):
+        raise file["features"].error("a column is listed twice")
+    formats = {role: RuleFormat(role, actions, humans, features, edited) for role in _ROLES}
+    gate = None if file["gate"].value is None else formats["gate"].read_tree(file["gate"])
+    router = None if file["router"].value is None else formats["router"].read(file["router"])
+    policy = formats["policy"].read(file["policy"])
+    if changed:  # an edit may have taken out a column's last test
+        used = {name for rule in (gate, router, policy) for name in feature_names(rule)}
+        features = [feature for feature in features if feature.name in used]
+    terms, trained = file["terms"].typed(dict), file.get("trained_cases")
+    with file["terms"].blamed():
+        conditions = Conditions.of(terms)
+    if trained.value is not None and trained.number() < 1:
+        raise trained.error("expected a number of cases")
     return Team(
-        **rules,
-        actions=actions,
-        humans=humans,
-        features=tuple(features),
-        conditions=Conditions.of(values["terms"]),
-        trained_on=values["trained_on"],
+        router,
+        policy,
+        actions,
+        humans,
+        tuple(features),
+        gate,
+        conditions,
+        trained_on=file["trained_on"].typed(str, optional=True),
+        trained_cases=trained.value,
+        action_values=_read_action_values(file.get("action_values"), actions, changed),
+        scoring=file.get("scoring").typed(dict, optional=True),
+        edited=edited,
+    )
+
+
+def _distinct_names(entry: Entry) -> tuple[str, ...]:
+    names = tuple(member.name() for member in entry.members())
+    if len(set(names)) < len(names):
+        raise entry.error("a name is listed twice")
+    return names
+
+
+def _read_action_values(entry: Entry, actions: tuple[str, ...], changed: bool) -> Any:
+    if entry.value is None:
+        return None
+    # After an edit of one list alone, `predict` would silently return other actions.
+    if changed and tuple(member.name() for member in entry.members()) != actions:
+        raise entry.error('these must be the "actions", in their order; or write null')
+    return tuple(entry.value)
+
+
+def _write_feature(feature: Feature) -> dict[str, Any]:
+    """The fields that differ from their defaults."""
+    pairs = ((key, getattr(feature, key.name)) for key in fields(Feature))
+    return {
+        key.name: value for key, value in pairs if key.default is MISSING or value != key.default
+    }
+
+
+def _read_feature(entry: Entry) -> Feature:
+    entry.allow([key.name for key in fields(Feature)])
+    kind, kinds = entry["kind"].name(), get_args(Kind)
+    with entry["kind"].blamed():
+        kind = kinds[position(kind, kinds, "kind")]
+    gaps, period = entry.get("gaps"), entry.get("period")
+    if gaps.value is not None and not 0 <= gaps.number() <= 1:
+        raise gaps.error("expected a share from 0 to 1")
+    if period.value not in (None, "Y", "Q", "M", "D"):
+        raise period.error("expected Y, Q, M or D")
+    flags = ("complete", "numbered", "whole", "binary")
+    return Feature(
+        entry["name"].name(),
+        kind,
+        _distinct_names(entry.get("levels", [])),
+        gaps=gaps.value,
+        period=period.value,
+        **{flag: entry.get(flag, False).typed(bool) for flag in flags},
     )
 
 
@@ -131,95 +223,10 @@ def _checksum(values: Mapping[str, Any]) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """The value in JSON's own types."""
     if isinstance(value, Mapping):
-        return {text_of(key): _plain(entry) for key, entry in value.items()}
-    if isinstance(value, Integral):
-        return int(value)
-    return float(value) + 0.0 if isinstance(value, Real) else value  # the sum drops the sign of -0
-
-
-def _roles(actions: Sequence[str], humans: Sequence[str]) -> dict[str, tuple[str, _Labels]]:
-    """For each rule, the key that its leaves use, and the name of each label."""
-    return {
-        "gate": ("keep", {OPEN: None, **dict(enumerate(actions))}),
-        "router": ("route", {AI: "ai", **dict(enumerate(humans))}),
-        "policy": ("action", dict(enumerate(actions))),
-    }
-
-
-def _rule_to_dict(rule: Rule, key: str, labels: _Labels) -> dict[str, Any]:
-    if isinstance(rule, Split):
-        yes, no = (_rule_to_dict(branch, key, labels) for branch in (rule.yes, rule.no))
-        return {"if": _test_to_dict(rule.test), "then": yes, "else": no}
-    if isinstance(rule, FromColumn):
-        return {"column": rule.feature}
-    if isinstance(rule, Highest):
-        choices = [
-            {
-                "intercept": _plain(intercept),
-                "sum": _sum_to_list(terms),
-                "then": _rule_to_dict(leaf, key, labels),
-            }
-            for leaf, terms, intercept in zip(rule.leaves, rule.terms, rule.intercepts, strict=True)
-        ]
-        return {"highest": choices}
-    recorded = {"cases": _plain(rule.cases), "value": _plain(rule.value)}
-    finite = {name: x for name, x in recorded.items() if x is not None and math.isfinite(x)}
-    return {key: labels[rule.label], **finite}
-
-
-def _rule(entry: Mapping[str, Any], key: str, labels: _Labels) -> Any:
-    if "if" in entry:
-        return Split(_test(entry["if"]), *(_rule(entry[b], key, labels) for b in ("then", "else")))
-    if "column" in entry:
-        return FromColumn.of(entry["column"], tuple(map(str, labels.values())))
-    if choices := entry.get("highest"):
-        return Highest(
-            tuple(_rule(choice["then"], key, labels) for choice in choices),
-            tuple(_sum(choice["sum"]) for choice in choices),
-            tuple(float(choice["intercept"]) for choice in choices),
-        )
-    label = {name: label for label, name in labels.items()}[entry[key]]
-    return Leaf(label, entry.get("cases"), entry.get("value"))
-
-
-def _test_to_dict(test: Test) -> dict[str, Any]:
-    match test:
-        case AtMost(feature, threshold, missing):
-            return {"feature": feature, "at_most": _plain(threshold), "or_missing": bool(missing)}
-        case Equals(feature, level, missing):
-            return {"feature": feature, "equals": level, "or_missing": bool(missing)}
-        case InSet(feature, levels, missing):
-            return {"feature": feature, "in": list(levels), "or_missing": bool(missing)}
-        case IsMissing(feature):
-            return {"is_missing": feature}
-        case SumAtMost(terms, threshold):
-            return {"sum": _sum_to_list(terms), "at_most": _plain(threshold)}
-    raise InputError(f"a team with a test of type {type(test).__name__} cannot be saved")
-
-
-def _test(entry: Mapping[str, Any]) -> Test:
-    if "is_missing" in entry:
-        return IsMissing(entry["is_missing"])
-    if "sum" in entry:
-        return SumAtMost(_sum(entry["sum"]), float(entry["at_most"]))
-    if "in" in entry:
-        return InSet(entry["feature"], tuple(entry["in"]), entry["or_missing"])
-    if "equals" in entry:
-        return Equals(entry["feature"], entry["equals"], entry["or_missing"])
-    return AtMost(entry["feature"], float(entry["at_most"]), entry["or_missing"])
-
-
-def _sum_to_list(terms: Sequence[Term]) -> list[dict[str, Any]]:
-    return [
-        {"feature": term.feature, "weight": _plain(term.weight)}
-        | ({"if_missing": _plain(term.fill)} if term.level is None else {"equals": term.level})
-        for term in terms
-    ]
-
-
-def _sum(entries: Sequence[Mapping[str, Any]]) -> tuple[Term, ...]:
-    return tuple(
-        Term(e["feature"], float(e["weight"]), e.get("equals"), float(e.get("if_missing", 0)))
-        for e in entries
-    )
+        return {text_of(key): _plain(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(member) for member in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value + 0.0 if isinstance(value, float) else value  # the sum drops the sign of -0

@@ -43,7 +43,7 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
     if isinstance(rule, Leaf):
         text = label_text(rule, role, team)
         text = text[0].upper() + text[1:] if answer else f"Always: {text}"
-        return Box(text, _kind(rule, role), answer, leaf_note(rule))
+        return Box(text, _kind(rule, role), answer, leaf_note(rule, team))
     if isinstance(rule, Highest):
         scored = zip(rule.leaves, rule.terms, rule.intercepts, strict=True)
         children = tuple(

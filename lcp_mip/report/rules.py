@@ -1,10 +1,15 @@
-"""A team's rules in words, in the user's names and units."""
+"""A team's rules in words, in the user's names and units.
+
+No threshold or weight is rounded here: whoever follows the words decides as `predict` does.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
-from lcp_mip.core.features import date_of
+import pandas as pd
+
+from lcp_mip.core.drift import Drift
+from lcp_mip.core.features import Feature
 from lcp_mip.core.names import counted
 from lcp_mip.core.rules import (
     AI,
@@ -23,29 +28,46 @@ from lcp_mip.core.rules import (
     Test,
     leaves,
 )
-from lcp_mip.core.team import Team
-from lcp_mip.report.layout import shown
-from lcp_mip.report.numbers import rounded
+from lcp_mip.core.rules import Role as Role
+from lcp_mip.core.team import EDITED, Team
+from lcp_mip.core.thresholds import threshold_text
+from lcp_mip.report.layout import paragraph, shown
+from lcp_mip.report.numbers import estimate_text, share_text
+from lcp_mip.report.outcome import Outcome
+from lcp_mip.validation.intervals import Estimate
 
-Role = Literal["gate", "router", "policy"]
 TITLES: dict[Role, str] = {
     "gate": "Gate (where humans always did one thing, it is kept)",
     "router": "Router (who decides)",
     "policy": "Policy (what the AI does)",
 }
 _ALIGNED = 72  # a longer line does not push the other lines' figures to the right
-_DATED_DAYS = 100_000  # thresholds further from 1970 are beyond what a timestamp holds
+_DRIFTS_NAMED = 4
+_UNITS = {"date": "days since 1970", "duration": "seconds"}
 
 
 def team_text(team: Team) -> str:
+    """The rules as indented lines, with each leaf's figures beside it."""
     lines: list[tuple[str, str]] = []
     for role, rule in rules_of(team):
         lines.append((TITLES[role], ""))
         lines.extend(("  " + text, note) for text, note in _lines(rule, role, team))
     width = max((len(text) for text, note in lines if note and len(text) <= _ALIGNED), default=0)
     text = "\n".join(f"{text:<{width}}   {note}".rstrip() for text, note in lines)
-    valued = any(leaf.value is not None for _, rule in rules_of(team) for leaf in leaves(rule))
-    return text + "\nA leaf's value is the mean reward of its cases, in-sample." * valued
+    return f"{text}\n{paragraph(legend(team))}".rstrip()
+
+
+def legend(team: Team) -> str:
+    """What the leaves' figures mean, or why there are none."""
+    if team.edited:
+        return f"Note: {EDITED}."
+    own = [leaf for _, rule in rules_of(team) for leaf in leaves(rule)]
+    if all(leaf.value is None for leaf in own):
+        return ""
+    outcome = Outcome.of(team)
+    direction = f" ({outcome.direction})" if outcome.minimize else ""
+    interval = ", with a 95% interval" if any(leaf.low is not None for leaf in own) else ""
+    return f"A leaf's value is the {outcome.mean} there{direction}, in-sample{interval}."
 
 
 def rules_of(team: Team) -> list[tuple[Role, Rule]]:
@@ -66,38 +88,42 @@ def label_text(leaf: Leaf, role: Role, team: Team) -> str:
     return f"{'keep action' if role == 'gate' else 'action'} {shown(team.actions[leaf.label])}"
 
 
-def leaf_note(leaf: Leaf) -> str:
-    """The leaf's cases and in-sample value, as far as they are recorded."""
+def leaf_note(leaf: Leaf, team: Team) -> str:
+    """The leaf's recorded figures, with its value in the outcome's own direction."""
     parts = [] if leaf.cases is None else [counted(leaf.cases, "case")]
+    if leaf.took is not None:
+        parts.append(f"{leaf.took:,} took it")
     if leaf.value is not None and math.isfinite(leaf.value):
-        parts.append(f"value {rounded(leaf.value, 4)}")
+        value = Outcome.of(team).level(Estimate(leaf.value, leaf.low, leaf.high))
+        parts.append(f"value {estimate_text(value)}")
     return ", ".join(parts)
 
 
 def condition_text(test: Test, team: Team, holds: bool = True) -> str:
     """The test, or with `holds=False` its opposite, and where training's missing values go."""
     match test:
-        case IsMissing(feature):
-            return f"{shown(feature)} is {'' if holds else 'not '}missing"
+        case IsMissing(name):
+            return f"{shown(name)} is {'' if holds else 'not '}missing"
         case SumAtMost(terms, threshold):
-            return f"{sum_text(terms, team)} {'<=' if holds else '>'} {rounded(threshold)}"
-        case Equals(feature, level, missing):
+            return f"{sum_text(terms, team)} {'<=' if holds else '>'} {_exact(threshold)}"
+        case Equals(name, level, missing):
             relation = f"{'=' if holds else '!='} {shown(level)}"
-        case InSet(feature, levels, missing):
-            relation = f"{'in' if holds else 'not in'} {{{', '.join(map(shown, levels))}}}"
-        case AtMost(feature, threshold, missing):
-            relation = _comparison(_kind(feature, team), float(threshold), holds)
+        case InSet(name, levels, missing):
+            members = (repr(level) if "," in level else shown(level) for level in levels)
+            relation = f"{'in' if holds else 'not in'} {{{', '.join(members)}}}"
+        case AtMost(name, threshold, missing):
+            relation = _comparison(team.feature(name), float(threshold), holds)
         case _:
             return f"{'' if holds else 'not '}{test}"
-    return f"{shown(feature)} {relation}" + " or missing" * (
-        missing == holds and _gaps(feature, team)
-    )
+    takes_gaps = missing == holds and not team.feature(name).complete
+    return f"{shown(name)} {relation}{' or missing' if takes_gaps else ''}"
 
 
 def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
     """For each leaf, in the order of `leaves`, the conditions that lead to it."""
     if isinstance(rule, Highest):
-        return [[f"the score of {shown(name)} is highest"] for name in _choices(rule, team)]
+        names = (*team.humans, "the AI") if rule is team.router else team.actions
+        return [[f"the score of {shown(names[leaf.label])} is highest"] for leaf in rule.leaves]
     if isinstance(rule, FromColumn):
         return [[f"{shown(rule.feature)} = {shown(action)}"] for action in rule.actions]
     if isinstance(rule, Leaf):
@@ -110,58 +136,83 @@ def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
 
 
 def sum_text(terms: Sequence[Term], team: Team, intercept: float = 0.0) -> str:
-    """A weighted sum, rounded for reading. A condition in brackets counts 1 where it holds."""
-    parts = [(intercept, rounded(abs(intercept)))] if intercept or not terms else []
+    """A weighted sum. A condition in square brackets counts 1 where it holds."""
+    parts = [(intercept, _exact(abs(intercept)))] if intercept or not terms else []
     for term in terms:
-        name, kind = shown(term.feature), _kind(term.feature, team)
-        if term.level is not None:
-            name = f"[{name} = {shown(term.level)}]"
-        else:
-            remarks = ["days since 1970"] * (kind == "date")
-            remarks += [f"{rounded(term.fill)} if missing"] * _gaps(term.feature, team)
-            name += f" ({'; '.join(remarks)})" * bool(remarks)
-        size = rounded(abs(term.weight))
-        parts.append((term.weight, name if size == "1" else f"{size} * {name}"))
+        name, size = _term_text(term, team.feature(term.feature)), abs(term.weight)
+        parts.append((term.weight, name if size == 1 else f"{_exact(size)} * {name}"))
     text = " ".join(f"{'-' if weight < 0 else '+'} {part}" for weight, part in parts)
     return text[2:] if text.startswith("+") else "-" + text[2:]
 
 
-def _kind(name: str, team: Team) -> str:
-    return next((feature.kind for feature in team.features if feature.name == name), "number")
+def drift_text(drifted: Sequence[Drift], team: Team) -> str:
+    """The warning of `predict`, with a line for each of the largest changes."""
+    lines = ["these cases have drifted from those that chose the team; check how they were made"]
+    for drift in drifted[:_DRIFTS_NAMED]:
+        if drift.rule is None or drift.leaf is None:
+            what = f"gaps in column {drift.column!r}"
+        else:
+            rule = dict(rules_of(team))[drift.rule]
+            label = label_text(leaves(rule)[drift.leaf], drift.rule, team)
+            path = " and ".join(leaf_conditions(rule, team)[drift.leaf])
+            what = f"{label} ({path})" if len(path) <= _ALIGNED else f"{label} ({drift.rule})"
+        lines.append(
+            f"{what}: {share_text(drift.training)} in training, {share_text(drift.now)} now"
+        )
+    if len(drifted) > _DRIFTS_NAMED:
+        lines.append(f"and {counted(len(drifted) - _DRIFTS_NAMED, 'smaller change')}")
+    return "\n  ".join(lines)
 
 
-def _gaps(name: str, team: Team) -> bool:
-    return not any(feature.complete for feature in team.features if feature.name == name)
+def _exact(number: float) -> str:
+    return repr(float(number) + 0.0).removesuffix(".0")
 
 
-def _comparison(kind: str, threshold: float, holds: bool) -> str:
-    if kind == "boolean" and 0 <= threshold < 1:
+def _term_text(term: Term, feature: Feature) -> str:
+    name = shown(term.feature)
+    if term.level is not None:
+        return f"[{name} = {shown(term.level)}]"
+    remarks = [_UNITS[feature.kind]] if feature.kind in _UNITS else []
+    if feature.kind == "ordered":
+        remarks.append(", ".join(f"{k} for {shown(lv)}" for k, lv in enumerate(feature.levels)))
+    if not feature.complete:
+        remarks.append(f"{_exact(term.fill)} if missing")
+    return f"{name} ({'; '.join(remarks)})" if remarks else name
+
+
+def _comparison(feature: Feature, threshold: float, holds: bool) -> str:
+    """`<= threshold` or its opposite, in terms of the values that the column takes."""
+    if feature.kind == "boolean" and 0 <= threshold < 1:
         return "is false" if holds else "is true"
-    if kind == "date" and abs(threshold) < _DATED_DAYS:
-        moment = str(date_of(threshold)).removesuffix(" 00:00:00")
-        return f"{'on or before' if holds else 'after'} {moment}"
-    # Never rounded: a rounded threshold could put a real case on the other side.
-    return f"{'<=' if holds else '>'} {str(threshold + 0.0).removesuffix('.0')}"
-
-
-def _choices(rule: Highest, team: Team) -> list[str]:
-    names = (*team.humans, "the AI") if rule is team.router else team.actions
-    return [names[leaf.label] for leaf in rule.leaves]
+    if feature.binary and 0 <= threshold < 1:
+        return "is no (0)" if holds else "is yes (1)"
+    if feature.whole and abs(threshold) < 2**53:
+        return f"<= {math.floor(threshold)}" if holds else f">= {math.floor(threshold) + 1}"
+    if feature.kind == "ordered" and 0 <= threshold < len(feature.levels) - 1:
+        cut = math.floor(threshold) + 1
+        first, *others = map(shown, feature.levels[:cut] if holds else feature.levels[cut:])
+        return f"from {first} to {others[-1]}" if others else f"= {first}"
+    text = threshold_text(feature, threshold)
+    if text and feature.kind == "date":
+        last = pd.Period(text, feature.period) if feature.period else text
+        within = "in" if feature.period in ("Y", "Q", "M") else "on"
+        return f"{within} or before {last}" if holds else f"after {last}"
+    return f"{'<=' if holds else '>'} {shown(text or _exact(threshold))}"
 
 
 def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:
     """Each line of a rule, with the figures that stand beside it."""
     if isinstance(rule, Leaf):
-        yield f"always: {label_text(rule, role, team)}", leaf_note(rule)
+        yield f"always: {label_text(rule, role, team)}", leaf_note(rule, team)
     elif isinstance(rule, Highest):
         yield "the highest score wins:", ""
         for leaf, terms, intercept in zip(rule.leaves, rule.terms, rule.intercepts, strict=True):
-            yield f"  {label_text(leaf, role, team)}", leaf_note(leaf)
+            yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
             yield f"    score = {sum_text(terms, team, intercept)}", ""
     elif isinstance(rule, FromColumn):
         yield f"the action in column {shown(rule.feature)}:", ""
         for leaf in rule.leaves:
-            yield f"  {label_text(leaf, role, team)}", leaf_note(leaf)
+            yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
     else:
         yield from _branches(rule, role, team)
 
@@ -171,7 +222,7 @@ def _branches(rule: Split, role: Role, team: Team) -> Iterator[tuple[str, str]]:
         repeated = not holds and isinstance(rule.test, SumAtMost)
         head = "otherwise:" if repeated else f"if {condition_text(rule.test, team, holds)}:"
         if isinstance(branch, Leaf):
-            yield f"{head} {label_text(branch, role, team)}", leaf_note(branch)
+            yield f"{head} {label_text(branch, role, team)}", leaf_note(branch, team)
         else:
             yield head, ""
             yield from (("    " + text, note) for text, note in _branches(branch, role, team))

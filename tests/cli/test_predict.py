@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from lcp_mip import Team, read_table
+from lcp_mip import Team, load_team, read_table
 from lcp_mip.core.rules import Leaf
 
 DATA = Path(__file__).parents[1] / "io" / "data"
@@ -37,6 +37,25 @@ def test_a_constant_team_needs_no_column(cli, name):
     pd.DataFrame({"x": [1, 2]}).to_parquet("cases.parquet")
     cli("predict", "team.json", name, "-o", "out.csv")
     assert Path("out.csv").read_text() == "route,action\nai,1\nai,1\n"
+
+
+def test_a_pilot_is_the_same_as_in_python(cli):
+    team, table = DATA / "teams-v1" / "tree.json", DATA / "teams-v1" / "instance.csv"
+    cli("predict", team, table, "--audit", 0.5, "--seed", 3, "-o", "out.csv")
+    expected = load_team(team).predict(read_table(table), audit=0.5, seed=3)
+    assert pd.read_csv("out.csv", dtype={"action": "str"}).equals(expected)
+    assert "--audit" in cli("predict", team, table, "--audit", 5, "-o", "o.csv", status=2).stderr
+
+
+def test_drift_and_edits_are_said(cli):
+    text = (DATA / "teams-v1" / "humans.json").read_text(encoding="utf-8")
+    Path("team.json").write_text(text.replace('"route": "Bo"', '"route": "Ann"'), encoding="utf-8")
+    Path("cases.csv").write_text("town,seen,dose,age,smoker\n" + "York,,1,1,0\n" * 30)
+    run = cli("predict", DATA / "teams-v1" / "humans.json", "cases.csv", "-o", "o.csv", "--json")
+    assert "gaps in column 'seen': 0.0% in training, 100.0% now" in run.stderr
+    assert json.loads(run.stdout)["drift"][0]["column"] == "seen"
+    run = cli("predict", "team.json", "cases.csv", "-o", "out.csv", "--json")
+    assert "edited by hand" in run.stderr and json.loads(run.stdout)["edited"]
 
 
 def test_no_cases_give_no_decisions(cli):

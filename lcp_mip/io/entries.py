@@ -1,0 +1,101 @@
+"""JSON that people edit: laid out for reading, and read with errors that say where."""
+
+import json
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import text_of
+
+_WIDTH = 100
+_REQUIRED: Any = object()
+_NOUNS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+
+
+def json_text(value: Any, indent: str = "", lead: int = 0) -> str:
+    """Indented JSON in which a short object or list that holds no object stands on one line.
+
+    `lead` is the width of the key before the value.
+    """
+    line = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    if not isinstance(value, dict | list) or not value:
+        return line
+    members = value.values() if isinstance(value, dict) else value
+    if len(indent) + lead + len(line) < _WIDTH and not any(isinstance(m, dict) for m in members):
+        return line
+    keys = [f"{json_text(key)}: " if isinstance(value, dict) else "" for key in value]
+    inner = indent + "  "
+    pairs = zip(keys, members, strict=True)
+    lines = [inner + key + json_text(member, inner, len(key)) for key, member in pairs]
+    return "\n".join([line[0], ",\n".join(lines), indent + line[-1]])
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For `json.loads`, which would silently keep the last of two equal keys."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"the key {key!r} stands twice in one object; delete one")
+        found[key] = value
+    return found
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A value of a JSON file, and the `place` where it stands, such as `policy.then.if`."""
+
+    value: Any
+    place: str = ""
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.typed(dict)
+
+    def __getitem__(self, key: str) -> "Entry":
+        return self.get(key, _REQUIRED)
+
+    def get(self, key: str, default: Any = None) -> "Entry":
+        if key not in self and default is _REQUIRED:
+            raise self.error(f"the key {key!r} is missing")
+        return Entry(self.value.get(key, default), f"{self.place}.{key}".removeprefix("."))
+
+    def allow(self, keys: Collection[str]) -> None:
+        """Refuses any other key, since a misspelt one would be an edit with no effect."""
+        for key in self.typed(dict):
+            if key not in keys:
+                raise self.error(
+                    f"the key {key!r} does not belong here; these do: {', '.join(keys)}"
+                )
+
+    def members(self) -> list["Entry"]:
+        return [Entry(value, f"{self.place}[{k}]") for k, value in enumerate(self.typed(list))]
+
+    def typed(self, wanted: type, optional: bool = False) -> Any:
+        if not (isinstance(self.value, wanted) or (optional and self.value is None)):
+            raise self._unwanted(_NOUNS[wanted])
+        return self.value
+
+    def number(self) -> float:
+        if type(self.value) not in (int, float) or not math.isfinite(self.value):
+            raise self._unwanted("a finite number")
+        return float(self.value)
+
+    def name(self) -> str:
+        """Text. A number or a truth value may be typed without its quotes."""
+        return text_of(self.value) if isinstance(self.value, int | float) else self.typed(str)
+
+    def error(self, fault: str) -> InputError:
+        return InputError(f"at {self.place}: {fault}" if self.place else fault)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Gives an error in the block this entry's place."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error)) from None
+
+    def _unwanted(self, noun: str) -> InputError:
+        return self.error(f"expected {noun}, got {json.dumps(self.value, ensure_ascii=False)[:60]}")
