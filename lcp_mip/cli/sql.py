@@ -5,24 +5,40 @@ from pathlib import Path
 import click
 
 from lcp_mip.cli import arguments, outputs
+from lcp_mip.core.dialects import DIALECT, Dialect
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 
 
 @arguments.command
 @click.argument("team", type=arguments.FILE)
+@click.option(
+    "--dialect",
+    type=DIALECT,
+    default="sqlite",
+    metavar="D",
+    help=f"The database: {', '.join(DIALECT.choices)}. Default: sqlite.",
+)
 @click.option("--table", default="cases", metavar="NAME", help="The table to read. Default: cases.")
+@click.option("--schema", metavar="NAME", help="The table's schema, or DATABASE.SCHEMA.")
 @click.option("--keep", multiple=True, metavar="COL", help="A column to carry along. Repeatable.")
 @arguments.output_option("FILE", "Write the query to FILE instead of printing it.")
 @arguments.json_option
 def command(
-    team: Path, table: str, keep: tuple[str, ...], output: Path | None, as_json: bool
+    team: Path,
+    dialect: Dialect,
+    table: str,
+    schema: str | None,
+    keep: tuple[str, ...],
+    output: Path | None,
+    as_json: bool,
 ) -> None:
-    """Write a saved TEAM as one SQLite query, which gives each row's route and action.
+    """Write a saved TEAM as one SQL query, which gives each row's route and action.
 
     \b
-    Example:
+    Examples:
       lcp-mip sql team.json --table applications --keep id -o team.sql
+      lcp-mip sql team.json --dialect postgres --schema lending --table applications
     """
     refuse_table_name(output, ".sql")
     outputs.check_paths([output], [team])
@@ -30,7 +46,7 @@ def command(
     from lcp_mip.io.teams import load_team
     from lcp_mip.report.sql import to_sql
 
-    query = to_sql(load_team(team), table, keep)
+    query = to_sql(load_team(team), table, keep, dialect=dialect, schema=schema)
     if output:
         with atomic_path(output) as temporary:
             temporary.write_bytes(f"{query};\n".encode())

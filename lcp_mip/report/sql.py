@@ -1,223 +1,225 @@
-"""A team as one SQLite query that decides as `Team.predict` does."""
+"""A team as one SQL query that decides as `Team.predict` does."""
 
-import math
-import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
-from string import ascii_lowercase, ascii_uppercase
+
+import pandas as pd
+from sqlglot import exp
 
 from lcp_mip.core import limits
+from lcp_mip.core.declaration import checked
+from lcp_mip.core.dialects import DIALECT, Dialect
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import MISSING_TEXT, Feature
-from lcp_mip.core.names import name_key
+from lcp_mip.core.features import numbers
+from lcp_mip.core.levels import respelled
 from lcp_mip.core.rules import (
     AI,
     OPEN,
     AtMost,
     Equals,
+    FromColumn,
     Highest,
+    InSet,
     IsMissing,
     Leaf,
     Rule,
-    Split,
     SumAtMost,
     Term,
     Test,
+    leaves,
+    readers,
 )
 from lcp_mip.core.team import Team, human_routes
-from lcp_mip.io.columns import MISSING_NUMBER
+from lcp_mip.report.sql_columns import ASCII_LOWER, ColumnSql
+from lcp_mip.report.sql_steps import Sql, Steps, case, sql, text
 
-MAX_TERMS = 900  # SQLite refuses an expression more than 1,000 operators deep
-_ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)  # how SQLite compares names
+MAX_TERMS = 900  # SQLite and DuckDB refuse an expression more than 1,000 operators deep
 
 
-def to_sql(team: Team, table: str = "cases", keep: Sequence[str] = ()) -> str:
-    """A query over `table` that gives the `keep` columns, `route` and `action` for each row."""
+def to_sql(
+    team: Team,
+    table: str = "cases",
+    keep: Sequence[str] = (),
+    *,
+    dialect: Dialect = "sqlite",
+    schema: str | None = None,
+) -> str:
+    """Write a team as one query, which gives `route` and `action` for each row of a table.
+
+    Parameters
+    ----------
+    team
+        The team to export.
+    table
+        The name of the table, or view, that holds the cases.
+    keep
+        Columns of the table to carry along, such as an id.
+    dialect
+        The database: sqlite, duckdb, postgres, mysql, bigquery, snowflake or spark.
+    schema
+        Where the table is, such as "sales" or "warehouse.sales", if not in the default schema.
+
+    Returns
+    -------
+    str
+        The query, without a closing semicolon, so that it can also define a view.
+
+    Examples
+    --------
+    >>> import sqlite3
+    >>> import lcp_mip
+    >>> instance = lcp_mip.read_instance("instances/stylized.csv")
+    >>> team = lcp_mip.solve(instance, policy="tree:1").team
+    >>> database = sqlite3.connect(":memory:")
+    >>> _ = instance.features.to_sql("cases", database)
+    >>> rows = database.execute(lcp_mip.to_sql(team)).fetchall()
+    >>> [route for route, action in rows] == list(team.predict(instance)["route"])
+    True
+    >>> database.close()
+    """
     keep = [keep] if isinstance(keep, str) else list(keep)
-    carried = [f"case:{name}" for name in keep]
-    _require_distinct([*(feature.name for feature in team.features), *carried])
+    _require_distinct([feature.name for feature in team.features])
     _require_distinct([*keep, "route", "action"])
+    steps = Steps(_table(table, schema), checked("dialect", dialect, DIALECT))
+    outputs = {name: sql(steps.read(name, f"kept {name}")) for name in keep}
+    writer = _RuleWriter(steps, team)
 
-    writer = _RuleWriter()
-    actions = dict(enumerate(map(_text, team.actions)))
-    routes = dict(enumerate(map(_text, human_routes(team.humans))))
-    decided = [
-        *map(_name, carried),
-        f"{writer.rule(team.router or Leaf(AI), {**routes, AI: _text('ai')})} AS router",
-        f"{writer.rule(team.policy, actions)} AS policy",
-    ]
-    route, action = "router", "CASE WHEN router = 'ai' THEN policy END"
-    if team.gate is not None:
-        decided.append(f"{writer.rule(team.gate, {**actions, OPEN: 'NULL'})} AS gate")
-        route = "CASE WHEN gate IS NULL THEN router ELSE 'fixed' END"
-        action = f"COALESCE(gate, {action})"
-
-    read = [f"{_column(name)} AS {_name(alias)}" for name, alias in zip(keep, carried, strict=True)]
-    read += [f"{_stored(f, writer.levels[f.name])} AS {_name(f.name)}" for f in team.features]
-    shown = [f"{_name(alias)} AS {_name(name)}" for name, alias in zip(keep, carried, strict=True)]
-    shown += [f"{route} AS route", f"{action} AS action"]
-    query = (
-        f"WITH lcp_mip_features AS (\n{_select(read or ['1'])}\n  FROM {_name(table)} AS t\n"
-        f"), lcp_mip_rules AS (\n{_select(decided)}\n  FROM lcp_mip_features\n)\n"
-        f"{_select(shown, indent='')}\nFROM lcp_mip_rules"
-    )
-    if "\0" in query:
-        raise InputError("a name or level holds a NUL character, which SQL cannot; rename it")
-    return query
+    actions = dict(enumerate(map(exp.convert, team.action_values or team.actions)))
+    routes = {AI: text("ai"), **dict(enumerate(map(text, human_routes(team.humans))))}
+    router = steps.let("router", writer.rule(team.router or Leaf(AI), routes))
+    policy = steps.let("policy", writer.rule(team.policy, actions))
+    route, action = router, f"CASE WHEN {router} = 'ai' THEN {policy} END"
+    if team.gate and any(leaf.label != OPEN for leaf in leaves(team.gate)):
+        gate = steps.let("gate", writer.rule(team.gate, {**actions, OPEN: exp.null()}))
+        route = f"CASE WHEN {gate} IS NULL THEN {router} ELSE 'fixed' END"
+        action = f"COALESCE({gate}, {action})"
+    return steps.query({**outputs, "route": sql(route), "action": sql(action)})
 
 
 class _RuleWriter:
-    """Writes rules over the stored columns, and notes which text `levels` they test."""
+    """Writes a team's rules over steps that read its columns."""
 
-    def __init__(self) -> None:
-        self.levels: dict[str, set[str]] = defaultdict(set)
+    def __init__(self, steps: Steps, team: Team) -> None:
+        self._steps, self._team = steps, team
+        self._columns = {feature.name: ColumnSql(steps, feature) for feature in team.features}
+        tested = _tested_levels(team)
+        self._values: dict[str, Sql] = {}
+        for feature in team.features:
+            name, column = feature.name, self._columns[feature.name]
+            value = column.level(tested[name]) if feature.kind == "text" else column.number()
+            self._values[name] = sql(steps.let(name, value))
 
-    def rule(self, rule: Rule, labels: Mapping[int, str], indent: str = "    ") -> str:
+    def rule(self, rule: Rule, labels: Mapping[int, Sql]) -> Sql:
         if isinstance(rule, Leaf):
-            return labels[rule.label]
-        inner = indent + "  "
+            return labels[rule.label].copy()
         if isinstance(rule, Highest):
-            sums = [
-                f"{self._sum(terms)} + {_number(intercept)}"
-                for terms, intercept in zip(rule.terms, rule.intercepts, strict=True)
-            ]
-            head = "CASE MAX(" + f",\n{inner}  ".join(sums if len(sums) > 1 else sums * 2) + ")"
-            pairs = zip(sums, rule.leaves, strict=True)
-            branches = [f"WHEN {total} THEN {labels[leaf.label]}" for total, leaf in pairs]
-        else:
-            assert isinstance(rule, Split)
-            head = "CASE"
-            branches = [
-                f"WHEN {self._test(rule.test)} THEN {self.rule(rule.yes, labels, inner)}",
-                f"ELSE {self.rule(rule.no, labels, inner)}",
-            ]
-        return f"\n{inner}".join([head, *branches]) + f"\n{indent}END"
+            return self._highest(rule, labels)
+        if isinstance(rule, FromColumn):
+            return self._from_column(rule, labels)
+        branch = (self._test(rule.test), self.rule(rule.yes, labels))
+        return case(None, [branch], self.rule(rule.no, labels))
 
-    def _test(self, test: Test) -> str:
+    def _highest(self, rule: Highest, labels: Mapping[int, Sql]) -> Sql:
+        scores = []
+        for terms, intercept in zip(rule.terms, rule.intercepts, strict=True):
+            total = exp.Add(this=self._sum(terms), expression=self._steps.number(intercept))
+            scores.append(self._steps.let("score", exp.cast(total, "double", copy=False)))
+        branches = []
+        for k, leaf in enumerate(rule.leaves[:-1]):  # the first among equals wins
+            wins = " AND ".join(f"{scores[k]} >= {later}" for later in scores[k + 1 :])
+            branches.append((sql(wins), self.rule(leaf, labels)))
+        return case(None, branches, self.rule(rule.leaves[-1], labels))
+
+    def _from_column(self, rule: FromColumn, labels: Mapping[int, Sql]) -> Sql:
+        """Through each action's position, since the fault for an unknown one is a number."""
+        feature, branches = self._team.feature(rule.feature), []
+        spelt = respelled(pd.Series(rule.actions), feature.levels) if feature.levels else None
+        for k, action in enumerate(rule.actions):
+            try:
+                cell = feature.read(pd.Series([action if spelt is None else spelt[k]]))
+            except InputError:  # a column of numbers cannot name an action that is a word
+                continue
+            if cell.notna().all():
+                by_text = feature.kind == "text"
+                value = text(cell[0]) if by_text else self._steps.number(numbers(cell)[0])
+                branches.append((value, exp.convert(k)))
+        fault = self._columns[rule.feature].fault("a known action")
+        chosen = self._steps.let("chosen", case(self._value(rule.feature), branches, fault))
+        named = [(exp.convert(leaf.label), self.rule(leaf, labels)) for leaf in rule.leaves]
+        return case(sql(chosen), named, None)
+
+    def _test(self, test: Test) -> Sql:
         """A condition; one that comes to NULL takes the ELSE branch."""
-        if isinstance(test, SumAtMost):
-            return f"{self._sum(test.terms)} <= {_number(test.threshold)}"
-        assert isinstance(test, AtMost | Equals | IsMissing)
-        column = _name(test.feature)
-        if isinstance(test, IsMissing):
-            return f"{column} IS NULL"
-        if isinstance(test, Equals):
-            self.levels[test.feature].add(test.level)
-            condition = f"{column} = {_text(test.level)}"
-        else:
-            condition = f"{column} <= {_number(test.threshold)}"
-        return f"{condition} OR {column} IS NULL" if test.missing else condition
+        condition: Sql
+        match test:
+            case SumAtMost(terms, threshold):
+                return exp.LTE(this=self._sum(terms), expression=self._steps.number(threshold))
+            case IsMissing(name):
+                return self._value(name).is_(exp.null())
+            case AtMost(name, threshold, missing):
+                condition = self._value(name) <= self._steps.number(threshold)
+            case Equals(name, level, missing):
+                condition = self._value(name).eq(self._level(name, level))
+            case InSet(name, levels, missing):
+                condition = self._value(name).isin(*(self._level(name, lv) for lv in levels))
+            case _:
+                raise InputError(f"a test of type {type(test).__name__} cannot be written as SQL")
+        return exp.or_(condition, self._test(IsMissing(name))) if missing else condition
 
-    def _sum(self, terms: Sequence[Term]) -> str:
+    def _sum(self, terms: Sequence[Term]) -> Sql:
         """Added in the order of `weighted_sum`, so that both round alike."""
         limits.require_at_most(len(terms), MAX_TERMS, "terms in one SQL sum", "use fewer features")
-        return " + ".join(f"{_number(t.weight)} * {self._term(t)}" for t in terms) or "0.0"
+        total: Sql | None = None
+        for term in terms:
+            product = exp.Mul(this=self._steps.number(term.weight), expression=self._term(term))
+            total = product if total is None else exp.Add(this=total, expression=product)
+        return total or exp.convert(0)
 
-    def _term(self, term: Term) -> str:
+    def _term(self, term: Term) -> Sql:
         if term.level is None:
-            return f"COALESCE({_name(term.feature)}, {_number(term.fill)})"
-        return f"COALESCE({self._test(Equals(term.feature, term.level))}, 0)"
+            fill = self._steps.number(term.fill)
+            return exp.Coalesce(this=self._value(term.feature), expressions=[fill])
+        holds = self._test(Equals(term.feature, term.level))
+        return sql("CAST(CASE WHEN :holds THEN 1 ELSE 0 END AS DOUBLE)", holds=holds)
+
+    def _value(self, name: str) -> Sql:
+        return self._values[name].copy()
+
+    def _level(self, name: str, level: str) -> Sql:
+        """The level as its column's step gives it: an ordered column's is its rank."""
+        feature = self._team.feature(name)
+        return exp.convert(feature.levels.index(level) if feature.kind == "ordered" else level)
 
 
-def _stored(feature: Feature, tested: set[str]) -> str:
-    """The column as `predict` reads it from a file, since a CSV import leaves every cell text."""
-    column = _column(feature.name)
-    if feature.kind == "text":
-        return _level(feature, tested)
-    word = f"LOWER(TRIM({column}))"
-    readings = {
-        # Comparing with a CAST converts the other side, but only if all of it is a number.
-        "number": {f"CAST({column} AS NUMERIC) = {column}": f"CAST({column} AS REAL)"},
-        "boolean": {
-            f"{word} IN ('1', '1.0', 'true')": "1",
-            f"{word} IN ('0', '0.0', 'false')": "0",
-        },
-        "date": {  # days since 1970; rounding recovers the exact millisecond
-            f"{column} GLOB '????-??-??*' AND JULIANDAY({column}) NOTNULL": (
-                f"ROUND((JULIANDAY({column}) - 2440587.5) * 86400000) / 86400000"
-            )
-        },
-    }[feature.kind]
-    gap = f"COALESCE({word}, '') IN ({', '.join(map(_text, MISSING_NUMBER))})"
-    # A query cannot RAISE, but a bad JSON path stops it with this text in the message.
-    fault = _text(f"column {feature.name} needs a plain {feature.kind}, got ")
-    return _case({**readings, gap: "NULL"}, f"JSON_EXTRACT('{{}}', {fault} || {column})")
+def _tested_levels(team: Team) -> Mapping[str, set[str]]:
+    """The levels of each column that some rule tells apart. The others need no respelling."""
+    tested: dict[str, set[str]] = defaultdict(set)
+    for rule in (team.gate, team.router, team.policy):
+        for reader in readers(rule):
+            if isinstance(reader, Equals | Term) and reader.level is not None:
+                tested[reader.feature].add(reader.level)
+            elif isinstance(reader, InSet):
+                tested[reader.feature].update(reader.levels)
+            elif isinstance(reader, FromColumn):
+                tested[reader.feature].update(team.feature(reader.feature).levels)
+    return tested
 
 
-def _level(feature: Feature, tested: set[str]) -> str:
-    """A text column, with the `tested` levels spelt as in training."""
-    column, spellings = _column(feature.name), Counter(map(name_key, feature.levels))
-    branches = {}
-    for level in sorted(tested):
-        if spellings[name_key(level)] == 1:
-            branches[_spelt_like(column, level)] = _text(level)
-        if level.removeprefix("-").isdecimal() and f"{level}.0" not in spellings:
-            branches[f"CAST({column} AS TEXT) = '{level}.0'"] = _text(level)
-    if gaps := [_text(marker) for marker in MISSING_TEXT if marker not in spellings]:
-        branches[f"LOWER(TRIM({column})) IN ({', '.join(gaps)})"] = "NULL"
-    return _case(branches, f"CAST({column} AS TEXT)") + " COLLATE BINARY"
-
-
-def _spelt_like(column: str, level: str) -> str:
-    """Equal but for letter case, underscores and outer spaces. LOWER knows only ASCII."""
-    folded = f"LOWER(TRIM(REPLACE({column}, '_', ' ')))"
-    plain = level.replace("_", " ").strip(" ").translate(_ASCII_LOWER)
-    if level.isascii():
-        return f"{folded} = {_text(plain)}"
-
-    def pattern(letter: str) -> str:
-        cases = {letter, *(c for c in (letter.lower(), letter.upper()) if len(c) == 1)}
-        either = letter in "*?[" or (len(cases) > 1 and not letter.isascii())
-        return f"[{''.join(sorted(cases))}]" if either else letter
-
-    return f"{folded} GLOB {_text(''.join(map(pattern, plain)))}"
-
-
-def _case(branches: Mapping[str, str], otherwise: str) -> str:
-    lines = [f"WHEN {condition} THEN {value}" for condition, value in branches.items()]
-    return (
-        "\n      ".join(["CASE", *lines, f"ELSE {otherwise}"]) + "\n    END" if lines else otherwise
-    )
-
-
-def _number(value: float) -> str:
-    """A literal that SQLite reads as exactly this float; it misrounds some decimals."""
-    if math.isinf(value):
-        return "9e999" if value > 0 else "-9e999"
-    literal = repr(float(value))
-    with closing(sqlite3.connect(":memory:")) as database:
-        if database.execute(f"SELECT {literal}").fetchone()[0] == value:
-            return literal
-    mantissa, exponent = math.frexp(value)
-    whole, rest = divmod(abs(exponent - 53), 62)  # powers of two scale without rounding
-    scale = " * " if exponent > 53 else " / "
-    factors = [f"CAST({int(mantissa * 2**53)} AS REAL)", str(2**rest), *[str(2**62)] * whole]
-    return f"({scale.join(factors)})"
-
-
-def _select(columns: Sequence[str], indent: str = "  ") -> str:
-    return f"{indent}SELECT\n{indent}  " + f",\n{indent}  ".join(columns)
-
-
-def _column(name: str) -> str:
-    """Qualified, since SQLite reads an unknown bare "name" as a string instead of failing."""
-    return f"t.{_name(name)}"
-
-
-def _name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _text(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+def _table(name: str, schema: str | None) -> exp.Table:
+    parts = [name, *reversed(schema.split(".") if schema else [])]
+    if len(parts) > 3 or "" in parts:
+        raise InputError("give the table a name, and its schema as NAME or DATABASE.NAME")
+    names = (exp.to_identifier(part, quoted=True) for part in parts)
+    return exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
 
 
 def _require_distinct(names: Sequence[str]) -> None:
-    folded = [name.translate(_ASCII_LOWER) for name in names]
-    for k, name in enumerate(folded):
-        if folded.index(name) < k:
+    """Most databases ignore letter case in names, even quoted ones."""
+    seen: dict[str, str] = {}
+    for name in names:
+        folded = name.translate(ASCII_LOWER)
+        if folded in seen:
             raise InputError(
-                f"SQL cannot tell column {names[folded.index(name)]!r} from {names[k]!r}; "
-                "rename one of them"
+                f"SQL cannot tell column {seen[folded]!r} from {name!r}; rename one of them"
             )
+        seen[folded] = name

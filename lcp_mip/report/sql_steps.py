@@ -1,0 +1,125 @@
+"""A SQL query as SQLGlot expressions, built up from named steps."""
+
+import math
+import re
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+import sqlglot
+from sqlglot import exp
+
+from lcp_mip.core.errors import InputError
+
+Sql = exp.Expr
+_SHORT = 15  # characters; a decimal this short becomes the same float in every database
+# These databases paste a step's expression wherever it is used, unless its subquery has a limit.
+# Pasting lets a filter on the result use an index, but nested steps multiply in size.
+_PASTING, _MOST_PASTED, _NO_LIMIT = ("sqlite", "postgres", "mysql"), 3_000, 2**63 - 1
+
+
+def sql(template: str, **parts: Sql) -> Sql:
+    """The template's expression, with each `:name` replaced by its part.
+
+    A template holds only this package's own words and names of steps. Users' text comes in parts.
+    """
+    return exp.replace_placeholders(sqlglot.parse_one(template), **parts)
+
+
+def text(value: str) -> Sql:
+    return exp.Literal.string(value)
+
+
+def case(subject: Sql | None, branches: Sequence[tuple[Sql, Sql]], otherwise: Sql | None) -> Sql:
+    """`CASE subject WHEN .. THEN .. ELSE otherwise END`."""
+    if not branches:
+        return otherwise or exp.null()
+    whens = [exp.If(this=when, true=then) for when, then in branches]
+    return exp.Case(this=subject, ifs=whens, default=otherwise)
+
+
+class Steps:
+    """Named values for each row of a table. Each is computed one subquery after those it reads."""
+
+    def __init__(self, table: exp.Table, dialect: str) -> None:
+        self.dialect, self._table = dialect, table
+        self._layers: list[list[Sql]] = [[]]
+        self._layer_of: dict[str, int] = {}
+        self._pasted_size: dict[str, int] = {}  # in nodes
+        self._limited: set[int] = set()
+
+    def read(self, column: str, hint: str) -> str:
+        """The name of a new step that is a column of the table."""
+        # Qualified, since SQLite reads an unknown bare "name" as a string instead of failing.
+        return self._add(hint, exp.column(exp.to_identifier(column, quoted=True), "t"), 0, 1)
+
+    def let(self, hint: str, value: Sql | str) -> str:
+        """The name of a new step: an expression, or a template, over earlier steps."""
+        found = sql(value) if isinstance(value, str) else value
+        used = [column.name for column in found.find_all(exp.Column)]
+        layer = 1 + max((self._layer_of[name] for name in used), default=0)
+        pasted = sum(self._pasted_size[name] for name in used)
+        if pasted > _MOST_PASTED and self.dialect in _PASTING:
+            self._limited.add(layer - 1)
+            pasted = 0
+        return self._add(hint, found, layer, pasted + sum(1 for _ in found.walk()))
+
+    def number(self, value: float) -> Sql:
+        """A literal that the database reads as exactly this float."""
+        literal = repr(float(value)).removesuffix(".0")
+        if len(literal) > _SHORT and "e" not in literal:
+            literal += "e0"  # a float, where it would otherwise be a decimal
+        if self.dialect != "sqlite" or _read_by_sqlite(literal) == value:
+            return exp.Literal.number(literal)
+        # SQLite misrounds some decimals, whereas powers of two scale without rounding.
+        mantissa, exponent = math.frexp(value)
+        whole, rest = divmod(abs(exponent - 53), 62)
+        scale = exp.Mul if exponent > 53 else exp.Div
+        scaled: Sql = exp.cast(exp.Literal.number(int(mantissa * 2**53)), "double")
+        for power in (rest, *[62] * whole):
+            scaled = scale(this=scaled, expression=exp.Literal.number(2**power))
+        return exp.paren(scaled)
+
+    def query(self, outputs: Mapping[str, Sql]) -> str:
+        """The text of the query that gives these columns."""
+        source: Sql = exp.alias_(self._table, "t", table=True)
+        subqueries = []
+        for k, layer in enumerate(self._layers):
+            columns = [exp.Star(), *layer] if k else layer or [sql("1 AS one")]
+            name, subquery = f"lcp_mip_{k + 1}", exp.Select(expressions=columns).from_(source)
+            if k in self._limited:
+                subquery.limit(_NO_LIMIT, copy=False).offset(0, copy=False)
+            subqueries.append((name, subquery))
+            source = exp.table_(name)
+        shown = [exp.alias_(value, name, quoted=True) for name, value in outputs.items()]
+        query = exp.Select(expressions=shown).from_(source, copy=False)
+        for name, subquery in subqueries:
+            query.with_(name, subquery, copy=False)
+        written = query.sql(self.dialect, pretty=True, max_text_width=90)
+        self._require_intact(query, written)
+        return written
+
+    def _add(self, hint: str, value: Sql, layer: int, size: int) -> str:
+        """A step's name is made of safe letters, and its number keeps it from being a keyword."""
+        stem = "_".join(re.findall("[a-z][a-z0-9]*", hint.lower()))[:40] or "column"
+        name = f"{stem}_{len(self._layer_of) + 1}"
+        self._layer_of[name], self._pasted_size[name] = layer, size
+        if layer == len(self._layers):
+            self._layers.append([])
+        self._layers[layer].append(exp.alias_(value, name, copy=False))
+        return name
+
+    def _require_intact(self, query: Sql, written: str) -> None:
+        """Every name and text must come back whole when the query is read in its dialect."""
+        names = [node.name for node in query.find_all(exp.Identifier) if node.quoted]
+        texts = [node.name for node in query.find_all(exp.Literal) if node.is_string]
+        tokens = {token.text for token in sqlglot.tokenize(written, self.dialect)}
+        for value in (*names, *texts):
+            substituted = self.dialect == "spark" and "${" in value  # even inside quotes
+            if "\0" in value or substituted or value not in tokens:
+                raise InputError(f"{self.dialect}'s SQL cannot hold {value!r} as text; rename it")
+
+
+def _read_by_sqlite(literal: str) -> float:
+    with closing(sqlite3.connect(":memory:")) as database:
+        return database.execute(f"SELECT {literal}").fetchone()[0]
