@@ -201,8 +201,9 @@ def _as_text(column: pd.Series) -> pd.Series:
 def _as_number(column: pd.Series) -> pd.Series:
     if column.dtype == np.float64 and not np.isinf(column.to_numpy()).any():
         return column
-    if column.dtype.kind in "mM":  # pandas would give its count of internal units
-        column = column.astype("str")
+    # Of dates and durations, pandas would give its count of internal units.
+    if column.dtype.kind in "mM" or types.is_string_dtype(column):
+        column = column.astype("str").str.strip()
     converted = pd.to_numeric(column, errors="coerce").astype("float64")
     return converted.mask(np.isinf(converted))
 

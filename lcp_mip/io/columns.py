@@ -18,7 +18,7 @@ from lcp_mip.core.features import (
     Feature,
     without_gap_markers,
 )
-from lcp_mip.core.names import name_key
+from lcp_mip.core.levels import respelled
 from lcp_mip.core.times import are_durations, parse_durations
 from lcp_mip.io.dates import date_readings, require_clear_centuries
 from lcp_mip.io.grid import Grid, tidy
@@ -98,12 +98,10 @@ class ColumnReader:
             return numbers
         column = _Column(self._grid.columns[k], feature.levels)
         if feature.kind in ("text", "ordered"):
-            known = set(map(name_key, feature.levels))
-            texts = column.without([gap for gap in MISSING_TEXT if gap not in known])
-            return column.by_row(respelt(texts, feature.levels))
+            return respelled(column.by_row(column.texts), feature.levels)
         texts = column.without(MISSING_NUMBER)
         if feature.kind == "boolean":
-            return column.by_row(respelt(texts, ("0", "1")))
+            return respelled(column.by_row(texts), ("0", "1"))
         if feature.kind == "date":  # a period may be a year
             texts = texts.str.replace(r"^(\d{4})$", r"\1-01", regex=True)
         remedy = f"write it like {_SAMPLES[feature.kind]}, or empty the cell"
@@ -220,18 +218,6 @@ def _fitting(readings: _Readings) -> list[str]:
 def _any(cells: pa.ChunkedArray, pattern: str) -> bool:
     parts = cells[:1000], cells  # a match, if there is one, mostly comes early
     return any(pc.any(pc.match_substring_regex(part, pattern)).as_py() for part in parts)
-
-
-def respelt(texts: pd.Series, names: Collection[str]) -> pd.Series:
-    """The texts, with a number spelt as in `names` if one of those equals it: 1.0 for "1"."""
-    strange = pd.Series(texts[~texts.isin(names)].dropna().unique(), dtype="str")
-    if strange.empty:
-        return texts
-    known = pd.Series(list(names), dtype="str")
-    numbers = number_readings(known)["point"].dropna().drop_duplicates(keep=False)
-    spelling = pd.Series(known[numbers.index].array, numbers.array)
-    found = number_readings(strange)["point"].map(spelling).set_axis(strange).dropna()
-    return texts.map(found).astype("str").fillna(texts)
 
 
 def kept_as_text(texts: pd.Series) -> pd.Series:

@@ -1,26 +1,26 @@
 """A table of decisions, as `predict` or any other tool writes it."""
 
 from os import PathLike
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, text_of
-from lcp_mip.core.frames import as_frame
+from lcp_mip.core.features import as_kind
+from lcp_mip.core.frames import Table, as_frame
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI, FIXED
 from lcp_mip.core.team import Decisions
-from lcp_mip.io.tables import naming, read_table
+from lcp_mip.io.tables import Location, naming, read_table
 
 _IDS = ("case:id", "id")
 _EMPTY = -3
 
 
-def read_decisions(table: Any, instance: Instance) -> Decisions:
+def read_decisions(table: Table | Location, instance: Instance) -> Decisions:
     """The decisions in a file or a data frame, for the instance's cases.
 
     `action` is needed. Without `route`, the AI decides wherever there is an action. Rows are
@@ -28,8 +28,7 @@ def read_decisions(table: Any, instance: Instance) -> Decisions:
     """
     if not isinstance(table, str | PathLike):
         return _decisions(as_frame(table), instance)
-    wanted = ("route", "action", *_IDS)
-    frame = read_table(table, text=wanted)
+    frame = read_table(table, text=("route", "action", *_IDS))
     with naming(table):
         return _decisions(frame, instance)
 
@@ -54,13 +53,12 @@ def _decisions(table: pd.DataFrame, instance: Instance) -> Decisions:
 
 
 def _codes(column: pd.Series, names: tuple[str, ...], what: str) -> NDArray[np.intp]:
-    stored = as_kind(column, "text")
+    """Each cell's position in `names`."""
+    stored = respelled(column, names)
     codes = []
     for level in stored.cat.categories:
-        number = pd.to_numeric(level, errors="coerce")  # a column with gaps is often saved as 1.0
-        name = level if level in names or pd.isna(number) else text_of(number)
         try:
-            codes.append(position(name, names, what) if level.strip() else _EMPTY)
+            codes.append(position(level, names, what))
         except InputError as error:
             raise InputError(f"row {(stored == level).argmax() + 1}: {error}") from None
     return np.array([*codes, _EMPTY], dtype=np.intp)[stored.cat.codes]

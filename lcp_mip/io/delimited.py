@@ -92,6 +92,7 @@ def _separator(lines: list[str], expected: Collection[str]) -> str:
 
 def _header(lines: list[str], separator: str, path: Path) -> tuple[list[str], int]:
     """The header, and the number of lines up to its end."""
+    csv.field_size_limit(max(csv.field_size_limit(), _BLOCK))  # an instance's metadata can be long
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], []
     for row in islice(reader, HEAD_ROWS):
@@ -108,9 +109,7 @@ def _measure(file: io.BufferedIOBase, header: list[str], head: bytes) -> None:
     while block := file.read(_BLOCK):
         size, lines = size + len(block), lines + block.count(b"\n")
         try:
-            limits.require_at_most(
-                size, limits.MAX_TEXT_BYTES, "bytes of text", "save it as Parquet"
-            )
+            limits.require_at_most(size, limits.MAX_TEXT_BYTES, "bytes of text", "use Parquet")
             require_size(lines - HEAD_ROWS, header)
         except InputError as error:
             raise InputError(f"its first {error}") from None
@@ -145,10 +144,7 @@ def _columns(data: bytes, separator: str, skipped: int, width: int) -> list[pa.C
             pa.BufferReader(data),
             # One thread keeps the rows' numbers, and so lets a fault be placed.
             arrow_csv.ReadOptions(
-                use_threads=False,
-                block_size=_BLOCK,
-                skip_rows=skipped,
-                column_names=names,
+                use_threads=False, block_size=_BLOCK, skip_rows=skipped, column_names=names
             ),
             arrow_csv.ParseOptions(
                 delimiter=separator,

@@ -6,8 +6,9 @@ from typing import Literal
 import pandas as pd
 
 from lcp_mip.core.instance import CASE, GAMMA, Instance
+from lcp_mip.core.levels import respelled
 from lcp_mip.core.team import Team
-from lcp_mip.io.columns import kept_as_text, respelt
+from lcp_mip.io.columns import kept_as_text
 from lcp_mip.io.endings import table_format
 from lcp_mip.io.tables import Location, naming, read_table, write_table
 
@@ -53,9 +54,9 @@ def read_instance(
         sheet=sheet,
         features=team.features if team else (),
     )
-    if "case:action" in table and table["case:action"].dtype == "str":
+    if "case:action" in table:
         actions = [name.removeprefix(GAMMA) for name in table.columns if name.startswith(GAMMA)]
-        table["case:action"] = respelt(table["case:action"], actions)
+        table["case:action"] = respelled(table["case:action"], actions).astype("str")
     for name in {"index", "level_0"}.intersection(table.columns):  # left by pandas' reset_index
         if table[name].equals(pd.Series(table.index)):
             table = table.rename(columns={name: CASE + name})
