@@ -7,6 +7,7 @@ A process of its own can be ended at any moment, and has by then sent all that i
 import math
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -86,6 +87,8 @@ def run_apart(
     context, found = get_context("loky"), Findings()
     here, there = context.Pipe()
     child = context.Process(target=_serve, args=(there,), daemon=True)
+    sys.stdout.flush()  # or `start` would, into the void
+    sys.stderr.flush()
     # Whatever the new process prints must not mix with this one's output.
     with redirect_fd(1, synchronize=False), redirect_fd(2, synchronize=False):
         child.start()
