@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from os import PathLike
 from typing import Any
 
-from lcp_mip.core.classes import Logistic, RuleClass, rule_class
+from lcp_mip.core.classes import RuleClass, rule_class
 from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import (
     ANY,
@@ -61,7 +61,7 @@ class SolveOptions(Conditions):
         ANY,
         "CLASS",
         Group.RULES,
-        "What the AI does: tree:D, linear:K[:W] or logistic. auto is tree:2.",
+        "What the AI does: tree:D, linear:K[:W], column:NAME or logistic. auto is tree:2.",
     )
     router: Any = option(
         "auto",
@@ -124,7 +124,7 @@ class SolveOptions(Conditions):
         super().__post_init__()
         if self.solver == "search" and self.formulation == "flow":
             raise InputError("--formulation flow is a MIP; it cannot go with --solver search")
-        kinds = {isinstance(c, Logistic) for c in (self.policy_class, self.router_class) if c}
+        kinds = {c.exact for c in (self.policy_class, self.router_class) if c}
         if len(kinds) > 1:
             raise InputError("logistic goes only with logistic, or with --router none")
 

@@ -1,5 +1,6 @@
 """A solve as the solvers see it: codes, gains and linear rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,12 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InternalError
-from lcp_mip.core.rules import AI, Tree, leaf_of, leaves
-from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.core.rules import AI, Split, Tree, leaf_of, leaves
+from lcp_mip.solvers.codes.columns import Cut, Splits
 
 TreePair = tuple[Tree, Tree]  # a router and a policy
+ModelSize = dict[str, int]  # how many "variables", "integers" among them, and "constraints"
 
-_DROWNED = 1000  # how far losses that no good team takes may outweigh all the others
+_OUTWEIGHED = 1000  # how far losses that no good team takes may outweigh all the others
+
+
+class OverBudget(Exception):
+    """The proof would take more work than was allowed; fewer thresholds would take less."""
 
 
 class Row(NamedTuple):
@@ -37,6 +43,9 @@ class Problem:
 
     A router leaf holds at least `min_leaf` cases, and a policy leaf as many AI-routed ones or
     none. With `min_leaf` 1 there is no such limit.
+
+    `split_use`, if given, holds a (columns, rows) table for the router and one for the policy: what
+    each split on that column adds to each row. No entry is negative.
     """
 
     router: Splits
@@ -48,6 +57,7 @@ class Problem:
     penalty: float = 0.0
     constant: float = 0.0
     scale: float = 1.0
+    split_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
 
     @property
     def cases(self) -> int:
@@ -83,14 +93,15 @@ class Problem:
         return bool((row.use[:, : self.actions] == row.use[:, :1]).all())
 
     def clipped(self, router: Tree, policy: Tree) -> "Problem | None":
-        """The problem to solve instead, if vast losses such as marks for "never" drown the rest.
+        """The problem with its huge losses lowered, if rounding them would hide the others.
 
-        Given a feasible team, no better one takes a loss above that team's whole loss.
+        A score of -1e20 for "never" is such a loss. Given a feasible team, no better one takes a
+        loss above that team's whole loss, so both problems have the same optimum.
         """
         if self.gain.min(initial=0) >= (total := self.total(router, policy)):
             return None
         gain = np.maximum(self.gain, 2 * total)
-        return replace(self, gain=gain) if self.gain.sum() < _DROWNED * gain.sum() < 0 else None
+        return replace(self, gain=gain) if self.gain.sum() < _OUTWEIGHED * gain.sum() < 0 else None
 
     def checked_total(self, solution: "Solution") -> float:
         """The total of the solution's trees, which must be the solver's own but for rounding."""
@@ -103,7 +114,11 @@ class Problem:
 
     def uses(self, router: Tree, policy: Tree) -> NDArray[np.float64]:
         taken = np.arange(self.cases), self.labels(router, policy)
-        return np.array([row.use[taken].sum() for row in self.rows])
+        uses = np.array([row.use[taken].sum() for row in self.rows])
+        if self.split_use:
+            for table, tree in zip(self.split_use, (router, policy), strict=True):
+                uses += table[[cut.column for cut in cuts_in(tree)]].sum(axis=0)
+        return uses
 
     def keeps_min_leaf(self, router: Tree, policy: Tree) -> bool:
         if self.min_leaf <= 1:
@@ -124,9 +139,35 @@ class Solution:
     """A solver's best pair of trees of cuts (None if it has none), and its own figures.
 
     No feasible team's total is above `bound`. `proved` with no trees means infeasible.
+    `model_size` is that of the largest model that HiGHS solved, if it solved any.
     """
 
     trees: TreePair | None
     total: float
     bound: float
     proved: bool
+    model_size: ModelSize | None = None
+
+
+def cuts_in(tree: Tree) -> list[Cut]:
+    if not isinstance(tree, Split):
+        return []
+    assert isinstance(tree.test, Cut)
+    return [tree.test, *cuts_in(tree.yes), *cuts_in(tree.no)]
+
+
+def larger(first: ModelSize | None, second: ModelSize | None) -> ModelSize | None:
+    return max(first, second, key=lambda size: size["variables"] if size else 0)
+
+
+def solved_accurately(problem: Problem, solver: Callable[[Problem], Solution]) -> Solution:
+    """The solver's answer. If huge losses hide the others, it is solved again with them clipped."""
+    solution = solver(problem)
+    while solution.trees and (clipped := problem.clipped(*solution.trees)):
+        problem, total = clipped, clipped.total(*solution.trees)
+        again = solver(problem)
+        if again.proved or (again.trees and again.total > total):
+            solution = again
+        else:
+            solution = replace(solution, total=total, bound=again.bound, proved=False)
+    return solution

@@ -1,6 +1,7 @@
 """The choice of solver for a problem, and the optimum of a setup."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Decisions
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.problem import Problem, Solution
+from lcp_mip.solvers.problem import Problem, Solution, solved_accurately
 from lcp_mip.solvers.search.search import solve_search
 from lcp_mip.solving.setup import Setup
 from lcp_mip.solving.simplify import simplified
@@ -53,9 +54,10 @@ def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
     """The best team over all the setup's variants, as far as the runner's clock allows."""
     best: tuple[float, Optimum] | None = None
     bound, proved = -np.inf, True
+    solver = partial(_solved, options=setup.options, runner=runner, phase=phase)
     for variant in setup.variants():
         problem = variant.problem
-        solution = _solved_accurately(problem, setup.options, runner, phase)
+        solution = solved_accurately(problem, solver)
         objective = problem.objective(solution.total) if solution.trees else -np.inf
         bound = max(bound, problem.objective(solution.bound))
         proved &= solution.proved
@@ -67,21 +69,6 @@ def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
         total = (bound - variant.problem.constant) / variant.problem.scale
         solution = replace(solution, bound=total, proved=proved)
     return Optimum(variant, solution)
-
-
-def _solved_accurately(
-    problem: Problem, options: SolveOptions, runner: Runner, phase: str
-) -> Solution:
-    """Huge losses make rounding hide the others, so they are clipped and the solve repeated."""
-    solution = _solved(problem, options, runner, phase)
-    while solution.trees and (clipped := problem.clipped(*solution.trees)):
-        problem, total = clipped, clipped.total(*solution.trees)
-        again = _solved(problem, options, runner, phase)
-        if again.proved or (again.trees and again.total > total):
-            solution = again
-        else:
-            solution = Solution(solution.trees, total, again.bound, proved=False)
-    return solution
 
 
 def _solved(problem: Problem, options: SolveOptions, runner: Runner, phase: str) -> Solution:

@@ -3,8 +3,8 @@
 import math
 import multiprocessing
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 import highspy
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InternalError
 from lcp_mip.solvers.highs.run import Findings, Watch, configured, run_apart, run_here
+from lcp_mip.solvers.problem import ModelSize
 
 _EXACT = {
     "output_flag": False,
@@ -36,6 +37,15 @@ class Outcome:
     status: Literal["optimal", "infeasible", "stopped"]
     objective: float | None
     bound: float
+    size: ModelSize | None = field(default=None, compare=False)
+
+
+class Answer(NamedTuple):
+    """`values` is None if there is no solution. `prices`, at least 0, are an LP's row duals."""
+
+    values: NDArray[np.float64] | None
+    prices: NDArray[np.float64]
+    size: ModelSize
 
 
 def maximize(
@@ -59,7 +69,7 @@ def maximize(
     except Stopped:
         return Outcome("stopped", None, math.inf)
     start = _start(variables) if warm_start else None
-    watch = _watch(clock, reported)
+    watch, size = _watch(clock, reported), _size(highs, sum(v.is_integer() for v in variables))
     # A daemon, such as a worker of a pool, may start no process.
     if highs.getNumNz() > _LARGE and not multiprocessing.current_process().daemon:
         found = run_apart(highs, settings, start, watch)
@@ -69,7 +79,7 @@ def maximize(
         found = run_here(highs, start, watch)
 
     if found.status in (Status.kInfeasible, Status.kUnboundedOrInfeasible):
-        return Outcome("infeasible", None, -math.inf)
+        return Outcome("infeasible", None, -math.inf, size)
     if found.status == Status.kTimeLimit:
         clock.halt("time_limit")
     elif found.status not in (Status.kOptimal, Status.kInterrupt):
@@ -78,31 +88,41 @@ def maximize(
         for variable, value in zip(variables, found.values.tolist(), strict=True):
             variable.set_value(value, skip_validation=True)
     proved = found.status == Status.kOptimal
-    return Outcome("optimal" if proved else "stopped", found.objective, found.bound)
+    return Outcome("optimal" if proved else "stopped", found.objective, found.bound, size)
 
 
-def minimize_lp(cost: Any, matrix: Any, upper: Any, bounds: tuple[Any, Any]) -> NDArray[np.float64]:
-    """The x within `bounds` (low, high) that minimises `cost @ x` under `matrix @ x <= upper`."""
+def minimize(
+    cost: Any, matrix: Any, upper: Any, bounds: tuple[Any, Any], whole: Any = False
+) -> Answer:
+    """Minimise `cost @ x` under `matrix @ x <= upper`: a small, bounded model given as arrays.
+
+    `matrix` is dense or SciPy's CSR, `bounds` are (low, high), and `whole` marks the integers.
+    """
     count, rows = len(cost), len(upper)
     low, high = (np.broadcast_to(end, count).astype(np.float64) for end in bounds)
     highs = configured({**_EXACT, "threads": 1, "presolve": "off"})
     columns = np.arange(count, dtype=np.int32)
     highs.addVars(count, low, high)
     highs.changeColsCost(count, columns, np.asarray(cost, dtype=np.float64))
-    highs.addRows(
-        rows,
-        np.full(rows, -np.inf),
-        np.asarray(upper, dtype=np.float64),
-        rows * count,
-        np.arange(rows, dtype=np.int32) * count,
-        np.tile(columns, rows),
-        np.asarray(matrix, dtype=np.float64).ravel(),
-    )
+    if len(integers := columns[np.broadcast_to(whole, count)]):
+        highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
+    if isinstance(matrix, np.ndarray):
+        entries = np.arange(rows, dtype=np.int32) * count, np.tile(columns, rows), matrix.ravel()
+    else:
+        entries = matrix.indptr[:-1], matrix.indices, matrix.data
+    ends = np.full(rows, -np.inf), np.asarray(upper, dtype=np.float64)
+    highs.addRows(rows, *ends, len(entries[2]), *entries)
     _require_rows(highs, rows)
     found = run_here(highs)
-    if found.status != Status.kOptimal:
-        raise InternalError(f"HiGHS ended an LP with status {found.status.name}")
-    return found.values
+    if found.status not in (Status.kOptimal, Status.kInfeasible):
+        raise InternalError(f"HiGHS ended a small model with status {found.status.name}")
+    values = found.values if found.status == Status.kOptimal else None
+    prices = np.maximum(-np.array(highs.getSolution().row_dual), 0)
+    return Answer(values, prices, _size(highs, len(integers)))
+
+
+def _size(highs: highspy.Highs, integers: int) -> ModelSize:
+    return {"variables": highs.getNumCol(), "integers": integers, "constraints": highs.getNumRow()}
 
 
 def _load(model: Any, highs: highspy.Highs, clock: Clock) -> list[Any]:

@@ -21,9 +21,15 @@ from lcp_mip.solvers.parallel.work import (
 )
 from lcp_mip.solvers.path.fronts import best_pair, near_stumps, undominated
 from lcp_mip.solvers.path.prices import Priced, Relaxation
+from lcp_mip.solvers.problem import OverBudget, cuts_in
 from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums
-from lcp_mip.solvers.search.plans import splits_in, tree_of
+from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.roots import Roots, best_tree
+
+# Estimated seconds, for the budget alone: of a root search, a side, a sum and a pair of columns.
+_ROOTS, _SIDE, _SUM, _PAIR = 5e-3, 60e-6, 1.5e-9, 3e-9
+_SAMPLED_ROUTERS, _SAMPLED_ROOTS = 3, 8  # so many routers, and one in so many roots
+_MOST_PAIRS = 2**14  # of columns, joined at once
 
 
 class Columns(NamedTuple):
@@ -34,12 +40,11 @@ class Columns(NamedTuple):
 
 
 class Block(NamedTuple):
-    """A router and the policy's root; with no root, `yes` holds whole policies.
+    """A policy's root under some router; with no root, `yes` holds whole policies.
 
     `fixed` is like a column's sums, for the humans' cases and the splits above the columns.
     """
 
-    router: Plan
     root: tuple[int, int] | None
     fixed: Floats
     yes: Columns
@@ -52,7 +57,7 @@ class Block(NamedTuple):
 
 
 class Blocks:
-    """Lists blocks at some prices. As a job, a unit is a router, and finds are feasible teams."""
+    """Lists blocks at some prices. As a job, it probes one router in each subproblem."""
 
     def __init__(
         self,
@@ -71,8 +76,14 @@ class Blocks:
         )
         actions, loss = self._sums[:, : self._problem.actions], self._task.loss
         self._table = np.dstack([actions, loss, np.ones_like(loss)])
-        self._split = np.append(self._problem.penalty, 0 * self._limits)
-        self._nothing = Columns(0 * self._split[None], lambda _: None)
+        self._nothing = Columns(np.zeros((1, self._sums.shape[2])), lambda _: None)
+        # What a split adds to the sums: by the router's column, the policy's, and the policy's cut.
+        self._router_split, self._policy_split = (
+            np.insert(use, 0, self._problem.penalty, axis=1) for use in relaxation.split_use
+        )
+        by_cut = self._policy_split.repeat(self._problem.policy.levels - 1, axis=0)
+        self._cut_split = np.concatenate([self._nothing.sums, by_cut])
+        self._allowance = math.inf  # estimated seconds
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Blocks, self._arguments
@@ -88,9 +99,9 @@ class Blocks:
         )
 
     def units(self) -> Iterator[Subproblem]:
-        for rank, find in enumerate(self._routers):
-            if (floor := self._priced.floor(find.loss)) <= self._level:
-                yield Subproblem(floor, (rank,), 1 / len(self._routers))
+        for rank, listed in enumerate(self._routers):
+            if (lower_bound := self._priced.lower_bound(listed.loss)) <= self._level:
+                yield Subproblem(lower_bound, (rank,), 1 / len(self._routers))
 
     def halves(self, unit: Subproblem) -> list[Subproblem]:
         return [unit]
@@ -100,87 +111,130 @@ class Blocks:
     ) -> Outcome:
         """Probes each block of the router for its best feasible pair of columns."""
         router = self._routers[unit.spec[0]].router
-        finds: list[Incumbent] = []
+        found: list[Incumbent] = []  # the best so far, if any
 
         def level() -> float:
-            return min(self._level, best[0].loss, *(find.loss for find in finds[-1:]))
+            return min(self._level, best[0].loss, *(team.loss for team in found))
 
-        for block in self.of(router, level, stop):
+        for block in self._blocks(router, level, stop):
             loss, yes, no = best_pair(block.yes.sums, block.no.sums, self._limits - block.fixed[1:])
-            if (loss := loss + block.fixed[0]) < (finds[-1].loss if finds else math.inf):
-                finds.append(
-                    Incumbent(float(loss), (1, repr(router)), 0, router, block.policy(yes, no))
-                )
-        return finds[-1:], [unit] * int(stop[0])
+            if (loss := float(loss + block.fixed[0])) < (found[0].loss if found else math.inf):
+                found = [Incumbent(loss, (1, repr(router)), 0, router, block.policy(yes, no))]
+        return found, [unit] if stop[0] else []
 
-    def of(self, router: Plan, level: Callable[[], float], stop: Stop) -> Iterator[Block]:
-        """The router's blocks, as long as one can be feasible with a loss of `level()`."""
-        task, route = self._task, self._task.router.labels(tree_of(router))
-        deferred, splits = np.flatnonzero(route != AI), splits_in(router)
-        spent = task.deferred[deferred, route[deferred], 0].sum() + task.penalty * splits
+    def require_within(self, budget: float, loss: float, stop: Stop) -> None:
+        """Raises OverBudget if probing for teams under this loss would take more estimated seconds.
+
+        The estimate counts the work on a sample and reads no clock, so it is the same in every run.
+        """
+        level = min(self._level, loss)
+        routers = [r.router for r in self._routers if self._priced.lower_bound(r.loss) <= level]
+        if not routers or math.isinf(budget):
+            return
+        count = min(len(routers), _SAMPLED_ROUTERS)
+        self._allowance = budget * count / len(routers)
+        try:
+            for k in range(count):
+                router = routers[(2 * k + 1) * len(routers) // (2 * count)]
+                for block in self._blocks(router, lambda: level, stop, _SAMPLED_ROOTS):
+                    self._spend(_PAIR * len(block.yes.sums) * len(block.no.sums) * _SAMPLED_ROOTS)
+        finally:
+            self._allowance = math.inf
+
+    def _spend(self, seconds: float) -> None:
+        self._allowance -= seconds
+        if self._allowance < 0:
+            raise OverBudget
+
+    def _blocks(
+        self, router: Plan, level: Callable[[], float], stop: Stop, step: int = 1
+    ) -> Iterator[Block]:
+        """The router's blocks that can be feasible with a loss of `level()`; one in each `step`."""
+        task, tree = self._task, tree_of(router)
+        route, columns = task.router.labels(tree), [cut.column for cut in cuts_in(tree)]
+        deferred = np.flatnonzero(route != AI)
+        spent = task.deferred[deferred, route[deferred], 0].sum() + task.penalty * len(columns)
         fixed = self._sums[deferred, self._problem.actions + route[deferred]].sum(axis=0)
+        fixed += self._router_split[columns].sum(axis=0)
         rows = np.flatnonzero(route == AI).astype(np.uint32)
 
         def ceiling() -> float:
             return self._priced.ceiling(level()) - spent
 
-        for root, yes, no in self._rooted(rows, task.policy.depth, ceiling, stop):
-            yield Block(router, root, fixed + self._split * (splits + bool(root)), yes, no)
+        for block in self._rooted(rows, task.policy.depth, ceiling, stop, step):
+            yield block._replace(fixed=block.fixed + fixed)
 
     def _rooted(
-        self, rows: Rows, depth: int, ceiling: Callable[[], float], stop: Stop
-    ) -> Iterator[tuple[tuple[int, int] | None, Columns, Columns]]:
-        """By root, the subtrees of the policies on these rows that lose less than the ceiling."""
+        self, rows: Rows, depth: int, ceiling: Callable[[], float], stop: Stop, step: int = 1
+    ) -> Iterator[Block]:
+        """By root, the policies on these rows whose task loss is under the ceiling."""
         splits = self._task.policy.take(None, int(depth in (1, 2)))
         whole = cut_sums(splits, rows, self._table)
+        one_pass = _SUM * len(rows) * len(splits.levels) * whole[0].size
+        self._spend(one_pass + _ROOTS * (depth > 1))
         flat = self._stumps(whole if depth == 1 else whole[:1], ceiling(), math.inf)
         if len(flat.sums):
-            yield None, flat, self._nothing
+            yield Block(None, self._nothing.sums[0], flat, self._nothing)
         if depth < 2 or len(rows) < 2:
             return
         task = replace(self._task.policy_on(rows, depth), ceiling=ceiling())
-        board, job = NodeQueue([Incumbent(ceiling())], listing=True), Roots(task)
-        board.add((), job.units())
-        finish(job, board, stop)
+        queue, job = NodeQueue([Incumbent(ceiling())], listing=True), Roots(task)
+        queue.add((), job.units())
+        finish(job, queue, stop)
         by_column: dict[int, list[tuple[int, float]]] = {}
-        for find in sorted(board.listed.values(), key=lambda find: find[:2]):
-            by_column.setdefault(find.policy[0], []).append((find.policy[1], find.loss))
+        for root in sorted(queue.listed.values(), key=lambda root: root[:2])[step // 2 :: step]:
+            by_column.setdefault(root.policy[0], []).append((root.policy[1], root.loss))
         for column, cuts in by_column.items():
             sides = _Sides(splits, self._table, rows, task.policy.codes[column], whole)
+            self._spend(one_pass)
             for code, loss in sorted(cuts):
                 if stop[0] or (slack := ceiling() - loss) <= 0:
                     continue
+                before = self._allowance
                 if depth == 2:
                     yes, no = (self._stumps(sums, math.inf, slack) for sums in sides.sums(code))
                 else:
                     yes, no = (
-                        self._near(part, depth - 1, slack, stop) for part in sides.rows(code)
+                        self._subtrees(part, depth - 1, slack, stop) for part in sides.rows(code)
                     )
+                if step > 1:  # this root stands for those that were skipped
+                    self._spend((step - 1) * (before - self._allowance))
                 if not stop[0]:
-                    yield (column, code), yes, no
+                    yield Block((column, code), self._policy_split[column], yes, no)
 
-    def _near(self, rows: Rows, depth: int, slack: float, stop: Stop) -> Columns:
+    def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop) -> Columns:
         """The subtrees whose task loss is less than `slack` above the lowest."""
         ceiling = best_tree(self._task.policy_on(rows, depth), math.inf, stop).loss + slack
         sums, plans = [self._nothing.sums[:0]], []
-        for root, yes, no in self._rooted(rows, depth, lambda: ceiling, stop):
-            block = Block(None, root, self._split * bool(root), yes, no)
-            pairs = (yes.sums[:, None] + no.sums + block.fixed).reshape(-1, len(block.fixed))
-            kept = _front(pairs)
-            sums.append(pairs[kept])
-            plans += [(block, *divmod(pair, len(no.sums))) for pair in kept.tolist()]
+        for block in self._rooted(rows, depth, lambda: ceiling, stop):
+            yes, no = block.yes.sums, block.no.sums
+            at_once = max(_MOST_PAIRS // max(len(no), 1), 1)
+            for first in range(0, len(yes), at_once):
+                pairs = yes[first : first + at_once, None] + no + block.fixed
+                pairs = pairs.reshape(-1, len(block.fixed))
+                kept = self._front(pairs[: 0 if stop[0] else None])
+                sums.append(pairs[kept])
+                plans += [(block, *divmod(first * len(no) + k, len(no))) for k in kept.tolist()]
         joined = np.concatenate(sums)
-        front = _front(joined)
+        front = self._front(joined)
         return Columns(joined[front], lambda k: Block.policy(*plans[front[k]]))
 
     def _stumps(self, sums: Floats, ceiling: float, slack: float) -> Columns:
-        conditions = self._task.penalty, float(self._problem.penalty), self._task.min_leaf
+        """The leaves and stumps under the ceiling, and less than `slack` above the lowest."""
+        self._spend(_SIDE + _SUM * sums.size)
+        terms = (
+            self._cut_split,
+            self._task.penalty,
+            self._task.min_leaf,
+            float(ceiling),
+            float(slack),
+        )
         room, count = -1, 2 * len(sums)
         while count > room:
             room = count
-            columns, choices = np.empty((room, len(self._split))), np.empty((room, 3), np.int64)
-            count = near_stumps(sums, conditions, float(ceiling), float(slack), columns, choices)
-        front = _front(columns[:count])
+            columns, choices = np.empty((room, self._sums.shape[2])), np.empty((room, 3), np.int64)
+            count = near_stumps(sums, *terms, columns, choices)
+        front = self._front(columns[:count])
         chosen = choices[front]
 
         def plan(column: int) -> Plan:
@@ -188,6 +242,13 @@ class Blocks:
             return (*self._task.policy.cut(cut), yes, no) if cut else yes
 
         return Columns(columns[front], plan)
+
+    def _front(self, sums: Floats) -> Any:
+        """The positions of the undominated columns, best first."""
+        order, kept = sums[:, 0].argsort(kind="stable"), np.empty(len(sums), np.int64)
+        count = undominated(sums[order], kept)
+        self._spend(_SUM * sums.size + _PAIR * len(sums) * count / 2)
+        return order[kept[:count]]
 
 
 class _Sides:
@@ -210,9 +271,3 @@ class _Sides:
         sums = cut_sums(self._splits, self._rows.compress(beyond if fewer else since), self._table)
         self._yes, self._code = self._whole - sums if fewer else self._yes + sums, code
         return self._yes, self._whole - self._yes
-
-
-def _front(sums: Floats) -> Any:
-    """The positions of the undominated columns, best first."""
-    order, kept = sums[:, 0].argsort(kind="stable"), np.empty(len(sums), np.int64)
-    return order[kept[: undominated(sums[order], kept)]]

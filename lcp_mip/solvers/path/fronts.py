@@ -10,7 +10,9 @@ from lcp_mip.solvers.compiling import kernel
 @kernel
 def near_stumps(
     sums: Floats,
-    terms: tuple[float, float, int],
+    split_sums: Floats,
+    priced_split: float,
+    min_leaf: int,
     ceiling: float,
     slack: float,
     columns: Floats,
@@ -18,11 +20,10 @@ def near_stumps(
 ) -> int:
     """Counts the leaves and stumps under the ceiling and within `slack` of the best, when priced.
 
-    `sums` is by cut and action: a column's sums, then the priced loss and a count. `terms` are a
-    split's cost, priced and plain, and the least leaf. As many as fit are written as `columns`,
-    with their cut and two actions in `choices`.
+    `sums` is by cut and action: a column's sums, then the priced loss and a count. Cut 0 is no
+    split. `split_sums` is by cut: what the split itself adds to a column's sums. As many as fit are
+    written as `columns`, with their cut and two actions in `choices`. Takes cuts × actions² steps.
     """
-    priced_split, split, min_leaf = terms
     actions, priced, cases, count = sums.shape[1], sums.shape[2] - 2, sums[0, 0, -1], 0
     for writing in range(2):
         for cut in range(len(sums)):
@@ -41,10 +42,8 @@ def near_stumps(
                         continue
                     if count < len(columns):
                         for k in range(priced):
-                            columns[count, k] = sums[cut, yes, k] + (
-                                sums[0, no, k] - sums[cut, no, k]
-                            )
-                        columns[count, 0] += split if cut else 0.0
+                            beyond = sums[0, no, k] - sums[cut, no, k]
+                            columns[count, k] = sums[cut, yes, k] + beyond + split_sums[cut, k]
                         choices[count, 0], choices[count, 1], choices[count, 2] = cut, yes, no
                     count += 1
     return count

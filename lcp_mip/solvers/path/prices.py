@@ -1,26 +1,29 @@
 """Lagrangian prices for the rows that depend on the policy, by cutting planes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.highs.adapter import minimize_lp
+from lcp_mip.solvers.highs.adapter import minimize
 from lcp_mip.solvers.parallel.work import Plan
-from lcp_mip.solvers.problem import Problem, Row
-from lcp_mip.solvers.search.plans import tree_of
+from lcp_mip.solvers.problem import ModelSize, Problem, Row
+from lcp_mip.solvers.search.plans import splits_in, tree_of
 from lcp_mip.solvers.search.task import Task, task_of
 
-_GROWTH = 4.0
+_GROWTH = 4.0  # of the highest price allowed, whenever a price reaches it
+_HIGHEST = 1e9  # price, in typical losses per spread of a row
 
 
 class Known(NamedTuple):
-    """A team that keeps the router's limits, its loss, and how far it exceeds each priced row."""
+    """A team that keeps the router's limits. `excess` over each priced row is as prices see it."""
 
     loss: float
     excess: Floats
+    feasible: bool
     router: Plan
     policy: Plan
 
@@ -30,21 +33,43 @@ class Relaxation:
     """A problem's rows in two kinds: those on the router alone are kept, the others are priced."""
 
     problem: Problem
-    kept: tuple[Row, ...]
-    priced: tuple[Row, ...]
 
-    @classmethod
-    def of(cls, problem: Problem) -> "Relaxation":
-        rows = [(row, problem.is_routers(row)) for row in problem.rows]
-        return cls(problem, *(tuple(row for row, own in rows if own == kind) for kind in (1, 0)))
+    @cached_property
+    def _is_priced(self) -> NDArray[np.bool_]:
+        priced = np.array([not self.problem.is_routers(row) for row in self.problem.rows], bool)
+        for table in self.problem.split_use or ():
+            priced |= table.any(axis=0)
+        return priced
+
+    @cached_property
+    def kept(self) -> list[Row]:
+        return [self.problem.rows[k] for k in np.flatnonzero(~self._is_priced)]
+
+    @cached_property
+    def priced(self) -> list[Row]:
+        return [self.problem.rows[k] for k in np.flatnonzero(self._is_priced)]
 
     @cached_property
     def limits(self) -> Floats:
         return np.array([row.limit for row in self.priced])
 
     @cached_property
+    def split_use(self) -> list[Floats]:
+        """For the router and the policy, (columns, priced rows): what a split uses."""
+        if self.problem.split_use:
+            return [table[:, self._is_priced] for table in self.problem.split_use]
+        trees = self.problem.router, self.problem.policy
+        return [np.zeros((len(splits.levels), len(self.priced))) for splits in trees]
+
+    @cached_property
+    def least_split_use(self) -> Floats:
+        """The search charges every split alike, so only this much of a split's use is priced."""
+        tables = np.concatenate(self.split_use)
+        return tables.min(axis=0) if len(tables) else 0 * self.limits
+
+    @cached_property
     def typical_loss(self) -> float:
-        """Of one case. A median, since a few vast losses say nothing about the rest."""
+        """Of one case. A median, since a few huge losses say nothing about the rest."""
         worst = -self.problem.gain.min(axis=1)
         return float(np.median(worst[worst > 0])) if worst.any() else self.problem.penalty or 1.0
 
@@ -58,15 +83,20 @@ class Relaxation:
     def known(self, router: Plan, policy: Plan) -> Known:
         trees = tree_of(router), tree_of(policy)
         taken = np.arange(self.problem.cases), self.problem.labels(*trees)
-        uses = np.array([row.use[taken].sum() for row in self.priced])
-        return Known(-self.problem.total(*trees), uses - self.limits, router, policy)
+        excess = np.array([row.use[taken].sum() for row in self.priced]) - self.limits
+        feasible = self.problem.is_feasible(*trees) if self.problem.split_use else excess <= 0
+        excess += self.least_split_use * (splits_in(router) + splits_in(policy))
+        return Known(-self.problem.total(*trees), excess, bool(np.all(feasible)), router, policy)
 
     def at(self, prices: Floats) -> "Priced":
         loss = -self.problem.gain
         for price, row in zip(prices, self.priced, strict=True):
-            loss += price * row.use
+            if price:
+                loss += price * row.use
         least = np.ascontiguousarray(loss.T).min(axis=0)
-        task, quantum = task_of(self.problem, loss - least[:, None], self.kept)
+        penalty = self.problem.penalty + float(prices @ self.least_split_use)
+        problem = replace(self.problem, penalty=penalty)
+        task, quantum = task_of(problem, loss - least[:, None], self.kept)
         return Priced(task, quantum, float(least.sum() - prices @ self.limits))
 
 
@@ -77,7 +107,7 @@ class Priced(NamedTuple):
     quantum: float
     offset: float
 
-    def floor(self, loss: float) -> float:
+    def lower_bound(self, loss: float) -> float:
         """A feasible team with this loss in the task has at least this loss in the problem."""
         return (loss - self.task.rounding) * self.quantum + self.offset
 
@@ -87,34 +117,39 @@ class Priced(NamedTuple):
 
 
 class Planes:
-    """Each known team caps the floor that prices can give; the next prices are the best left."""
+    """Kelley's cutting planes, solved by HiGHS.
+
+    At any prices, the lower bound is at most each known team's priced loss. The next prices are
+    those at which the least of these, their *cap*, is highest.
+    """
 
     def __init__(self, relaxation: Relaxation) -> None:
-        self.teams: dict[tuple[Plan, Plan], Known] = {}
+        self.size: ModelSize | None = None
+        self._teams: dict[tuple[Plan, Plan], Known] = {}
         self._typical, self._cases = relaxation.typical_loss, max(relaxation.problem.cases, 1)
-        self._rows = relaxation.priced
-        self._most = np.full(len(self._rows), 2.0)  # in typical losses per spread of the row
-
-    @cached_property
-    def _spread(self) -> Floats:
-        return np.array([np.ptp(row.use, axis=1).mean() for row in self._rows])
+        by_case = np.array([np.ptp(row.use, axis=1).sum() for row in relaxation.priced])
+        spread = (by_case + relaxation.least_split_use) / self._cases
+        self._spread = np.where(spread > 0, spread, 1.0)
+        self._most = np.full(len(spread), 2.0)
 
     def add(self, team: Known) -> None:
-        self.teams.setdefault(team[2:], team)
+        self._teams.setdefault((team.router, team.policy), team)
 
     def cap(self, prices: Floats) -> float:
-        return min(team.loss + float(prices @ team.excess) for team in self.teams.values())
+        return min(team.loss + float(prices @ team.excess) for team in self._teams.values())
 
     def next_prices(self) -> tuple[Floats, bool]:
-        """The prices, and whether one had to be held back, so that their cap caps no others."""
-        losses = np.array([team.loss for team in self.teams.values()])
-        excess = np.array([team.excess for team in self.teams.values()]) / self._spread
-        heights = ((losses - losses.min()) / (self._typical * self._cases)).clip(max=1e15)
-        rows = np.column_stack([-excess / self._cases, np.ones(len(losses))])
+        """The prices, and whether one was held down, so that higher ones may have a higher cap."""
+        losses = np.array([team.loss for team in self._teams.values()])
+        excess = np.array([team.excess for team in self._teams.values()]) / self._spread
+        heights = ((losses - losses.min()) / (self._typical * self._cases)).clip(max=10 * _HIGHEST)
+        rows = np.column_stack([(-excess / self._cases).clip(-1e6, 1e6), np.ones(len(losses))])
         cost = np.append(1e-7 * np.ones(len(self._most)), -1.0)  # of equal prices, the lowest
         bounds = np.append(0 * self._most, -np.inf), np.append(self._most, np.inf)
-        scaled = minimize_lp(cost, rows, heights, bounds)[:-1].clip(min=0)
-        held = (scaled >= self._most * (1 - 1e-6)) & (self._most < 1e9)
+        values, _, self.size = minimize(cost, rows, heights, bounds)
+        assert values is not None
+        scaled = values[:-1].clip(min=0)
+        held = (scaled >= self._most * (1 - 1e-6)) & (self._most < _HIGHEST)
         if held.any():
             self._most *= _GROWTH
         return scaled * self._typical / self._spread, bool(held.any())

@@ -11,7 +11,7 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InternalError
 from lcp_mip.solvers.highs import adapter as highs
 from lcp_mip.solvers.highs import run as highs_run
-from lcp_mip.solvers.highs.adapter import Outcome, maximize, minimize_lp
+from lcp_mip.solvers.highs.adapter import Outcome, maximize, minimize
 
 WORTH, SIZE = np.random.default_rng(0).uniform(1, 2, (2, 10))
 
@@ -88,8 +88,12 @@ def test_refused_rows_and_options_are_errors():
         maximize(knapsack(6), Clock(), options={"mip_rel_gab": 0.0})
 
 
-def test_minimize_lp():
+def test_a_small_model_given_as_arrays():
     # The lowest point above the lines 2 - x and x / 2 - 1.
-    bounds = np.array([0, -np.inf]), np.array([np.inf, np.inf])
-    x = minimize_lp([0, 1], [[-1, -1], [0.5, -1]], [-2, 1], bounds)
-    assert x == pytest.approx([2, 0])
+    lines, bounds = np.array([[-1, -1], [0.5, -1]]), ([0, -np.inf], np.inf)
+    values, prices, size = minimize([0, 1], lines, [-2, 1], bounds)
+    assert [*values, *prices] == pytest.approx([2, 0, 1 / 3, 2 / 3])
+    assert size == {"variables": 2, "integers": 0, "constraints": 2}
+    half = np.array([[2.0], [-2.0]]), [1, -1], (0, 1)
+    assert minimize([0], *half).values == pytest.approx([0.5])
+    assert minimize([0], *half, whole=True).values is None
