@@ -8,6 +8,7 @@ from .api import solve as solve
 from .core.classes import Candidates as Candidates
 from .core.classes import Linear as Linear
 from .core.constraints import Share as Share
+from .core.drift import DriftWarning as DriftWarning
 from .core.errors import InputError as InputError
 from .core.instance import Instance as Instance
 from .core.result import Result as Result

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_frame
+from lcp_mip.core.frames import as_frame, has_names, require_same_order, to_pandas
 from lcp_mip.core.instance import CASE
 from lcp_mip.report.fits import verdict
 from lcp_mip.scoring.cross_fitting import cross_fit
@@ -23,8 +23,8 @@ from lcp_mip.validation.evaluation import Evaluation, evaluate
 from lcp_mip.validation.fitting.fit import fit
 
 _PER_CASE = ("action", "sample_weight", "groups", "propensity", "human")
-_ROLES = {"y": "reward", "sample_weight": "weight", "groups": "cluster"}
-_OUTCOMES = ("action", "reward")  # unknown when a case is decided, so never features
+_ROLES = {"sample_weight": "weight", "groups": "cluster"}
+_OUTCOMES = ("action", "reward", "label")  # unknown when a case is decided, so never features
 
 
 @dataclass(eq=False, repr=False)
@@ -104,6 +104,7 @@ class TeamEstimator(BaseEstimator):
     by: Sequence[str] | None = None
     solver: str | None = None
     formulation: str | None = None
+    presolve: str | bool | None = None
     time_limit: float | None = None
     threads: int | None = None
     checkpoint: Any = None
@@ -131,11 +132,22 @@ class TeamEstimator(BaseEstimator):
 
         Cases of one of the `groups` stay in one fold. `propensity` is the known probability of
         the logged action, and `human` names who decided. Everything is matched by position.
+        With `label`, `action` may have a column for each of several people.
         """
         table = _frame(X)
-        log, roles = _log(table, y, action, sample_weight, groups, propensity, human)
+        log, roles = self._log(
+            X,
+            table,
+            y,
+            action,
+            sample_weight=sample_weight,
+            groups=groups,
+            propensity=propensity,
+            human=human,
+        )
         given = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         given["seed"] = _seed(given.pop("random_state"))
+        del given["label"]  # which has made `y` the label among the roles
         options = {name: value for name, value in given.items() if value is not None}
         found = fit(log, **roles, **options)
         if found.stopped == "interrupted":  # or a grid search would go on to its next fit
@@ -149,7 +161,7 @@ class TeamEstimator(BaseEstimator):
         self.fit_, self.team_, self.heldout_ = found, found.team, found.heldout
         self.n_features_in_ = table.shape[1]
         self._columns, self._scoring = list(table.columns), split_keywords(options)[0]
-        if hasattr(X, "columns"):
+        if has_names(X):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
@@ -166,7 +178,7 @@ class TeamEstimator(BaseEstimator):
 
         The scores are always doubly robust, so that teams of any `estimator` can be compared.
         """
-        log, roles = _log(self._as_in_fit(X), y, action, **per_case)
+        log, roles = self._log(X, self._as_in_fit(X), y, action, **per_case)
         # The team's own columns stay features, even if they look like ids in this sample.
         features = [feature.name for feature in self.team_.features] or None
         scoring = self._scoring | {"estimator": "dr", "features": features}
@@ -202,7 +214,7 @@ class TeamEstimator(BaseEstimator):
         """Columns go by name if they have names both here and in `fit`, else by position."""
         check_is_fitted(self)
         table = _frame(X)
-        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+        if has_names(X) and hasattr(self, "feature_names_in_"):
             return table
         if table.shape[1] != self.n_features_in_:
             raise InputError(
@@ -210,6 +222,34 @@ class TeamEstimator(BaseEstimator):
                 f"{self.n_features_in_} features as input"
             )
         return table.set_axis(self._columns, axis=1)
+
+    def _log(
+        self, X: Any, table: pd.DataFrame, y: Any, action: Any, **per_case: Any
+    ) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """One table of everything, and the column that plays each role. `table` is `X`'s frame."""
+        require_same_order({"X": X, "y": y, "action": action, **per_case})
+        if action is None:
+            action, y = _action_and_outcome(y)
+        log, roles = table.copy(), dict[str, Any]()
+        given = {"y": y, "action": action, **per_case}
+        for argument, values in given.items():
+            if values is None and argument != "y":
+                continue
+            role = ("label" if self.label else "reward") if argument == "y" else argument
+            role = _ROLES.get(role, role)
+            if np.shape(to_pandas(values))[:1] != (len(table),):
+                raise InputError(f"{argument} needs one value for each of the {len(table):,} cases")
+            columns = as_frame(values, prefix="person ")
+            for name, column in columns.items():
+                if role in _OUTCOMES and name in table and table[name].equals(column):
+                    raise InputError(f"X holds the {role} {name!r}; drop that column from X")
+            if columns.shape[1] == 1:
+                log[CASE + role], roles[role] = columns.iloc[:, 0], CASE + role
+            elif role == "action" and self.label:
+                log[columns.columns], roles[role] = columns, list(columns.columns)
+            else:
+                raise InputError(f"{argument} needs one column, and has {columns.shape[1]}")
+        return log, roles
 
 
 def _frame(X: Any) -> pd.DataFrame:
@@ -222,34 +262,11 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _log(
-    table: pd.DataFrame,
-    y: Any,
-    action: Any,
-    sample_weight: Any = None,
-    groups: Any = None,
-    propensity: Any = None,
-    human: Any = None,
-) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """One table of everything, and the column that plays each role."""
-    if action is None:
-        if np.ndim(y) != 2 or np.shape(y)[1] != 2:
-            raise InputError("give the logged actions as action=, or y as (action, reward) columns")
-        pair = as_frame(y)
-        names = [name.strip().lower() for name in pair.columns]
-        if names == ["reward", "action"]:
-            pair = pair.iloc[:, ::-1]
-        action, y = pair.iloc[:, 0], pair.iloc[:, 1]
-    log, roles = table.copy(), {}
-    given = dict(zip(_PER_CASE, (action, sample_weight, groups, propensity, human), strict=True))
-    for argument, values in {"y": y, **given}.items():
-        if values is None and argument != "y":
-            continue
-        if np.shape(values) not in ((len(table),), (len(table), 1)):
-            raise InputError(f"{argument} needs one value for each of the {len(table):,} cases")
-        role = _ROLES.get(argument, argument)
-        column = as_frame(values).iloc[:, 0]
-        if column.name in table and table[column.name].equals(column) and role in _OUTCOMES:
-            raise InputError(f"X holds the {role} {column.name!r}; drop that column from X")
-        log[CASE + role], roles[role] = column, CASE + role
-    return log, roles
+def _action_and_outcome(y: Any) -> tuple[pd.Series, pd.Series]:
+    y = to_pandas(y)
+    if np.ndim(y) != 2 or np.shape(y)[1] != 2:
+        raise InputError("give the logged actions as action=, or y as (action, reward) columns")
+    pair = as_frame(y)
+    if [name.strip().lower() for name in pair.columns] == ["reward", "action"]:
+        pair = pair.iloc[:, ::-1]
+    return pair.iloc[:, 0], pair.iloc[:, 1]

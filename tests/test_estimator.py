@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars
+import pyarrow
 import pytest
 import sklearn
 from sklearn.base import clone
@@ -130,3 +132,28 @@ def test_bad_input():
         estimator(max_ai_share={"call": 0.1, "wait": 0.1}).fit(X, REWARD, ACTION)
     with pytest.raises(InputError, match="X has 1 features"):
         estimator().fit(X, REWARD, ACTION).predict(np.zeros((3, 1)))
+
+
+def test_parts_whose_index_is_in_another_order_are_refused():
+    cases = X.reset_index(drop=True)
+    with pytest.raises(InputError, match="index of y has the labels of X in another order"):
+        estimator().fit(cases.sort_values("age"), REWARD, ACTION)
+
+
+def test_polars_and_arrow_tables_keep_their_names():
+    fitted = estimator().fit(polars.from_pandas(X), polars.from_pandas(REWARD), ACTION)
+    turned = pyarrow.Table.from_pandas(X[["town", "age"]], preserve_index=False)
+    assert list(fitted.feature_names_in_) == ["age", "town"]
+    assert list(fitted.predict(turned)["action"]) == list(BEST)
+
+
+def test_excluded_columns_are_not_read():
+    fitted = estimator(exclude=["answer"]).fit(X.assign(answer=BEST), REWARD, ACTION)
+    assert [feature.name for feature in fitted.team_.features] == ["town"]
+
+
+def test_y_may_be_the_right_answer_with_several_people():
+    answers = pd.DataFrame({"first": ACTION, "second": "wait"})
+    fitted = TeamEstimator(label=True, heldout=False).fit(X, BEST, answers)
+    assert fitted.team_.humans == ("first", "second")
+    assert fitted.score(X, BEST, answers) == 1

@@ -12,30 +12,37 @@ from lcp_mip.io.endings import table_format
 from lcp_mip.scoring.options import ScoreOptions
 
 
-def _shares(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
+def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[float] | None:
     try:
         return None if text is None else [float(part) for part in text.split(",")]
     except ValueError:
-        raise click.BadParameter(f"{text!r} is not a list of shares such as 0,0.25,1") from None
+        raise click.BadParameter(f"{text!r} is not a list of numbers such as 0,0.25,1") from None
 
 
 @arguments.command
 @click.argument("source", metavar="INSTANCE|LOG", type=arguments.FILE)
 @click.option(
+    "--vary",
+    default="max-deferral",
+    metavar="WHAT",
+    help="What varies: max-deferral, max-share:ACTION or hidden. Default: max-deferral.",
+)
+@click.option(
     "--budgets",
     metavar="F,F",
-    callback=_shares,
-    help="Largest shares of cases routed to humans. Default: 0,0.1,...,1.",
+    callback=_numbers,
+    help="The values that it takes. Default: 0,0.1,...,1; for hidden, 1,1.25,1.5,2,3,5.",
 )
 @arguments.no_heldout_option
 @arguments.plot_option
 @arguments.output_option("TABLE", "Save the figures: .csv, .tsv (or .gz), .parquet or .xlsx.")
-@arguments.options_of(SolveOptions, "options", without=("max_deferral",))
+@arguments.options_of(SolveOptions, "options")
 @arguments.options_of(ScoreOptions, "scoring", without=("seed",))
 @arguments.json_option
 @arguments.table_options
 def command(
     source: Path,
+    vary: str,
     budgets: list[float] | None,
     no_heldout: bool,
     plot: Path | None,
@@ -44,30 +51,31 @@ def command(
     scoring: dict[str, Any],
     as_json: bool,
 ) -> None:
-    """Find the best value at each deferral budget: how many reviewers are needed?
+    """Find the best team at each value of a limit: how many reviewers are needed?
 
-    Prints each budget's in-sample optimum beside its held-out value, and the held-out gain over
-    the smallest budget. A LOG needs --action and --reward, and takes the other options of `score`.
+    Prints each budget's in-sample optimum beside its held-out value, and the held-out gain.
+    A LOG needs --action and --reward, and takes the other options of `score`.
     An INSTANCE takes only --folds of those, and its held-out values are approximate.
 
     \b
     Examples:
       lcp-mip frontier log.csv --action treatment --reward outcome --plot frontier.png
       lcp-mip frontier instance.csv --budgets 0,0.05,0.1,0.2 --cost 0.01 --no-heldout
+      lcp-mip frontier log.csv --action treatment --reward outcome --vary max-share:treat
     """
     SolveOptions.of(options)  # a bad option fails before a large file is read
     outputs.check_paths([plot, output, options.get("checkpoint")], [source])
 
     from lcp_mip.io.tables import write_table
     from lcp_mip.report.progress import progress_display
-    from lcp_mip.validation.frontier import BUDGETS, frontier
+    from lcp_mip.validation.frontier import frontier
 
     if output:
         table_format(output)
     outputs.check_plot(plot)
     with progress_display() as progress:
         keywords = {**options, **scoring, "progress": progress}
-        found = frontier(source, budgets=budgets or BUDGETS, heldout=not no_heldout, **keywords)
+        found = frontier(source, vary=vary, budgets=budgets, heldout=not no_heldout, **keywords)
     outputs.emit(as_json, found.to_dict(), found)
     solved = any(point.result.team for point in found.points)
     if output and solved:

@@ -4,18 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
-
 from lcp_mip.core.classes import Linear
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Team
-from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.solvers.gradient.logistic import fit_logistic
 from lcp_mip.solving.polishing import directions
 from lcp_mip.solving.solve import solve
-from lcp_mip.validation.forward import instance_folds
+from lcp_mip.validation.folds import Fold, cross_folds, hold_out
 
 EXACT_TUNED, GRADIENT_TUNED = "hai-dr-tuned", "hai-dr-gradient-tuned"
 FOLDS = 4
@@ -28,13 +25,14 @@ def tuned_teams(
     instance: Instance, options: SolveOptions, clock: Clock
 ) -> dict[str, tuple[str, Team]]:
     """For both methods, the candidate of best cross-validated value, and its team on all cases."""
-    fold = instance_folds(instance, FOLDS, options.seed)
-    totals: dict[Candidate, float] = {}
-    for number in range(FOLDS):
-        held = instance.take(fold == number)
-        for key, train in candidates(instance.take(fold != number), options, clock):
-            rewards = assess(decisions_on(train(), held), held, options.conditions).rewards
-            totals[key] = totals.get(key, 0.0) + float(np.sum(rewards))
+
+    def choose(fold: Fold, part: Clock) -> dict[Candidate, Team]:
+        return {key: train() for key, train in candidates(fold.train, options, part)}
+
+    held = hold_out(cross_folds(instance, FOLDS, options.seed), choose, options, clock)
+    clock.check()
+    assert held
+    totals = {key: assessed.value for key, assessed in held.assessments.items()}
     final = dict(candidates(instance, options, clock))
     tuned = {}
     for method in (GRADIENT_TUNED, EXACT_TUNED):

@@ -1,8 +1,9 @@
 """A frontier as text."""
 
 from collections.abc import Iterator
+from textwrap import indent
 
-from lcp_mip.report.layout import Table, facts_text, notes_text, spaced, table_text
+from lcp_mip.report.layout import Table, facts_text, notes_text, shown, spaced, table_text
 from lcp_mip.report.numbers import (
     ABSENT,
     estimate_text,
@@ -12,7 +13,9 @@ from lcp_mip.report.numbers import (
     share_text,
 )
 from lcp_mip.report.results import class_text, humans_label, status_text
+from lcp_mip.report.rules import team_text
 from lcp_mip.validation.frontier import Frontier, Point
+from lcp_mip.validation.intervals import Estimate
 
 
 def frontier_text(frontier: Frontier) -> str:
@@ -20,6 +23,7 @@ def frontier_text(frontier: Frontier) -> str:
         return "The run was stopped while the log was being scored, so there is no frontier."
     blocks = [
         table_text(frontier_table(frontier)),
+        *(_changing_teams(frontier) if frontier.vary.option == "hidden" else ()),
         facts_text(_facts(frontier)),
         notes_text(_notes(frontier)),
     ]
@@ -27,33 +31,62 @@ def frontier_text(frontier: Frontier) -> str:
 
 
 def frontier_table(frontier: Frontier) -> Table:
-    held = frontier.reference is not None
-    unproved = any(point.result.status != "optimal" for point in frontier.points)
-    header = ["Budget", "In-sample", "Deferred"]
-    if held:
-        reference = _budget_text(frontier.reference or 0.0)
-        header += ["Held-out", "Deferred", f"Gain over budget {reference}"]
+    points, axis = frontier.points, frontier.vary
+    results = [point.result for point in points]
+    first = {"max-deferral": "Budget", "max-share": "Cap", "hidden": "Strength"}[axis.option]
+    columns = [
+        (first, [budget_text(frontier, point.budget) for point in points]),
+        ("In-sample", [ABSENT if r.value is None else rounded(r.value, 5) for r in results]),
+        ("Deferred", [share_text(result.deferral_rate) for result in results]),
+    ]
+    if axis.action:  # the cap is the first of a result's uses
+        used = [share_text(result.uses[0].used if result.uses else None) for result in results]
+        columns.insert(1, (f"Given {shown(axis.action)}", used))
+    if frontier.reference is not None:
+        title, gains = leading_gains(frontier)
+        columns += [
+            ("Held-out", [estimate_text(point.heldout) for point in points]),
+            ("Deferred", [share_text(point.heldout_deferral_rate) for point in points]),
+            (title, [gain_text(gain) for gain in gains]),
+        ]
+    if any(result.status != "optimal" for result in results):
+        columns.append(("Status", [_status_text(point) for point in points]))
+    header, cells = zip(*columns, strict=True)
+    return Table(header, list(zip(*cells, strict=True)), labels=0)
 
-    def row(point: Point) -> list[str]:
-        result = point.result
-        cells = [_budget_text(point.budget), ABSENT, share_text(result.deferral_rate)]
-        if result.value is not None:
-            cells[1] = rounded(result.value, 5)
-        if held:
-            rate = share_text(point.heldout_deferral_rate)
-            cells += [estimate_text(point.heldout), rate, gain_text(point.gain)]
-        gap = f", gap {rounded(result.gap, 3)}" if result.gap else ""
-        return cells + [result.status.replace("_", " ") + gap] * unproved
 
-    return Table(header + ["Status"] * unproved, list(map(row, frontier.points)), labels=0)
+def leading_gains(frontier: Frontier) -> tuple[str, list[Estimate | None]]:
+    """The held-out gain to choose by, with its title.
+
+    A deferral budget asks what more reviewers add; the others ask what the team adds to today.
+    """
+    if frontier.vary.option != "max-deferral" and frontier.human:
+        return "Gain over humans", [point.gain_over_human for point in frontier.points]
+    reference = budget_text(frontier, frontier.reference or 0.0)
+    return f"Gain over budget {reference}", [point.gain for point in frontier.points]
 
 
 def rival_name(frontier: Frontier) -> str:
     return humans_label(next((p.result.team for p in frontier.points if p.result.team), None))
 
 
-def _budget_text(budget: float) -> str:
-    return f"{100 * budget:g}%"
+def budget_text(frontier: Frontier, budget: float) -> str:
+    return f"{budget:g}" if frontier.vary.option == "hidden" else f"{100 * budget:g}%"
+
+
+def _status_text(point: Point) -> str:
+    status, gap = point.result.status.replace("_", " "), point.result.gap
+    return f"{status}, gap {rounded(gap, 3)}" if gap else status
+
+
+def _changing_teams(frontier: Frontier) -> Iterator[str]:
+    """The team at each strength at which the rules change."""
+    previous = None
+    for point in frontier.points:
+        if team := point.result.team:
+            if (team.router, team.policy) != previous:
+                yield f"At strength {point.budget:g}\n{indent(team_text(team), '  ')}"
+            previous = team.router, team.policy
 
 
 def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
@@ -61,10 +94,13 @@ def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
     if all(point.result.status == "optimal" for point in frontier.points):
         yield "Status", f"each budget {status_text(last)}"
         most = next(p for p in frontier.points if p.result.objective == last.objective)
-        if most is not frontier.points[-1]:
-            yield "Enough", f"in-sample, no budget above {_budget_text(most.budget)} adds anything"
+        if most is not frontier.points[-1] and frontier.vary.option != "hidden":
+            enough = budget_text(frontier, most.budget)
+            yield "Enough", f"in-sample, no budget above {enough} adds anything"
     yield "Class", class_text(last)
-    held = f", {frontier.heldout_cases:,} of them held out in turn," * bool(frontier.heldout_cases)
+    held = (
+        f", {frontier.heldout_cases:,} of them held out in turn," if frontier.heldout_cases else ""
+    )
     yield "Cases", f"{last.cases:,}{held} in {frontier.seconds:.2f} s"
     if last.human_value is not None:
         held = f", {estimate_text(frontier.human)} held-out" if frontier.human else ""
@@ -72,6 +108,11 @@ def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
 
 
 def _notes(frontier: Frontier) -> Iterator[str]:
+    if frontier.vary.option == "hidden":
+        yield (
+            "At strength L, something unrecorded may change the odds of an action up to L-fold. "
+            "Each row's team is chosen and valued for the worst such case."
+        )
     if frontier.reference is None:
         yield "In-sample values flatter the teams: expect less on new cases."
     else:
@@ -91,5 +132,5 @@ def _notes(frontier: Frontier) -> Iterator[str]:
     if conflicts := [result.conflict for result in results if result.conflict]:
         yield f"At the largest infeasible budget, this cannot hold: {', '.join(conflicts[-1])}."
     yield from frontier.notes
-    largest = _budget_text(frontier.points[-1].budget)
+    largest = budget_text(frontier, frontier.points[-1].budget)
     yield from (f"{note} (At budget {largest}.)" for note in results[-1].notes)

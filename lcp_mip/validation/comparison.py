@@ -6,19 +6,18 @@ from itertools import chain, islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from lcp_mip.core.classes import Logistic
 from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.constraints import shares_of
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
+from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import Assessment, assess, decisions_on
 from lcp_mip.io.decisions import read_decisions
 from lcp_mip.io.teams import load_team
-from lcp_mip.validation.forward import Fold, Heldout, forward_folds, hold_out_in_time
+from lcp_mip.validation.folds import Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, estimate
 from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
 from lcp_mip.validation.sources import read_source, scored
@@ -97,25 +96,20 @@ class Comparison:
 def compare(
     source: Any, *, teams: Any = None, decisions: Any = None, heldout: bool = True, **keywords: Any
 ) -> Comparison:
-    """Every method on an instance or a log, in-sample and held-out.
-
-    `teams` are teams or team files, and `decisions` data frames or files; each is one, a list, or
-    a mapping from names. The other keywords are those of `solve`, `folds`, and for a log those of
-    `cross_fit`. `time_limit` covers everything.
-    """
+    """See `lcp_mip.compare`. The keywords are the given options of scoring and solving."""
     loaded = {
         name: team if isinstance(team, Team) else load_team(team)
         for name, team in _by_name(teams, "team").items()
     }
     cases, folds, keywords = read_source(source, keywords)
     options = SolveOptions.of(keywords)
-    if isinstance(options.policy_class, Logistic):
+    if not options.policy_class.exact:
         raise InputError("a comparison always runs logistic; give it tree or linear classes")
 
     with Clock(options.time_limit, options.progress) as clock:
         try:
             instance, scorer, notes = scored(cases, clock)
-            steps = forward_folds(cases, folds, options.seed, clock.check, scorer)
+            steps = forward_folds(scorer or instance, folds, options.seed, clock)
             first = list(islice(steps, int(heldout)))  # folds that cannot be made fail early
         except Stopped:
             return Comparison(status=clock.reason or "time_limit", seconds=clock.seconds)
@@ -134,7 +128,7 @@ def compare(
             outside[name] = read_decisions(table, instance)
         # Work grows with the cases trained on, and the held-out folds together see (folds - 1) / 2.
         share = 2 / (folds + 1) if heldout else 1.0
-        trained = train_methods(instance, scorer, options, clock, share)
+        trained = train_methods(instance, scorer, options, clock.part(share))
         exact = trained[EXACT].result if EXACT in trained else None
         held = None
         if heldout and exact and exact.team:
@@ -176,15 +170,15 @@ def _hold_out(
 ) -> Heldout[str] | None:
     cut_short: set[str] = set()
 
-    def choose(fold: Fold, share: float) -> dict[str, Decisions] | None:
-        trained = train_methods(fold.train, fold.scorer, options, clock, share)
+    def choose(fold: Fold, part: Clock) -> dict[str, Decisions] | None:
+        trained = train_methods(fold.train, fold.scorer, options, part)
         if clock.reason == "interrupted" or trained[EXACT].decide is None:
             return None
         cut_short.update(name for name, method in trained.items() if method.status == "time_limit")
         return {k: m.decide(fold.test, fold.test_log) for k, m in trained.items() if m.decide}
 
-    held, shortfall = hold_out_in_time(steps, folds, choose, options.conditions, clock)
-    notes += shortfall
+    held = hold_out(steps, choose, options.conditions, clock)
+    notes += missing_folds(held, folds - 1)
     if cut_short:
         notes.append(f"In held-out folds the time limit cut short {', '.join(sorted(cut_short))}.")
     return held

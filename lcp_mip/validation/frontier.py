@@ -1,6 +1,6 @@
-"""The frontier: the best value at each deferral budget, in-sample and held-out."""
+"""The frontier: the best team at each value of one limit, valued in-sample and held-out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -8,47 +8,45 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lcp_mip.core import limits
 from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.declaration import (
-    SHARE,
-    checked,
-)
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import counted
+from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result, Status
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import best_human
+from lcp_mip.core.value import assess, best_human
 from lcp_mip.solving.budgets import solve_budgets
 from lcp_mip.solving.checkpoint import SharedPath
 from lcp_mip.solving.solve import solve
-from lcp_mip.validation.forward import (
+from lcp_mip.validation.axes import Axis
+from lcp_mip.validation.folds import (
     Fold,
     Heldout,
     forward_folds,
-    hold_out_in_time,
+    hold_out,
+    missing_folds,
     require_folds,
 )
-from lcp_mip.validation.intervals import Estimate, has_model_scores
+from lcp_mip.validation.intervals import Estimate, estimate, has_model_scores
 from lcp_mip.validation.sources import read_source, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-BUDGETS = tuple(k / 10 for k in range(11))
-MAX_BUDGETS = 101
+    from lcp_mip.scoring.scorer import Scorer
+
 _STATUSES: tuple[Status, ...] = ("interrupted", "time_limit", "heuristic", "optimal", "infeasible")
+_HUMAN = "human"  # beside the budgets, the key of the best human's held-out decisions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
     """One budget. `result` is its solve on all cases.
 
-    The held-out figures are those of the teams that earlier folds chose under this budget, and
-    `gain` is their paired gain over the frontier's `reference` budget.
+    The held-out figures are those of the teams that earlier folds chose under this budget. `gain`
+    is their paired gain over the frontier's `reference` budget.
     """
 
     budget: float
@@ -56,6 +54,7 @@ class Point:
     heldout: Estimate | None = None
     heldout_deferral_rate: float | None = None
     gain: Estimate | None = None
+    gain_over_human: Estimate | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The keys of a solve's JSON, and the held-out figures."""
@@ -64,6 +63,7 @@ class Point:
             "heldout": self.heldout and asdict(self.heldout),
             "heldout_deferral_rate": self.heldout_deferral_rate,
             "gain": self.gain and asdict(self.gain),
+            "gain_over_human": self.gain_over_human and asdict(self.gain_over_human),
             **self.result.to_dict(),
         }
 
@@ -77,6 +77,7 @@ class Frontier:
     """
 
     points: tuple[Point, ...]
+    vary: Axis
     status: Status
     seconds: float
     heldout_cases: int = 0
@@ -87,159 +88,161 @@ class Frontier:
 
     def to_dict(self) -> dict[str, Any]:
         """The frontier as plain JSON values."""
-        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        points = [point.to_dict() for point in self.points]
-        return values | {"points": points, "human": self.human and asdict(self.human)}
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {
+            "points": [point.to_dict() for point in self.points],
+            "vary": str(self.vary),
+            "human": self.human and asdict(self.human),
+        }
 
     def to_table(self) -> pd.DataFrame:
         """A row per budget."""
-        solved = ("budget", "status", "value", "bound", "deferral_rate", "heldout_deferral_rate")
-        estimated = {
-            f"{name}_{end}": name + f"_{end}" * (end != "value")
-            for name in ("heldout", "gain")
-            for end in ("value", "low", "high")
-        }
+        columns = ["budget", "status", "value", "bound", "deferral_rate", "heldout_deferral_rate"]
+        estimates = "heldout", "gain", "gain_over_human"
+        columns += [f"{name}{end}" for name in estimates for end in ("", "_low", "_high")]
         flat = pd.json_normalize([point.to_dict() for point in self.points], sep="_", max_level=1)
-        return flat.reindex(columns=[*solved, *estimated]).rename(columns=estimated)
+        flat = flat.drop(columns=list(estimates), errors="ignore")  # of points that have none
+        flat = flat.rename(columns={f"{name}_value": name for name in estimates})
+        return flat.reindex(columns=columns)
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """The frontier as a Matplotlib figure, also saved to `path` if there is one."""
-        return late_bound("report.canvas:saved")(
-            late_bound("report.charts:frontier_plot")(self), path
-        )
+        figure = late_bound("report.frontier_chart:frontier_plot")(self)
+        return late_bound("report.canvas:saved")(figure, path)
 
     def __str__(self) -> str:
         return late_bound("report.frontiers:frontier_text")(self)
 
 
 def frontier(
-    source: Any, *, budgets: Iterable[float] = BUDGETS, heldout: bool = True, **keywords: Any
+    source: Any,
+    *,
+    budgets: Iterable[float] | None = None,
+    vary: str = "max-deferral",
+    heldout: bool = True,
+    **keywords: Any,
 ) -> Frontier:
-    """The best team under each deferral budget, for an instance or a log.
-
-    The keywords are those of `solve`, `folds`, and for a log those of `cross_fit`. `time_limit`
-    covers everything, and half of it is kept for the held-out values.
-    """
-    budgets = checked_budgets(budgets)
+    """See `lcp_mip.frontier`. The keywords are the given options of scoring and solving."""
+    axis = Axis.of(vary)
+    budgets, hidden = axis.budgets(budgets), keywords.get("hidden")
     cases, folds, keywords = read_source(source, keywords)
-    options = _checked_options(keywords)
-    if not cases.humans:
+    options = SolveOptions.of(keywords)
+    if axis.action:
+        axis = replace(axis, action=cases.actions[position(axis.action, cases.actions, "action")])
+    elif not cases.humans:
         raise InputError("a frontier needs humans to defer to: add a 'human:<name>' column")
-    if heldout and not isinstance(cases, Instance):
-        require_folds(cases)
+    elif options.router_class is None:
+        raise InputError("--router none never defers, so it has no frontier; use `lcp-mip solve`")
+    axis.require_free(options, hidden)
+    if not isinstance(cases, Instance):
+        if heldout:
+            require_folds(cases)
+    elif axis.option == "hidden":
+        raise InputError("--vary hidden scores the cases anew, so it needs a log, not an instance")
 
     with Clock(options.time_limit, options.progress) as clock:
         try:
             instance, scorer, notes = scored(cases, clock)
         except Stopped:
-            return Frontier(points=(), status=clock.reason or "time_limit", seconds=clock.seconds)
+            status = clock.reason or "time_limit"
+            return Frontier(points=(), vary=axis, status=status, seconds=clock.seconds)
         checkpoint = SharedPath.of(instance, options, budgets)
-        run = _Run(budgets, replace(options, checkpoint=checkpoint), clock)
-        results = run.explained(instance, run.solve(instance, share=0.5 if heldout else 1.0))
+        run = _Run(axis, budgets, replace(options, checkpoint=checkpoint), instance, scorer)
+        results = run.solve(instance, scorer, clock.part(0.5 if heldout else 1.0))
+        run.name_conflict(results, clock.part(0.25))
         held = None
         if heldout and any(result.team for result in results):
-            steps = forward_folds(cases, folds, options.seed, clock.check, scorer)
-            held = run.hold_out(steps, folds)
-        notes += run.notes
+            steps = forward_folds(scorer or instance, folds, options.seed, clock)
+            held = hold_out(steps, run.choose, options.conditions, clock)
+            notes += missing_folds(held, folds - 1)
+        if run.unproved_folds:
+            unproved = counted(run.unproved_folds, "held-out fold")
+            notes.append(f"In {unproved} the time limit ended the search.")
         if has_model_scores(instance):
             notes.append("The in-sample values rest on DM scores, a model's bare predictions.")
         statuses = {clock.reason, *(result.status for result in results)}
         found = Frontier(
             points=tuple(Point(budget=b, result=r) for b, r in zip(budgets, results, strict=True)),
+            vary=axis,
             status=next(status for status in _STATUSES if status in statuses),
             seconds=clock.seconds,
             notes=tuple(notes),
         )
-    return _with_heldout(found, held) if held else found
+        return run.with_heldout(found, held) if held else found
 
 
-def checked_budgets(budgets: Iterable[float]) -> list[float]:
-    """The distinct budgets in rising order."""
-    if isinstance(budgets, str) or not isinstance(budgets, Iterable):
-        raise InputError(f"--budgets needs a list of shares from 0 to 1, got {budgets!r}")
-    given = list(budgets)
-    if not given:
-        raise InputError("--budgets needs at least one share from 0 to 1")
-    limits.require_at_most(len(given), MAX_BUDGETS, "budgets", "give fewer")
-    for budget in given:
-        checked("budgets", budget, SHARE)
-    return sorted(set(map(float, given)))
-
-
-def _checked_options(keywords: dict[str, Any]) -> SolveOptions:
-    options = SolveOptions.of(keywords)
-    if options.max_deferral is not None:
-        raise InputError(
-            "a frontier takes no --max-deferral: the budgets take its place; give --budgets"
-        )
-    if options.router_class is None:
-        raise InputError("--router none never defers, so it has no frontier; use `lcp-mip solve`")
-    return options
-
-
+@dataclass
 class _Run:
-    """The solves of one frontier, on one clock."""
+    """The solves of one frontier. `instance` holds all cases, and `scorer` made it, if any did."""
 
-    def __init__(self, budgets: list[float], options: SolveOptions, clock: Clock) -> None:
-        self._budgets, self._options, self._clock = budgets, options, clock
-        self.notes: list[str] = []
+    axis: Axis
+    budgets: list[float]
+    options: SolveOptions
+    instance: Instance
+    scorer: "Scorer | None"
+    unproved_folds: int = 0
 
-    def solve(self, instance: Instance, share: float, stage: str = "") -> list[Result]:
-        """Every budget's result, within this share of the time that is left."""
-        self._clock.report(stage + "preparing")
-        return solve_budgets(instance, self._budgets, self._options, self._clock.part(share, stage))
-
-    def explained(self, instance: Instance, results: list[Result]) -> list[Result]:
-        """The largest infeasible budget's result gets the constraints that conflict."""
-        infeasible = [k for k, result in enumerate(results) if result.status == "infeasible"]
-        if infeasible and not self._clock.reason:
-            last = infeasible[-1]
-            options = replace(self._options, max_deferral=self._budgets[last])
-            again = solve(instance, options, self._clock.part(0.25))
-            results[last] = replace(results[last], conflict=again.conflict)
+    def solve(self, instance: Instance, scorer: "Scorer | None", clock: Clock) -> list[Result]:
+        """Every budget's result on these cases."""
+        clock.report("preparing")
+        if self.axis.option == "max-deferral":
+            return solve_budgets(instance, self.budgets, self.options, clock)
+        results = []
+        for k, budget in enumerate(self.budgets):
+            if scorer and self.axis.option == "hidden":
+                instance = scorer.instance(hidden=budget)
+            part = clock.part(1 / (len(self.budgets) - k))
+            results.append(solve(instance, self.axis.limited(self.options, budget), part))
         return results
 
-    def hold_out(self, steps: Iterator[Fold], folds: int) -> Heldout[Any] | None:
-        """Each budget's teams, and under the key "human" the best human, on later folds."""
-        unproved = 0
+    def name_conflict(self, results: list[Result], clock: Clock) -> None:
+        """Gives the largest infeasible budget's result the constraints that conflict."""
+        infeasible = [k for k, result in enumerate(results) if result.status == "infeasible"]
+        if infeasible and not results[last := infeasible[-1]].conflict and not clock.reason:
+            again = solve(self.instance, self.axis.limited(self.options, self.budgets[last]), clock)
+            results[last] = replace(results[last], conflict=again.conflict)
 
-        def choose(fold: Fold, share: float) -> dict[Any, Team | Decisions] | None:
-            nonlocal unproved
-            results = self.solve(fold.train, share, f"held-out fold {fold.number}/{folds - 1}: ")
-            if self._clock.reason == "interrupted" or not any(r.team for r in results):
-                return None
-            unproved += any(result.status == "time_limit" for result in results)
-            teams = {b: r.team for b, r in zip(self._budgets, results, strict=True) if r.team}
-            person = np.full(len(fold.test), best_human(fold.train, self._options.conditions))
-            return {**teams, "human": Decisions(person, np.zeros_like(person))}
+    def choose(self, fold: Fold, clock: Clock) -> dict[Any, Team | Decisions] | None:
+        """Each budget's team, and the best human, as the fold's training cases choose them."""
+        results = self.solve(fold.train, fold.scorer, clock)
+        if clock.reason == "interrupted" or not any(result.team for result in results):
+            return None
+        self.unproved_folds += any(result.status == "time_limit" for result in results)
+        chosen: dict[Any, Team | Decisions] = {
+            budget: result.team
+            for budget, result in zip(self.budgets, results, strict=True)
+            if result.team
+        }
+        if fold.train.humans:
+            person = np.full(len(fold.rows), best_human(fold.train, self.options))
+            chosen[_HUMAN] = Decisions(person, np.zeros_like(person))
+        return chosen
 
-        held, notes = hold_out_in_time(steps, folds, choose, self._options.conditions, self._clock)
-        self.notes += notes
-        if unproved:
-            self.notes.append(
-                f"In {counted(unproved, 'held-out fold')} the time limit ended the search."
+    def with_heldout(self, found: Frontier, held: Heldout[Any]) -> Frontier:
+        valued = [p.budget for p in found.points if p.result.team and p.budget in held.decisions]
+
+        def with_values(point: Point) -> Point:
+            cases = held.instance
+            if self.scorer and self.axis.option == "hidden":  # each is valued in its worst case
+                cases = self.scorer.instance(estimator="dr", hidden=point.budget).take(held.rows)
+            rewards = {
+                key: assess(held.decisions[key], cases, self.options).rewards
+                for key in (point.budget, valued[0], _HUMAN)
+                if key in held.decisions
+            }
+            own = rewards[point.budget]
+            return replace(
+                point,
+                heldout=estimate(own, cases),
+                heldout_deferral_rate=held.assessments[point.budget].deferral_rate,
+                gain=estimate(own - rewards[valued[0]], cases),
+                gain_over_human=estimate(own - rewards[_HUMAN], cases) if cases.humans else None,
             )
-        return held
 
-
-def _with_heldout(found: Frontier, held: Heldout[Any]) -> Frontier:
-    valued = [p.budget for p in found.points if p.result.team and p.budget in held.assessments]
-    points = [
-        replace(
-            point,
-            heldout=held.value(point.budget),
-            heldout_deferral_rate=held.assessments[point.budget].deferral_rate,
-            gain=held.difference(point.budget, valued[0]),
+        return replace(
+            found,
+            points=tuple(with_values(p) if p.budget in valued else p for p in found.points),
+            heldout_cases=len(held.instance),
+            reference=valued[0] if valued else None,
+            human=held.value(_HUMAN) if held.instance.humans else None,
+            approximate=held.approximate,
         )
-        if point.budget in valued
-        else point
-        for point in found.points
-    ]
-    return replace(
-        found,
-        points=tuple(points),
-        heldout_cases=len(held.instance),
-        reference=valued[0] if valued else None,
-        human=held.value("human"),
-        approximate=held.approximate,
-    )

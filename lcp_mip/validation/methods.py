@@ -37,12 +37,6 @@ METHODS = {  # the paper's keys, and what they are in plain words
 # Shares of a time limit, in the order of training. Time that one leaves passes to the later ones.
 _EFFORT = {"dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, EXACT: 6, "dm": 1, "hai-ips": 4}
 _FROM_LOG = ("dm", "hai-ips")
-_NO_ROUTER: dict[str, Any] = {
-    "router": None,
-    "min_deferral": None,
-    "capacity": None,
-    "parity": None,
-}
 
 
 @dataclass(frozen=True)
@@ -66,14 +60,13 @@ def train_methods(
     scorer: "Scorer | None",
     options: SolveOptions,
     clock: Clock,
-    share: float = 1.0,
 ) -> dict[str, Trained]:
-    """Every method that these cases allow, within this `share` of the time that is left.
+    """Every method that these cases allow, by the time that `clock` allows.
 
     `scorer` is the one that scored the instance, if it came from a log. After Ctrl-C the methods
     that had not begun are left out.
     """
-    solves = _Solves(options, clock, share, scorer is not None)
+    solves = _Solves(options, clock, scorer is not None)
     trained = {name: Trained.of(result) for name, result in solves.run(instance, scorer)}
     if instance.humans:
         person = best_human(instance, options.conditions)
@@ -88,8 +81,8 @@ def train_methods(
 
 
 class _Solves:
-    def __init__(self, options: SolveOptions, clock: Clock, share: float, log: bool) -> None:
-        self._options, self._clock = options, clock.part(share)
+    def __init__(self, options: SolveOptions, clock: Clock, log: bool) -> None:
+        self._options, self._clock = options, clock
         self._effort = [weight for name, weight in _EFFORT.items() if log or name not in _FROM_LOG]
 
     def run(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
@@ -100,7 +93,7 @@ class _Solves:
 
     def _all(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
         options = self._options
-        no_router = replace(options, **_NO_ROUTER)
+        no_router = replace(options.without_router_limits(), router=None)
         alone = solve(instance, no_router, self._part("dr-ai"))
         yield "dr-ai", alone
         if alone.team:
@@ -136,8 +129,8 @@ class _Solves:
         return self._clock.part(later[0] / sum(later), f"{name}: ")
 
 
-def _linear(rules: RuleClass | None) -> Linear | None:
-    return rules if rules is None or isinstance(rules, Linear) else Linear()
+def _linear(rules: RuleClass | None) -> RuleClass | None:
+    return rules if rules is None or rules.linear else Linear()
 
 
 def _after(first: Result, second: Result) -> Result:

@@ -1,4 +1,4 @@
-"""What `frontier` and `compare` work from: an instance, or a log with its scoring options."""
+"""What a command works from: an instance, or a log with its scoring options."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -12,6 +12,7 @@ from lcp_mip.core.declaration import (
     flag,
 )
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.frames import to_pandas
 from lcp_mip.core.instance import GAMMA, Instance
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_header
@@ -29,6 +30,7 @@ def read_source(
 
     A table or file is an instance if it has `gamma:` columns.
     """
+    source = to_pandas(source)
     scoring, others = split_keywords(keywords)
     if _is_log(source, scoring):
         from lcp_mip.scoring.cross_fitting import read_log  # loads scikit-learn

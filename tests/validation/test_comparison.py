@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 from lcp_mip import InputError, Instance, compare, evaluate, solve
+from lcp_mip.core.clock import Clock
 from lcp_mip.paper.stylized import stylized_log, stylized_population
 from lcp_mip.validation import methods
-from lcp_mip.validation.forward import forward_folds
+from lcp_mip.validation.folds import forward_folds
 
 FROM_INSTANCE = {"human", "dr-ai", "ptc-dr", "hai-dr", "hai-dr-gradient", "hai-dr-polished"}
 SMALL = {"policy": "tree:1", "folds": 2}
@@ -64,7 +65,7 @@ def test_held_out_values_come_from_teams_that_never_saw_those_cases():
     comparison = compare(noise, folds=2)
     assert set(comparison.methods) == FROM_INSTANCE
     assert comparison.approximate
-    (fold,) = forward_folds(noise, 2)
+    (fold,) = forward_folds(noise, 2, 0, Clock())
     for name, policy in (("hai-dr", "tree:2"), ("hai-dr-gradient", "logistic")):
         method, team = comparison.methods[name], solve(fold.train, policy=policy).team
         assert method.heldout.value == pytest.approx(evaluate(team, fold.test).value)

@@ -6,9 +6,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, evaluate, frontier, read_table, solve, write_instance
+from lcp_mip import (
+    InputError,
+    Instance,
+    cross_fit,
+    evaluate,
+    frontier,
+    read_table,
+    solve,
+    write_instance,
+)
+from lcp_mip.core.clock import Clock
 from lcp_mip.solving.budgets import solve_budgets
-from lcp_mip.validation.forward import forward_folds
+from lcp_mip.validation.folds import forward_folds
 
 SMALL = {"policy": "tree:1", "router": "tree:1"}
 LINEAR = {"action": "a", "reward": "y", "reward_model": "linear", "propensity_model": "linear"}
@@ -52,7 +62,7 @@ def test_heldout_values_are_those_of_teams_from_earlier_folds(instance):
     none, some = found.points
     values = [
         evaluate(solve(fold.train, max_deferral=0.35, **SMALL).team, fold.test)
-        for fold in forward_folds(instance, 3, 4)
+        for fold in forward_folds(instance, 3, 4, Clock())
     ]
     assert some.heldout.value == pytest.approx(np.mean([value.value for value in values]))
     assert found.human.value == pytest.approx(np.mean([value.human.value for value in values]))
@@ -106,6 +116,27 @@ def test_ctrl_c_in_a_fold_keeps_what_is_done(instance, monkeypatch):
     assert found.points[1].result.status == "optimal" and "1 of 4 held-out folds" in str(found)
 
 
+def test_the_share_of_an_action_varies(log):
+    caps = [0.3, 0.6, 1]
+    found = frontier(log, vary="max-share:1", budgets=caps, folds=2, **LINEAR, **SMALL)
+    scores = cross_fit(log, folds=2, **LINEAR)
+    alone = [solve(scores, max_share={1: cap}, **SMALL) for cap in caps]
+    assert [p.result.value for p in found.points] == pytest.approx([r.value for r in alone])
+    assert found.points[-1].gain_over_human.low > 0 > found.points[0].gain_over_human.value
+    assert "Given 1" in str(found) and "Gain over humans" in str(found)
+    assert "given 1" in found.plot().axes[-1].get_xlabel()
+
+
+def test_cases_go_back_to_people_as_hidden_information_grows(log):
+    found = frontier(log, vary="hidden", budgets=[1, 30], folds=2, cost=0.1, **LINEAR, **SMALL)
+    plain, wary = (point.result for point in found.points)
+    assert plain.deferral_rate == 0 and wary.deferral_rate >= log["x"].mean()
+    assert (
+        wary.value == solve(cross_fit(log, hidden=30, folds=2, **LINEAR), cost=0.1, **SMALL).value
+    )
+    assert "At strength 30" in str(found) and found.to_dict()["vary"] == "hidden"
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -116,6 +147,11 @@ def test_ctrl_c_in_a_fold_keeps_what_is_done(instance, monkeypatch):
         ({"max_deferral": 0.3}, "give --budgets"),
         ({"router": None}, "never defers"),
         ({"action": "a"}, "--action is for a log"),
+        ({"vary": "cost"}, "max-deferral, max-share:ACTION or hidden"),
+        ({"vary": "max-share:2"}, "no action '2'"),
+        ({"vary": "max-share:1", "max_share": {1: 0.5}}, "give --budgets"),
+        ({"vary": "hidden"}, "needs a log"),
+        ({"vary": "hidden", "budgets": [0.5]}, "at least 1"),
         ({"folds": 1}, "--folds"),
         ({"folds": 400}, "too few cases"),
     ],

@@ -1,0 +1,67 @@
+"""What a frontier varies: the deferral budget, one action's share, or hidden information."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from lcp_mip.core import limits
+from lcp_mip.core.declaration import SHARE, Number, checked
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import text_of
+from lcp_mip.core.options import SolveOptions
+
+SHARES = tuple(k / 10 for k in range(11))
+STRENGTHS = (1.0, 1.25, 1.5, 2.0, 3.0, 5.0)
+MAX_BUDGETS = 101
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The option that varies; for `max-share`, also the action whose share it limits."""
+
+    option: Literal["max-deferral", "max-share", "hidden"] = "max-deferral"
+    action: str | None = None
+
+    @classmethod
+    def of(cls, vary: str) -> "Axis":
+        option, _, action = str(vary).strip().partition(":")
+        match option.lower().replace("_", "-"), action.strip():
+            case "max-deferral", "":
+                return cls()
+            case "hidden", "":
+                return cls("hidden")
+            case "max-share", action if action:
+                return cls("max-share", action)
+        raise InputError(f"--vary is max-deferral, max-share:ACTION or hidden; got {vary!r}")
+
+    def __str__(self) -> str:
+        return f"{self.option}:{self.action}" if self.action else self.option
+
+    def budgets(self, given: Iterable[float] | None) -> list[float]:
+        """The distinct values to solve at, in rising order."""
+        hidden = self.option == "hidden"
+        if given is None:
+            return list(STRENGTHS if hidden else SHARES)
+        if isinstance(given, str) or not isinstance(given, Iterable):
+            raise InputError(f"--budgets needs a list of numbers, got {given!r}")
+        if not (given := list(given)):
+            raise InputError("--budgets needs at least one number")
+        limits.require_at_most(len(given), MAX_BUDGETS, "budgets", "give fewer")
+        return sorted({checked("budgets", x, Number(1) if hidden else SHARE) for x in given})
+
+    def limited(self, options: SolveOptions, budget: float) -> SolveOptions:
+        """The options with the limit that varies set to this budget."""
+        if self.action:
+            return replace(options, max_share={**(options.max_share or {}), self.action: budget})
+        return replace(options, max_deferral=budget) if self.option == "max-deferral" else options
+
+    def require_free(self, options: SolveOptions, hidden: object) -> None:
+        """What varies cannot be given as well."""
+        given = {
+            "max-deferral": options.max_deferral is not None,
+            "max-share": self.action in map(text_of, options.max_share or ()),
+            "hidden": hidden is not None,
+        }
+        if given[self.option]:
+            named = f"--max-share {self.action}" if self.action else f"--{self.option}"
+            raise InputError(f"this frontier takes no {named}: it varies that; give --budgets")

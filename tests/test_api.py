@@ -1,0 +1,69 @@
+"""The command line, the functions and the estimator follow one declaration of the options."""
+
+import inspect
+import runpy
+from dataclasses import fields
+from pathlib import Path
+
+import click
+import pytest
+
+import lcp_mip
+from lcp_mip.cli import main
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.scoring.options import ScoreOptions
+from lcp_mip.validation.fitting.options import CertifyOptions, FitOptions
+
+# By function: its command, its declarations, the options that it lacks, and its further keywords.
+FUNCTIONS = {
+    "fit": ("fit", [ScoreOptions, FitOptions], set(), {"heldout"}),
+    "cross_fit": ("score", [ScoreOptions], set(), set()),
+    "solve": ("solve", [CertifyOptions], set(), set()),
+    "frontier": ("frontier", [ScoreOptions, SolveOptions], set(), {"vary", "budgets", "heldout"}),
+    "compare": (
+        "compare",
+        [ScoreOptions, SolveOptions],
+        {"checkpoint", "estimator"},
+        {"teams", "decisions", "heldout"},
+    ),
+    "flow_model": ("export", [SolveOptions], {"checkpoint", "scheduler"}, set()),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_function_and_its_command_take_the_declared_options(name):
+    command, declarations, lacking, further = FUNCTIONS[name]
+    declared = {e.name: e for each in declarations for e in fields(each) if e.name not in lacking}
+    keywords = getattr(lcp_mip, name).__kwdefaults__
+    assert set(keywords) == set(declared) | further
+    assert {key: keywords[key] for key in declared} == {k: e.default for k, e in declared.items()}
+
+    options = {p.name for p in main.get_command(click.Context(main), command).params}
+    assert {key for key, entry in declared.items() if "type" in entry.metadata} <= options
+
+
+def test_polish_takes_the_options_of_a_solve():
+    assert set(lcp_mip.polish.__kwdefaults__) == {e.name for e in fields(SolveOptions)} - {"levels"}
+
+
+def test_the_estimator_takes_every_option_of_fit():
+    per_case = {"action", "reward", "weight", "cluster", "propensity", "human"}
+    expected = set(lcp_mip.fit.__kwdefaults__) - per_case - {"seed"} | {"random_state"}
+    assert set(lcp_mip.TeamEstimator().get_params()) == expected
+
+
+@pytest.mark.parametrize("name", lcp_mip.__all__)
+def test_a_public_function_explains_every_parameter(name):
+    public = getattr(lcp_mip, name)
+    doc = inspect.getdoc(public)
+    assert doc
+    if inspect.isfunction(public):
+        assert "Parameters\n" in doc and ">>>" in doc
+        explained = doc.split("Parameters\n")[1]
+        for parameter in inspect.signature(public).parameters.values():
+            assert parameter.kind is not parameter.VAR_KEYWORD and parameter.name in explained
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    script = runpy.run_path(Path(__file__).parents[1] / "docs" / "make_api.py")
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/make_api.py"
