@@ -49,6 +49,7 @@ class Clock:
         self._time_limit = time_limit
         self._listener = listener
         self._whole: Clock | None = None  # the clock that this one is a part of
+        self._parts: list[Clock] = []
         self._timer: threading.Timer | None = None
         self._outer_handler: Any = None
 
@@ -74,14 +75,18 @@ class Clock:
         left = self.remaining
         part = Clock(None if left is None else share * left, relay if self._listener else None)
         part._whole = self
+        self._parts.append(part)
         if self.reason:
             part.halt(self.reason)
         return part
 
     def halt(self, reason: Reason) -> None:
-        if self.reason != "interrupted":
-            self.reason = reason
+        if self.reason in ("interrupted", reason):
+            return
+        self.reason = reason
         self.stop[0] = 1
+        for part in self._parts:
+            part.halt(reason)
         if reason == "interrupted" and self._whole:
             self._whole.halt(reason)
 

@@ -59,7 +59,7 @@ class Axis:
         """What varies cannot be given as well."""
         given = {
             "max-deferral": options.max_deferral is not None,
-            "max-share": self.action in map(text_of, options.max_share or ()),
+            "max-share": any(text_of(name) == self.action for name in options.max_share or ()),
             "hidden": hidden is not None,
         }
         if given[self.option]:

@@ -58,7 +58,7 @@ def test_each_point_is_that_budgets_optimum(instance, conditions):
 def test_heldout_values_are_those_of_teams_from_earlier_folds(instance):
     steps = []
     found = frontier(instance, budgets=[0.35, 0], folds=3, seed=4, progress=steps.append, **SMALL)
-    assert steps[-1].phase.startswith("held-out fold 2/2")
+    assert steps[-1].phase.startswith("held-out fold 2: ")
     none, some = found.points
     values = [
         evaluate(solve(fold.train, max_deferral=0.35, **SMALL).team, fold.test)
