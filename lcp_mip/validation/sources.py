@@ -37,7 +37,7 @@ def read_source(
 
         log = read_log(source, **scoring)
         return log, log.options.folds, others
-    if unused := [name for name in scoring if name not in ("folds", "seed")]:
+    if unused := [name for name in scoring if name not in ("folds", "seed", "carry")]:
         raise InputError(f"{flag(unused[0])} is for a log; this is an instance, already scored")
     folds = scoring.get("folds", ScoreOptions.folds)
     checked("folds", folds, Count(2))
