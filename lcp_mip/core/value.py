@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
-from lcp_mip.core.constraints import Share, Use
-from lcp_mip.core.declaration import (
-    EVERYONE,
-)
+from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.constraints import Share, Use, tightest
+from lcp_mip.core.declaration import EVERYONE
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import position
+from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED
 from lcp_mip.core.team import Decisions, Team
@@ -34,8 +33,24 @@ def ai_scores(instance: Instance, conditions: Conditions) -> Floats:
     """Γ, lowered to the worst reward on record where the log has no evidence on the action."""
     if conditions.overlap == "off" or not instance.unsupported.any():
         return instance.gamma
-    worst = (instance.human if instance.humans else instance.gamma).min()
-    return np.where(instance.unsupported, np.minimum(instance.gamma, worst), instance.gamma)
+    lowered = np.minimum(instance.gamma, worst_reward(instance))
+    return np.where(instance.unsupported, lowered, instance.gamma)
+
+
+def worst_reward(instance: Instance) -> float:
+    """The worst reward on record, which is in `case:reward`, or else in a single human's column.
+
+    Several humans' columns hold estimates, which reach far beyond the rewards. Lacking anything
+    better, the mildest of their lowest values stands in, and without humans the lowest score.
+    """
+    weighed = instance.weight > 0
+    if "case:reward" in instance.cases:
+        logged = pd.to_numeric(instance.cases["case:reward"], errors="coerce")[weighed]
+        if logged.notna().any():
+            return float(logged.min())
+    if instance.humans:
+        return float(instance.human[weighed].min(axis=0).max())
+    return float(instance.gamma[weighed].min())
 
 
 def deferral_costs(instance: Instance, conditions: Conditions) -> Floats:
@@ -75,16 +90,36 @@ def gate_exceptions(decisions: Decisions, instance: Instance) -> int | None:
 
 
 def decisions_on(team: Team, instance: Instance, *, warn: bool = False) -> Decisions:
-    """The team's decisions, with actions and humans numbered as in this instance."""
+    """The team's decisions, with actions and humans numbered as in this instance.
+
+    The instance needs only the actions and humans that the team gives to some case.
+    """
     route, action = team.decide(instance, warn=warn)
-    action = np.array([position(name, instance.actions, "action") for name in team.actions])[action]
+    action = _renumbered(action, route < 0, team.actions, instance.actions, "action")
     deferred = route >= 0
     if deferred.any() and not len(team.humans) == len(instance.humans) == 1:
         if not instance.humans:
             raise InputError("the team defers, but the instance has no 'human:<name>' column")
-        known = np.array([position(name, instance.humans, "human") for name in team.humans])
-        route[deferred] = known[route[deferred]]
+        route[deferred] = _renumbered(route, deferred, team.humans, instance.humans, "human")[
+            deferred
+        ]
     return Decisions(route, action)
+
+
+def _renumbered(
+    codes: Positions, needed: NDArray[np.bool_], old: Sequence[str], new: Sequence[str], what: str
+) -> Positions:
+    """Positions in `old` as positions in `new`. A name that is not `needed` may be absent."""
+    places = np.zeros(len(old), dtype=np.intp)
+    for k, name in enumerate(old):
+        try:
+            places[k] = position(name, new, what)
+        except InputError as error:
+            if count := np.count_nonzero(needed & (codes == k)):
+                raise InputError(
+                    f"the team gives {counted(count, 'case')} to {name!r}, but these have {error}"
+                ) from None
+    return places[np.maximum(codes, 0)]
 
 
 def chosen(decisions: Decisions, ai: Floats, human: Floats, fixed: Floats) -> Floats:
@@ -114,13 +149,8 @@ def assess(
     rewards = (
         chosen(decisions, ai_scores(instance, conditions), instance.human, instance.gamma) - costs
     )
-    uses: dict[str, Use] = {}
-    for share in shares:
-        used = mean(chosen(decisions, *share.counts(instance)))
-        if share.at_most is not None and share.at_least == -share.at_most:
-            use = Use(share.name, abs(used), share.at_most, None)
-        else:
-            use = Use(share.name, used, share.at_most, share.at_least)
-        uses[share.name] = min(use, uses.get(share.name, use), key=lambda other: other.room)
-    deferral_rate = mean(decisions.route >= 0)
-    return Assessment(mean(rewards), deferral_rate, tuple(uses.values()), rewards, costs)
+    uses = tightest(
+        share.use(mean(chosen(decisions, *share.counts(instance))), len(instance))
+        for share in shares
+    )
+    return Assessment(mean(rewards), mean(decisions.route >= 0), uses, rewards, costs)

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.features import kind_of, numbers
+from lcp_mip.core.features import FEW_LEVELS, is_text, numbers
 
 _CASES = 20_000  # enough to rank columns
+_TYPOS = 0.01  # the share of an action's cases in which a copy of it may differ
+_EVIDENCE = 20  # cases of an action, and of all others, beyond one for each level
 
 
 def strongest_columns(
@@ -30,8 +32,29 @@ def strongest_columns(
     return {name: shares[name] for name in sorted(shares, key=lambda n: -shares[n])[:count]}
 
 
+def restating_column(table: pd.DataFrame, action: NDArray[np.intp]) -> tuple[str, int] | None:
+    """A column that tells whether a case got some action, and that action.
+
+    It may be a recoding, or a dose or date that is 0 or blank for everyone else.
+    """
+    rows = slice(None, None, 1 + len(action) // _CASES)
+    action, totals = action[rows], np.bincount(action[rows])
+    fewer = np.minimum(totals, len(action) - totals)
+    for name, column in table.iloc[rows].items():
+        group = pd.factorize(column, use_na_sentinel=False)[0]
+        if group.max() >= max(FEW_LEVELS, 3 * len(totals)):
+            group = np.where(column.isna(), 2, group == np.bincount(group).argmax())
+        levels = group.max() + 1
+        took = np.bincount(group * len(totals) + action, minlength=levels * len(totals))
+        took = took.reshape(levels, -1)
+        errors = np.minimum(took, took.sum(axis=1, keepdims=True) - took).sum(axis=0)
+        if (told := (errors <= _TYPOS * fewer) & (fewer >= _EVIDENCE + levels)).any():
+            return str(name), int(told.argmax())
+    return None
+
+
 def _groups(column: pd.Series) -> NDArray[np.intp]:
-    if kind_of(column) == "text":
+    if is_text(column):
         return np.add(column.cat.codes.to_numpy(), 1, dtype=np.intp)
     values = numbers(column)
     present = np.sort(values[~np.isnan(values)])

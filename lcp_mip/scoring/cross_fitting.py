@@ -1,14 +1,22 @@
 """From a log to an instance."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import pandas as pd
+
+from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress
-from lcp_mip.core.instance import Instance
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.core.names import name_key, position
 from lcp_mip.scoring.diagnostics import Diagnostics, diagnose
-from lcp_mip.scoring.log import Log
+from lcp_mip.scoring.log import Log, log_table
 from lcp_mip.scoring.options import ScoreOptions
+from lcp_mip.scoring.recipe import Recipe
+from lcp_mip.scoring.rewards import read_rewards
+from lcp_mip.scoring.roles import roles_of
 from lcp_mip.scoring.scorer import Scorer
 
 
@@ -29,10 +37,59 @@ def score(
 def cross_fit(log: Any, **options: Any) -> Instance:
     """The log's cases with cross-fitted scores Γ; the keywords are those of `ScoreOptions`.
 
-    Warns of clipped propensities and of columns left out. `score` gives the full diagnostics.
+    Warns of hidden information, columns left out and clipping. `score` gives all diagnostics.
     """
     scorer = Scorer(read_log(log, **options))
-    for note in (scorer.log.roles.caution, diagnose(scorer).clipping):
-        if note:
-            warnings.warn(note, stacklevel=2)
+    diagnostics = diagnose(scorer)
+    found = scorer.hidden.sentence if scorer.hidden.detected else None
+    for note in filter(None, (found, *scorer.log.left_out, diagnostics.clipping)):
+        warnings.warn(note, stacklevel=3)
     return scorer.instance()
+
+
+def score_like(source: Any, scoring: Recipe, **changes: Any) -> tuple[Instance, Diagnostics]:
+    """A later log, scored by an earlier one's recipe but for these `changes` to its options.
+
+    An action may be absent or rare in it, and people may have come and gone.
+    """
+    table = log_table(source, _options_of(scoring))
+    columns = list(table.columns)
+
+    def present(names: Iterable[str | None]) -> list[str]:
+        return [name for name in names if name and name_key(name) in map(name_key, columns)]
+
+    try:
+        confounders = [columns[position(n, columns, "column")] for n in scoring["confounders"]]
+    except InputError as error:
+        raise InputError(
+            f"the earlier log's models read a column that this lacks: {error}"
+        ) from None
+    fitted = {
+        "exclude": [n for n in columns if n not in confounders and not n.startswith(CASE)],
+        "id": next(iter(present([scoring["id"]])), None),
+        "keep": present(scoring["keep"]),
+        "also": present(scoring["also"]) or None,
+    }
+    scorer = Scorer(Log.of(table, _options_of(scoring, **fitted | changes), scoring["actions"]))
+    return scorer.instance(), diagnose(scorer)
+
+
+def logged_outcomes(table: pd.DataFrame, scoring: Recipe) -> Floats:
+    """Each row's reward as this recipe defines it, with NaN where the outcome is blank.
+
+    Only the columns that define the reward are read, whoever decided.
+    """
+    unread = dict.fromkeys(("human", "propensity", "id", "weight", "cluster", "keep", "also"))
+    options = _options_of(scoring, **unread, features=None, exclude=list(table.columns))
+    rewards = read_rewards(table, roles_of(table, options), options, [], scoring["actions"])
+    return rewards.earned.mean(axis=1)
+
+
+def _options_of(scoring: Recipe, **changes: Any) -> ScoreOptions:
+    """The recorded options. The default model stands in for a user's own, which is not recorded."""
+    names = {entry.name for entry in ScoreOptions.declared()} - {"confounders"}
+    recorded = {name: scoring[name] for name in names} | {"also": scoring["also"] or None}
+    for name in ("reward_model", "propensity_model"):
+        if recorded[name] == "own":
+            recorded[name] = "auto"
+    return ScoreOptions.of(recorded | changes)

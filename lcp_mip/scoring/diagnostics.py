@@ -1,5 +1,6 @@
 """What an analyst should know about the scores before trusting them."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -7,19 +8,24 @@ import numpy as np
 from scipy.special import logit
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.features import text_of
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.names import counted
 from lcp_mip.scoring.association import strongest_columns
+from lcp_mip.scoring.design import unread_columns
+from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
-from lcp_mip.scoring.scorer import Scorer, scores
+from lcp_mip.scoring.recipe import reward_of
+from lcp_mip.scoring.scorer import Predictions, Scorer, action_scores
 
 _PREDICTORS = 5
 
 
 @dataclass(frozen=True)
 class ActionSummary:
-    """One action. `mean_score` is its mean Γ, of which `clipping_effect` is due to clipping."""
+    """One action. `mean_score` is its mean Γ, of which `clipping_effect` is due to clipping.
+
+    That is before any allowance for hidden information.
+    """
 
     action: str
     cases: int
@@ -41,12 +47,14 @@ class Diagnostics:
 
     `odds_shift` is the median factor by which the confounders move the logged action's odds.
     `predictors` are the confounders that alone explain most of the reward, with that share.
+    Nothing was `modelled` if every action's reward is known.
     """
 
     cases: int
     reward: str
     reward_meaning: str
     estimator: str
+    modelled: bool
     confounders: tuple[str, ...]
     features: tuple[str, ...]
     actions: tuple[ActionSummary, ...]
@@ -56,6 +64,7 @@ class Diagnostics:
     propensity_r2: float
     odds_shift: float
     predictors: dict[str, float]
+    hidden: Hidden
     notes: tuple[str, ...]
 
     @property
@@ -86,64 +95,61 @@ class Diagnostics:
 def diagnose(scorer: Scorer) -> Diagnostics:
     log, predicted = scorer.log, scorer.predict()
     taken, seen, weight = (np.arange(len(log)), log.action), log.informative, log.weight
-    plain = replace(predicted, clipped=np.maximum(predicted.propensity, 1e-9))
-    means, unclipped = (
-        weight @ scores(log.options.estimator, log.action, log.reward, p) / weight.sum()
-        for p in (predicted, plain)
-    )
-    summaries = []
-    for a, name in enumerate(log.actions):
-        rows, propensity = seen & (log.action == a), predicted.propensity[:, a]
-        inverse = weight[rows] / (predicted.clipped[rows, a] * predicted.recorded[rows])
-        raised = predicted.clipped[:, a] > propensity
-        low, median, high = np.quantile(propensity, [0, 0.5, 1]).tolist()
-        summaries.append(
-            ActionSummary(
-                action=name,
-                cases=int((log.action == a).sum()),
-                mean_reward=float(np.average(log.reward[rows], weights=weight[rows])),
-                mean_score=float(means[a]),
-                propensity_min=low,
-                propensity_median=median,
-                propensity_max=high,
-                effective_cases=float(inverse.sum() ** 2 / (inverse**2).sum()),
-                clip_floor=float(predicted.clipped[:, a].min()) if raised.any() else None,
-                clipped=int(raised[rows].sum()),
-                clipping_effect=float(means[a] - unclipped[a]) if raised[rows].any() else 0.0,
-                unsupported=int(predicted.unsupported[:, a].sum()),
-            )
-        )
     reward, shares = log.reward[seen], np.bincount(log.action, weight) / weight.sum()
     errors = reward - predicted.reward[taken][seen]
     spread = reward - np.average(reward, weights=weight[seen])
-    human = log.roles.single.get("human")
+    described, human = reward_of(log.scoring(scorer.hidden)), log.roles.single.get("human")
+    unread = unread_columns(log.confounders)[0]
+    confounders = tuple(name for name in log.roles.confounders if name not in unread)
+    cases = np.bincount(log.human) if log.answered is None else np.full(len(log.humans), len(log))
+    plain = np.maximum(shares[log.action], 1e-300)
     return Diagnostics(
         cases=len(log),
-        reward=log.roles.single["reward"],
-        reward_meaning=_reward_meaning(log),
+        reward=described.name,
+        reward_meaning=described.meaning,
         estimator=log.options.estimator,
-        confounders=log.roles.confounders + ((human,) if human else ()),
+        modelled=bool(log.estimated.any()),
+        confounders=confounders + ((human,) if human else ()),
         features=log.roles.features,
-        actions=tuple(summaries),
-        humans=dict(zip(log.humans, np.bincount(log.human).tolist(), strict=True)),
+        actions=tuple(_action_summaries(log, predicted)),
+        humans=dict(zip(log.humans, cases.tolist(), strict=False)),
         known_propensity=log.known is not None,
-        reward_r2=_explained(errors**2, spread**2, weight[seen]),
-        propensity_r2=_explained(
-            -np.log(predicted.clipped[taken]), -np.log(shares[log.action]), weight
-        ),
-        odds_shift=_odds_shift(predicted.propensity[taken], shares[log.action]),
+        reward_r2=_explained(errors**2, spread**2, weight[seen]) if log.estimated.any() else 1.0,
+        propensity_r2=_explained(-np.log(predicted.clipped[taken]), -np.log(plain), weight),
+        odds_shift=_odds_shift(predicted.propensity[taken], plain) if log.estimated.any() else 1.0,
         predictors=_strongest_predictors(log),
-        notes=log.notes + _unfamiliar_cases(scorer),
+        hidden=scorer.hidden,
+        notes=(*log.notes, *log.left_out, *_unfamiliar_cases(scorer)),
     )
 
 
-def _reward_meaning(log: Log) -> str:
-    name, options = log.roles.single["reward"], log.options
-    if options.good is not None:
-        return f"1 where {name} is {text_of(options.good)}, else 0"
-    return (
-        f"minus {name}, so a gain is a fall in {name}" if options.minimize else f"the column {name}"
+def _action_summaries(log: Log, predicted: Predictions) -> Iterator[ActionSummary]:
+    plain = replace(predicted, clipped=np.maximum(predicted.propensity, 1e-9))
+    means, unclipped = (
+        np.average(action_scores(log.options.estimator, log, p), axis=0, weights=log.weight)
+        for p in (predicted, plain)
     )
+    for a, name in enumerate(log.actions):
+        rows, propensity = log.informative & (log.action == a), predicted.propensity[:, a]
+        weight = log.weight[rows]
+        inverse = weight / (predicted.clipped[rows, a] * predicted.recorded[rows])
+        raised = (predicted.clipped[:, a] > propensity) & log.estimated[a]
+        low, median, high = np.quantile(propensity, [0, 0.5, 1]).tolist()
+        earned = predicted.reward[rows, a] if log.answered is not None else log.reward[rows]
+        yield ActionSummary(
+            action=name,
+            cases=int((log.action == a).sum()),
+            mean_reward=float(np.average(earned, weights=weight) if rows.any() else means[a]),
+            mean_score=float(means[a]),
+            propensity_min=low,
+            propensity_median=median,
+            propensity_max=high,
+            effective_cases=float(inverse.sum() ** 2 / (inverse**2).sum()) if rows.any() else 0.0,
+            clip_floor=float(predicted.clipped[:, a].min()) if raised.any() else None,
+            clipped=int(raised[rows].sum()),
+            clipping_effect=float(means[a] - unclipped[a]) if raised[rows].any() else 0.0,
+            unsupported=int(predicted.unsupported[:, a].sum()),
+        )
 
 
 def _explained(loss: Floats, plain_loss: Floats, weight: Floats) -> float:
@@ -157,7 +163,7 @@ def _odds_shift(propensity: Floats, share: Floats) -> float:
 
 
 def _unfamiliar_cases(scorer: Scorer) -> tuple[str, ...]:
-    if len(scorer.log.humans) == 1:
+    if len(scorer.log.humans) == 1 or scorer.log.answered is not None:
         return ()
     predicted = scorer.predict(role="human")
     taken = np.arange(len(scorer.log)), scorer.log.human
@@ -177,6 +183,6 @@ def _unfamiliar_cases(scorer: Scorer) -> tuple[str, ...]:
 def _strongest_predictors(log: Log) -> dict[str, float]:
     rows = np.flatnonzero(log.informative)
     reward, action = log.reward[rows], log.action[rows]
-    within_action = reward - (np.bincount(action, reward) / np.bincount(action))[action]
+    within_action = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
     shares = strongest_columns(log.confounders, rows, within_action, _PREDICTORS)
     return {name: share for name, share in shares.items() if share >= 0.001}

@@ -1,6 +1,6 @@
 """A log, checked once: what was known, who did what, and what followed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import Any
@@ -12,84 +12,124 @@ from numpy.typing import NDArray
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_frame, as_kind, kind_of, stored_features, text_of
+from lcp_mip.core.features import as_kind, stored_features, text_of
+from lcp_mip.core.frames import as_frame, require_same_order
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import counted, listing, name_key, position
-from lcp_mip.scoring.design import design_matrix
+from lcp_mip.core.names import counted
+from lcp_mip.io.tables import read_table
+from lcp_mip.scoring.arms import read_humans
+from lcp_mip.scoring.association import restating_column
+from lcp_mip.scoring.copies import copy_groups
+from lcp_mip.scoring.deployment import refuse_deployed
+from lcp_mip.scoring.design import Design, unread_columns
+from lcp_mip.scoring.folds import cluster_codes, fold_numbers
+from lcp_mip.scoring.hidden import Hidden
+from lcp_mip.scoring.models.own import weight_keyword
+from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.options import ScoreOptions
+from lcp_mip.scoring.propensities import read_propensities, refuse_contradicted
+from lcp_mip.scoring.rewards import Rewards, note_missing, read_outcome, read_rewards
 from lcp_mip.scoring.roles import Roles, roles_of
-
-MIN_HUMAN_CASES = 30
-_MAX_REWARD = 1e80  # leaves room to divide by a propensity, and to square
 
 
 @dataclass(frozen=True, eq=False)
 class Log:
     """Every array and frame has one row per case.
 
-    `design` ends with an indicator for each of several `humans`. `reward` is NaN where missing,
-    and `known`, the given propensities by action, is NaN where not given.
+    `reward` is net of the action's `cost`, and NaN where missing. `certain` holds the rewards that
+    need no model and `known` the given propensities; both are by action, with NaN for the rest.
+    Where people answered side by side, `answered` holds what each earned, `reward` their mean, and
+    `action` the first one's answer. `also` holds the second outcomes. A `later` log is scored as
+    an earlier one was, and may hold too few cases of an action.
     """
 
     options: ScoreOptions
     roles: Roles
+    recipe: dict[str, Any]
+    later: bool
     actions: tuple[str, ...]
+    action_values: tuple[Any, ...]
     humans: tuple[str, ...]
     notes: tuple[str, ...]
     confounders: pd.DataFrame
     cases: pd.DataFrame
-    design: Floats
+    also: pd.DataFrame
+    design: Design
     action: Positions
     human: Positions
     reward: Floats
     weight: Floats
+    cost: Floats
+    certain: Floats
+    answered: Floats | None
     known: Floats | None
 
     @classmethod
-    def of(cls, table: Any, options: ScoreOptions) -> "Log":
-        """The log in this table or file."""
-        if isinstance(table, str | PathLike):
-            from lcp_mip.io.tables import read_table
-
-            names = (options.action, options.id, options.cluster, options.human)
-            table = read_table(table, text=[str(name) for name in names if name is not None])
-        table = as_frame(table)
-        if table.empty:
-            raise InputError("the log has no cases")
-        limits.require_at_most(len(table), limits.MAX_CASES, "cases", "score a sample")
+    def of(cls, source: Any, options: ScoreOptions, earlier: Sequence[str] = ()) -> "Log":
+        """The log in this table or file. For a later log, `earlier` are the first one's actions."""
+        require_same_order({"the log": source, "propensity": options.propensity})
+        table = log_table(source, options)
+        refuse_deployed(table)
         roles = roles_of(table, options)
         notes: list[str] = []
-        column = {role: table[name] for role, name in roles.single.items()}
-        actions, action = _actions(column["action"], notes)
-        reward = _reward(column["reward"], options)
-        staff: tuple[str, ...] = ("all",)
-        human = np.zeros(len(table), dtype=np.intp)
-        if "human" in column:
-            staff, human = _humans(column["human"], ~np.isnan(reward), notes)
-
+        rewards = read_rewards(table, roles, options, notes, earlier)
+        reward = rewards.earned.mean(axis=1)
+        staff, human = _staff(table, roles, ~np.isnan(reward), notes)
+        also = {name: read_outcome(table[name], remedy="code it as one") for name in roles.also}
+        confounders = _confounders(table, roles)
         cases = pd.DataFrame({n: table[c] for n, c in roles.carried.items()}, index=table.index)
         weight = _weight(cases, roles)
-        confounders = stored_features(table[list(roles.confounders)])
-        for name in set(roles.id_like) & set(roles.confounders):
-            confounders[name] = as_kind(confounders[name], "text")
-        design = design_matrix(confounders, spare=len(staff) if len(staff) > 1 else 0)
-        if len(staff) > 1:
-            design[np.arange(len(table)), human - len(staff)] = 1.0
-        known = _known(column.get("propensity", options.propensity), actions, action)
-        if roles.caution:
-            notes.append(roles.caution)
-        dropped = _missing_rewards(column["reward"], reward, actions, action, options, notes)
+        if "case:cluster" not in cases:
+            sequels = pd.DataFrame(np.column_stack([rewards.action, human, rewards.earned]))
+            _cluster_copies(cases, confounders, sequels.rename(columns=str), notes)
+        if options.label is None:
+            _refuse_restated_action(confounders, rewards)
+
+        known = None
+        if (given := options.propensity) is not None:
+            given = table[roles.single["propensity"]] if isinstance(given, str) else given
+            known = read_propensities(given, rewards.actions, rewards.action)
+            refuse_contradicted(
+                known, rewards.actions, rewards.action, weight, cluster_codes(cases)
+            )
+        outcomes = [(roles.single.get("reward", ""), reward), *also.items()]
+        for name, values in outcomes:
+            if note := note_missing(name, values, rewards, options.missing_reward):
+                notes.append(note)
+        models = options.reward_model, options.propensity_model
+        named = not all(isinstance(model, str) for model in models)
         log = cls(
-            *(options, roles, actions, staff, tuple(notes), confounders, cases, design),
-            *(action, human, reward, weight, known),
+            options=options,
+            roles=roles,
+            recipe=_recipe(options, roles, rewards),
+            later=bool(earlier),
+            actions=rewards.actions,
+            action_values=rewards.action_values,
+            humans=staff,
+            notes=tuple(notes),
+            confounders=confounders,
+            cases=cases,
+            also=pd.DataFrame(also, index=table.index),
+            design=Design.of(confounders, table if named else None),
+            action=rewards.action,
+            human=human,
+            reward=reward,
+            weight=weight,
+            cost=rewards.cost,
+            certain=rewards.certain,
+            answered=rewards.earned if len(roles.answers) > 1 else None,
+            known=known,
         )
-        log = log.take(~np.isnan(reward)) if dropped else log
+        if options.missing_reward == "drop":
+            log = log.take(~np.isnan([values for _, values in outcomes]).any(axis=0))
+        if not log.informative.any() or log.also.isna().all().any():
+            raise InputError("an outcome is missing in every case of the log")
         log.require_cases(options.folds, f"{options.folds} folds need")
         return log
 
     def take(self, rows: Any) -> "Log":
         """The cases at these positions, or under this mask."""
-        parts: dict[str, Any] = {}
+        parts: dict[str, Any] = {"design": self.design.take(rows)}
         for entry in fields(self):
             value = getattr(self, entry.name)
             if isinstance(value, pd.DataFrame):
@@ -98,36 +138,121 @@ class Log:
                 parts[entry.name] = value[rows]
         return replace(self, **parts)
 
-    def instance(self, gamma: Floats, human: Floats, cases: Mapping[str, Any]) -> Instance:
+    def instance(
+        self, gamma: Floats, human: Floats, cases: Mapping[str, Any], hidden: Hidden | None = None
+    ) -> Instance:
         """These cases with scores by action, rewards by human, and further `case:` columns."""
-        logged = pd.Categorical.from_codes(self.action, pd.Index(self.actions))
+        if self.answered is None:
+            logged = pd.Categorical.from_codes(self.action, pd.Index(self.actions))
+            cases = {"case:action": logged, **cases}
         return Instance(
             self.features,
             pd.DataFrame(gamma, columns=list(self.actions)),
             pd.DataFrame(human, columns=list(self.humans)),
-            cases=self.cases.assign(**{"case:action": logged, **cases}),
+            cases=self.cases.assign(**cases),
+            action_values=self.action_values,
+            scoring=self.scoring(hidden or Hidden()),
+            not_ids=self.roles.features,
         )
 
+    def scoring(self, hidden: Hidden) -> dict[str, Any]:
+        """The record that scoring/recipe.py describes."""
+        rewards = np.append(self.reward[self.informative], self.certain[:, ~self.estimated])
+        return self.recipe | {
+            "hidden": hidden.strength,
+            "hidden_test": hidden.to_dict(),
+            "reward_range": [float(rewards.min()), float(rewards.max())],
+        }
+
+    def folds(self, seed: int, count: int | None = None) -> Positions:
+        """Each case's fold, stratified by action, person and whether the reward is there."""
+        strata = (self.action + len(self.actions) * self.informative) * len(self.humans)
+        clusters = cluster_codes(self.cases)
+        return fold_numbers(strata + self.human, clusters, count or self.options.folds, seed)
+
+    def sample(self, X: Any, arm: Positions, arms: int, reward: Floats | None = None) -> Sample:
+        """These cases as a model's training sample."""
+        weight = self.weight if np.ptp(self.weight) else None
+        seed = self.options.seed % 2**32
+        return Sample(X, arm, arms, reward, weight, cluster_codes(self.cases), seed)
+
     def require_cases(self, fewest: int, purpose: str) -> None:
-        counts = np.bincount(self.action[self.informative], minlength=len(self.actions))
-        if (least := int(counts.min())) < fewest:
-            raise InputError(
-                f"action {self.actions[counts.argmin()]!r} in column "
-                f"{self.roles.single['action']!r} has {counted(least, 'case')} with a "
-                f"reward, and {purpose} {fewest}; merge it with another action, remove its cases, "
-                "or lower --folds"
-            )
+        """Refuses a log with too few rewards of an action whose reward must be estimated."""
+        counts = np.where(self.estimated, self.rewarded_cases, fewest)
+        if self.later or counts.min() >= fewest:
+            return
+        name = self.actions[counts.argmin()]
+        remedy = "merge it with another action, remove its cases, or lower --folds"
+        if not counts.min():
+            remedy = f"if it always has the same outcome X, pass --known-reward {name}=X"
+        raise InputError(
+            f"action {name!r} in column {self.roles.single['action']!r} has "
+            f"{counted(counts.min(), 'case')} with a reward, and {purpose} {fewest}; {remedy}"
+        )
 
     @property
     def informative(self) -> NDArray[np.bool_]:
+        """Per case, whether it has a reward and a weight."""
         return ~np.isnan(self.reward) & (self.weight > 0)
+
+    @property
+    def rewarded_cases(self) -> Positions:
+        """Per action, its informative cases."""
+        return np.bincount(self.action[self.informative], minlength=len(self.actions))
+
+    @property
+    def estimated(self) -> NDArray[np.bool_]:
+        """Per action, whether its reward must be estimated."""
+        return np.isnan(self.certain[0])
 
     @property
     def features(self) -> pd.DataFrame:
         return self.confounders[list(self.roles.features)]
 
+    @property
+    def left_out(self) -> list[str]:
+        """Sentences on what the rules or the models do not get."""
+        notes = [self.roles.caution]
+        if self.estimated.any():
+            notes.append(unread_columns(self.confounders)[1])
+            for model in self.options.reward_model, self.options.propensity_model:
+                if np.ptp(self.weight) and not isinstance(model, str) and not weight_keyword(model):
+                    notes.append(f"{type(model).__name__} takes no weights, and got none.")
+        return [note for note in notes if note]
+
     def __len__(self) -> int:
         return len(self.action)
+
+
+def log_table(source: Any, options: ScoreOptions) -> pd.DataFrame:
+    """The table of a log, given as one or as a file."""
+    if isinstance(source, str | PathLike):
+        given = [options.label, *np.atleast_1d(options.action)]
+        names = [str(name) for name in given if name is not None]
+        names += [part.strip() for name in names for part in name.split(",")]
+        text = [str(n) for n in (options.id, options.cluster, options.human) if n is not None]
+        source = read_table(source, text=text, names=names)
+    table = as_frame(source)
+    if table.empty:
+        raise InputError("the log has no cases")
+    limits.require_at_most(len(table), limits.MAX_CASES, "cases", "score a sample")
+    return table
+
+
+def _staff(
+    table: pd.DataFrame, roles: Roles, recorded: NDArray[np.bool_], notes: list[str]
+) -> tuple[tuple[str, ...], Positions]:
+    """The humans' names, and who decided each case."""
+    if "human" in roles.single:
+        return read_humans(table[roles.single["human"]], recorded, notes)
+    return roles.answers if len(roles.answers) > 1 else ("all",), np.zeros(len(table), np.intp)
+
+
+def _confounders(table: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    confounders = stored_features(table[list(roles.confounders)])
+    for name in set(roles.id_like) & set(roles.confounders):
+        confounders[name] = as_kind(confounders[name], "text")
+    return confounders
 
 
 def _weight(cases: pd.DataFrame, roles: Roles) -> Floats:
@@ -141,138 +266,46 @@ def _weight(cases: pd.DataFrame, roles: Roles) -> Floats:
         raise InputError(message) from None
 
 
-def _names(column: pd.Series, what: str, notes: list[str]) -> tuple[list[str], Positions]:
-    """Distinct names and each case's position in them. The commonest spelling stands for all."""
-    stored = as_kind(column, "text")
-    spellings = pd.DataFrame({"count": stored.value_counts(sort=False)})
-    spellings["name"] = spellings.index.astype("str").str.strip()
-    spellings["key"] = spellings["name"].map(name_key)
-    empty = stored.isna() | stored.isin(spellings.index[spellings["name"] == ""])
-    if empty.any():
-        raise InputError(
-            f"column {column.name!r}, row {empty.argmax() + 1}: the {what} is empty "
-            f"({counted(empty.sum(), 'such case')}); fill it in, or remove those rows"
-        )
-    commonest = spellings.sort_values("count", ascending=False, kind="stable")
-    chosen = spellings["key"].map(commonest.groupby("key")["name"].first())
-    if len(other := spellings.index[spellings["name"] != chosen]):
-        notes.append(f"Read as other spellings of the same {what}: {listing(list(other))}.")
-    names, merged = np.unique(chosen.to_numpy(dtype=str), return_inverse=True)
-    return names.tolist(), merged[stored.cat.codes]
-
-
-def _actions(column: pd.Series, notes: list[str]) -> tuple[tuple[str, ...], Positions]:
-    names, codes = _names(column, "action", notes)
-    if len(names) < 2:
-        raise InputError(f"column {column.name!r} holds one action, {names[0]!r}; two are needed")
-    what = f"actions in column {column.name!r}"
-    limits.require_at_most(len(names), limits.MAX_ACTIONS, what, "group them into a few")
-    return tuple(names), codes
-
-
-def _humans(
-    column: pd.Series, recorded: NDArray[np.bool_], notes: list[str]
-) -> tuple[tuple[str, ...], Positions]:
-    """People with enough cases, then one pool of the others that has enough too."""
-    names, codes = _names(column, "human", notes)
-    counts = np.bincount(codes[recorded], minlength=len(names))
-    order = np.argsort(counts, kind="stable")
-    small = int((counts < MIN_HUMAN_CASES).sum())
-    if small or len(names) > limits.MAX_HUMANS:
-        enough = int(np.searchsorted(counts[order].cumsum(), MIN_HUMAN_CASES)) + 1
-        small = max(small, enough, len(names) - limits.MAX_HUMANS + 1)
-    own = np.sort(order[small:])
-    staff = [names[k] for k in own]
-    if small:
-        pool = "others" if staff else "all"
-        while pool in staff:
-            pool += "+"
-        staff.append(pool)
+def _cluster_copies(
+    cases: pd.DataFrame, confounders: pd.DataFrame, sequels: pd.DataFrame, notes: list[str]
+) -> None:
+    """Adds `case:cluster` if rows were copied, so that a model never predicts its own cases."""
+    groups = copy_groups(confounders, sequels)
+    if groups is not None:
+        cases["case:cluster"] = groups
+        copies = counted(len(groups) - groups.max() - 1, "row is a copy", "rows are copies")
         notes.append(
-            f"Pooled as {pool!r}, since a person or a pool needs {MIN_HUMAN_CASES} cases: "
-            f"{listing([names[k] for k in np.sort(order[:small])])}."
+            f"{copies} of others, beyond what chance gives. A row and its copies stay in one fold, "
+            "and count as one case in intervals."
         )
-    place = np.full(len(names), len(own))
-    place[own] = np.arange(len(own))
-    return tuple(staff), place[codes]
 
 
-def _reward(column: pd.Series, options: ScoreOptions) -> Floats:
-    if options.good is not None:
-        stored = as_kind(column, "text")
-        values = [name_key(value) for value in stored.cat.categories]
-        good = name_key(text_of(options.good))
-        if kind_of(column) == "number":
-            number = pd.to_numeric(good, errors="coerce")
-            good = good if pd.isna(number) else text_of(number)
-        if good not in values:
-            raise InputError(
-                f"--good {options.good}: column {column.name!r} has no such value; "
-                f"its values are {listing(list(stored.cat.categories))}"
-            )
-        by_level = [float(value == good) if value else np.nan for value in values]
-        return np.array([*by_level, np.nan])[stored.cat.codes]
-    if kind_of(column) in ("text", "date"):
-        parsed = pd.to_numeric(column.astype("str"), errors="coerce")
-        if parsed.count() <= column.count() / 2:
-            raise InputError(
-                f"the reward {column.name!r} is not a number; name its better value with --good: "
-                f"{listing(list(as_kind(column, 'text').cat.categories))}"
-            )
-    reward = as_kind(column, "number").to_numpy()
-    if (huge := np.abs(reward) > _MAX_REWARD).any():
-        raise InputError(f"column {column.name!r}, row {huge.argmax() + 1}: the value is too large")
-    return 0.0 - reward if options.minimize else reward
-
-
-def _missing_rewards(
-    column: pd.Series,
-    reward: Floats,
-    actions: tuple[str, ...],
-    action: Positions,
-    options: ScoreOptions,
-    notes: list[str],
-) -> bool:
-    """Whether there are cases to drop."""
-    missing = np.isnan(reward)
-    if not missing.any():
-        return False
-    counts = zip(actions, np.bincount(action, missing), np.bincount(action), strict=True)
-    each = ", ".join(f"{int(lost):,} of {total:,} under {name!r}" for name, lost, total in counts)
-    fact = f"{column.name!r} is missing in {counted(missing.sum(), 'case')} ({each})"
-    if options.missing_reward == "error":
+def _refuse_restated_action(confounders: pd.DataFrame, rewards: Rewards) -> None:
+    if found := restating_column(confounders, rewards.action):
         raise InputError(
-            f"the reward {fact}; pass --missing-reward weight to let similar cases stand in for "
-            "them, or --missing-reward drop to leave them out"
+            f"column {found[0]!r} restates the action: it tells which cases got "
+            f"{rewards.actions[found[1]]!r}. If it records the decision, leave it out with "
+            "--exclude. If it dictated the decision, this log cannot compare the actions"
         )
-    dropped = options.missing_reward == "drop"
-    remedy = "they were dropped" if dropped else "similar cases are weighted up in their place"
-    notes.append(f"The reward {fact}; {remedy}.")
-    return dropped
 
 
-def _known(given: Any, actions: tuple[str, ...], action: Positions) -> Floats | None:
-    if given is None:
-        return None
-    count, logged = len(action), (np.arange(len(action)), action)
-    if np.shape(given) not in ((), (count,), (count, len(actions))):
-        raise InputError("propensity needs a column, a number per case, or one per case and action")
-    table = as_frame(np.full(count, given) if np.ndim(given) == 0 else given, prefix="propensity ")
-    if isinstance(given, pd.DataFrame):
-        names = [text_of(name) for name in given.columns]
-        table = table.iloc[:, [position(name, names, "propensity column") for name in actions]]
-    values = np.column_stack([as_kind(table[name], "number") for name in table.columns])
-    taken = values[logged] if values.shape[1] > 1 else values[:, 0]
-    bad = ~((taken > 0) & ((values >= 0) & (values <= 1)).all(axis=1))
-    if bad.any():
-        raise InputError(
-            f"column {table.columns[0]!r}, row {bad.argmax() + 1}: the logged action's probability "
-            f"must be above 0 and at most 1, got {taken[bad.argmax()]:g}"
-        )
-    if values.shape[1] > 1:
-        return values
-    known = np.full((count, len(actions)), np.nan)
-    if len(actions) == 2:
-        known[:] = 1 - values
-    known[logged] = taken
-    return known
+def _recipe(options: ScoreOptions, roles: Roles, rewards: Rewards) -> dict[str, Any]:
+    """The options as plain data, with columns and actions as the log spells them."""
+    recipe = {entry.name: getattr(options, entry.name) for entry in fields(options)}
+    recipe |= dict.fromkeys(("exclude", "propensity")) | roles.single | rewards.recipe
+    if isinstance(options.propensity, float | int):
+        recipe["propensity"] = float(options.propensity)
+    for name in ("reward_model", "propensity_model"):
+        if not isinstance(recipe[name], str):
+            recipe[name] = "own"
+    del recipe["carry"]
+    return recipe | {
+        "action": list(roles.answers) if len(roles.answers) > 1 else roles.answers[0],
+        "good": None if options.good is None else text_of(options.good),
+        "also": list(roles.also),
+        "keep": list(roles.kept),
+        "confounders": list(roles.confounders),
+        "features": list(roles.features),
+        "actions": list(rewards.actions),
+        "known_propensity": options.propensity is not None,
+    }

@@ -9,17 +9,34 @@ from lcp_mip.core.declaration import (
     FLAG,
     Choice,
     Count,
+    Either,
     Group,
     Names,
     Number,
     Options,
+    Pairs,
+    Repeatable,
+    Repeats,
     checked,
     flag,
     option,
+    python_option,
 )
 from lcp_mip.core.errors import InputError
 
 MODELS = ("auto", "linear", "boosting", "forest")
+MAX_HIDDEN = 1_000
+
+
+class _OneOrSeveral(Repeatable):
+    """Like `Names`, but commas are left for the log's header to settle."""
+
+    name = "columns"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if isinstance(value, Repeats):
+            return value[0] if len(value) == 1 else list(value)
+        return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +47,13 @@ class ScoreOptions(Options):
     per case, or one per case and action.
     """
 
-    action: Any = option(None, ANY, "COL", Group.LOG, "Column with the action that was taken.")
+    action: Any = option(
+        None,
+        _OneOrSeveral(),
+        "COL",
+        Group.LOG,
+        "Column with the action that was taken. With --label, may be a column per person.",
+    )
     reward: Any = option(None, ANY, "COL", Group.LOG, "Column with the outcome; higher is better.")
     good: Any = option(
         None, ANY, "VALUE", Group.LOG, "The reward is 1 where the outcome has this value, else 0."
@@ -41,6 +64,45 @@ class ScoreOptions(Options):
     )
     human: Any = option(
         None, ANY, "COL", Group.LOG, "Column with who decided; each person gets a reward."
+    )
+    label: Any = option(
+        None, ANY, "COL", Group.LOG, "Column with the right answer, in place of --reward."
+    )
+    payoff: Any = option(
+        None,
+        ANY,
+        "FILE",
+        Group.LOG,
+        "With --label: a table of rewards, with a row per label and a column per action.",
+    )
+    known_reward: Any = option(
+        None,
+        Pairs(Number()),
+        "ACTION=X",
+        Group.LOG,
+        "This action always has the outcome X, which may be blank in the log.",
+    )
+    action_cost: Any = option(
+        None,
+        Pairs(ANY),
+        "ACTION=X",
+        Group.LOG,
+        "Charged whoever takes this action: a number, or a column.",
+    )
+    hidden: float | str = option(
+        "auto",
+        Either(Choice("auto"), Number(1, MAX_HIDDEN), f"auto, or a number from 1 to {MAX_HIDDEN}"),
+        "L|auto",
+        Group.LOG,
+        "Allow for something unrecorded that changes the odds of an action up to L-fold; auto is 1 "
+        "unless the log shows more.",
+    )
+    also: Any = option(
+        None,
+        Names(),
+        "A,B",
+        Group.COLUMNS,
+        "Further outcomes to score, for --at-least and --at-most.",
     )
     features: Any = option(
         None,
@@ -88,14 +150,14 @@ class ScoreOptions(Options):
         ANY,
         "|".join(MODELS),
         Group.MODELS,
-        "Model of the reward; auto blends linear and boosting.",
+        "Model of the reward; auto blends several.",
     )
     propensity_model: Any = option(
         "auto",
         ANY,
         "|".join(MODELS),
         Group.MODELS,
-        "Model of the humans' choices; auto blends linear and boosting.",
+        "Model of the humans' choices; auto blends several.",
     )
     clip: float | None = option(
         None,
@@ -108,12 +170,18 @@ class ScoreOptions(Options):
         5, Count(2), "N", Group.MODELS, "Folds for cross-fitting and for held-out values."
     )
     seed: int = option(0, Count(0), "N", Group.RUN, "Seed of every random choice.")
+    carry: Any = python_option((), "Columns to carry as case:<name>, whatever their other roles.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("action", "reward"):
-            if getattr(self, name) is None:
-                raise InputError(f"a log needs {flag(name)}, the name of its {name} column")
+        if self.action is None:
+            raise InputError("a log needs --action, the name of its action column")
+        if self.label is not None:
+            self._check_label()
+        elif self.payoff is not None:
+            raise InputError("--payoff needs --label, the column with the right answer")
+        elif self.reward is None:
+            raise InputError("a log needs --reward, the name of its reward column, or --label")
         if self.good is not None and self.minimize:
             raise InputError("--good names the better outcome, so it cannot go with --minimize")
         if self.exclude and self.confounders:
@@ -124,6 +192,15 @@ class ScoreOptions(Options):
                 object.__setattr__(self, name, checked(name, model, Choice(*MODELS)))
             elif not (hasattr(model, "fit") and hasattr(model, method)):
                 raise InputError(f"{name} needs a scikit-learn model with fit and {method}")
+
+    def _check_label(self) -> None:
+        for name in ("reward", "good", "propensity", "known_reward", "also"):
+            if getattr(self, name) is not None:
+                raise InputError(f"--label gives every reward, so it cannot go with {flag(name)}")
+        if self.hidden not in ("auto", 1):
+            raise InputError("--label gives every reward, so --hidden has nothing to allow for")
+        if self.minimize and self.payoff is None:
+            raise InputError("with --label, --minimize needs a --payoff table of losses")
 
 
 def split_keywords(keywords: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -15,7 +15,7 @@ def clip_floors(arm: Positions, arms: int) -> Floats:
     """Per arm, the least propensity to divide by. It falls with more cases, as does its bias."""
     count = len(arm)
     shares = np.bincount(arm, minlength=arms) / count
-    return np.minimum(5 / (np.sqrt(count) * np.log(count)), shares / 5)
+    return np.clip(shares / 5, 1e-9, 5 / (np.sqrt(count) * np.log(count)))
 
 
 def rare_rate(share: float, count: int) -> float:

@@ -1,6 +1,5 @@
 """Which column of a log plays which role."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,40 +8,47 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core import limits
-from lcp_mip.core.declaration import (
-    flag,
-)
+from lcp_mip.core.declaration import flag
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import kind_of
+from lcp_mip.core.ids import is_id_like
 from lcp_mip.core.instance import CASE, GAMMA, HUMAN
 from lcp_mip.core.names import listing, position
 from lcp_mip.scoring.options import ScoreOptions
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|index|row|unnamed)($|[\W_]))|[a-z](Id|ID)$")
-_FEW = 20  # up to this many distinct values are a category, whatever the column's name
+_LISTED = ("features", "exclude", "confounders", "keep", "also")
 _WRITTEN = ("action", "reward", "propensity", "human", "estimator")  # case: columns of scoring
+_RESERVED = (*_WRITTEN, "id", "weight", "cluster", "cost", "metadata")
 
 
 @dataclass(frozen=True)
 class Roles:
     """`single` maps action, reward and the like to columns, `carried` maps `case:` names to them.
 
-    The column of who decided is not among the `confounders`, though the two models use it.
+    `answers` are the action columns: one, or with labels one per person. The column of who decided
+    is not among the `confounders`, though the two models use it. Of the `id_like` columns, those
+    that repeat are confounders, and the models read them as text.
     """
 
     single: dict[str, str]
+    answers: tuple[str, ...]
+    also: tuple[str, ...]
     carried: dict[str, str]
     confounders: tuple[str, ...]
     features: tuple[str, ...]
     id_like: tuple[str, ...]
+    kept: tuple[str, ...]
 
     @property
     def caution(self) -> str | None:
+        """A sentence on the columns that were taken for ids."""
         if not self.id_like:
             return None
+        unread = [name for name in self.id_like if name not in self.confounders]
         return (
-            f"Rules never split on what looks like an id: {listing(self.id_like)}. If one marks "
-            "related cases, give it as --cluster; if it is a real feature, name it in --features."
+            f"Rules never split on what looks like an id: {listing(self.id_like)}. "
+            + (f"The two models do not get {listing(unread)} either. " if unread else "")
+            + "If one marks related cases, give it as --cluster; if it is a real feature, name it "
+            "in --features."
         )
 
 
@@ -52,12 +58,16 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
         raise InputError(
             f"column {scored[0]!r} makes this an instance, not a log; solve it as it is"
         )
-    single = _single_roles(columns, options)
-    listed = {
-        role: _columns(getattr(options, role), columns, role)
-        for role in ("features", "exclude", "confounders", "keep")
-    }
-    _refuse_conflicts(single, listed)
+    if np.ndim(options.action) and len(options.action) == len(table) > len(columns):
+        raise InputError("--action needs the name of one column of the log")
+    answers = columns_named(options.action, columns, "action")
+    if len(answers) > 1 and options.label is None:
+        raise InputError("--action names several columns, which needs --label")
+    if len(answers) > 1 and options.human is not None:
+        raise InputError("--action has a column per person, so it cannot go with --human")
+    single = {"action": answers[0], **_single_roles(columns, options)}
+    listed = {role: columns_named(getattr(options, role), columns, role) for role in _LISTED}
+    _refuse_conflicts(single, listed | {"action": answers})
 
     carried = {n: n for n in columns if n.startswith(CASE) and n not in listed["exclude"]}
     carried |= {CASE + name.removeprefix(CASE): name for name in listed["keep"]}
@@ -74,7 +84,7 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
     usable = [
         name
         for name in columns
-        if name not in (*single.values(), *listed["exclude"])
+        if name not in (*single.values(), *answers, *listed["also"], *listed["exclude"])
         and (not listed["confounders"] or name in named or name in carried.values())
     ]
     id_like = [name for name in usable if name not in named and is_id_like(table[name])]
@@ -83,31 +93,36 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
     confounders = [name for name in usable if name not in unique]
     id_like = [name for name in id_like if name not in carried.values()]
     features = listed["features"] or [n for n in usable if n not in (*carried.values(), *id_like)]
+    for name in _carried_too(options.carry, columns):
+        if name.removeprefix(CASE) not in _RESERVED:
+            carried.setdefault(CASE + name.removeprefix(CASE), name)
+        elif name not in (*features, *carried.values(), single.get(name.removeprefix(CASE))):
+            raise InputError(f"'{CASE}{name}' has a meaning of its own; rename the column {name!r}")
     limits.require_at_most(len(confounders), limits.MAX_FEATURES, "columns", "use --confounders")
-    return Roles(single, carried, tuple(confounders), tuple(features), tuple(id_like))
+    return Roles(
+        single=single,
+        answers=tuple(answers),
+        also=tuple(listed["also"]),
+        carried=carried,
+        confounders=tuple(confounders),
+        features=tuple(features),
+        id_like=tuple(id_like),
+        kept=tuple(listed["keep"]),
+    )
 
 
-def is_id_like(column: pd.Series) -> bool:
-    """Whether the values name cases rather than describe them."""
-    kind, values = kind_of(column), column.dropna()
-    if kind == "text":
-        return values.nunique() > min(max(_FEW, len(values) / 2), limits.MAX_TEXT_LEVELS)
-    if kind != "number" or len(values) <= _FEW:
-        return False
-    numbers = values.to_numpy(dtype=np.float64)
-    if (numbers != np.round(numbers)).any():
-        return False
-    distinct = values.nunique()
-    if _ID_NAME.search(str(column.name)):
-        return distinct > _FEW
-    # Whole numbers that never repeat, though they are sorted or so dense that chance would.
-    expected_repeats = len(numbers) ** 2 / (2 * (np.ptp(numbers) + 1))
-    return distinct == len(numbers) and (expected_repeats > 10 or values.is_monotonic_increasing)
+def _carried_too(given: Sequence[Any], columns: Sequence[str]) -> list[str]:
+    """The columns of these names, in which the `case:` prefix is optional."""
+    names = [name if name in columns else name.removeprefix(CASE) for name in map(str, given)]
+    names = [
+        CASE + name if name not in columns and CASE + name in columns else name for name in names
+    ]
+    return [columns[position(name, columns, "column")] for name in names]
 
 
 def _single_roles(columns: Sequence[str], options: ScoreOptions) -> dict[str, str]:
     single = {}
-    for role in ("action", "reward", "propensity", "weight", "human", "id", "cluster"):
+    for role in ("reward", "label", "propensity", "weight", "human", "id", "cluster"):
         given = getattr(options, role)
         if given is None and role in ("weight", "id", "cluster") and CASE + role in columns:
             given = CASE + role
@@ -115,12 +130,15 @@ def _single_roles(columns: Sequence[str], options: ScoreOptions) -> dict[str, st
             continue
         if np.ndim(given):
             raise InputError(f"{flag(role)} needs the name of one column of the log")
-        single[role] = _columns([given], columns, role)[0]
+        single[role] = columns_named([given], columns, role)[0]
     return single
 
 
-def _columns(given: Any, columns: Sequence[str], role: str) -> list[str]:
-    entries = [] if given is None else [given] if isinstance(given, str) else map(str, given)
+def columns_named(given: Any, columns: Sequence[str], role: str) -> list[str]:
+    """The columns that an option names, singly, in a list, or joined by commas."""
+    if given is None:
+        return []
+    entries = map(str, given) if pd.api.types.is_list_like(given) else [str(given)]
     names = [
         name
         for entry in entries
@@ -132,20 +150,20 @@ def _columns(given: Any, columns: Sequence[str], role: str) -> list[str]:
         found = [columns[position(name, columns, "column")] for name in names]
     except InputError as error:
         raise InputError(f"{flag(role)}: {error}") from None
-    if not found and role not in ("features", "exclude", "confounders", "keep"):
+    if not found and role not in _LISTED:
         raise InputError(f"{flag(role)} needs the name of a column")
     return list(dict.fromkeys(found))
 
 
 def _refuse_conflicts(single: dict[str, str], listed: dict[str, list[str]]) -> None:
     roles = {role: [name] for role, name in single.items()} | listed
-    outcomes = ("action", "reward")
     for first, others in (
-        ("action", ("reward", "propensity", "weight", "human", "id", "cluster")),
+        ("action", ("reward", "label", "also", "propensity", "weight", "human", "id", "cluster")),
         ("reward", ("propensity", "weight", "human", "id", "cluster")),
+        ("label", ("weight", "human", "id", "cluster")),
         ("human", ("cluster",)),
-        ("features", (*single, "exclude", "keep")),
-        ("confounders", outcomes),
+        ("features", (*single, "exclude", "keep", "also")),
+        ("confounders", ("action", "reward", "label", "also")),
     ):
         for second in others:
             if both := set(roles.get(first, ())) & set(roles.get(second, ())):

@@ -1,28 +1,28 @@
 """The two models, cross-fitted on some cases, and the scores that they give to any."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn import config_context
-from threadpoolctl import ThreadpoolController
 
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.clock import never_stop
+from lcp_mip.core.declaration import Number, checked
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.instance import UNSUPPORTED, Instance
-from lcp_mip.scoring.folds import cluster_codes, fold_numbers
-from lcp_mip.scoring.learners import Model, Sample, calibration, chained, fit_propensity, fit_reward
+from lcp_mip.core.instance import GAMMA, HUMAN, UNSUPPORTED, Instance
+from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
+from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, model_inputs, outcome_of
+from lcp_mip.scoring.options import MAX_HIDDEN
 from lcp_mip.scoring.overlap import clip_floors, support_cutoffs, untried_regions
+from lcp_mip.scoring.staff_test import LEVEL, Evidence, staff_evidence
+from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
 
-_THREADED_CELLS = 2_000_000  # on smaller matrices the models' threads cost more than they save
+_STRENGTHS = (1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)  # that "auto" chooses among
+_UNEVEN = 0.01  # McFadden's R² of who gets a case
 
 
 class TooFewCases(InputError):
@@ -53,175 +53,228 @@ def scores(estimator: str, arm: Positions, reward: Floats, predicted: Prediction
     return gamma
 
 
-def logged_rewards(log: Log, predicted: Predictions) -> Floats:
-    """What the humans earned. Where rewards go missing, eq. 2 with "recorded" as the arm."""
-    if not np.isnan(log.reward).any() and (predicted.recorded == 1).all():
-        return log.reward
+def action_scores(estimator: str, log: Log, predicted: Predictions) -> Floats:
+    """Γ of the actions. A reward that is certain is its own score."""
+    return np.where(
+        log.estimated, scores(estimator, log.action, log.reward, predicted), log.certain
+    )
+
+
+def logged_rewards(log: Log, predicted: Predictions, outcome: str | None = None) -> Floats:
+    """What the humans earned. Where outcomes go missing, eq. 2 with "recorded" as the arm."""
+    values = outcome_of(log, outcome)
+    if not np.isnan(values).any() and (predicted.recorded == 1).all():
+        return values
     certain = replace(predicted, clipped=np.ones_like(predicted.clipped))
-    return scores("dr", log.action, log.reward, certain)[np.arange(len(log)), log.action]
+    return scores("dr", log.action, values, certain)[np.arange(len(log)), log.action]
 
 
 def log_folds(log: Log, seed: int, count: int | None = None) -> Positions:
-    strata = (log.action + len(log.actions) * log.informative) * len(log.humans) + log.human
-    return fold_numbers(strata, cluster_codes(log.cases), count or log.options.folds, seed)
+    return log.folds(seed, count)
 
 
 class Scorer:
     """Models fitted on `log` alone.
 
     Each of its own cases is predicted by the models of the other folds, and a case of any other
-    log by the mean of all folds' models. `check` is called between fits and may raise.
-    `folds` replaces the number in the log's options.
+    log by the mean of all folds' models. `check` is called between fits and may raise. `folds`
+    replaces the number in the log's options. Given `hidden`, the log is not tested for it again.
     """
 
     def __init__(
-        self, log: Log, check: Callable[[], None] = never_stop, folds: int | None = None
+        self,
+        log: Log,
+        check: Callable[[], None] = never_stop,
+        folds: int | None = None,
+        hidden: Hidden | None = None,
     ) -> None:
         self.log, self._check = log, check
-        options, self._folds = log.options, log_folds(log, log.options.seed, folds)
-        self._models: dict[str, list[Model]] = {}
-        self._made: WeakKeyDictionary[Log, dict[str, Floats]] = WeakKeyDictionary({log: {}})
-        self._untried: dict[str, Callable[[Floats], NDArray[np.bool_]]] = {}
-        self._fit_arms("action", log.action, log.actions)
-        if len(log.humans) > 1:
-            self._fit_arms("human", log.human, log.humans)
-        if (missing := np.isnan(log.reward)).sum() >= options.folds:
-            spec = options.propensity_model
-            self._fit("recorded", fit_propensity, spec, (~missing).astype(np.intp), ("no", "yes"))
-        self._cutoffs = {
-            role: support_cutoffs(self._propensity(role, log), getattr(log, role))
-            for role in ("action", "human")[: 1 + (len(log.humans) > 1)]
-        }
+        self._folds = log.folds(log.options.seed, folds)
+        self._models = Nuisance(log, self._folds, check)
+        self._untried: dict[Role, Callable[[Log], NDArray[np.bool_]]] = {}
+        if log.estimated.any():
+            self._fit("action")
+        if len(log.humans) > 1 and log.answered is None:
+            self._fit("human")
+        self.hidden = hidden or self._find_hidden()
+        if self.hidden.strength > 1:
+            self._models.spread(log)
 
-    def predict(self, log: Log | None = None, role: str = "action") -> Predictions:
-        """Predictions by action, or with role "human" by person; by default for the own cases."""
+    def predict(
+        self, log: Log | None = None, role: Role = "action", outcome: str | None = None
+    ) -> Predictions:
+        """Predictions by action, or with role "human" by person; by default for the own cases.
+
+        They are of the reward, unless a second `outcome` is named.
+        """
         log = self.log if log is None else log
-        propensity = self._propensity(role, log)
-        clipped = propensity
+        if role not in self._untried:  # the labels give every reward
+            reward = log.certain if log.answered is None or role == "action" else log.answered
+            ones = np.ones_like(reward)
+            return Predictions(reward, ones, ones, ones == 0, np.ones(len(log)))
+        propensity = clipped = self._models.propensity(log, role)
         if role == "human" or log.known is None:
-            floors = clip_floors(getattr(self.log, role), propensity.shape[1])
+            floors = clip_floors(arms_of(self.log, role)[0], propensity.shape[1])
             clipped = np.maximum(propensity, log.options.clip or floors)
-        recorded = np.full(len(log), 1 - np.isnan(self.log.reward).mean())
-        if "recorded" in self._models:
-            recorded = np.maximum(self._predicted("recorded", log)[:, 1], recorded / 10)
-        reward = self._predicted(f"{role} reward", log)
-        unsupported = propensity <= self._cutoffs[role]
-        if role in self._untried:
-            unsupported |= self._untried[role](_inputs(role, log))
-        return Predictions(reward, propensity, clipped, unsupported, recorded)
+        mean, recorded = self._models.mean(log, role, outcome), self._models.recorded(log, outcome)
+        return Predictions(mean, propensity, clipped, self._untried[role](log), recorded)
 
-    def instance(self, log: Log | None = None, estimator: str | None = None) -> Instance:
-        """The scored cases; by default the own ones, by the estimator of the options."""
+    def instance(
+        self, log: Log | None = None, estimator: str | None = None, hidden: float | None = None
+    ) -> Instance:
+        """The scored cases; by default the own ones, by the estimator and strength of the options.
+
+        Another strength of `hidden` information refits neither of the two models.
+        """
         log = self.log if log is None else log
-        estimator = estimator or log.options.estimator
+        estimator, record = estimator or log.options.estimator, self.hidden
+        if hidden is not None:
+            strength = checked("hidden", hidden, Number(1, MAX_HIDDEN))
+            record = replace(record, strength=strength, given=True)
         predicted, taken = self.predict(log), (np.arange(len(log)), log.action)
-        cases: dict[str, Any] = {
-            "case:reward": log.reward,
-            "case:propensity": predicted.clipped[taken] * predicted.recorded,
-        }
-        if estimator != "dr":
-            cases["case:estimator"] = estimator
+        gamma = action_scores(estimator, log, predicted)
+        if record.strength > 1:
+            gamma -= self._lowering(log, estimator, record.strength)
+        cases: dict[str, Any] = {"case:reward": log.reward}
+        if log.estimated.any():
+            cases["case:propensity"] = predicted.clipped[taken] * predicted.recorded
+            if estimator != "dr":
+                cases["case:estimator"] = estimator
         for name, flags in zip(log.actions, predicted.unsupported.T, strict=True):
             if flags.any():
                 cases[UNSUPPORTED + name] = flags
-        if len(log.humans) > 1:
+        if "human" in self._untried:
             cases["case:human"] = pd.Categorical.from_codes(log.human, pd.Index(log.humans))
-            human = self._personal_rewards(log)
-        else:
-            human = logged_rewards(log, predicted)
-        return log.instance(scores(estimator, log.action, log.reward, predicted), human, cases)
+        for outcome in log.also:
+            cases |= self._second_outcome(log, estimator, str(outcome))
+        return log.instance(gamma, self._human_scores(log), cases, record)
 
-    def _personal_rewards(self, log: Log) -> Floats:
-        """Eq. 2 with people as the arms; at most the worst reward on cases unlike any of theirs."""
-        predicted = self.predict(log, "human")
-        rewards = scores("dr", log.human, log.reward, predicted)
-        worst = np.minimum(rewards, np.nanmin(self.log.reward))
-        return np.where(predicted.unsupported, worst, rewards)
+    def _second_outcome(self, log: Log, estimator: str, outcome: str) -> dict[str, Floats]:
+        predicted, prefix = self.predict(log, "action", outcome), f"case:also:{outcome}:"
+        gamma = scores(estimator, log.action, outcome_of(log, outcome), predicted)
+        names = [GAMMA + name for name in log.actions] + [HUMAN + name for name in log.humans]
+        values = [*gamma.T, *self._human_scores(log, outcome).T]
+        columns = {prefix + name: column for name, column in zip(names, values, strict=True)}
+        return columns | {prefix + "logged": logged_rewards(log, predicted, outcome)}
 
-    def _fit_arms(self, role: str, arm: Positions, names: tuple[str, ...]) -> None:
-        log = self.log
-        if role == "human" or log.known is None or len(names) > 2:
-            self._fit(
-                f"{role} propensity", fit_propensity, log.options.propensity_model, arm, names
+    def _human_scores(self, log: Log, outcome: str | None = None) -> Floats:
+        """(cases, humans). For several who each had their own cases, eq. 2 with people as arms."""
+        if log.answered is not None:
+            return log.answered
+        if len(log.humans) == 1:
+            return logged_rewards(log, self.predict(log, "action", outcome), outcome)[:, None]
+        predicted = self.predict(log, "human", outcome)
+        values = scores("dr", log.human, outcome_of(log, outcome), predicted)
+        if outcome is not None:
+            return values
+        # On cases unlike any of their own, people get at most the worst reward on record.
+        worst = np.minimum(values, self.log.reward[self.log.informative].min())
+        return np.where(predicted.unsupported, worst, values)
+
+    def _fit(self, role: Role) -> None:
+        """Fits a role's models, and finds where the log has no evidence on each of its arms."""
+        log, (arm, names) = self.log, arms_of(self.log, role)
+        needed = log.estimated if role == "action" else np.ones(len(names), dtype=bool)
+        pairs = np.unique((self._folds * len(names) + arm)[log.informative])
+        too_few = needed & (np.bincount(pairs % len(names), minlength=len(names)) < 2)
+        if too_few.any() and not (log.later and (needed & ~too_few).any()):
+            raise TooFewCases(
+                f"{role} {names[too_few.argmax()]!r} occurs in too few cases or clusters to be in "
+                "two folds; merge it with another, or remove its cases"
             )
+        if role == "action" and log.later:
+            too_few |= log.rewarded_cases < log.options.folds
+        cutoffs = support_cutoffs(self._models.propensity(log, role), arm)
+        beside: tuple[Role, ...] = ("human",) if role == "action" else ()
+        boxes = None
+        if role == "human" or log.known is None or len(names) > 2:
             tried = np.where(log.informative, arm, -1)
-            self._untried[role] = untried_regions(_inputs(role, log), tried, len(names))
-        self._fit(f"{role} reward", fit_reward, log.options.reward_model, arm, names)
+            boxes = untried_regions(model_inputs(log, "auto", *beside), tried, len(names))
 
-    def _fit(
-        self,
-        name: str,
-        learn: Callable[[Any, Sample], Model],
-        spec: Any,
-        arm: Positions,
-        names: tuple[str, ...],
-    ) -> None:
-        log, X = self.log, _inputs(name, self.log)
-        weight = log.weight if np.ptp(log.weight) else None
-        seed = log.options.seed % 2**32
-        sample = Sample(X, arm, len(names), log.reward, weight, cluster_codes(log.cases), seed)
-        usable = log.informative if learn is fit_reward else log.weight > 0
-        models, own = [], np.empty((len(log), len(names)))
-        with _quickly(X):
-            for fold in np.unique(self._folds):
-                self._check()
-                held = self._folds == fold
-                counts = np.bincount(arm[usable & ~held], minlength=len(names))
-                if counts.all():
-                    model = learn(spec, sample.take(usable & ~held))
-                elif name == "recorded":
-                    model = _always_recorded
-                else:
-                    raise TooFewCases(
-                        f"{name.split()[0]} {names[counts.argmin()]!r} occurs in too few cases or "
-                        "clusters to be in two folds; merge it with another, or remove its cases"
+        def untried(cases: Log) -> NDArray[np.bool_]:
+            flags = too_few | (self._models.propensity(cases, role) <= cutoffs)
+            if boxes:
+                flags |= boxes(model_inputs(cases, "auto", *beside))
+            return flags & needed
+
+        self._untried[role] = untried
+        for outcome in (None, *map(str, log.also)):
+            self.predict(log, role, outcome)
+
+    def _lowering(self, log: Log, estimator: str, strength: float) -> Floats:
+        """(cases, actions): by how much the worst case at this strength lowers each score."""
+        own, lowered = self.log, np.zeros((len(log), len(log.actions)))
+        if not own.estimated.any():
+            return lowered
+        predicted, known, new = self.predict(log), self._forecasts(own), self._forecasts(log)
+        everyone = np.ones(len(log), dtype=bool)
+        held = [self._folds == k for k in np.unique(self._folds)] if log is own else [everyone]
+        for a in np.flatnonzero(own.estimated):
+            witnesses = own.informative & (own.action == a)
+            quantile, expected = np.zeros((2, len(log)))
+            for rows in held:
+                others = witnesses & ~rows if log is own else witnesses
+                if others.any():
+                    outcome = own.reward[others] + own.cost[others, a]
+                    model = fit_shortfall(
+                        known[a].take(others), outcome, own.weight[others], strength
                     )
-                own[held] = model(X[held])
-                models.append(model)
-        if name.endswith("propensity") and isinstance(spec, str):
-            calibrated = calibration(own, sample)
-            models, own = [chained(model, calibrated) for model in models], calibrated(own)
-        self._models[name], self._made[log][name] = models, own
+                    quantile[rows], expected[rows] = model(new[a].take(rows))
+            observed = shortfall(log.reward + log.cost[:, a], quantile, strength)
+            lowered[:, a] = lowering(
+                estimator,
+                took=log.action == a,
+                propensity=predicted.clipped[:, a],
+                recorded=predicted.recorded,
+                observed=observed,
+                expected=expected,
+            )
+        return lowered
 
-    def _predicted(self, name: str, log: Log) -> Floats:
-        made = self._made.setdefault(log, {})
-        if name not in made:
-            X = _inputs(name, log)
-            with _quickly(X):
-                made[name] = np.mean([model(X) for model in self._models[name]], axis=0)
-        return made[name]
+    def _forecasts(self, log: Log) -> list[Forecast]:
+        """Per action, of its outcome before costs."""
+        centre, spread = self._models.mean(log, "action") + log.cost, self._models.spread(log)
+        return [Forecast(*pair) for pair in zip(centre.T, spread.T, strict=True)]
 
-    def _propensity(self, role: str, log: Log) -> Floats:
-        if role == "human" or log.known is None:
-            return self._predicted(f"{role} propensity", log)
-        unknown = np.isnan(log.known)
-        if not unknown.any():
-            return log.known
-        # Only the logged action's is known: the model shares the rest among the other actions.
-        shares = (self._predicted("action propensity", log) + 1e-12) * unknown
-        shares *= ((1 - np.nansum(log.known, axis=1)) / shares.sum(axis=1))[:, None]
-        return np.where(unknown, shares, log.known)
+    def _find_hidden(self) -> Hidden:
+        log, wanted = self.log, self.log.options.hidden
+        found = Hidden() if isinstance(wanted, str) else Hidden(strength=wanted, given=True)
+        if not log.estimated.any():
+            return Hidden(possible=False, reason="every action's reward is known")
+        if log.known is not None:
+            return replace(found, possible=False, reason="the propensities were given")
+        if "human" not in log.roles.single:
+            return replace(found, reason="the log does not name who decided (--human)")
+        if len(log.humans) == 1:
+            return replace(found, reason="too few people have enough cases to compare them")
+        evidence = staff_evidence(log, self._check)
+        if not evidence:
+            return replace(found, reason="their choices are too alike, or too few, to compare")
+        strongest = min(evidence, key=lambda each: each.p_value)
+        p_value = min(1.0, len(evidence) * strongest.p_value)
+        found = replace(
+            found,
+            tested=True,
+            detected=p_value < LEVEL,
+            action=log.actions[strongest.action],
+            p_value=p_value,
+            uneven=self._dealt_unevenly(),
+        )
+        if found.detected and not found.given:
+            return replace(found, strength=self._strength_for(strongest))
+        return found
 
+    def _strength_for(self, evidence: Evidence) -> float:
+        """The least strength whose worst case covers the upper confidence limit of the bias."""
+        for strength in _STRENGTHS:
+            lowered = self._lowering(self.log, "dr", strength)[:, evidence.action]
+            if np.average(lowered, weights=self.log.weight) >= evidence.upper_limit:
+                break
+        return strength
 
-def _inputs(name: str, log: Log) -> Floats:
-    """What a model may see: the people's models must not see who decided."""
-    if name.startswith("human"):
-        return log.design[:, : -len(log.humans)]
-    if name == "recorded":
-        return np.column_stack([log.design, np.eye(len(log.actions))[log.action]])
-    return log.design
-
-
-def _always_recorded(X: Floats) -> Floats:
-    return np.tile([0.0, 1.0], (len(X), 1))
-
-
-@contextmanager
-def _quickly(X: Floats) -> Iterator[None]:
-    """Spares the models the threads that a small `X` would waste, and a check made already."""
-    threads = 1 if X.size < _THREADED_CELLS else None
-    with _pools().limit(limits=threads), config_context(assume_finite=True):
-        yield
-
-
-_pools = cache(ThreadpoolController)
+    def _dealt_unevenly(self) -> bool:
+        """Whether the confounders tell who got a case."""
+        log = self.log
+        shares = np.bincount(log.human)[log.human] / len(log)
+        chances = self.predict(role="human").clipped[np.arange(len(log)), log.human]
+        return bool(1 - np.log(chances).sum() / np.log(shares).sum() > _UNEVEN)

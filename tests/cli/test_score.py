@@ -27,7 +27,9 @@ def test_a_spreadsheets_log_gives_the_clean_logs_instance(cli):
     )
     for name in ("clean", "saved"):
         cli("score", f"{name}.csv", *ROLES, "-o", f"{name}-out.csv")
-    assert Path("clean-out.csv").read_text() == Path("saved-out.csv").read_text()
+    clean, saved = (read_instance(f"{name}-out.csv") for name in ("clean", "saved"))
+    assert clean.features.equals(saved.features) and clean.cases.equals(saved.cases)
+    np.testing.assert_array_equal(clean.gamma, saved.gamma)
 
 
 def test_bad_input_writes_nothing_and_keeps_the_log(cli):
@@ -48,5 +50,5 @@ def test_the_documented_command_remakes_each_shipped_instance(cli, instances, na
     made, shipped = read_instance("out.csv"), read_instance(instances / f"{name}.csv")
     assert made.features.equals(shipped.features)
     np.testing.assert_array_equal(made.human, shipped.human)
-    # Another release of scikit-learn may fit slightly different models.
-    assert np.corrcoef(made.gamma.ravel(), shipped.gamma.ravel())[0, 1] > 0.98
+    # The shipped scores stay fixed, since known optima rest on them, while the models improve.
+    assert np.corrcoef(made.gamma.ravel(), shipped.gamma.ravel())[0, 1] > 0.9

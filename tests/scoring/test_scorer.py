@@ -14,7 +14,8 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from lcp_mip import InputError, cross_fit
 from lcp_mip.paper.stylized import stylized_population
 from lcp_mip.scoring.cross_fitting import read_log, score
-from lcp_mip.scoring.learners import Sample, calibration
+from lcp_mip.scoring.models.blending import calibration
+from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.scorer import Scorer, log_folds
 from tests.scoring.logs import COLUMNS, QUICK, staff_log, step_log
 
@@ -66,9 +67,11 @@ def test_each_persons_reward_equals_its_formula():
 def test_known_propensities_are_used_as_given_and_never_clipped(shape):
     log = step_log(200)
     treated = (log["action"] == "treat").to_numpy()
-    chance = 0.5 if shape == "number" else 0.001
+    chance = np.full(200, 0.5)
+    if shape != "number":
+        chance[treated.argmax()] = 0.001
     taken = np.where(treated, chance, 1 - chance)
-    given = {"column": "p", "number": 0.5, "matrix": np.tile([chance, 1 - chance], (200, 1))}
+    given = {"column": "p", "number": 0.5, "matrix": np.c_[chance, 1 - chance]}
     table = log.assign(p=taken) if shape == "column" else log
     instance, found = score(table, propensity=given[shape], estimator="ips", **QUICK)
     np.testing.assert_allclose(instance.gamma[:, 0], treated * log["reward"] / chance)
@@ -101,11 +104,13 @@ def test_a_fixed_teams_estimate_is_unbiased_unless_both_models_are_wrong(wrong):
     assert bias > 1 if wrong == "both" else bias < 3 * np.std(errors) / 5 < 0.3
 
 
-def test_a_cases_reward_reaches_no_score_in_its_own_fold():
+@pytest.mark.parametrize("model", ["linear", "boosting"])
+def test_a_cases_reward_reaches_no_model_of_its_own_fold(model):
     log = step_log(300)
     folds = log_folds(read_log(log, **COLUMNS), 0)
     changed = log.assign(reward=log["reward"] + 100 * (folds == 0))
-    first, second = (cross_fit(each, estimator="dm", **COLUMNS).gamma for each in (log, changed))
+    options = QUICK | {"estimator": "dm", "reward_model": model}
+    first, second = (cross_fit(each, **options).gamma for each in (log, changed))
     np.testing.assert_array_equal(first[folds == 0], second[folds == 0])
     assert not np.allclose(first[folds == 1], second[folds == 1])
 
@@ -233,5 +238,5 @@ def test_calibration_undoes_timid_or_bold_propensities(power):
     arm = (rng.random(5000) < true).astype(int)
     odds = np.column_stack([1 - true, true]) ** power
     given = odds / odds.sum(axis=1, keepdims=True)
-    calibrated = calibration(given, Sample(given, arm, 2, np.zeros(5000), None, None, 0))(given)
+    calibrated = calibration(given, Sample(given, arm, 2, None, None, None, 0))(given)
     np.testing.assert_allclose(calibrated[:, 1], true, atol=0.03)

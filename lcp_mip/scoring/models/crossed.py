@@ -1,0 +1,107 @@
+"""A model fitted once per fold, on the other folds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from threadpoolctl import ThreadpoolController
+
+from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.scoring.models.blending import blend_weights, calibration
+from lcp_mip.scoring.models.learners import fit_candidates
+from lcp_mip.scoring.models.sample import Model, Sample
+
+_THREADED_CELLS = 2_000_000  # on smaller matrices the models' threads cost more than they save
+_MIN_CONSTANT = 30  # cases of an arm with one reward, to take it that the arm has no other
+
+
+class CrossFitted:
+    """A model of the sample's reward, or of its arm if it has no reward.
+
+    `own` holds each of the sample's cases as predicted by the models of the other folds. Calling
+    it on new cases gives the mean over all folds. Only `usable` cases are fitted on. An arm with
+    no such case gets a propensity of 0, or the worst reward. `check` is called between fits.
+    """
+
+    def __init__(
+        self,
+        spec: Any,
+        sample: Sample,
+        usable: NDArray[np.bool_],
+        folds: Positions,
+        check: Callable[[], None],
+    ) -> None:
+        numbers = np.unique(folds)
+        fitted = []
+        with _quickly(sample.X):
+            for fold in numbers:
+                check()
+                fitted.append(_fit_varying_arms(spec, sample.take(usable & (folds != fold))))
+            count = min(map(len, fitted))  # a small fold fits only the simplest
+            self._candidates = [models[:count] for models in fitted]
+            predicted = np.empty((len(sample), sample.arms, count))
+            for fold, models in zip(numbers, self._candidates, strict=True):
+                rows = np.flatnonzero(folds == fold)
+                predicted[rows] = _stacked(models, sample.X.take(rows, axis=0))
+        judges = replace(sample, X=np.empty((len(sample), 0))).take(usable)
+        self._weights = blend_weights(predicted[usable, judges.arm], judges)
+        self._calibrated: Model = lambda blend: blend
+        blend = predicted @ self._weights
+        if sample.reward is None and isinstance(spec, str):
+            self._calibrated = calibration(blend[usable], judges)
+        self.own: Floats = self._calibrated(blend)
+
+    def __call__(self, X: Any) -> Floats:
+        with _quickly(X):
+            blends = [_stacked(models, X) @ self._weights for models in self._candidates]
+        return self._calibrated(np.mean(blends, axis=0))
+
+
+def _stacked(models: list[Model], X: Any) -> Floats:
+    return np.stack([model(X) for model in models], axis=-1)
+
+
+def _fit_varying_arms(spec: Any, sample: Sample) -> list[Model]:
+    """Models for the arms that need one. Arms that are absent, or always earn the same, do not."""
+    counts = np.bincount(sample.arm, minlength=sample.arms)
+    varying = counts > 0
+    if sample.reward is None:
+        constants = varying.astype(float)
+        varying &= varying.sum() > 1
+    else:
+        constants = np.full(sample.arms, sample.reward.min())
+        for a in np.flatnonzero(counts >= _MIN_CONSTANT):
+            rewards = sample.reward[sample.arm == a]
+            constants[a], varying[a] = rewards[0], np.ptp(rewards) > 0
+    if varying.all():
+        return fit_candidates(spec, sample)
+    if not varying.any():
+        return [lambda X: np.tile(constants, (len(X), 1))]
+
+    def with_constants(model: Model) -> Model:
+        def predict(X: Any) -> Floats:
+            predicted = np.tile(constants, (len(X), 1))
+            predicted[:, varying] = model(X)
+            return predicted
+
+        return predict
+
+    part = sample.take(varying[sample.arm])
+    part = replace(part, arm=(varying.cumsum() - 1)[part.arm], arms=int(varying.sum()))
+    return [with_constants(model) for model in fit_candidates(spec, part)]
+
+
+@contextmanager
+def _quickly(X: Any) -> Iterator[None]:
+    """Spares the models the threads that a small `X` would waste, and a check made already."""
+    threads = 1 if X.size < _THREADED_CELLS else None
+    with _pools().limit(limits=threads), config_context(assume_finite=True):
+        yield
+
+
+_pools = cache(ThreadpoolController)

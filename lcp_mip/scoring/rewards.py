@@ -1,0 +1,256 @@
+"""What each case earned, and what the log says of other actions' rewards without any model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.declaration import Number, checked, flag
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind, kind_of, numbers, text_of
+from lcp_mip.core.frames import as_frame, to_pandas
+from lcp_mip.core.names import counted, listing, name_key, position
+from lcp_mip.io.tables import read_table
+from lcp_mip.scoring.arms import read_names, require_actions
+from lcp_mip.scoring.options import ScoreOptions
+from lcp_mip.scoring.roles import Roles
+
+_MAX_REWARD = 1e80  # leaves room to divide by a propensity, and to square
+
+
+@dataclass(frozen=True, eq=False)
+class Rewards:
+    """Rewards are signed so that higher is better, and are net of `cost`.
+
+    `earned` has a column for each action column, with NaN where the outcome is missing. `action`
+    holds the first one's actions. `cost` and `certain` are (cases, actions); `certain` is NaN
+    wherever an action's reward must be estimated. `recipe` has the options that name actions, in
+    the log's own spelling.
+    """
+
+    actions: tuple[str, ...]
+    action_values: tuple[Any, ...]
+    action: Positions
+    earned: Floats
+    cost: Floats
+    certain: Floats
+    recipe: dict[str, Any]
+
+
+def read_rewards(
+    table: pd.DataFrame,
+    roles: Roles,
+    options: ScoreOptions,
+    notes: list[str],
+    earlier: Sequence[str] = (),
+) -> Rewards:
+    """`earlier` are the actions of the log that the options were written for, if not this one."""
+    answers = [table[name] for name in roles.answers]
+    labels = [table[roles.single["label"]]] if "label" in roles.single else []
+    payoff = None if options.payoff is None else _payoff_table(options.payoff)
+    found = read_names(answers + labels if payoff is None else answers, "action", notes)
+    values = dict(zip(found.names, found.values, strict=True))
+    if payoff is not None:
+        places = [_action_position("payoff", name, list(payoff.columns)) for name in found.names]
+        values |= {name: name for k, name in enumerate(payoff.columns) if k not in places}
+    for name in earlier:
+        needs_no_case = labels or name in (options.known_reward or ()) or len(values) < 2
+        if needs_no_case and name_key(name) not in map(name_key, values):
+            values[name] = name
+    actions = tuple(values)
+    require_actions(actions, roles.answers[0])
+    action, rows = found.codes[0], np.arange(len(table))
+    known = _by_action("known_reward", options.known_reward, actions, earlier)
+    costs = _by_action("action_cost", options.action_cost, actions, earlier)
+    cost, costs = _costs(costs, actions, table)
+    sign = -1.0 if options.minimize else 1.0
+
+    if not labels:
+        certain = np.array([known.get(name, np.nan) for name in actions])
+        outcome = _with_known(table[roles.single["reward"]], options.good, certain, actions, action)
+        earned = (sign * outcome - cost[rows, action])[:, None]
+        certain = sign * certain - cost if costs else np.broadcast_to(sign * certain, cost.shape)
+    else:
+        if payoff is None:
+            certain = np.eye(len(actions))[found.codes[-1]] - cost
+        else:
+            certain = sign * _payoffs(payoff, labels[0], actions, notes) - cost
+        earned = np.column_stack([certain[rows, codes] for codes in found.codes[: len(answers)]])
+    recipe = {
+        "payoff": None if payoff is None else payoff.to_dict("index"),
+        "known_reward": known or None,
+        "action_cost": costs or None,
+    }
+    return Rewards(actions, tuple(values.values()), action, earned + 0.0, cost, certain, recipe)
+
+
+def read_outcome(column: pd.Series, good: Any = None, remedy: str = "") -> Floats:
+    """An outcome as numbers, with NaN where it is missing; with `good`, 1 for that value."""
+    kind = kind_of(column)
+    if good is not None:
+        return _is_good(column, good)
+    if kind == "duration":
+        return numbers(as_kind(column, kind))
+    if kind in ("text", "ordered", "date"):
+        parsed = pd.to_numeric(column.astype("str"), errors="coerce")
+        if parsed.count() <= column.count() / 2:
+            raise InputError(
+                f"the outcome {column.name!r} is not a number; {remedy}: "
+                f"{listing(list(as_kind(column, 'text').cat.categories))}"
+            )
+    outcome = as_kind(column, "number").to_numpy()
+    if (huge := np.abs(outcome) > _MAX_REWARD).any():
+        raise InputError(f"column {column.name!r}, row {huge.argmax() + 1}: the value is too large")
+    return outcome
+
+
+def note_missing(name: str, outcome: Floats, rewards: Rewards, remedy: str) -> str | None:
+    """A sentence on the outcome's gaps, if it has any. They are an error if `remedy` says so."""
+    missing = np.isnan(outcome)
+    if not missing.any():
+        return None
+    lost, total = np.bincount(rewards.action, missing), np.bincount(rewards.action)
+    counts = list(zip(rewards.actions, lost, total, strict=False))
+    each = ", ".join(f"{int(gaps):,} of {cases:,} under {a!r}" for a, gaps, cases in counts)
+    fact = f"outcome {name!r} is missing in {counted(missing.sum(), 'case')} ({each})"
+    if unseen := [action for action, gaps, cases in counts if gaps == cases > 0]:
+        if remedy == "error":
+            raise InputError(
+                f"the {fact}; if {unseen[0]!r} always has the same outcome X, as a declined loan "
+                f"earns 0, pass --known-reward {unseen[0]}=X"
+            )
+    elif remedy == "error":
+        raise InputError(
+            f"the {fact}; pass --missing-reward weight to let similar cases stand in for them, or "
+            "--missing-reward drop to leave them out"
+        )
+    if remedy == "drop":
+        return f"The {fact}; they were dropped."
+    return f"The {fact}; similar cases are weighted up in their place."
+
+
+def _is_good(column: pd.Series, given: Any) -> Floats:
+    stored = as_kind(column, "text")
+    values = [name_key(value) for value in stored.cat.categories]
+    good = name_key(text_of(given))
+    if kind_of(column) == "number":
+        number = pd.to_numeric(good, errors="coerce")
+        good = good if pd.isna(number) else text_of(number)
+    if good not in values:
+        raise InputError(
+            f"--good {given}: column {column.name!r} has no such value; "
+            f"its values are {listing(list(stored.cat.categories))}"
+        )
+    by_level = [float(value == good) if value else np.nan for value in values]
+    return np.array([*by_level, np.nan])[stored.cat.codes]
+
+
+def _with_known(
+    column: pd.Series, good: Any, known: Floats, actions: tuple[str, ...], action: Positions
+) -> Floats:
+    """The outcome, with its blanks filled in under the actions whose outcome is `known`."""
+    outcome, expected = (
+        read_outcome(column, good, "name its better value with --good"),
+        known[action],
+    )
+    if (wrong := np.abs(outcome - expected) > 1e-9 * np.abs(expected)).any():
+        row = wrong.argmax()
+        raise InputError(
+            f"--known-reward {actions[action[row]]}={expected[row]:g} is contradicted by "
+            f"{counted(wrong.sum(), 'case')}: column {column.name!r}, row {row + 1} holds "
+            f"{text_of(column.iloc[row])}"
+        )
+    return np.where(np.isnan(expected), outcome, expected)
+
+
+def _action_position(option: str, name: str, actions: Sequence[str]) -> int:
+    try:
+        return position(name, actions, "action")
+    except InputError as error:
+        raise InputError(f"{flag(option)}: {error}") from None
+
+
+def _by_action(
+    option: str, given: Mapping[Any, Any] | None, actions: tuple[str, ...], earlier: Sequence[str]
+) -> dict[str, Any]:
+    """An option's values under the log's spelling of each action."""
+    absent = set(map(name_key, earlier)) - set(map(name_key, actions))
+    return {
+        actions[_action_position(option, text_of(name), actions)]: value
+        for name, value in (given or {}).items()
+        if name_key(text_of(name)) not in absent
+    }
+
+
+def _costs(
+    given: dict[str, Any], actions: tuple[str, ...], table: pd.DataFrame
+) -> tuple[Floats, dict[str, float | str]]:
+    """Each case's cost of each action, and what was given, as numbers and names of columns."""
+    shape, columns = (len(table), len(actions)), list(table.columns)
+    if not given:
+        return np.broadcast_to(0.0, shape), {}
+    cost, settled = np.zeros(shape), dict[str, float | str]()
+    for action, value in given.items():
+        if not isinstance(value, str) or pd.notna(pd.to_numeric(value, errors="coerce")):
+            settled[action] = checked("action_cost", value, Number(-_MAX_REWARD, _MAX_REWARD))
+            cost[:, actions.index(action)] = settled[action]
+            continue
+        settled[action] = name = columns[position(value, columns, "number or column")]
+        cost[:, actions.index(action)] = read_outcome(table[name], remedy="a cost must be one")
+        if (empty := np.isnan(cost).any(axis=1)).any():
+            raise InputError(
+                f"column {name!r}, row {empty.argmax() + 1}: the cost of {action!r} is empty; it "
+                "is needed for every case, whichever action was taken"
+            )
+    return cost, settled
+
+
+def _payoff_table(given: Any) -> pd.DataFrame:
+    """Rewards by label and action, from a file, a frame, or a mapping from label to row."""
+    given = to_pandas(given)
+    if isinstance(given, str | PathLike):
+        table = read_table(given)
+    elif isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
+        table = pd.DataFrame(list(given.values()), index=list(given)).reset_index()
+    elif isinstance(given, pd.DataFrame):
+        table = given if _labels_are_a_column(given) else given.reset_index()
+    else:
+        raise InputError("--payoff needs a table, with a row per label and a column per action")
+    table = as_frame(table.rename(columns=text_of))
+    try:
+        found = read_names([table.iloc[:, 0]], "label", [])
+        if len(found.names) < len(table):
+            twice = found.names[np.bincount(found.codes[0]).argmax()]
+            raise InputError(f"the label {twice!r} has two rows; labels go in the first column")
+        rewards = {name: read_outcome(table[name], remedy="it holds") for name in table.columns[1:]}
+        for name, values in rewards.items():
+            if np.isnan(values).any():
+                raise InputError(f"column {name!r}, row {np.isnan(values).argmax() + 1}: empty")
+    except InputError as error:
+        raise InputError(f"--payoff: {error}") from None
+    return pd.DataFrame(rewards, index=[found.names[code] for code in found.codes[0]])
+
+
+def _labels_are_a_column(frame: pd.DataFrame) -> bool:
+    """Whether the labels stand in the first column, as in a file, and not in the index."""
+    if frame.empty or frame.index.name or not isinstance(frame.index, pd.RangeIndex):
+        return False
+    named = name_key(str(frame.columns[0])) in ("label", "truth", "unnamed: 0")
+    return named or kind_of(frame.iloc[:, 0]) != "number" or frame.shape[1] > len(frame)
+
+
+def _payoffs(
+    payoff: pd.DataFrame, label: pd.Series, actions: tuple[str, ...], notes: list[str]
+) -> Floats:
+    """(cases, actions): each case's row of the payoff table."""
+    found = read_names([label], "label", notes)
+    try:
+        rows = [position(name, list(payoff.index), "row for the label") for name in found.names]
+    except InputError as error:
+        raise InputError(f"--payoff has {error}") from None
+    columns = [position(name, list(payoff.columns), "action") for name in actions]
+    return payoff.to_numpy()[np.ix_(rows, columns)][found.codes[0]]

@@ -1,0 +1,97 @@
+"""A test for hidden information, from people who choose an action at different rates.
+
+If nothing is hidden, then among the cases that got an action, the reward at x cannot depend on who
+chose it. If people do see more, someone who rarely chooses the action keeps it for the cases that
+suit it best, and the reward varies with the person's rate.
+
+The test correlates the reward with that rate, after taking from each what a model of x and the
+action predicts (the generalised covariance measure of Shah and Peters 2020). So people may get
+different mixes of cases and differ in skill on recorded features: only the product of both
+models' errors can mislead it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtrc, ndtr
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.scoring.log import Log
+from lcp_mip.scoring.models.crossed import CrossFitted
+
+LEVEL = 0.01
+_FOLDS = 3  # more would mostly cost time
+_MIN_CASES = 100  # of an action
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One action's mean reward, were it always taken, differs from its mean score by `bias`.
+
+    That is the trend across people, followed up to a person who always takes it.
+    """
+
+    action: int
+    bias: float
+    error: float
+
+    @property
+    def p_value(self) -> float:
+        return float(2 * ndtr(-abs(self.bias) / self.error))
+
+    @property
+    def upper_limit(self) -> float:
+        """Of the size of the bias, with 97.5% confidence."""
+        return abs(self.bias) + 1.96 * self.error
+
+
+def staff_evidence(log: Log, check: Callable[[], None]) -> list[Evidence]:
+    """The evidence on each action whose reward varies and that people take at different rates."""
+    rows, usable, weight = np.arange(len(log)), log.informative, log.weight
+    clusters, folds = cluster_codes(log.cases), log.folds(log.options.seed, _FOLDS)
+    sample = log.sample(log.design.matrix, log.action, len(log.actions))
+
+    usual = CrossFitted("linear", sample, weight > 0, folds, check).own
+    surplus = np.eye(len(log.actions))[log.action] - usual
+    leniency, differs = _leniency(surplus, log)
+    outcome = log.reward + log.cost[rows, log.action]
+    testable = [
+        a
+        for a in np.flatnonzero(differs)
+        if len(seen := outcome[usable & (log.action == a)]) >= _MIN_CASES and np.ptp(seen) > 1e-12
+    ]
+    if not testable:
+        return []
+    usable = usable & np.isin(log.action, testable)
+
+    def unexplained(target: Floats) -> Floats:
+        model = CrossFitted("auto", replace(sample, reward=target), usable, folds, check)
+        return target - model.own[rows, log.action]
+
+    rate, reward = unexplained(leniency[log.human, log.action]), unexplained(outcome)
+    found = []
+    for a in testable:
+        took = usable & (log.action == a)
+        products = np.where(took, weight * rate * reward, 0.0)
+        sums = products if clusters is None else np.bincount(clusters, products)
+        variation = (weight * rate**2)[took].sum()
+        if variation > 0 and sums.any():
+            reach = np.average(log.action != a, weights=weight) / variation
+            found.append(Evidence(int(a), reach * sums.sum(), reach * np.sqrt(sums @ sums)))
+    return found
+
+
+def _leniency(surplus: Floats, log: Log) -> tuple[Floats, NDArray[np.bool_]]:
+    """(humans, actions): how much more often than is usual for their cases people take an action.
+
+    Also, per action, whether these rates differ by more than chance.
+    """
+    staff = len(log.humans)
+    totals = np.maximum(np.bincount(log.human, log.weight, staff), 1e-300)
+    squares = np.maximum(np.bincount(log.human, log.weight**2, staff), 1e-300)
+    sums = np.column_stack([np.bincount(log.human, log.weight * c, staff) for c in surplus.T])
+    statistic = (sums**2 / squares[:, None]).sum(axis=0) / np.maximum(surplus.var(axis=0), 1e-12)
+    return sums / totals[:, None], chdtrc(staff - 1, statistic) < LEVEL
