@@ -13,7 +13,9 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.search.kernels.stumps import BINS_PER_ROOT
 
 MOST_TABLE_CELLS = 2**24
+MOST_STORED_CELLS = 2**25
 _CACHED_CELLS = 2**21
+_PART = 0.3  # of the cases: the typical smaller side of a cut
 _NANOSECOND = 1e-9
 _PYTHON_STEP = 50e-6
 _PYTHON_SEARCH = 500e-6
@@ -106,13 +108,38 @@ class Costs(NamedTuple):
         if not by_router:
             inner = Costs(self.cases, 1 + humans).tree(router) + _PYTHON_SEARCH
             methods.append(("policies", policy.trees(self.actions) * inner))
-        cells = (router.cuts + 1) * (policy.cuts + 1) * self.actions
-        if router.depth == 2 and policy.depth <= 2 and cells <= MOST_TABLE_CELLS:
-            columns, cuts = (len(policy.levels), policy.cuts) if policy.depth == 2 else (0, 0)
-            moves = (columns + 1) * (self.cases * self._move(router, policy) + _PYTHON_STEP)
-            tables = (cuts + 1) * 2 * self._table(router, policy)
-            methods.append(("quadrants", router.cuts * (moves + tables + 4 * _PYTHON_STEP)))
+        if router.depth == 2 and policy.depth <= 3:
+            branches = 2 if humans == 1 else 3
+            methods.append(
+                ("quadrants", self._quadrants(router, policy, 1, self.actions, branches))
+            )
+        elif router.depth == 3 and policy.depth == 2 and not by_router:
+            branches = self.actions * (self.actions - 1)
+            seconds = self._quadrants(policy, router, self.actions, 1 + humans, branches)
+            methods.append(("quadrants", seconds))
         return min(methods, key=lambda method: method[1])
+
+    def _quadrants(
+        self, outer: Shape, inner: Shape, slots: int, labels: int, branches: int
+    ) -> float:
+        """The seconds of a search over pairs of roots, with so many `branches` for each cut."""
+        levels = inner.levels[: None if inner.depth else 0]
+        parts, channels = int((levels - 1).sum()) + 1, max(labels - 1, 1)
+        down = parts if inner.depth == 3 else 1
+        cells = (outer.cuts + 1) * down * channels * (parts + 7)
+        if cells * slots > MOST_TABLE_CELLS / 2:
+            return math.inf
+        roots = self.solved_cuts(levels) if inner.depth >= 2 else 0
+        passes = _entries(levels) if inner.depth >= 2 else 0
+        if roots and parts * cells * slots <= MOST_STORED_CELLS:
+            passes *= _PART
+        additions = (1 + _entries(outer.levels)) * (1 + _entries(levels) if down > 1 else 1)
+        case = (6 + 0.7 * additions) * slots * channels * math.ceil(parts / 32)
+        bounds = branches * (0.6 if labels == 2 and down == 1 else 2.5)
+        root = cells * (0.8 * slots + bounds) + 100 * branches * outer.cuts
+        summing = self.cases * (_PART + passes) * case
+        nanoseconds = summing + (1 + roots) * root + self.cases * len(outer.levels) * (1 + labels)
+        return (outer.cuts + 1) * (nanoseconds * _NANOSECOND + 12 * _PYTHON_STEP)
 
     def _lines(self, roots: Shape, move: float, solve: float) -> float:
         # A column of one cut moves only the cases of its smaller side.
@@ -129,3 +156,8 @@ class Costs(NamedTuple):
     def _table(self, down: Shape, across: Shape) -> float:
         cells = (down.cuts + 8) * (across.cuts + 8) * self.actions
         return (2000 + cells * (1.5 + min(cells / _CACHED_CELLS, 1))) * _NANOSECOND
+
+
+def _entries(levels: NDArray[np.int64]) -> float:
+    """In about how many of these columns a case has another code than the median."""
+    return float(np.where(levels > 2, 1 - 1 / levels, _PART).sum())

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.search.alternation import with_best_policy
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
@@ -22,7 +23,7 @@ Choices = tuple[int, ...]
 class Enumeration:
     """Lists the routers, or the policies. A tree is its choices in preorder: labels, then cuts.
 
-    A unit is some first choices and a range for the next one.
+    A subproblem is some first choices and a range for the next one.
     """
 
     def __init__(self, task: Task, routers: bool) -> None:
@@ -42,26 +43,28 @@ class Enumeration:
         if self._task.cases >= self._task.min_leaf:
             yield Subproblem(0.0, ((), 0, self._most if self._splits.depth else self._labels), 1.0)
 
-    def halves(self, unit: Subproblem) -> list[Subproblem]:
-        choices, low, high = unit.spec
+    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
+        choices, low, high = subproblem.spec
         ranges = (low, (low + high) // 2), ((low + high) // 2, high)
         return [
-            Subproblem(0.0, (choices, *r), unit.share * (r[1] - r[0]) / (high - low))
+            Subproblem(0.0, (choices, *r), subproblem.share * (r[1] - r[0]) / (high - low))
             for r in ranges
             if r[0] < r[1]
         ]
 
     def run(
-        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+        self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
         task, deadline = self._task, time.perf_counter() + seconds
-        stack, bar = [unit], best[0]
-        finds: list[Incumbent] = []
+        stack, incumbent = [subproblem], best[0]
+        teams: list[Incumbent] = []
         solved: dict[Choices, tuple[NDArray[np.intp], float]] = {}
         while stack and time.perf_counter() < deadline and not stop[0]:
             _, (earlier, low, high), share = top = stack.pop()
             choices, part = (*earlier, low), share / (high - low)
-            rest = [Subproblem(0.0, (earlier, low + 1, high), share - part)] * (low + 1 < high)
+            rest = []
+            if low + 1 < high:
+                rest.append(Subproblem(0.0, (earlier, low + 1, high), share - part))
             try:
                 plan = self._decode(iter(choices), every_row(task.cases), self._splits.depth)
             except _Unfinished as next_choice:
@@ -72,31 +75,33 @@ class Enumeration:
                 continue
             # A tree that differs from a solved one in few cases cannot be much better.
             labels, own = self._splits.labels(tree_of(plan)), task.penalty * splits_in(plan)
-            limit = bar.loss + ((0, *choices) < bar.position) - own
+            bar = incumbent.loss + 1 if (0, *choices) < incumbent.position else incumbent.loss
             pattern = tuple(min(choice, self._labels) for choice in choices)
-            other, floor = solved.get(pattern, (labels, -math.inf))
-            if task.min_leaf > 1 or floor - self._spread @ (labels != other) < limit:
-                find = (
-                    self._with_router(plan, labels, stop)
-                    if self._routers
-                    else self._with_policy(plan, labels, stop)
-                )
+            other, lower_bound = solved.get(pattern, (labels, -math.inf))
+            if task.min_leaf > 1 or lower_bound + own - self._spread @ (labels != other) < bar:
+                if self._routers:
+                    team = with_best_policy(task, plan, stop)
+                else:
+                    team = self._with_best_router(plan, labels, stop)
                 if stop[0]:
-                    return finds, [*stack, top]
-                if find:
-                    solved[pattern] = labels, find.loss
-                if find and find.loss < limit:
-                    finds.append(find._replace(loss=find.loss + own, position=(0, *choices)))
-                    bar = finds[-1] if task.ceiling is None else bar
+                    return teams, [*stack, top]
+                if team:
+                    solved[pattern] = labels, team.loss - own
+                if team and team.loss < bar:
+                    teams.append(team._replace(position=(0, *choices)))
+                    if task.ceiling is None:
+                        incumbent = teams[-1]
+                    else:
+                        teams[-1] = teams[-1]._replace(policy=None)
             stack += rest
-        return finds, stack
+        return teams, stack
 
     def _decode(self, choices: Iterator[int], rows: Rows, depth: int) -> Plan:
         choice = next(choices, None)
         if choice is None:
             raise _Unfinished(self._most if depth else self._labels)
         if choice < self._labels:
-            return choice + AI * self._routers
+            return choice + AI if self._routers else choice
         column, code = self._splits.cut(1 + choice - self._labels)
         codes = self._splits.codes[column].take(rows)
         yes, no = rows.compress(codes <= code), rows.compress(codes > code)
@@ -107,26 +112,16 @@ class Enumeration:
             raise _Needless
         return column, code, *below
 
-    def _with_router(self, router: Plan, route: NDArray[np.intp], stop: Stop) -> Incumbent | None:
-        task, deferred = self._task, np.flatnonzero(route != AI)
-        sums = task.deferred[deferred, route[deferred]].sum(axis=0)
-        if task.tier(sums[1:]):
-            return None
-        find = best_tree(
-            task.policy_on(np.flatnonzero(route == AI), task.policy.depth), math.inf, stop
-        )
-        policy = find.policy if task.ceiling is None else None
-        return Incumbent(find.loss + float(sums[0]), router=router, policy=policy)
-
-    def _with_policy(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
+    def _with_best_router(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
         task = self._task
         routes = np.hstack(
             [np.take_along_axis(task.loss, action[:, None], 1), task.deferred[:, :, 0]]
         )
         routing = task.alone(task.router, routes)
-        find = best_tree(routing, math.inf, stop)
-        router = completed(find.policy, routing, every_row(task.cases), task.router.depth)
-        return Incumbent(find.loss, router=relabelled(router, AI), policy=policy)
+        best = best_tree(routing, math.inf, stop)
+        router = completed(best.policy, routing, every_row(task.cases), task.router.depth)
+        loss = best.loss + task.penalty * splits_in(policy)
+        return Incumbent(loss, router=relabelled(router, AI), policy=policy)
 
 
 class _Unfinished(Exception):

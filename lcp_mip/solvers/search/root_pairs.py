@@ -1,4 +1,4 @@
-"""The search over pairs of roots: a router of depth 2 with a policy of depth at most 2."""
+"""The search over pairs of roots: one tree of depth 2, and the other of depth at most 3."""
 
 import threading
 import time
@@ -7,28 +7,37 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
+from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
-from lcp_mip.solvers.search.costs import Costs
-from lcp_mip.solvers.search.kernels.groups import Groups
-from lcp_mip.solvers.search.kernels.pairs import Pairs, channel_values, room_for
-from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums, sorted_columns
-from lcp_mip.solvers.search.quadrants import Options, Quadrants, best_pairs
+from lcp_mip.solvers.search.costs import MOST_STORED_CELLS
+from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, Leaves, branches_of, staffings
+from lcp_mip.solvers.search.kernels.chains import TILE, Chains, aligned_zeros
+from lcp_mip.solvers.search.kernels.quadrants import Quadrants, Tensors, add_tensor, best_pairs
+from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
+from lcp_mip.solvers.search.plans import completed, relabelled, tree_of
 from lcp_mip.solvers.search.task import Task
 
-_NO_ROOT = -1  # the column of the policies of depth at most 1
+_NO_ROOT = -1  # the column of the inner trees that have no root of their own
+_STEP = 2**20  # about how many cells of tensors the kernel fills between looks at the clock
 
 
 class RootPairs:
-    """A unit is the router's root cut (0 for none) and a range of the policy's root columns."""
+    """The outer tree is the router if that has depth 2, and else the policy (see quadrants.py).
+
+    A subproblem is the outer root's cut (0 for none) and a range of the inner root's columns.
+    """
 
     def __init__(self, task: Task) -> None:
-        self._task, self._local = task, threading.local()
-        self._columns = len(task.policy.levels) if task.policy.depth == 2 else 0
-        self._share = 1 / ((task.router.cuts + 1) * (self._columns + 1))
+        self._task, self._local, self._lock = task, threading.local(), threading.Lock()
+        self._by_router = task.router.depth == 2
+        outer, inner = (task.router, task.policy) if self._by_router else (task.policy, task.router)
+        self._outer, self._inner = outer, inner.take(None, inner.depth)
+        self._columns = len(inner.levels) if inner.depth >= 2 else 0
+        self._share = 1 / ((outer.cuts + 1) * (self._columns + 1))
+        self._by_root: Floats | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RootPairs, (self._task,)
@@ -38,150 +47,207 @@ class RootPairs:
 
     def units(self) -> Iterator[Subproblem]:
         if self._task.cases >= self._task.min_leaf:
-            for root in range(self._task.router.cuts + 1):
-                yield self._unit(root, _NO_ROOT, self._columns)
+            for root in range(self._outer.cuts + 1):
+                yield self._subproblem(root, _NO_ROOT, self._columns)
 
-    def halves(self, unit: Subproblem) -> list[Subproblem]:
-        root, low, high = unit.spec
-        middle = (low + high) // 2
-        return (
-            [unit]
-            if middle == low
-            else [self._unit(root, low, middle), self._unit(root, middle, high)]
-        )
+    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
+        root, low, high = subproblem.spec
+        if (middle := (low + high) // 2) == low:
+            return [subproblem]
+        return [self._subproblem(root, low, middle), self._subproblem(root, middle, high)]
 
     def run(
-        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+        self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
-        task, (root, low, high), started = self._task, unit.spec, time.perf_counter()
-        options, choices = self._options(root)
-        if not np.diff(options.first).all():
+        (root, low, high), started = subproblem.spec, time.perf_counter()
+        state, branches = self._below(root, stop)
+        if not np.diff(branches.first).all():
             return [], []
-        state, bar = self._state(stop, len(choices)), best[0]
-        finds: list[Incumbent] = []
-        shape = np.diff(options.first) if task.ceiling is not None else (0, 0)
-        listed, found = np.full(shape, np.inf), np.zeros(3, np.int64)
-        for column in (_NO_ROOT, *range(max(low, 0), high)):  # the first also fills the tables
-            limit = bar.loss + ((root, column) < bar.position) if column >= low else -np.inf
-            loss = best_pairs(state, options, *self._line(column), limit, found, listed)
-            if stop[0]:
-                return finds, [unit]
-            if loss < limit:
-                code, first, second = found.tolist()
-                policy = None if column == _NO_ROOT else (column, code, None, None)
-                router = self._router(root, choices[first], choices[second])
-                finds.append(bar := Incumbent(loss, (root, column), 0, router, policy))
-            if column == _NO_ROOT:
-                seconds = max(seconds, 20 * (time.perf_counter() - started))
-            elif time.perf_counter() - started > seconds:
+        seconds = max(seconds, 20 * (time.perf_counter() - started))  # to repay the preparation
+        listing, incumbent = self._task.ceiling is not None, best[0]
+        listed = np.full(np.diff(branches.first) if listing else (0, 0), np.inf)
+        found, finds = np.zeros(5, np.int64), []
+        starts = np.r_[0, self._inner.first_cut]  # by column, from _NO_ROOT on
+        step = max(_STEP * (len(starts) - 1) // (state.whole[0].size * starts[-1]), 1)
+        while low < high and not stop[0]:
+            end = min(low + step, high)
+            bar = incumbent.loss + 1 if (root, low) < incumbent.position else incumbent.loss
+            loss = best_pairs(state, branches, starts[low + 1], starts[end + 1], bar, found, listed)
+            position = root, int(starts.searchsorted(found[0], side="right")) - 2
+            if loss < bar and (loss, position) < incumbent[:2] and not stop[0]:
+                incumbent = Incumbent(loss, position, 0, *self._plans(root, branches, *found))
+                finds.append(incumbent)
+            low = end
+            if time.perf_counter() - started > seconds:
                 break
-        for first, second in np.argwhere(listed < np.inf).tolist():
-            router = self._router(root, choices[first], choices[options.first[1] + second])
-            finds.append(Incumbent(float(listed[first, second]), (root,), 0, router))
-        return finds, [self._unit(root, column + 1, high)] * (column + 1 < high)
+        if stop[0]:
+            return finds, [subproblem]
+        finds += self._listed_routers(root, branches, listed)
+        return finds, [self._subproblem(root, low, high)] if low < high else []
 
-    def _unit(self, root: int, low: int, high: int) -> Subproblem:
+    def _subproblem(self, root: int, low: int, high: int) -> Subproblem:
         return Subproblem(0.0, (root, low, high), (high - low) * self._share)
 
     @cached_property
-    def _shared(self) -> tuple[Groups, Groups, Floats, Floats, Floats]:
-        """Both families' groups; the tables' values; each case's spread; what options add up."""
-        task, policy = self._task, self._task.policy.take(None, self._task.policy.depth)
-        states = Costs(task.cases / 2, task.loss.shape[1]).most_states
-        down = Groups.of(task.router, states)
-        across = (
-            down
-            if np.may_share_memory(policy.codes, task.router.codes)
-            else Groups.of(policy, states)
-        )
-        # Per route, AI first: the loss before the policy's choice, the uses, and a count.
-        routes = np.ones((task.cases, 1 + task.humans, task.deferred.shape[2] + 1))
-        routes[:, 0, 0], routes[:, 0, 1:-1], routes[:, 1:, :-1] = task.loss[:, 0], 0, task.deferred
-        return down, across, channel_values(task), np.ptp(task.loss, axis=1), routes
+    def _chains(self) -> tuple[Chains, Chains]:
+        outer = Chains.of(self._outer)
+        same = np.may_share_memory(self._outer.codes, self._inner.codes)
+        return outer, outer if same else Chains.of(self._inner)
 
     @cached_property
-    def _sorted(self) -> tuple[Rows, NDArray[np.int32]]:
-        return sorted_columns(self._task.policy)
-
-    def _line(self, column: int) -> tuple[Rows, NDArray[np.int64]]:
-        if column == _NO_ROOT:
-            return np.empty(0, np.uint32), np.array([self._task.cases])
-        order, ranked = self._sorted
-        codes = np.arange(self._task.policy.levels[column] - 1, dtype=np.int32)
-        return order[column], ranked[column].searchsorted(codes, side="right")
-
-    def _state(self, stop: Stop, options: int) -> Quadrants:
+    def _losses(self) -> Floats:
+        """By case, slot and inner label."""
         task = self._task
-        if not hasattr(self._local, "state"):
-            down, across, values, spread, _ = self._shared
-            pairs = Pairs.of(down, across, task, values, stop)
-            whole = pairs.tables(2, task.min_leaf)
-            rows, losses = room_for(whole[0])
-            self._local.state = Quadrants(
-                pairs,
-                whole,
-                left=np.zeros_like(whole),
-                spread=spread,
-                sorted_rows=np.empty(task.cases + 1, np.uint32),
-                rows=rows,
-                losses=np.stack([losses, losses]),
-                free=np.empty(0),
-                alive=np.empty(0, np.int64),
-                penalty=task.penalty,
-                min_leaf=task.min_leaf,
+        if self._by_router:
+            return task.loss[:, None, :]
+        humans = task.deferred[:, None, :, 0].repeat(task.loss.shape[1], axis=1)
+        return np.concatenate([task.loss[:, :, None], humans], axis=2)
+
+    @cached_property
+    def _deferred(self) -> Floats:
+        """By case, what the outer tree's human leaves add up."""
+        return self._task.deferred if self._by_router else self._task.deferred[:, :0]
+
+    @cached_property
+    def _leaf_table(self) -> tuple[Floats, Floats]:
+        """By case, what `Leaves` adds up; and its sums by cut over all cases."""
+        cases = self._task.cases
+        table = np.c_[np.ones(cases), self._losses[:, :, 0], self._deferred.reshape(cases, -1)]
+        table = np.ascontiguousarray(table)
+        return table, cut_sums(self._outer, every_row(cases), table)
+
+    @cached_property
+    def _conditions(self) -> dict[str, Any]:
+        """The keywords of `branches_of` that are the same for every root."""
+        task, uses = self._task, self._deferred[:, :, 1:]
+        best_suffice = task.ceiling is None or task.alike_humans
+        return {
+            "room": task.room[0],
+            "refund": -uses.min(axis=1, initial=0).sum(axis=0),
+            "penalty": task.penalty,
+            "min_leaf": task.min_leaf,
+            "alike": best_suffice and bool((uses == uses[:, :1]).all()),
+        }
+
+    def _below(self, root: int, stop: Stop) -> tuple[Quadrants, Branches]:
+        """This thread's state, with the tensors of a root's sides filled, and the branches."""
+        local, outer = self._local, self._chains[0]
+        if not hasattr(local, "state"):
+            local.root, local.state = None, self._new_state(stop)
+        if local.root == root:
+            return local.state, local.branches
+        state, inside = local.state, np.zeros(self._task.cases, bool)  # no root cuts off nothing
+        if root:
+            inside = outer.holds(int(np.argmax(outer.cut == root)))
+        sides, split = np.argsort(~inside, kind="stable").astype(np.uint32), int(inside.sum())
+        add_tensor(state.tensors, sides[:split], state.whole[0], False)
+        np.subtract(state.by_root[0], state.whole[0], out=state.whole[1])
+        (table, everywhere), slots = self._leaf_table, self._losses.shape[1]
+        within = cut_sums(self._outer, sides[:split], table)
+        sums = np.stack([outer.part_sums(within), outer.part_sums(everywhere - within)])
+        humans = sums[..., 1 + slots :].reshape(*sums.shape[:3], *self._deferred.shape[1:])
+        leaves = Leaves(sums[..., 0], sums[..., 1 : 1 + slots], humans)
+        branches = branches_of(leaves, rooted=root > 0, **self._conditions)
+        bounds, alive = np.empty(branches.first[2]), np.empty(branches.first[2] + 1, np.int64)
+        local.state = state._replace(sides=sides, split=split, bounds=bounds, alive=alive)
+        local.root, local.branches = root, branches
+        return local.state, branches
+
+    def _new_state(self, stop: Stop) -> Quadrants:
+        task, losses, (outer, inner) = self._task, self._losses, self._chains
+        differences = losses.shape[2] - 1
+        values = np.ones((*losses.shape[:2], max(differences + (task.min_leaf > 1), 1)))
+        values[:, :, :differences] = losses[:, :, 1:] - losses[:, :, :1]
+        parts = len(inner.cut)
+        block = parts if self._inner.depth == 3 else 1, values.shape[2], parts + -parts % 8
+        values = values.reshape(task.cases, -1)
+        shape = len(outer.cut), block[0], values.shape[1], block[2]
+        cells = aligned_zeros(max(len(outer.cut), parts), TILE)
+        room = np.empty((2, task.cases + 1), np.uint32)
+        table = aligned_zeros(shape[1], 1, *shape[2:])
+        tensors = Tensors(outer, inner, outer is inner, values, cells, table, room[0], stop)
+        with self._lock:
+            if self._by_root is None:
+                self._by_root = self._tensors_by_root(tensors, shape)
+        spread = np.ptp(losses, axis=2).max(axis=1).repeat(inner.entries.shape[1])
+        return Quadrants(
+            tensors,
+            self._by_root,
+            spread=np.bincount(inner.entries.ravel() + 1, spread, parts + 1)[1:].astype(float),
+            sides=room[1],
+            split=0,
+            whole=aligned_zeros(2, *shape),
+            part=aligned_zeros(2, *shape),
+            blocks=aligned_zeros(2, *block),
+            rows=room[1],
+            table_rows=aligned_zeros(2, *block[1:]),
+            table_losses=np.empty((block[0], 2)),
+            bounds=np.empty(0),
+            alive=np.empty(0, np.int64),
+            staff=np.empty((1, 5)),
+            differences=differences,
+            penalty=task.penalty,
+            min_leaf=task.min_leaf,
+        )
+
+    def _tensors_by_root(self, tensors: Tensors, shape: tuple[int, ...]) -> Floats:
+        """With these, only the cases on the smaller side of an outer root need to be summed."""
+        inner = tensors.inner
+        stored = self._columns and len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS
+        by_root = aligned_zeros(len(inner.cut) if stored else 1, *shape)
+        for position, tensor in enumerate(by_root):
+            cases = inner.holds(position)
+            if inner.chained[position]:
+                tensor[:], cases = by_root[position - 1], cases & ~inner.holds(position - 1)
+            add_tensor(tensors, np.flatnonzero(cases).astype(np.uint32), tensor, True)
+        return by_root
+
+    def _plans(self, root: int, branches: Branches, *found: int) -> tuple[Plan, Plan]:
+        """The router and the policy that the kernel found."""
+        (position, first, second, *below), task = found, self._task
+        staffings(branches, first, second, np.inf, False, staff := np.empty((1, 5)))
+        outer = self._outer_plan(root, branches, first, second, staff[0, 1:])
+        splits, chains = self._inner, self._chains[1]
+        inside, outside = (_split(splits, chains, k, None, None) if k else None for k in below)
+        inner = _split(splits, chains, position, inside, outside) if position else inside
+        if self._by_router:
+            return outer, inner
+        actions = task.policy.labels(tree_of(outer))
+        routing = task.alone(task.router, self._losses[np.arange(task.cases), actions])
+        router = completed(inner, routing, every_row(task.cases), task.router.depth)
+        return relabelled(router, AI), outer
+
+    def _listed_routers(self, root: int, branches: Branches, listed: Floats) -> Iterator[Incumbent]:
+        task, staff = self._task, np.empty((1, 5))
+        for first, other in np.argwhere(listed < np.inf).tolist():
+            loss, second = float(listed[first, other]), int(branches.first[1]) + other
+            asked = branches, first, second, (task.ceiling or 0.0) - loss, not task.alike_humans
+            if (count := staffings(*asked, staff)) > len(staff):
+                staffings(*asked, staff := np.empty((count, 5)))
+            for added, *humans in staff[:count].tolist():
+                router = self._outer_plan(root, branches, first, second, humans)
+                yield Incumbent(loss + added, (root,), 0, router)
+
+    def _outer_plan(
+        self, root: int, branches: Branches, first: int, second: int, humans: Any
+    ) -> Plan:
+        splits, chains = self._outer, self._chains[0]
+
+        def branch_plan(branch: int, humans: Any) -> Plan:
+            inside, outside = (
+                int(human) if label == HUMAN else AI if self._by_router else label
+                for label, human in zip(branches.labels[branch].tolist(), humans, strict=True)
             )
-        return self._local.state._replace(
-            free=np.empty(options), alive=np.empty(options + 1, np.int64)
-        )
+            position = branches.position[branch]
+            return _split(splits, chains, position, inside, outside) if position else inside
 
-    def _options(self, root: int) -> tuple[Options, NDArray[np.intp]]:
-        """The options below a root, and each one's cut, yes route and no route (0 for the AI)."""
-        task, routes = self._task, self._shared[-1]
-        side = (
-            ~task.router.cut(root).holds(task.router.codes) if root else np.zeros(task.cases, bool)
-        )
-        choices, totals = zip(
-            *(
-                self._children(np.flatnonzero(side == k).astype(np.uint32), routes, root)
-                for k in (0, 1)
-            ),
-            strict=True,
-        )
-        first = np.cumsum([0, *map(len, choices)])
-        choice, total = np.concatenate(choices), np.concatenate(totals)
-        cut, yes, no = choice.T
-        total[:, 0] += task.penalty * (cut > 0)
-        total[: first[1], 0] += task.penalty * (root > 0)
-        parts = np.where((yes == 0) | (no == 0), cut, 0), (yes != 0).astype(np.int64)
-        sums = total[:, 0].copy(), total[:, 1:-1].copy()
-        return Options(first, *parts, *sums, task.room[0], side), choice
+        inside, outside = branch_plan(first, humans[:2]), branch_plan(second, humans[2:])
+        if not root:
+            return outside
+        return _split(splits, chains, int(np.argmax(chains.cut == root)), inside, outside)
 
-    def _children(self, rows: Rows, routes: Floats, root: int) -> tuple[NDArray[np.intp], Floats]:
-        task, labels = self._task, routes.shape[1]
-        if len(rows) < task.min_leaf:
-            count = int(not root)  # without a root, the second side is empty and has no leaf
-            return np.zeros((count, 3), np.intp), np.zeros((count, routes.shape[2]))
-        sums = cut_sums(task.router, rows, routes)
-        held = sums[:, 0, -1]
-        cuts = np.flatnonzero((held >= task.min_leaf) & (held <= len(rows) - task.min_leaf))
-        if task.room.size or task.ceiling is not None or task.humans == 1:
-            yes, no = (np.tile(route, len(cuts)) for route in np.nonzero(1 - np.eye(labels)))
-            cuts = cuts.repeat(labels * (labels - 1))
-        else:  # nothing limits a human, so only the best for a leaf can matter
-            best = [
-                1 + part[:, 1:, 0].argmin(axis=1) for part in (sums[cuts], sums[0] - sums[cuts])
-            ]
-            ai = np.zeros_like(cuts)
-            yes, no = np.concatenate([ai, best[0], best[0]]), np.concatenate([best[1], ai, best[1]])
-            cuts = np.tile(cuts, 3)
-        leaves = np.arange(labels)
-        choice = np.hstack([[0 * leaves, leaves, leaves], [cuts, yes, no]])
-        cuts, yes, no = choice
-        return choice.T, sums[cuts, yes] + sums[0, no] - sums[cuts, no]
 
-    def _router(self, root: int, first: NDArray[np.intp], second: NDArray[np.intp]) -> Plan:
-        def child(cut: int, yes: int, no: int) -> Plan:
-            return (*self._task.router.cut(cut), yes + AI, no + AI) if cut else yes + AI
-
-        below = child(*first.tolist()), child(*second.tolist())
-        return (*self._task.router.cut(root), *below) if root else below[0]
+def _split(splits: Splits, chains: Chains, position: int, inside: Plan, outside: Plan) -> Plan:
+    """The plan that splits off a part."""
+    yes, no = (outside, inside) if chains.flipped[position] else (inside, outside)
+    return *splits.cut(chains.cut[position]), yes, no

@@ -2,9 +2,12 @@
 
 import math
 
+import numpy as np
+
 from lcp_mip.solvers.parallel.schedule import Report, Runner
 from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
 from lcp_mip.solvers.problem import Problem, Solution
+from lcp_mip.solvers.search.alternation import alternated, routing_task
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.enumeration import Enumeration
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
@@ -27,6 +30,8 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     board.add(constant_teams(task))
     if not listing and seconds > _WORTH_A_SEED and max(task.router.depth, task.policy.depth) > 1:
         board.add(_shallower(task, runner, report, seconds))
+    if not listing and seconds > _WORTH_A_SEED and task.router.depth > 1:
+        board.add(_alternated(task, board.best[0], runner, seconds))
     job: Job
     if method == "roots":
         job = Roots(task)
@@ -61,6 +66,18 @@ def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> li
         for find in finds
         if find.router is not None
     ]
+
+
+def _alternated(task: Task, start: Incumbent, runner: Runner, seconds: float) -> list[Incumbent]:
+    """A better team than `start`, if a router and a policy are each cheap to find alone."""
+    steps = routing_task(task, np.zeros(task.cases, np.intp)), task.at_depths(0, task.policy.depth)
+    if start.router is None or sum(estimate(step)[1] for step in steps) > _SEED_SHARE * seconds:
+        return []
+
+    def optimum(routing: Task) -> Incumbent:
+        return search(routing, runner, lambda _: None).best[0]
+
+    return [alternated(task, start, optimum, runner.clock.stop)]
 
 
 def solution_of(

@@ -36,6 +36,7 @@ class Task:
     penalty: float = 0.0
     min_leaf: int = 1
     ceiling: float | None = None
+    alike_humans: bool = False  # a listing needs only the best humans for what the AI leaves
 
     @property
     def cases(self) -> int:
