@@ -33,6 +33,7 @@ FUNCTIONS = {
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_and_its_command_take_the_declared_options(name):
     command, declarations, lacking, further = FUNCTIONS[name]
+    lacking = lacking | {"carry"}  # which only commands set
     declared = {e.name: e for each in declarations for e in fields(each) if e.name not in lacking}
     keywords = getattr(lcp_mip, name).__kwdefaults__
     assert set(keywords) == set(declared) | further

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import (
     Count,
     checked,
@@ -35,7 +36,8 @@ def read_source(
     if _is_log(source, scoring):
         from lcp_mip.scoring.cross_fitting import read_log  # loads scikit-learn
 
-        log = read_log(source, **scoring)
+        limits = {e.name: others[e.name] for e in Constraints.declared() if e.name in others}
+        log = read_log(source, **{"carry": Constraints(**limits).group_columns()} | scoring)
         return log, log.options.folds, others
     if unused := [name for name in scoring if name not in ("folds", "seed", "carry")]:
         raise InputError(f"{flag(unused[0])} is for a log; this is an instance, already scored")
@@ -57,7 +59,8 @@ def scored(cases: "Instance | Log", clock: Clock) -> "tuple[Instance, Scorer | N
 
     clock.report("scoring the log")
     scorer = Scorer(cases, clock.check)
-    return scorer.instance(), scorer, diagnose(scorer).cautions
+    found = [scorer.hidden.sentence] if scorer.hidden.detected else []
+    return scorer.instance(), scorer, [*found, *diagnose(scorer).cautions]
 
 
 def _is_log(source: Any, scoring: Mapping[str, Any]) -> bool:
