@@ -21,6 +21,14 @@ from lcp_mip.core.declaration import (
 from lcp_mip.core.errors import InputError
 
 
+class _Switch(Choice):
+    """On or off, for which Python may pass True or False."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        word = ("on" if value else "off") if isinstance(value, bool) else value
+        return super().convert(word, param, ctx)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Conditions(Constraints):
     """The costs and limits that a team is chosen under. A saved team keeps them."""
@@ -34,7 +42,7 @@ class Conditions(Constraints):
     )
     overlap: str = option(
         "on",
-        Choice("on", "off"),
+        _Switch("on", "off"),
         "on|off",
         Group.LIMITS,
         "Score untried actions pessimistically, and keep what humans always did.",
@@ -43,11 +51,6 @@ class Conditions(Constraints):
     leaf_penalty: float = option(
         0.0, Number(0), "X", Group.RULES, "Subtracted from the objective for each leaf."
     )
-
-    def __post_init__(self) -> None:
-        if isinstance(self.overlap, bool):
-            object.__setattr__(self, "overlap", "on" if self.overlap else "off")
-        super().__post_init__()
 
     @property
     def conditions(self) -> "Conditions":
@@ -98,6 +101,13 @@ class SolveOptions(Conditions):
         Group.RUN,
         "The MIP's model: over subtrees, or with a flow for each case.",
     )
+    presolve: str = option(
+        "on",
+        _Switch("on", "off"),
+        "on|off",
+        Group.RUN,
+        "off has HiGHS solve the flow model unaided: a check for small instances.",
+    )
     time_limit: float | None = option(
         None, Number(0), "S", Group.RUN, "Stop after so many seconds with the best team so far."
     )
@@ -124,6 +134,8 @@ class SolveOptions(Conditions):
         super().__post_init__()
         if self.solver == "search" and self.formulation == "flow":
             raise InputError("--formulation flow is a MIP; it cannot go with --solver search")
+        if self.presolve == "off" and self.formulation != "flow":
+            raise InputError("--presolve off goes only with --formulation flow")
         kinds = {c.exact for c in (self.policy_class, self.router_class) if c}
         if len(kinds) > 1:
             raise InputError("logistic goes only with logistic, or with --router none")

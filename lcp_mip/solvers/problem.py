@@ -1,6 +1,6 @@
 """A solve as the solvers see it: codes, gains and linear rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -154,6 +154,14 @@ def cuts_in(tree: Tree) -> list[Cut]:
         return []
     assert isinstance(tree.test, Cut)
     return [tree.test, *cuts_in(tree.yes), *cuts_in(tree.no)]
+
+
+def with_cuts(tree: Tree, cuts: Iterable[Cut]) -> Tree:
+    """The tree with these cuts, in the order of `cuts_in`, in place of its own."""
+    if not isinstance(tree, Split):
+        return tree
+    cuts = iter(cuts)
+    return Split(next(cuts), with_cuts(tree.yes, cuts), with_cuts(tree.no, cuts))
 
 
 def larger(first: ModelSize | None, second: ModelSize | None) -> ModelSize | None:

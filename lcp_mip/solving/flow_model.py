@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -10,10 +9,8 @@ from typing import Any
 
 import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
-from pyomo.contrib.solver.common.util import IncompatibleModelError
 from pyomo.core.expr import LinearExpression
 
-from lcp_mip.core.classes import Linear, Trees
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
@@ -26,11 +23,12 @@ from lcp_mip.core.rules import Leaf, Split, feature_names
 from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.solvers.codes.columns import Cut
-from lcp_mip.solvers.flow.solve import as_cuts, optimize
+from lcp_mip.solvers.flow.additions import Original
+from lcp_mip.solvers.flow.solve import solve_extended
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.flow.tree import FlowTree
 from lcp_mip.solving.setup import Setup
-from lcp_mip.solving.solve import require_instance
+from lcp_mip.solving.solve import require_instance, runner_for
 
 _USUAL_COEFFICIENTS = 1e-4, 1e6  # well clear of solvers' default tolerances
 _SOLVED = pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective
@@ -40,10 +38,9 @@ _DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
 def flow_model(instance: Instance, **options: Any) -> "FlowModel":
     """The flow MIP of an instance, under the options of `solve`."""
     require_instance(instance)
-    chosen = replace(SolveOptions.of(options), solver="mip", formulation="flow")
-    for role, kind in (("router", chosen.router_class), ("policy", chosen.policy_class)):
-        if not isinstance(kind, Trees | Linear | None):
-            raise InputError(f"the flow model needs a tree or linear {role}, got {kind}")
+    chosen = SolveOptions.of({**options, "solver": "mip", "formulation": "flow"})
+    if not chosen.policy_class.exact:
+        raise InputError(f"the flow model needs a tree or linear class, got {chosen.policy_class}")
     if chosen.checkpoint or chosen.scheduler:
         raise InputError("the flow model takes no --checkpoint or --scheduler")
     return FlowModel(instance, chosen)
@@ -58,10 +55,13 @@ class FlowModel:
 
     def __init__(self, instance: Instance, options: SolveOptions) -> None:
         self._instance, self._options = instance, options
-        self._setup = Setup(instance, options)
+        self._setup, *others = Setup(instance, options).variants()
+        if others:
+            raise InputError("the flow model takes one class of rules, not a list of candidates")
         self.max_bins, problem = self._setup.max_bins, self._setup.problem
         self._flow = flow = FlowTeam(problem, Clock())
-        self._groups = dict(zip(self._setup.open.tolist(), flow.group.tolist(), strict=True))
+        self._original = Original(flow)
+        self._places = {case: place for place, case in enumerate(self._setup.open.tolist())}
         typical, (low, high) = problem.scale * flow.typical_loss(), _USUAL_COEFFICIENTS
         self.factor: float = 1.0 if low <= typical <= high else 10.0 ** -round(math.log10(typical))
         self.model: Any = flow.model
@@ -77,10 +77,9 @@ class FlowModel:
 
     def deferred(self, case: int, human: Any = None) -> Any:
         """An expression that is 1 if the case at this position goes to a human (to this one)."""
-        problem, humans = self._flow.problem, self._instance.humans
+        actions, humans = len(self._instance.actions), self._instance.humans
         named = humans if human is None else [text_of(human)]
-        chosen = [position(name, humans, "human") for name in named]
-        return self._takes(case, [problem.actions + k for k in chosen if problem.humans])
+        return self._takes(case, [actions + position(name, humans, "human") for name in named])
 
     def splits(self, feature: str | None = None, rule: str | None = None) -> Any:
         """An expression for the number of splits (that read this feature) (in this rule).
@@ -91,23 +90,20 @@ class FlowModel:
         if feature is not None:
             feature = features[position(feature, features, "feature")]
         roles = list(trees) if rule is None else [list(trees)[position(rule, list(trees), "rule")]]
-        conditions = []
-        for tree in map(trees.__getitem__, roles):
+        terms = []
+        for tree in (trees[role] for role in roles):
             for column in tree.cuts:
                 if feature is None or feature in feature_names(_stump(tree, column)):
-                    conditions += [tree.block.cut[*key, column, 0] for key in tree.block.split]
-        return LinearExpression(conditions)
+                    terms += tree.splits_on(column)
+        return LinearExpression(terms)
 
     def solve(self) -> Result:
-        """The best team under the model's constraints, by HiGHS."""
+        """The best team under the model's constraints. Its variables take that team's values."""
         self._require_solvable()
         flow, options = self._flow, self._options
-        start = as_cuts(options.warm_start, flow.problem, Clock())
-        with Clock(options.time_limit, options.progress) as flow.clock:
-            try:
-                solution = optimize(flow, options, start)
-            except IncompatibleModelError:
-                raise InputError("HiGHS takes only linear constraints") from None
+        flow.clock = Clock(options.time_limit, options.progress)
+        with flow.clock, runner_for(self._setup, flow.clock) as runner:
+            solution = solve_extended(self._original, options, runner)
             # Merging splits could break a constraint that only the model knows.
             return self._setup.result(
                 solution, flow.clock, solver="mip", formulation="flow", simplify=False
@@ -162,16 +158,19 @@ class FlowModel:
     def _trees(self) -> dict[str, FlowTree]:
         return {"router": self._flow.router, "policy": self._flow.policy}
 
-    def _takes(self, case: int, labels: list[int]) -> Any:
+    def _takes(self, case: int, decisions: list[int]) -> Any:
+        """1 if the case gets one of these decisions: the actions, then the humans."""
         if not (isinstance(case, Integral) and 0 <= case < len(self._instance)):
             raise InputError(
                 f"a case is a position from 0 to {len(self._instance) - 1}, got {case!r}"
             )
-        if case not in self._groups:  # the gate decides it
+        if case not in self._places:  # the gate decides it
             return LinearExpression([])
-        return LinearExpression(
-            [f for k in labels for f in self._flow.takes(self._groups[case], k)]
-        )
+        flow, place, choices = self._flow, self._places[case], self._setup.choices
+        meanings = range(flow.problem.gain.shape[1]) if choices is None else choices[place]
+        labels = [label for label, meaning in enumerate(meanings) if meaning in decisions]
+        group = int(flow.group[place])
+        return LinearExpression([term for label in labels for term in flow.takes(group, label)])
 
     def _legend(self, ending: str) -> Iterator[str]:
         instance, condition_text = self._instance, late_bound("report.rules:condition_text")

@@ -83,4 +83,4 @@ def _solved(problem: Problem, options: SolveOptions, runner: Runner, phase: str)
         case "flow":
             from lcp_mip.solvers.flow.solve import solve_flow
 
-            return solve_flow(problem, options, runner.clock)
+            return solve_flow(problem, options, runner)

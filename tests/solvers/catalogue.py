@@ -14,7 +14,7 @@ from tests import oracle
 SOLVERS = {
     "search": {"solver": "search"},
     "path": {"solver": "mip"},
-    "flow": {"solver": "mip", "formulation": "flow"},
+    "flow": {"solver": "mip", "formulation": "flow", "presolve": "off"},
 }
 SEEDS = range(int(os.environ.get("LCP_MIP_SEEDS", "2")))  # set it higher for a longer hunt
 

@@ -1,45 +1,33 @@
-"""Solving the flow model exactly, whatever the size of the rewards."""
+"""The flow MIP's solves: with the search as presolve, or unaided."""
 
 import math
 import warnings
-
-import numpy as np
-from pyomo import core as pyo
+from dataclasses import replace
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.rules import AI, Leaf, Rule, Split, Tree, leaves
+from lcp_mip.core.rules import AI, Leaf, Rule, Split, Tree
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.codes.columns import Cut, Not, Splits
-from lcp_mip.solvers.flow.team import SPREAD, FlowTeam
-from lcp_mip.solvers.highs.adapter import maximize
+from lcp_mip.solvers.flow.additions import Additions, Original
+from lcp_mip.solvers.flow.optimize import best_of, optimize
+from lcp_mip.solvers.flow.own_rows import OwnRows
+from lcp_mip.solvers.flow.presolve import Presolve
+from lcp_mip.solvers.flow.team import FlowTeam
+from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem, Solution, TreePair
 
-_BOUND_MARGIN = 1e-6  # in units of loss: covers HiGHS's tolerances in an unfinished proof
 
-# The relaxation is weak until the upper splits are chosen, and tight soon after. So plain
-# branching wins: cuts, sub-MIP heuristics, strong branching and presolve cost more than they save.
-_HIGHS_OPTIONS = {
-    "mip_allow_cut_separation_at_nodes": False,
-    "mip_find_analytic_centre": False,
-    "mip_heuristic_effort": 0.0,
-    "mip_heuristic_run_feasibility_jump": False,
-    "mip_heuristic_run_rens": False,
-    "mip_heuristic_run_rins": False,
-    "mip_heuristic_run_root_reduced_cost": False,
-    "mip_pool_soft_limit": 1,
-    "mip_pscost_minreliable": 0,
-    "presolve": "off",
-}
-
-
-def solve_flow(problem: Problem, options: SolveOptions, clock: Clock) -> Solution:
+def solve_flow(problem: Problem, options: SolveOptions, runner: Runner) -> Solution:
     """The best team by the flow MIP. A stop falls back on the warm start and the constant teams."""
-    start = None
+    start, clock = None, runner.clock
     try:
         start = as_cuts(options.warm_start, problem, clock)
-        found = optimize(FlowTeam(problem, clock), options, start)
+        if options.presolve == "on":
+            found = Presolve(problem, OwnRows.none(problem), options, runner).solve(start)
+        else:
+            found = optimize(FlowTeam(problem, clock), options, start)
     except Stopped:
         found = Solution(None, -math.inf, float(problem.gain.max(axis=1).sum()), proved=False)
     if found.proved:
@@ -47,62 +35,34 @@ def solve_flow(problem: Problem, options: SolveOptions, clock: Clock) -> Solutio
     teams: list[TreePair | None] = [found.trees, start]
     teams += [(Leaf(AI), Leaf(action)) for action in range(problem.actions)]
     teams += [(Leaf(human), Leaf(0)) for human in range(problem.humans)]
-    return _best(problem, [t for t in teams if t and problem.is_feasible(*t)], found.bound)
+    feasible = [trees for trees in teams if trees and problem.is_feasible(*trees)]
+    return replace(best_of(problem, feasible, found.bound), model_size=found.model_size)
 
 
-def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> Solution:
-    """Solve a model that may hold rows of the user's own, and leave it as it was.
+def solve_extended(original: Original, options: SolveOptions, runner: Runner) -> Solution:
+    """The best team under the user's additions. The model's variables take its values.
 
-    HiGHS sees losses in a `unit` that is typical of them, cut off at `SPREAD` units, so that no
-    outlier drowns the rest in its tolerances. Cutting losses keeps every bound true. The solve is
-    repeated in another unit if its team takes a loss that was cut, or loses far less than a unit.
+    Whatever the presolve cannot settle, HiGHS solves unaided.
     """
-    model, problem, clock = flow.model, flow.problem, flow.clock
-    known: list[TreePair] = []
-    bound, stated = flow.ceiling, model.objective.expr
-    unit = flow.typical_loss()
-    model._rejected = pyo.ConstraintList()
-    try:
-        while True:
-            model.objective.set_value(-flow.lost(unit, cap=SPREAD * unit))
-            if start:
-                flow.encode(start)
-            outcome = maximize(
-                model,
-                clock,
-                threads=options.threads or 1,
-                warm_start=start is not None,
-                options={**_HIGHS_OPTIONS, "random_seed": options.seed % 2**31},
-                reported=(problem.objective(flow.ceiling), problem.scale * unit),
-            )
-            if outcome.status == "infeasible":
-                return Solution(None, -math.inf, -math.inf, proved=True)
-            bound = flow.ceiling + unit * min(outcome.bound + _BOUND_MARGIN, 0.0)
-            if outcome.objective is None:
-                break
-            trees = flow.decode()
-            if not problem.is_feasible(*trees):  # by less than HiGHS's tolerance
-                model._rejected.add(
-                    flow.sum_of(flow.taken(trees).astype(float)) <= len(flow.members) - 1
-                )
-                continue
-            known.append(start := trees)
-            if outcome.status == "stopped":
-                break
-            splits = sum(len(leaves(tree)) - 1 for tree in trees)
-            losses = np.append(flow.loss[flow.taken(trees)], [problem.penalty] * splits)
-            if losses.max(initial=0) > SPREAD * unit:
-                unit *= SPREAD
-            elif 0 < losses.sum() < unit / 10:
-                unit = float(losses.sum())
-            else:
-                return Solution(trees, problem.total(*trees), problem.total(*trees), proved=True)
-    except Stopped:
-        pass
-    finally:
-        model.objective.set_value(stated)
-        model.del_component(model._rejected)
-    return _best(problem, known, bound)
+    flow, additions = original.flow, Additions(original)
+    start = as_cuts(options.warm_start, flow.problem, Clock())
+    if options.presolve == "off" or not original.is_intact():
+        return optimize(flow, options, start)
+    presolve = Presolve(flow.problem, additions.rows, options, runner)
+    aided = presolve.solve(start)
+    if aided.trees:
+        flow.assign(aided.trees)
+        for variable, value in zip(additions.variables, presolve.values.tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
+        if not additions.hold():
+            aided = replace(aided, trees=None, total=-math.inf, proved=False)
+    if aided.proved or runner.clock.stop[0]:
+        return aided
+    unaided = optimize(flow, options, aided.trees or start)
+    if unaided.proved:
+        return unaided
+    better = max(aided, unaided, key=lambda solution: solution.total)
+    return replace(better, bound=min(aided.bound, unaided.bound))
 
 
 def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | None:
@@ -133,10 +93,3 @@ def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | Non
     except LookupError:
         warnings.warn("the warm start is outside the classes searched, and unused", stacklevel=2)
         return None
-
-
-def _best(problem: Problem, known: list[TreePair], bound: float) -> Solution:
-    """The answer of a solve that was stopped."""
-    best = max(known, key=lambda trees: problem.total(*trees), default=None)
-    total = problem.total(*best) if best else -math.inf
-    return Solution(best, total, max(bound, total), proved=False)

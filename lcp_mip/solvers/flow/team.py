@@ -62,11 +62,11 @@ class FlowTeam:
 
     def sum_of(self, table: NDArray[np.float64]) -> Any:
         """The sum over groups of `table[group, label taken]`."""
-        conditions = []
+        terms = []
         for group, label in np.argwhere(table).tolist():
             self.clock.check()
-            conditions += [float(table[group, label]) * flow for flow in self.takes(group, label)]
-        return LinearExpression(conditions)
+            terms += [float(table[group, label]) * flow for flow in self.takes(group, label)]
+        return LinearExpression(terms)
 
     def typical_loss(self) -> float:
         losses = self.loss[self.loss > 0]
@@ -85,6 +85,13 @@ class FlowTeam:
     def encode(self, trees: TreePair) -> None:
         self.router.encode(trees[0])
         self.policy.encode(trees[1])
+
+    def assign(self, trees: TreePair) -> None:
+        """Give every variable its value under these trees."""
+        self.encode(trees)
+        by_ai = self.problem.router.labels(trees[0])[self.members] == AI
+        self.router.set_flows(trees[0], self.members, np.ones_like(by_ai))
+        self.policy.set_flows(trees[1], self.members, by_ai)
 
     def decode(self) -> TreePair:
         return self.router.decode(), self.policy.decode()
@@ -110,7 +117,8 @@ class FlowTeam:
     def _shares(self) -> Iterator[Any]:
         for row in self.problem.rows:
             use = self._merged(row.use)
-            unit = max(1.0, float(np.abs(use).max(initial=0)) / SPREAD)
+            largest = float(np.abs(use).max(initial=0)) or 1.0
+            unit = largest / min(max(largest, 1.0), SPREAD)
             yield self.sum_of(use / unit) <= float(row.limit) / unit
 
     def _add_tree(self, tree: FlowTree, supply: Iterator[Any]) -> None:
@@ -137,5 +145,5 @@ def _too_large(most: int) -> str:
         f"the flow model would exceed its limit of {MAX_VARIABLES:,} variables and "
         f"{MAX_COEFFICIENTS:,} coefficients: with these classes, features and bins, {fits}; "
         "use fewer cases or features, smaller classes or a lower --max-bins, "
-        "or solve without --formulation flow"
+        "or have `solve` keep the limits, with its presolve on"
     )

@@ -16,6 +16,7 @@ from pyomo.core.expr import LinearExpression
 
 from lcp_mip.core.rules import Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut, Splits
+from lcp_mip.solvers.problem import cuts_in
 
 
 class FlowTree:
@@ -55,6 +56,10 @@ class FlowTree:
     def reaches(self, group: int, label: str) -> list[Any]:
         """The flows whose sum is 1 if the group gets this label."""
         return [self.block.flow[group, node, label] for node in self.bottom]
+
+    def splits_on(self, column: int) -> list[Any]:
+        """The binaries whose sum is the number of splits on this column."""
+        return [self.block.cut[*key, column, 0] for key in self.block.split]
 
     def size(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """At most how many (variables, coefficients) the tree takes, and each group adds."""
@@ -115,8 +120,8 @@ class FlowTree:
                     holds = [block.cut[node, yes, no, *cut] for cut in met]
                     opened[yes] += holds
                     opened[no] += [block.split[node, yes, no], *(-cut for cut in holds)]
-                for exit, conditions in opened.items():
-                    yield block.flow[group, node, exit] <= LinearExpression(conditions)
+                for exit, terms in opened.items():
+                    yield block.flow[group, node, exit] <= LinearExpression(terms)
 
     def conservation(self, supply: Iterator[Any]) -> Iterator[Any]:
         """What enters a node leaves it; each group's `supply` enters the root."""
@@ -156,6 +161,26 @@ class FlowTree:
             block.split[node, *exits] = 1
             for code in range(tree.test.code + 1):
                 block.cut[node, *exits, tree.test.column, code] = 1
+
+    def set_flows(self, tree: Tree, members: Any, entering: NDArray[np.bool_]) -> None:
+        """Set the flows to those of the encoded tree, given the groups that enter its root."""
+        codes, flow = self.splits.codes[:, members], self.block.flow
+        flow.set_values(dict.fromkeys(flow, 0), skip_validation=True)
+        names = {label: name for name, label in self.labels.items()}
+
+        def send(tree: Tree, node: int, groups: NDArray[np.bool_]) -> None:
+            sides: list[tuple[Any, Any]] = [(tree, groups)]
+            if isinstance(tree, Split):
+                holds = cuts_in(tree)[0].holds(codes)
+                sides = [(tree.yes, groups & holds), (tree.no, groups & ~holds)]
+            for k, (side, part) in enumerate(sides):
+                exit = names[side.label] if node in self.bottom else self.exits(node)[k]
+                for group in np.flatnonzero(part).tolist():
+                    flow[group, node, exit].set_value(1, skip_validation=True)
+                if node not in self.bottom:
+                    send(side, 2 * node + k, part)
+
+        send(tree, 1, entering)
 
     def decode(self, node: int = 1) -> Tree:
         """The tree of cuts that the binaries' values stand for."""

@@ -16,6 +16,7 @@ from lcp_mip.solvers.flow import team as flow_team
 from lcp_mip.solvers.flow.solve import solve_flow
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.highs import adapter as highs
+from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem, Row
 from tests import oracle
 from tests.solvers.catalogue import draw
@@ -39,7 +40,11 @@ def problem_of(data, router=1, policy=1, **fields):
 
 
 def solved(problem, clock=None, **options):
-    return solve_flow(problem, SolveOptions(**options), clock or Clock())
+    return solve_flow(
+        problem,
+        SolveOptions(formulation="flow", presolve="off", **options),
+        Runner(clock or Clock()),
+    )
 
 
 def team_of(problem, trees):
