@@ -6,7 +6,7 @@ A router's are 0 for the AI, then the humans.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -17,7 +17,10 @@ TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Data:
-    """Actions are named "0", "1", ... and humans "h0", "h1", ...; `action` is the logged one."""
+    """Actions are named "0", "1", ... and humans "h0", "h1", ...; `action` is the logged one.
+
+    `harm` is a second outcome, by action and then human. `gated` cases keep their logged action.
+    """
 
     X: pd.DataFrame
     gamma: np.ndarray
@@ -26,6 +29,8 @@ class Data:
     cost: np.ndarray
     action: np.ndarray
     group: np.ndarray
+    harm: np.ndarray | None = None
+    gated: np.ndarray | None = None
 
 
 def bits(cases):
@@ -116,18 +121,39 @@ def rewards(data, cost=0.0, **_):
     """(cases, actions + humans): each case's reward under each decision."""
     names = [f"h{k}" for k in range(data.human.shape[1])]
     charges = [cost.get(name, 0.0) if isinstance(cost, dict) else cost for name in names]
-    return np.hstack([data.gamma, data.human - data.cost[:, None] - np.array(charges)])
+    human = data.human - data.cost[:, None] - np.array(charges)
+    return by_decision(data, data.gamma, human, fixed=data.gamma)
+
+
+def by_decision(data, ai=0.0, human=0.0, fixed=0.0):
+    """(cases, actions + humans). A gated case counts its kept action's `fixed`, whoever is asked."""
+    ai, fixed = (np.zeros(data.gamma.shape) + part for part in (ai, fixed))
+    table = np.hstack([ai, np.zeros(data.human.shape) + human])
+    if data.gated is not None:
+        table[data.gated] = fixed[data.gated, data.action[data.gated], None]
+    return table
 
 
 def limits(data, **options):
     """(table, low, high) per limit: the weighted mean of table[case, decision] lies between."""
-    (count, actions), humans = data.gamma.shape, data.human.shape[1]
+    actions, humans = data.gamma.shape[1], data.human.shape[1]
+    members = [data.group == name for name in sorted(set(data.group[data.weight > 0]))]
+    in_groups = [(member / np.average(member, weights=data.weight))[:, None] for member in members]
+    gaps = [first - second for first, second in itertools.combinations(in_groups, 2)]
 
-    def table(ai=0.0, human=0.0):
-        return np.hstack([np.zeros((count, actions)) + ai, np.zeros((count, humans)) + human])
+    def table(*counts, **named):
+        return by_decision(data, *counts, **named)
 
     def given(name):
         return options.get(name, {}).items()
+
+    def taking(action):
+        return table(
+            np.eye(actions)[action], data.action[:, None] == action, np.eye(actions)[action]
+        )
+
+    def number(limit, today):
+        return np.average(today, weights=data.weight) if limit == "today" else limit
 
     yield table(human=1), options.get("min_deferral", 0), options.get("max_deferral", 1)
     for name, most in given("capacity"):
@@ -135,15 +161,26 @@ def limits(data, **options):
     for name, most in given("max_ai_share"):
         yield table(ai=np.eye(actions)[int(name)]), 0, most
     for name, most in given("max_share"):
-        yield table(np.eye(actions)[int(name)], data.action[:, None] == int(name)), 0, most
-    for _, gap in given("parity"):
-        members = [data.group == name for name in sorted(set(data.group[data.weight > 0]))]
-        rates = [member / np.average(member, weights=data.weight) for member in members]
-        for first, second in itertools.combinations(rates, 2):
-            yield table(human=(first - second)[:, None]), -gap, gap
+        yield taking(int(name)), 0, number(most, data.action == int(name))
+    for (_, most), gap in itertools.product(given("parity"), gaps):
+        yield table(human=1) * gap, -most, most
+    for (_, most), gap, action in itertools.product(given("action_parity"), gaps, range(actions)):
+        yield taking(action) * gap, -most, most
+    for in_group in in_groups if options.get("no_harm") else ():
+        staff = rewards(replace(data, gated=None), **options)[:, actions:]
+        best = max(staff.T, key=lambda own: own @ data.weight)
+        yield (rewards(data, **options) - best[:, None]) * in_group, 0, np.inf
+    for name in {"at_least", "at_most"} & options.keys():
+        ai, human = np.hsplit(data.harm, [actions])
+        end = number(options[name]["harm"], human.mean(axis=1) if humans else None)
+        yield table(ai, human, ai), *((end, np.inf) if name == "at_least" else (-np.inf, end))
     for own in options.get("constraints", ()):
         low = -np.inf if own.at_least is None else own.at_least
-        yield table(own.ai, own.human), low, np.inf if own.at_most is None else own.at_most
+        yield (
+            table(own.ai, own.human, own.fixed),
+            low,
+            np.inf if own.at_most is None else own.at_most,
+        )
 
 
 def optimum(data, router, policy, min_leaf=1, leaf_penalty=0.0, **options):
@@ -188,7 +225,9 @@ def score(data, predictions, **options):
     """The value of a table of `route` and `action`, and whether it keeps every share's limit."""
     actions = data.gamma.shape[1]
     taken = [
-        int(action) if route == "ai" else actions + (0 if route == "human" else int(route[1:]))
+        int(action)
+        if route in ("ai", "fixed")
+        else actions + (0 if route == "human" else int(route[1:]))
         for route, action in zip(predictions["route"], predictions["action"], strict=True)
     ]
 

@@ -57,6 +57,7 @@ def draw(
         cost=rng.uniform(-0.1, 0.3, cases) if weighted else np.zeros(cases),
         action=rng.integers(0, actions, cases),
         group=rng.choice(["a", "b", "c"][: 2 + seed % 2], cases),
+        harm=rng.normal(size=scores.shape),
     )
 
 
@@ -68,6 +69,13 @@ def rescaled(data, scale, offset=0.0):
 def instance_of(data):
     human = pd.DataFrame(data.human).add_prefix("h") if data.human.size else None
     cases = pd.DataFrame({"action": data.action, "group": data.group})
+    if data.harm is not None:
+        names = [f"gamma:{k}" for k in range(data.gamma.shape[1])]
+        names += [f"human:h{k}" for k in range(data.human.shape[1])]
+        cases[[f"also:harm:{name}" for name in names]] = data.harm
+    if data.gated is not None:
+        for action in range(data.gamma.shape[1]):
+            cases[f"unsupported:{action}"] = data.gated & (data.action != action)
     return lcp_mip.Instance(
         data.X, data.gamma, human, weight=data.weight, cost=data.cost, cases=cases
     )
@@ -98,7 +106,8 @@ def check_team(result, data, router, policy, min_leaf=1, leaf_penalty=0.0, **opt
     count = sum(len(leaves(rule)) for rule, _ in rules)
     assert result.objective == near(data, value - leaf_penalty * count)
     by_ai = (predictions["route"] == "ai").to_numpy()
-    assert result.deferral_rate == pytest.approx(np.average(~by_ai, weights=data.weight))
+    deferred = ~by_ai & (predictions["route"] != "fixed").to_numpy()
+    assert result.deferral_rate == pytest.approx(np.average(deferred, weights=data.weight))
     for rule, spec in rules:
         if isinstance(spec, str):
             assert depth_of(rule) <= (int(spec[5:]) if spec.startswith("tree") else 1)

@@ -1,10 +1,13 @@
 """Every constraint, alone and combined, against brute force."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import lcp_mip
-from tests.solvers.catalogue import SEEDS, SOLVERS, check, draw, rescaled, solve
+from tests import oracle
+from tests.solvers.catalogue import SEEDS, SOLVERS, check, draw, instance_of, near, rescaled, solve
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 each_mip = pytest.mark.parametrize("solver", ["path", "flow"])
@@ -16,7 +19,12 @@ SHARES = {
     "max_ai_share": {"1": 0.125},
     "max_share": {"0": 0.4},
     "parity": {"case:group": 0.15},
+    "action_parity": {"case:group": 0.2},
+    "no_harm": "group",
+    "at_least": {"harm": 0.2},
+    "at_most": {"harm": "today"},
 }
+FAIR = ["action_parity", "no_harm", "at_least", "at_most"]
 LEAVES = {"min_leaf": 3, "leaf_penalty": 0.04}
 CLASSES = [
     ("tree:1", "tree:1"),
@@ -45,7 +53,7 @@ def classes_for(solver, seed):
 def test_each_share_alone(solver, seed, name):
     data = draw(seed, cases=cases_for(solver), weighted=seed % 2 == 1)
     for router, policy in classes_for(solver, seed):
-        if router or name in ("max_ai_share", "max_share"):
+        if router or name not in ("max_deferral", "min_deferral", "capacity", "parity"):
             check(solver, data, router, policy, **{name: SHARES[name]})
 
 
@@ -86,6 +94,7 @@ def test_random_combinations(solver, seed, trial):
         "cost": rng.uniform(-0.2, 0.2),
     }
     options = {name: value for name, value in offered.items() if rng.random() < 0.5}
+    options |= {name: SHARES[name] for name in FAIR if rng.random() < 0.3}
     check(solver, data, *CLASSES[trial % (4 if solver == "flow" else 5)], **options)
 
 
@@ -128,6 +137,75 @@ def test_infeasible_limits_name_a_conflict(solver, seed):
     result = check(solver, data, "tree:1", "tree:1", parity={"case:group": 1.0}, **limits)
     assert result.status == "infeasible"
     assert result.conflict and not any("parity" in name for name in result.conflict)
+
+
+@each_mip
+@pytest.mark.parametrize("names", [*FAIR, "max_share", "action_parity no_harm at_most"])
+def test_with_the_gate_and_several_humans(solver, seed, names):
+    humans = 1 if names == "max_share" else 2
+    data = draw(seed, "levels binary", 160, actions=2 + seed % 2, humans=humans, weighted=True)
+    gated = (data.X["x0"] == -1).to_numpy()
+    data = replace(data, action=np.where(gated, 1, data.action), gated=gated)
+    data.human[gated] -= 1  # so that the gate itself does no harm
+    limits = {"action_parity": {"group": 0.08}, "at_least": {"harm": 0.03}}
+    limits = SHARES | limits | {"max_share": {"1": "today"}}
+    options = {name: limits[name] for name in names.split()}
+    result = check(solver, data, "tree:1", "tree:1", cost=0.05, **options)
+    assert result.team is None or result.team.gate is not None
+
+
+@each_mip
+@pytest.mark.parametrize("scale", [1e-14, 1e8, 1e30])
+def test_a_limit_on_amounts_of_any_size(solver, seed, scale):
+    data = draw(seed, "levels binary", 3000)
+    amounts = np.random.default_rng(seed).lognormal(size=(3000, 1)) * [0, 1]
+    data.gamma[:, 1] += 0.3
+
+    def best(limit):
+        lent = lcp_mip.Share("lent", ai=amounts * scale, at_most=limit)
+        return solve(solver, data, "tree:1", "tree:1", constraints=[lent])
+
+    plain = lcp_mip.Share("lent", ai=amounts, at_most=0.7)
+    first = best(0.7 * scale)
+    assert first.value == near(data, oracle.optimum(data, "tree:1", "tree:1", constraints=[plain]))
+    assert best(first.uses[0].used).value == first.value
+    assert best(first.uses[0].used * (1 - 1e-5)).value < first.value
+
+
+@each_mip
+@pytest.mark.parametrize("never", [-1e20, -1e90])
+@pytest.mark.parametrize("rule", [{"max_ai_share": {"0": 0.05, "1": 0.2}}, {"no_harm": "group"}])
+def test_scores_that_mean_never(solver, seed, never, rule):
+    plain = draw(seed, "levels levels", 40)
+    marked = np.random.default_rng(seed).random((40, 2)) < 0.05
+    data = replace(plain, gamma=np.where(marked, never, plain.gamma))
+    result = solve(solver, data, "tree:1", "tree:1", **rule)
+    assert result.value == near(plain, oracle.optimum(data, "tree:1", "tree:1", **rule))
+
+
+@pytest.mark.parametrize("cap", [0.15, 0.3])
+def test_more_capped_actions_than_leaves(seed, cap):
+    data = draw(seed, "levels levels", 24, actions=4, weighted=seed % 2 == 1)
+    limits = {"max_ai_share": dict.fromkeys("0123", cap), "max_deferral": 0.5}
+    result = check("path", data, "tree:1", "tree:1", **limits)
+    if cap == 0.15:  # two leaves hold 0.3, though a mixture of teams could hold 0.6
+        assert result.status == "infeasible" and result.model_size["integers"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        ("--action-parity sex=0.1", 2, "no column 'sex'"),
+        ("--no-harm group,sex", 2, "--no-harm sex: no column"),
+        ("--at-most arm=0.1", 2, "did you mean 'harm'"),
+        ("--at-most harm=yesterday", 2, "a finite number or the word today"),
+        ("--max-share 7=today", 2, "no action '7'"),
+        ("--at-most harm=0 --at-least harm=0.1 --no-harm group", 3, "--at-least harm=0.1"),
+    ],
+)
+def test_refusals_name_the_rule(seed, arguments, status, words, cli):
+    lcp_mip.write_instance(instance_of(draw(seed)), "instance.csv")
+    assert words in cli("solve", "instance.csv", *arguments.split(), status=status).output
 
 
 def test_the_search_refuses_shares(seed):
