@@ -106,7 +106,7 @@ class SolveOptions(Conditions):
         _Switch("on", "off"),
         "on|off",
         Group.RUN,
-        "off has HiGHS solve the flow model unaided: a check for small instances.",
+        "With --formulation flow, off has HiGHS solve unaided: a check for small instances.",
     )
     time_limit: float | None = option(
         None, Number(0), "S", Group.RUN, "Stop after so many seconds with the best team so far."
@@ -134,8 +134,6 @@ class SolveOptions(Conditions):
         super().__post_init__()
         if self.solver == "search" and self.formulation == "flow":
             raise InputError("--formulation flow is a MIP; it cannot go with --solver search")
-        if self.presolve == "off" and self.formulation != "flow":
-            raise InputError("--presolve off goes only with --formulation flow")
         kinds = {c.exact for c in (self.policy_class, self.router_class) if c}
         if len(kinds) > 1:
             raise InputError("logistic goes only with logistic, or with --router none")

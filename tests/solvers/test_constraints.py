@@ -143,11 +143,11 @@ def test_infeasible_limits_name_a_conflict(solver, seed):
 @pytest.mark.parametrize("names", [*FAIR, "max_share", "action_parity no_harm at_most"])
 def test_with_the_gate_and_several_humans(solver, seed, names):
     humans = 1 if names == "max_share" else 2
-    data = draw(seed, "levels binary", 160, actions=2 + seed % 2, humans=humans, weighted=True)
+    data = draw(seed, "levels binary", 400, actions=2 + seed % 2, humans=humans, weighted=True)
     gated = (data.X["x0"] == -1).to_numpy()
     data = replace(data, action=np.where(gated, 1, data.action), gated=gated)
     data.human[gated] -= 1  # so that the gate itself does no harm
-    limits = {"action_parity": {"group": 0.08}, "at_least": {"harm": 0.03}}
+    limits = {"action_parity": {"group": 0.05}, "at_least": {"harm": 0.02}}
     limits = SHARES | limits | {"max_share": {"1": "today"}}
     options = {name: limits[name] for name in names.split()}
     result = check(solver, data, "tree:1", "tree:1", cost=0.05, **options)

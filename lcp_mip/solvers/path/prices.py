@@ -54,6 +54,12 @@ class Relaxation:
         return np.array([row.limit for row in self.priced])
 
     @cached_property
+    def alike_humans(self) -> bool:
+        """Whether no priced row tells the humans apart."""
+        by_human = (row.use[:, self.problem.actions :] for row in self.priced)
+        return all((use == use[:, :1]).all() for use in by_human)
+
+    @cached_property
     def split_use(self) -> list[Floats]:
         """For the router and the policy, (columns, priced rows): what a split uses."""
         if self.problem.split_use:

@@ -216,11 +216,22 @@ class _Path:
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
         """The routers that have a team priced under the level, best first."""
-        task = replace(priced.task, ceiling=priced.ceiling(level))
+        alike = self._relaxation.alike_humans
+        task = replace(priced.task, ceiling=priced.ceiling(level), alike_humans=alike)
         if task.router.depth == 0:
             return [team._replace(loss=0.0) for team in constant_teams(task) if not team.tier]
         queue = search(task, self._runner, self._report("listing routers"))
-        return sorted(queue.listed.values(), key=lambda team: (team.loss, repr(team.router)))
+        routers: dict[Plan, Incumbent] = {}
+        for team in sorted(queue.listed.values(), key=lambda team: (team.loss, repr(team.router))):
+            routers.setdefault(_anonymous(team.router) if alike else team.router, team)
+        return list(routers.values())
+
+
+def _anonymous(router: Plan) -> Plan:
+    """The router with every human as the first."""
+    if isinstance(router, tuple):
+        return *router[:2], _anonymous(router[2]), _anonymous(router[3])
+    return AI if router == AI else 0
 
 
 def _best_policy(task: Task, router: Plan, depth: int, runner: Runner) -> Plan:
