@@ -125,15 +125,18 @@ def kind_of(column: pd.Series) -> Kind:
     if column.dtype != object and not types.is_string_dtype(column):
         return _INFERRED.get(types.infer_dtype(column), "text")
     values = column.dropna()
-    if len(values) and isinstance(values.iloc[0], pd.DateOffset):  # an interval from SQL
+    first = next(iter(values[:1]), None)
+    if isinstance(first, pd.offsets.BaseOffset):  # an interval from SQL
         return "duration"
+    if not types.is_hashable(first):
+        raise InputError(f"column {column.name!r} holds lists; give one value a case, or drop it")
     inferred = types.infer_dtype(values)
     return _INFERRED[inferred] if inferred in _INFERRED else _kind_of_text(values)
 
 
 def _kind_of_text(values: pd.Series) -> Kind:
     """Text, unless it is many dates, durations or fractions, as `read_csv` can leave them."""
-    if not values[:FEW_LEVELS].astype("str").str.match(r"[-+PQ]?[\dT]").any():
+    if not values[:FEW_LEVELS].map(str).astype("str").str.match(r"[-+PQ]?[\dT]").any():
         return "text"
     texts = values.astype("str").drop_duplicates(ignore_index=True)
     texts = texts[~texts.str.lower().isin(MISSING_NUMBER)]
@@ -224,7 +227,7 @@ def _as_duration(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "m":
         return column.astype("timedelta64[us]")
     start = pd.Timestamp(_EPOCH)
-    spans = column.map(lambda v: start + v - start if isinstance(v, pd.DateOffset) else v)
+    spans = column.map(lambda v: start + v - start if isinstance(v, pd.offsets.BaseOffset) else v)
     return _parsed(spans, parse_durations)
 
 

@@ -4,15 +4,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+YEAR = r"(?:1[89]|2[01])\d\d"  # of a period; 1001-01 is more likely a code
 _TIME = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?"
 _DAY = r"\d{4}-\d\d-\d\d"
 _QUARTER = r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- /]?(\d{4})"
 _WEEK = r"\d{4}-?W\d\d"
-DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|\d{{4}}[-Mm]\d\d|{_QUARTER}|{_WEEK}"
+DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|{YEAR}[-Mm]\d\d|{_QUARTER}|{_WEEK}"
 
 _CLOCK = (
     r"(?:(?P<days>[-+]?\d+) days?,? )?(?P<sign>[-+])?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
-    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?"
+    r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?: ?(?P<half>[ap])\.?m\.?)?(?:z|[-+][\d:]{2,5})?"
 )
 _UNITS = {
     "weeks": ("w|weeks?", 604_800),
@@ -24,7 +25,12 @@ _UNITS = {
 _COUNTS = r"(?P<sign>-)?" + "".join(
     rf"(?:(?P<{unit}>\d+(?:\.\d+)?) ?(?:{words}),? ?)?" for unit, (words, _) in _UNITS.items()
 )
-_ISO_DURATION = r"^(-?)p([\d.]+[wd])?(?:t(.+))?$"
+_OTHER_FORMS = {
+    r"^(-?)p([\d.]+[wd])?(?:t(.+))?$": r"\1\2\3",  # ISO 8601's P3DT4H
+    r"^\+?(\d+)d?[ .](\d+:)": r"\1 days \2",  # 3 04:00:00
+    r"^(\d\d?) ?([ap]\.?m\.?)$": r"\1:00\2",  # 9 AM
+    r"(:\d\d),": r"\1.",  # a decimal comma
+}
 _MAX_SECONDS = 9e12  # what 64 bits of microseconds hold
 
 
@@ -33,7 +39,7 @@ def parse_dates(texts: pd.Series) -> pd.Series:
 
     A time with a zone becomes UTC.
     """
-    texts = texts.where(texts.str.fullmatch(rf"{DATE}|\d{{4}}"))
+    texts = texts.where(texts.str.fullmatch(f"{DATE}|{YEAR}"))
     # Nanoseconds would confine the whole column to the years 1677 to 2262.
     plain = texts.str.replace(r"(\.\d{6})\d+| ?UTC$|/.*", r"\1", regex=True)
     plain = plain.str.replace("[Mm]", "-", regex=True)
@@ -49,8 +55,10 @@ def parse_dates(texts: pd.Series) -> pd.Series:
 
 
 def parse_durations(texts: pd.Series) -> pd.Series:
-    """Durations, and times of day as the time since midnight; missing where a text is neither."""
-    texts = texts.str.lower().str.replace(_ISO_DURATION, r"\1\2\3", regex=True)
+    """Durations, and times of day since their own zone's midnight; missing for any other text."""
+    texts = texts.str.lower()
+    for form, plain in _OTHER_FORMS.items():
+        texts = texts.str.replace(form, plain, regex=True)
     on_clock = texts.str.contains(":")
     seconds = pd.concat([_clock_seconds(texts[on_clock]), _counted_seconds(texts[~on_clock])])
     seconds = seconds.reindex(texts.index)

@@ -102,7 +102,7 @@ class ColumnReader:
         texts = column.without(MISSING_NUMBER)
         if feature.kind == "boolean":
             return respelled(column.by_row(texts), ("0", "1"))
-        if feature.kind == "date":  # a period may be a year
+        if feature.period == "Y":
             texts = texts.str.replace(r"^(\d{4})$", r"\1-01", regex=True)
         remedy = f"write it like {_SAMPLES[feature.kind]}, or empty the cell"
         return self._settled(k, column, feature.kind, _READERS[feature.kind](texts), remedy)

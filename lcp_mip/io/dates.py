@@ -3,15 +3,19 @@
 import pandas as pd
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.times import named_groups, parse_dates, parse_durations
+from lcp_mip.core.times import YEAR, named_groups, parse_dates, parse_durations
 
-_MONTH = "[A-Za-z]{3,9}"
+_MONTH = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
 _DAY = (
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
     rf"|\d\d?\.?[ -]?{_MONTH}\.?[ -]?(?:\d{{4}}|\d\d)|{_MONTH}\.? \d\d?,? \d{{4}}"
-    rf"|{_MONTH}\.?[ -]\d{{4}}|{_MONTH}-\d\d|\d\d/\d{{4}}|\d{{4}}/\d\d"  # months
+    rf"|{_MONTH}\.?[ -]\d{{4}}|{_MONTH}-\d\d|\d\d/{YEAR}|{YEAR}/\d\d"  # months
 )
 _WRITTEN = rf"(?P<day>{_DAY})(?:,?[T :](?P<time>\d\d?:[\d:.]+(?: ?[AaPp][Mm])?))?"
+_ORNAMENTS = r"(\d)(?:st|nd|rd|th)\b|^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? "
 _CLEAR = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %Y", "%b %y", "%m %Y", "%Y %m"]
 _ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"]}
 # Two digits are read as a year from 1969 to 2068. From here on they could well be a year of birth.
@@ -21,7 +25,8 @@ _DOUBTFUL_YEAR = 2035
 def date_readings(texts: pd.Series) -> dict[str, pd.Series]:
     """The texts as dates in each order of day and month; missing where a text is no such date."""
     dates = parse_dates(texts.mask(texts.str.isdecimal()))
-    written = texts[dates.isna() & texts.str.fullmatch(_WRITTEN)]
+    written = texts[dates.isna()].str.replace(_ORNAMENTS, r"\1", regex=True)
+    written = written[written.str.fullmatch(_WRITTEN)]
     if written.empty:
         return dict.fromkeys(_ORDERS, dates)
     parts = named_groups(written, _WRITTEN)

@@ -103,6 +103,8 @@ def _is_a_case(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     alike, figures = 0, []
     for column in zip_longest(row, *below, fillvalue=""):
         cell, *rest = map(str.strip, column)
+        if not cell:
+            continue
         values = [value for value in rest if value.lower() not in MISSING_NUMBER]
         if _DATUM.fullmatch(cell):
             figures.append(cell)
@@ -114,7 +116,8 @@ def _is_a_case(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         first, steps = int(figures[0]), set(np.diff(list(map(float, figures))))
         if first == 0 and steps <= {1} and not alike or 1900 < first < 2100 and len(steps) == 1:
             return False
-    return 2 * (alike + len(figures)) >= len(row) and any(map(any, below))
+    filled = sum(bool(cell.strip()) for cell in row)
+    return 2 * (alike + len(figures)) >= filled and any(map(any, below))
 
 
 def without_empty_rows(grid: Grid, decided_on: Collection[str], path: object) -> Grid:
