@@ -42,7 +42,7 @@ TITLES: dict[Role, str] = {
     "policy": "Policy (what the AI does)",
 }
 _ALIGNED = 72  # a longer line does not push the other lines' figures to the right
-_DRIFTS_NAMED = 4
+_DRIFTS_NAMED, _LONGEST_PATH = 4, 200  # in a warning; the second is in characters
 _UNITS = {"date": "days since 1970", "duration": "seconds"}
 
 
@@ -155,7 +155,7 @@ def drift_text(drifted: Sequence[Drift], team: Team) -> str:
             rule = dict(rules_of(team))[drift.rule]
             label = label_text(leaves(rule)[drift.leaf], drift.rule, team)
             path = " and ".join(leaf_conditions(rule, team)[drift.leaf])
-            what = f"{label} ({path})" if len(path) <= _ALIGNED else f"{label} ({drift.rule})"
+            what = f"{label} ({path})" if len(path) <= _LONGEST_PATH else f"{label} ({drift.rule})"
         lines.append(
             f"{what}: {share_text(drift.training)} in training, {share_text(drift.now)} now"
         )
@@ -185,7 +185,7 @@ def _comparison(feature: Feature, threshold: float, holds: bool) -> str:
     if feature.kind == "boolean" and 0 <= threshold < 1:
         return "is false" if holds else "is true"
     if feature.binary and 0 <= threshold < 1:
-        return "is no (0)" if holds else "is yes (1)"
+        return "= 0 (no)" if holds else "= 1 (yes)"
     if feature.whole and abs(threshold) < 2**53:
         return f"<= {math.floor(threshold)}" if holds else f">= {math.floor(threshold) + 1}"
     if feature.kind == "ordered" and 0 <= threshold < len(feature.levels) - 1:
@@ -194,7 +194,7 @@ def _comparison(feature: Feature, threshold: float, holds: bool) -> str:
         return f"from {first} to {others[-1]}" if others else f"= {first}"
     text = threshold_text(feature, threshold)
     if text and feature.kind == "date":
-        last = pd.Period(text, feature.period) if feature.period else text
+        last = pd.Period(text, feature.period) if feature.period else pd.Timestamp(text)
         within = "in" if feature.period in ("Y", "Q", "M") else "on"
         return f"{within} or before {last}" if holds else f"after {last}"
     return f"{'<=' if holds else '>'} {shown(text or _exact(threshold))}"

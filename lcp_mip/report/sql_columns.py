@@ -20,6 +20,7 @@ _CONTROLS, _SPACES = "\t\n\r", "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
 _EXACT_COLLATIONS = {"sqlite": "BINARY", "mysql": "utf8mb4_bin"}
 _LOSSY_TEXT = ("sqlite", "snowflake")  # these drop digits when they turn a float into text
 _DAYS = {"year": 360, "mon": 30, "day": 1}  # as DuckDB and PostgreSQL compare intervals
+_Reading = tuple[Sql, Sql]  # a condition on a cell, and its value where that holds
 
 
 class ColumnSql:
@@ -55,17 +56,16 @@ class ColumnSql:
             ranks = [(text(level), exp.convert(rank)) for rank, level in enumerate(levels)]
             return exp.cast(case(self.level(levels), ranks, None), "double")
         spaced = exp.Replace(this=self._written(), expression=text("\xa0"), replacement=text(" "))
-        cleaned = sql("LOWER(TRIM(:spaced))", spaced=spaced)
-        gap = cleaned.isin(*MISSING_NUMBER)
-        word = self._let("text", case(None, [(gap, exp.null())], cleaned))
+        word = self._let("text", sql("LOWER(TRIM(:spaced))", spaced=spaced))
+        gap = (sql(f"COALESCE({word}, '')").isin(*MISSING_NUMBER), exp.null())
         if kind == "date":
-            readings = self._date_readings(word)
+            readings = [*self._usual_dates(), gap, self._date(word)]
         elif kind == "duration":
-            readings = self._duration_readings(word)
+            readings = [gap, self._duration(word)]
         else:
-            readings = self._number_readings(word)
+            readings = [*self._numbers(word), gap]
         wanted = f"a plain {kind}"
-        value = case(None, [*readings, (sql(f"NOT {word} IS NULL"), self.fault(wanted))], None)
+        value = case(None, readings, self.fault(wanted))
         if kind != "boolean":
             return value
         truth = self._let("number", value)
@@ -84,7 +84,7 @@ class ColumnSql:
             message = exp.Anonymous(this="RAISE_ERROR", expressions=[message])
         return exp.cast(message, "double")
 
-    def _number_readings(self, word: str) -> list[tuple[Sql, Sql]]:
+    def _numbers(self, word: str) -> list[_Reading]:
         readings = [(self._is_number(word), sql(f"CAST({word} AS DOUBLE)"))]
         if self._dialect in _LOSSY_TEXT:
             as_stored = self._cell if self._dialect == "sqlite" else f"CAST({self._cell} AS TEXT)"
@@ -92,7 +92,16 @@ class ColumnSql:
         truths = {"true": "1", "false": "0"}
         return readings + [(sql(f"{word} = '{truth}'"), sql(n)) for truth, n in truths.items()]
 
-    def _date_readings(self, word: str) -> list[tuple[Sql, Sql]]:
+    def _usual_dates(self) -> list[_Reading]:
+        """SQLite's own reading, which is far quicker, for a day or a time in whole seconds."""
+        if self._dialect != "sqlite":
+            return []
+        days = f"JULIANDAY({self._cell})"
+        usual = f"LENGTH({self._cell}) IN (10, 19) AND {self._cell} LIKE '____-__-__%'"
+        rounded = f"ROUND(({days} - 2440587.5) * 86400) / 86400"
+        return [(sql(f"{usual} AND NOT {days} IS NULL"), sql(rounded))]
+
+    def _date(self, word: str) -> _Reading:
         """Days since 1970, from `2024-03-01 13:45:00+05`, or from a period such as `2024Q1`."""
         day = self._let(
             "day",
@@ -122,9 +131,9 @@ class ColumnSql:
         within_day = f"ROUND(({_clock_seconds(clock)} - {sign} * {offset}) * 1000000)"
         value = f"(CAST({days} AS DOUBLE) * 86400000000 + {within_day}) / 86400000000"
         plain = self._only(f"{day} || {time}", "-+:.0-9")
-        return [(sql(f":plain AND NOT {days} IS NULL", plain=plain), sql(value))]
+        return sql(f":plain AND NOT {days} IS NULL", plain=plain), sql(value)
 
-    def _duration_readings(self, word: str) -> list[tuple[Sql, Sql]]:
+    def _duration(self, word: str) -> _Reading:
         """Seconds, from `13:45`, `3 days 04:00:00`, `-1 days +23:00:00` or `1 mon 2 days`."""
         rest = f"REPLACE(REPLACE(REPLACE(REPLACE({word}, 'th', ''), 's', ''), ',', ''), ' ', '')"
         rest, counts = self._let("units", rest), {}
@@ -140,7 +149,7 @@ class ColumnSql:
         value = f"ROUND(({whole} + {sign} * {_clock_seconds(clock)}) * 1000000) / 1000000"
         plain = self._only(" || ".join([*counts, rest]), "-+:.0-9")
         timed = f":plain AND ({clock} = '' OR {clock} LIKE '%:%')"  # a bare number has no unit
-        return [(sql(timed, plain=plain), sql(value))]
+        return sql(timed, plain=plain), sql(value)
 
     def _key(self) -> Sql:
         """The cell as `level_key` would make it, but for letters outside ASCII."""

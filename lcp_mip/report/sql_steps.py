@@ -14,8 +14,9 @@ from lcp_mip.core.errors import InputError
 Sql = exp.Expr
 _SHORT = 15  # characters; a decimal this short becomes the same float in every database
 # These databases paste a step's expression wherever it is used, unless its subquery has a limit.
-# Pasting lets a filter on the result use an index, but nested steps multiply in size.
-_PASTING, _MOST_PASTED, _NO_LIMIT = ("sqlite", "postgres", "mysql"), 3_000, 2**63 - 1
+# That lets a filter on the result use an index, but past so many nodes it repeats too much work.
+_MOST_PASTED = {"sqlite": 8_000, "postgres": 3_000, "mysql": 3_000}
+_NO_LIMIT = 2**63 - 1
 
 
 def sql(template: str, **parts: Sql) -> Sql:
@@ -45,24 +46,18 @@ class Steps:
         self.dialect, self._table = dialect, table
         self._layers: list[list[Sql]] = [[]]
         self._layer_of: dict[str, int] = {}
-        self._pasted_size: dict[str, int] = {}  # in nodes
-        self._limited: set[int] = set()
+        self._pasted_size: dict[str, int] = {}
 
     def read(self, column: str, hint: str) -> str:
         """The name of a new step that is a column of the table."""
         # Qualified, since SQLite reads an unknown bare "name" as a string instead of failing.
-        return self._add(hint, exp.column(exp.to_identifier(column, quoted=True), "t"), 0, 1)
+        return self._add(hint, exp.column(exp.to_identifier(column, quoted=True), "t"), 0)
 
     def let(self, hint: str, value: Sql | str) -> str:
         """The name of a new step: an expression, or a template, over earlier steps."""
         found = sql(value) if isinstance(value, str) else value
-        used = [column.name for column in found.find_all(exp.Column)]
-        layer = 1 + max((self._layer_of[name] for name in used), default=0)
-        pasted = sum(self._pasted_size[name] for name in used)
-        if pasted > _MOST_PASTED and self.dialect in _PASTING:
-            self._limited.add(layer - 1)
-            pasted = 0
-        return self._add(hint, found, layer, pasted + sum(1 for _ in found.walk()))
+        earlier = (self._layer_of[column.name] for column in found.find_all(exp.Column))
+        return self._add(hint, found, 1 + max(earlier, default=0))
 
     def number(self, value: float) -> Sql:
         """A literal that the database reads as exactly this float."""
@@ -83,11 +78,12 @@ class Steps:
     def query(self, outputs: Mapping[str, Sql]) -> str:
         """The text of the query that gives these columns."""
         source: Sql = exp.alias_(self._table, "t", table=True)
+        pasted = sum(map(self._size, outputs.values()))
         subqueries = []
         for k, layer in enumerate(self._layers):
             columns = [exp.Star(), *layer] if k else layer or [sql("1 AS one")]
             name, subquery = f"lcp_mip_{k + 1}", exp.Select(expressions=columns).from_(source)
-            if k in self._limited:
+            if pasted > _MOST_PASTED.get(self.dialect, math.inf):
                 subquery.limit(_NO_LIMIT, copy=False).offset(0, copy=False)
             subqueries.append((name, subquery))
             source = exp.table_(name)
@@ -99,15 +95,20 @@ class Steps:
         self._require_intact(query, written)
         return written
 
-    def _add(self, hint: str, value: Sql, layer: int, size: int) -> str:
+    def _add(self, hint: str, value: Sql, layer: int) -> str:
         """A step's name is made of safe letters, and its number keeps it from being a keyword."""
         stem = "_".join(re.findall("[a-z][a-z0-9]*", hint.lower()))[:40] or "column"
         name = f"{stem}_{len(self._layer_of) + 1}"
-        self._layer_of[name], self._pasted_size[name] = layer, size
+        self._layer_of[name], self._pasted_size[name] = layer, self._size(value)
         if layer == len(self._layers):
             self._layers.append([])
         self._layers[layer].append(exp.alias_(value, name, copy=False))
         return name
+
+    def _size(self, value: Sql) -> int:
+        """The nodes of an expression, with its steps pasted in."""
+        steps = (node.name for node in value.find_all(exp.Column) if not node.table)
+        return sum(1 for _ in value.walk()) + sum(self._pasted_size[name] for name in steps)
 
     def _require_intact(self, query: Sql, written: str) -> None:
         """Every name and text must come back whole when the query is read in its dialect."""

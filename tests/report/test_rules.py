@@ -50,13 +50,18 @@ def test_rules_show_the_users_names_the_gaps_and_each_leafs_worth(called, lines)
 @pytest.mark.parametrize(
     ("column", "low", "high"),
     [
-        ([0, 0, 1, 1], "is no (0)", "is yes (1)"),
+        ([0, 0, 1, 1], "= 0 (no)", "= 1 (yes)"),
         ([False, False, True, True], "is false", "is true"),
         ([1, 2, 3, 4], "<= 2", ">= 3"),
         ([1.5, 2, 3, 4], "<= 2.5", "> 2.5"),
         (pd.to_timedelta([1, 2, 4, 5], unit="D"), "<= 3 days 11:20:00", "> 3 days 11:20:00"),
         ([datetime.time(hour) for hour in (6, 8, 9, 17)], "<= 08:20:00", "> 08:20:00"),
         (pd.date_range("2024-02-28", periods=4), "on or before 2024-02-29", "after 2024-02-29"),
+        (
+            pd.date_range("2024-02-28 06:00", periods=4, freq="12h"),
+            "on or before 2024-02-29 00:00:00",
+            "after 2024-02-29 00:00:00",
+        ),
         (pd.period_range("2024-02", periods=4, freq="M"), "in or before 2024-03", "after 2024-03"),
         (pd.period_range("2024Q2", periods=4, freq="Q"), "in or before 2024Q3", "after 2024Q3"),
         (pd.Categorical(list("CBAA"), list("CBA"), ordered=True), "from C to B", "= A"),

@@ -1,0 +1,28 @@
+"""The examples of docs/deploy.md and docs/team-file.md run, in order."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from lcp_mip.core.features import Feature
+
+
+def test_deploy_page(run):
+    text, answers, names = run("deploy.md")
+    assert [key for key in answers["predict"] if f"`{key}`" not in text] == []
+    assert pd.read_csv("decisions.csv")["route"].equals(names["routed"]["route"])
+    assert set(pd.read_csv("pilot.csv")["audit"]) == {0.2, 1}
+    assert 0 < names["agreed"] < 1
+    assert names["search"].best_params_ == {"teamestimator__policy": "tree:2"}
+    assert Path("team.sql").read_text(encoding="utf-8") == answers["sql"]["sql"] + ";\n"
+
+
+@pytest.mark.filterwarnings("ignore:.*edited by hand")
+def test_team_file_page(run):
+    text, answers, _ = run("team-file.md")
+    keys = [*json.loads(Path("team.json").read_bytes()), *(key.name for key in fields(Feature))]
+    assert [key for key in keys if f"`{key}`" not in text] == []
+    assert answers["evaluate"]["team"]["edited"]
