@@ -78,7 +78,8 @@ class Team:
     conditions
         The costs and limits that the team was chosen under.
     trained_on, trained_cases
-        The fingerprint of the instance that chose the team, and its number of cases.
+        The fingerprint of the instance that chose the team, and its number of cases. The second
+        serves `drift` where the leaves have no counts.
     action_values
         The actions in the log's own type. None if only their names are known.
     scoring
@@ -255,6 +256,14 @@ class Team:
         ----------
         path
             The file to write. It is replaced whole, or not at all.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> import lcp_mip
+        >>> team = lcp_mip.solve(lcp_mip.read_instance("instances/tiny.csv")).team
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     team.save(f"{folder}/team.json")
         """
         late_bound("io.teams:save_team")(self, path)
 
@@ -280,7 +289,8 @@ class Team:
         return pd.array(values, dtype="str") if named else pd.array(values)
 
     def _drift(self, cases: pd.DataFrame, decisions: Decisions) -> list[Drift]:
-        count, trained = len(cases), self.trained_cases
+        recorded = [leaf.cases or 0 for leaf in leaves(self.gate or self.router or self.policy)]
+        count, trained = len(cases), sum(recorded) or self.trained_cases
         if not count or not trained:
             return []
         shares = [

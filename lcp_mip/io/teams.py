@@ -15,7 +15,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, Kind, text_of
 from lcp_mip.core.names import position
 from lcp_mip.core.options import Conditions
-from lcp_mip.core.rules import Role, feature_names, leaves
+from lcp_mip.core.rules import Role, feature_names
 from lcp_mip.core.team import EDITED, Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
@@ -60,10 +60,13 @@ def load_team(path: str | PathLike[str]) -> Team:
 
     Examples
     --------
+    >>> import tempfile
     >>> import lcp_mip
-    >>> team = lcp_mip.load_team("tests/io/data/teams-v1/humans.json")
-    >>> team.humans
-    ('Ann', 'Bo')
+    >>> team = lcp_mip.solve(lcp_mip.read_instance("instances/tiny.csv")).team
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     team.save(f"{folder}/team.json")
+    ...     lcp_mip.load_team(f"{folder}/team.json") == team
+    True
     """
     try:
         with Path(path).expanduser().open("rb") as file:
@@ -126,11 +129,9 @@ def team_from_dict(values: Any) -> Team:
 
 
 def _from_version_1(team: Team) -> Team:
-    """Version 1 is version 2 with fewer keys. What drift is measured against can be worked out."""
-    counts = [leaf.cases for leaf in leaves(team.gate or team.router or team.policy)]
+    """Version 1 is version 2 with fewer keys. Of the shares of gaps, it knew only those of 0."""
     features = tuple(replace(f, gaps=0.0) if f.complete else f for f in team.features)
-    trained = None if None in counts else sum(filter(None, counts))
-    return replace(team, features=features, trained_cases=trained)
+    return replace(team, features=features)
 
 
 def _read_team(file: Entry, changed: bool) -> Team:

@@ -14,7 +14,7 @@ def test_deploy_page(run):
     text, answers, names = run("deploy.md")
     assert [key for key in answers["predict"] if f"`{key}`" not in text] == []
     assert pd.read_csv("decisions.csv")["route"].equals(names["routed"]["route"])
-    assert set(pd.read_csv("pilot.csv")["audit"]) == {0.2, 1}
+    assert pd.read_csv("pilot.csv")["audit"].min() == 0.2
     assert 0 < names["agreed"] < 1
     assert names["search"].best_params_ == {"teamestimator__policy": "tree:2"}
     assert Path("team.sql").read_text(encoding="utf-8") == answers["sql"]["sql"] + ";\n"

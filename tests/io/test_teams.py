@@ -114,7 +114,6 @@ def test_solved_teams_of_version_1_open_whole_and_decide_as_they_did(name):
     assert all(feature.items() >= before.items() for feature, before in pairs)
     assert (team.trained_on, team.edited) == (old["trained_on"], False)
     assert all(leaf.value is not None for leaf in leaves(team.policy))
-    assert team.trained_cases == len(instance)
     assert team.drift(instance) == [] != team.drift(instance.features.assign(dose=None, town=None))
 
     decisions = team.predict(instance).fillna("")
