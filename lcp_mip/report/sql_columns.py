@@ -4,8 +4,10 @@ Dates and durations are taken apart as text. Each database has its own ideas of 
 intervals, but all of them write these values in nearly the same way.
 """
 
+import math
 import unicodedata
 from collections.abc import Collection
+from itertools import product
 from string import ascii_lowercase, ascii_uppercase
 
 from sqlglot import exp
@@ -17,6 +19,7 @@ from lcp_mip.report.sql_steps import Sql, Steps, case, sql, text
 ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-2]?[0-9]?[0-9])?$"
 _CONTROLS, _SPACES = "\t\n\r", "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
+_MOST_MIXED = 16  # mixtures of letter case that are listed for one level
 _EXACT_COLLATIONS = {"sqlite": "BINARY", "mysql": "utf8mb4_bin"}
 _LOSSY_TEXT = ("sqlite", "snowflake")  # these drop digits when they turn a float into text
 _DAYS = {"year": 360, "mon": 30, "day": 1}  # as DuckDB and PostgreSQL compare intervals
@@ -202,7 +205,10 @@ def _key_forms(level: str) -> list[str]:
     """
     key = level_key(level)
     spaced = " ".join(level.replace("_", " ").split())
-    cased = (spaced, key, spaced.lower(), spaced.upper(), key.title(), key.capitalize())
+    cased = [spaced, key, spaced.lower(), spaced.upper(), key.title(), key.capitalize()]
+    letters = [{letter} if letter.isascii() else {letter, letter.upper()} for letter in key]
+    if math.prod(map(len, letters)) <= _MOST_MIXED:
+        cased += map("".join, product(*letters))
     encoded = {unicodedata.normalize(form, word) for word in cased for form in ("NFC", "NFD")}
     lowered = {form for word in encoded for form in (word.lower(), word.translate(ASCII_LOWER))}
     return sorted(form for form in lowered if level_key(form) == key)

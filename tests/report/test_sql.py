@@ -162,6 +162,7 @@ BANDS = pd.Categorical(["mid"], ["low", "mid", "high"], ordered=True)
         ([True], AtMost("x", 0.5), ["FALSE", "0"], ["True", "1", "", "NA"]),
         (["Köln", "Oslo"], Equals("x", "Köln"), ["KÖLN", "Ko\u0308ln", "KO\u0308LN"], ["Koln"]),
         (["Ko\u0308ln", "Oslo"], Equals("x", "Ko\u0308ln"), ["Köln"], ["Koln"]),
+        (["São Tomé", "Oslo"], Equals("x", "São Tomé"), ["SÃO tomé", "são TOMÉ"], ["Sao Tome"]),
         (["Москва", "Oslo"], Equals("x", "Москва"), ["МОСКВА", "москва"], ["Минск"]),
         (["Oslo", "NA"], Equals("x", "Oslo", missing=True), ["?", "null", ""], ["NA", "Rome"]),
         (["a", "A"], Equals("x", "a"), ["a"], ["A"]),
