@@ -25,4 +25,4 @@ def test_team_file_page(run):
     text, answers, _ = run("team-file.md")
     keys = [*json.loads(Path("team.json").read_bytes()), *(key.name for key in fields(Feature))]
     assert [key for key in keys if f"`{key}`" not in text] == []
-    assert answers["evaluate"]["team"]["edited"]
+    assert answers["predict"]["edited"] and answers["predict"]["routes"].keys() == {"ai", "human"}
