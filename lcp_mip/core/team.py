@@ -289,8 +289,9 @@ class Team:
         return pd.array(values, dtype="str") if named else pd.array(values)
 
     def _drift(self, cases: pd.DataFrame, decisions: Decisions) -> list[Drift]:
-        recorded = [leaf.cases or 0 for leaf in leaves(self.gate or self.router or self.policy)]
-        count, trained = len(cases), sum(recorded) or self.trained_cases
+        count, first = len(cases), leaves(self.gate or self.router or self.policy)
+        recorded = [leaf.cases for leaf in first if leaf.cases is not None]
+        trained = sum(recorded) if len(recorded) == len(first) else self.trained_cases
         if not count or not trained:
             return []
         shares = [

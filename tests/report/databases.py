@@ -1,4 +1,7 @@
-"""Real databases for the tests of SQL. Each runs a query on a table that it is given."""
+"""Real databases for the tests of SQL. Each runs a query on a table that it is given.
+
+The tables are small, so their rows come back in the order in which they went in.
+"""
 
 import os
 import shutil
