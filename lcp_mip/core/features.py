@@ -20,8 +20,7 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.frames import as_frame as as_frame
-from lcp_mip.core.frames import has_names as has_names
+from lcp_mip.core.frames import as_frame
 from lcp_mip.core.times import DATE, are_durations, parse_dates, parse_durations
 
 Kind = Literal["number", "boolean", "date", "duration", "ordered", "text"]

@@ -20,7 +20,7 @@ from lcp_mip.core.features import (
 )
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.times import are_durations, parse_durations
-from lcp_mip.io.dates import date_readings, require_clear_centuries
+from lcp_mip.io.dates import date_readings, require_clear_years
 from lcp_mip.io.grid import Grid, tidy
 from lcp_mip.io.numerals import number_readings, plain_numbers
 from lcp_mip.io.reading import Reading
@@ -157,7 +157,7 @@ class ColumnReader:
                 remedy += "; if this row holds units, delete it"
             raise InputError(f"{column.place(unread)} {fault}; {remedy}")
         if kind == "date":
-            require_clear_centuries(column.texts[values.index], values)
+            require_clear_years(column.texts[values.index], values)
         return column.by_row(values)
 
     def _convention(self, k: int, column: _Column, kind: str, readings: _Readings) -> str:

@@ -46,11 +46,15 @@ def _parsed(days: pd.Series, formats: list[str]) -> pd.Series:
     return dates
 
 
-def require_clear_centuries(texts: pd.Series, dates: pd.Series) -> None:
-    """Refuses two-digit years that could lie in either century, and so lose their order."""
+def require_clear_years(texts: pd.Series, dates: pd.Series) -> None:
+    """Refuses two-digit years that could be misread, and so lose their order."""
     years = dates[~texts.str.contains(r"^[^:]*\d{4}")].dt.year
     if years.max() >= _DOUBTFUL_YEAR or years.max() - years.min() > 50:
         raise InputError(
             f"{texts[years.idxmax()]!r} could be in {years.max() - 100} or in {years.max()}; "
             "write the years with four digits"
+        )
+    if years.nunique() > 20 and years.between(2001, 2031).all() and years.max() > 2027:
+        raise InputError(  # such years look like the days of a month
+            f"{texts[years.idxmax()]!r} could begin with its year; write the years with four digits"
         )

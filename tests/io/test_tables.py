@@ -181,6 +181,7 @@ def test_values(read, content, options, expected):
         ("t.csv", "x,y\n13/02/55,a\n16/05/90,b\n", "could be in 1955 or in 2055"),
         ("t.csv", "x,y\n1-Feb-28,a\n1-Feb-75,b\n1-Feb-31,c\n", "four digits"),
         ("t.csv", "x,y\n9:05,a\n9:10,b\n9:75,c\n", "row 3: '9:75' is not a duration"),
+        ("t.csv", "x\n" + "".join(f"24-01-{k:02}\n" for k in range(1, 32)), "begin with its year"),
         ("t.dta", CSV, "damaged, or not a .dta file"),
         ("t.csv", "x,y,x\n1,2,3\n", "two columns are named 'x'"),
         ("t.csv", "x,y\na,1\nb,2\nTotal,3\n", "last row begins with 'Total'"),
