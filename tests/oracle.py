@@ -126,7 +126,7 @@ def rewards(data, cost=0.0, **_):
 
 
 def by_decision(data, ai=0.0, human=0.0, fixed=0.0):
-    """(cases, actions + humans). A gated case counts its kept action's `fixed`, whoever is asked."""
+    """(cases, actions + humans). A gated case counts `fixed` under every decision."""
     ai, fixed = (np.zeros(data.gamma.shape) + part for part in (ai, fixed))
     table = np.hstack([ai, np.zeros(data.human.shape) + human])
     if data.gated is not None:

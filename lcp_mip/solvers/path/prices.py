@@ -103,7 +103,7 @@ class Relaxation:
         penalty = self.problem.penalty + float(prices @ self.least_split_use)
         problem = replace(self.problem, penalty=penalty)
         task, quantum = task_of(problem, loss - least[:, None], self.kept)
-        return Priced(task, quantum, float(least.sum() - prices @ self.limits))
+        return Priced(task, quantum, float(least.sum() - prices @ self.limits), prices)
 
 
 class Priced(NamedTuple):
@@ -112,6 +112,7 @@ class Priced(NamedTuple):
     task: Task
     quantum: float
     offset: float
+    prices: Floats
 
     def lower_bound(self, loss: float) -> float:
         """A feasible team with this loss in the task has at least this loss in the problem."""

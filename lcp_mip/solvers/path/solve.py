@@ -109,9 +109,10 @@ class _Path:
         if team.feasible and team.loss < self._best.loss:
             self._best = Incumbent(team.loss, (0,), 0, team.router, team.policy)
 
-    def _learn(self, router: Plan, policy: Plan) -> None:
+    def _learn(self, router: Plan, policy: Plan) -> Known:
         self._planes.add(team := self._relaxation.known(router, policy))
         self._offer(team)
+        return team
 
     def _report(self, phase: str) -> Callable[[NodeQueue], None]:
         def report(queue: NodeQueue) -> None:
@@ -141,7 +142,9 @@ class _Path:
             self._lower_bound = max(self._lower_bound, lower_bound) if full else self._lower_bound
             if (winner := queue.best[0]).router is None or highest >= self._relaxation.worst_loss:
                 break
-            self._learn(winner.router, policy_of(winner, task))
+            team = self._learn(winner.router, policy_of(winner, task))
+            if full and team.feasible and not priced.prices.any() and not queue.open:
+                self._lower_bound = math.inf  # the best of all teams keeps the rows
             self._routers = [*(r for r in self._routers if r != winner.router), winner.router]
         if not full and not self._over:  # a good feasible team, in case time runs out later
             smaller = best._replace(task=best.task.at_depths(router, policy))
