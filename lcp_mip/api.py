@@ -277,9 +277,12 @@ def solve(
     >>> result.status, round(result.value, 3)
     ('optimal', 3.417)
     """
-    from lcp_mip.solving.solve import solve as solve_instance
+    options = CertifyOptions.of(_given(solve, locals()))
+    if options.certify:
+        from lcp_mip.validation.fitting.certificate import solve_and_certify as solve_instance
+    else:
+        from lcp_mip.solving.solve import solve as solve_instance
 
-    options = SolveOptions.of(_given(solve, locals()))
     return solve_instance(instance, options, Clock(options.time_limit, options.progress))
 
 
