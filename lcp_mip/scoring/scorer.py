@@ -18,7 +18,7 @@ from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, model_inputs, outcome_of
 from lcp_mip.scoring.options import MAX_HIDDEN
 from lcp_mip.scoring.overlap import clip_floors, support_cutoffs, untried_regions
-from lcp_mip.scoring.staff_test import LEVEL, Evidence, staff_evidence
+from lcp_mip.scoring.staff_test import LEVEL, Evidence, staff_evidence, strongest
 from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
 
 _STRENGTHS = (1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)  # that "auto" chooses among
@@ -250,18 +250,17 @@ class Scorer:
         evidence = staff_evidence(log, self._check)
         if not evidence:
             return replace(found, reason="their choices are too alike, or too few, to compare")
-        strongest = min(evidence, key=lambda each: each.p_value)
-        p_value = min(1.0, len(evidence) * strongest.p_value)
+        first, p_value = strongest(evidence)
         found = replace(
             found,
             tested=True,
             detected=p_value < LEVEL,
-            action=log.actions[strongest.action],
+            action=log.actions[first.action],
             p_value=p_value,
             uneven=self._dealt_unevenly(),
         )
         if found.detected and not found.given:
-            return replace(found, strength=self._strength_for(strongest))
+            return replace(found, strength=self._strength_for(first))
         return found
 
     def _strength_for(self, evidence: Evidence) -> float:

@@ -84,6 +84,12 @@ def staff_evidence(log: Log, check: Callable[[], None]) -> list[Evidence]:
     return found
 
 
+def strongest(evidence: list[Evidence]) -> tuple[Evidence, float]:
+    """The action with the strongest evidence, and a p-value that allows for having chosen it."""
+    first = min(evidence, key=lambda each: each.p_value)
+    return first, min(1.0, len(evidence) * first.p_value)
+
+
 def _leniency(surplus: Floats, log: Log) -> tuple[Floats, NDArray[np.bool_]]:
     """(humans, actions): how much more often than is usual for their cases people take an action.
 
