@@ -27,6 +27,7 @@ def command(log: Path, options: dict[str, Any], output: Path, as_json: bool) -> 
     Examples:
       lcp-mip score log.csv --action treatment --reward died --good No -o instance.csv
       lcp-mip score log.csv --action offer --reward profit --human agent -o instance.csv
+      lcp-mip score log.csv --action ann,bob --label diagnosis -o instance.csv
     """
     ScoreOptions(**options)  # a bad option fails before a large file is read
     outputs.check_paths([output], [log])

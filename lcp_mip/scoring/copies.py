@@ -7,6 +7,7 @@ from lcp_mip.core.arrays import Positions
 
 _UNLIKELY = 0.01  # the expected number of rows like a given one, were the columns independent
 _MARGIN = 5  # times as many repeats as chance would give
+_FEWEST = 5  # repeats; fewer may be chance, and do no harm
 
 
 def copy_groups(before: pd.DataFrame, after: pd.DataFrame) -> Positions | None:
@@ -19,20 +20,24 @@ def copy_groups(before: pd.DataFrame, after: pd.DataFrame) -> Positions | None:
     """
     alike = _row_numbers(before)
     rows = _row_numbers(after.assign(alike=alike))
-    repeated = np.bincount(rows)[rows] > 1
-    if not repeated.any():
+    if len(rows) - rows.max() - 1 < _FEWEST:
         return None
     log_chance = np.zeros(len(rows))
     for _, column in (*before.items(), *after.items()):
-        codes = pd.factorize(column, use_na_sentinel=False)[0]
-        log_chance += np.log(np.bincount(codes)[codes] / len(rows))
+        log_chance += np.log(_sizes(pd.factorize(column, use_na_sentinel=False)[0]) / len(rows))
     rare = log_chance < np.log(_UNLIKELY / len(rows))
-    distinct = len(np.unique(rows[rare]))
-    repeats, differing = rare.sum() - distinct, distinct - len(np.unique(alike[rare]))
-    same_sequel = ((np.bincount(_row_numbers(after)) / len(rows)) ** 2).sum()
-    if repeats * (1 - same_sequel) <= _MARGIN * (differing + 1) * same_sequel:
+    if rare.sum() - len(np.unique(rows[rare])) < _FEWEST:
+        return None
+    equal, differing = (_sizes(rows) - 1)[rare].sum(), (_sizes(alike) - _sizes(rows))[rare].sum()
+    chance = _sizes(_row_numbers(after))[rare].mean() / len(rows)  # that the same follows in two
+    if equal * (1 - chance) <= _MARGIN * differing * chance:
         return None
     return pd.factorize(np.where(rare, rows, -1 - np.arange(len(rows))))[0]
+
+
+def _sizes(groups: Positions) -> Positions:
+    """Per row, the size of its group."""
+    return np.bincount(groups)[groups]
 
 
 def _row_numbers(table: pd.DataFrame) -> Positions:

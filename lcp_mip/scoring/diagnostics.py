@@ -47,12 +47,13 @@ class Diagnostics:
 
     `odds_shift` is the median factor by which the confounders move the logged action's odds.
     `predictors` are the confounders that alone explain most of the reward, with that share.
-    Nothing was `modelled` if every action's reward is known.
+    A `negated` reward is minus the outcome. Nothing was `modelled` if every reward is known.
     """
 
     cases: int
     reward: str
     reward_meaning: str
+    negated: bool
     estimator: str
     modelled: bool
     confounders: tuple[str, ...]
@@ -107,6 +108,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         cases=len(log),
         reward=described.name,
         reward_meaning=described.meaning,
+        negated=described.minimize and not described.costed,
         estimator=log.options.estimator,
         modelled=bool(log.estimated.any()),
         confounders=confounders + ((human,) if human else ()),
@@ -183,6 +185,8 @@ def _unfamiliar_cases(scorer: Scorer) -> tuple[str, ...]:
 def _strongest_predictors(log: Log) -> dict[str, float]:
     rows = np.flatnonzero(log.informative)
     reward, action = log.reward[rows], log.action[rows]
+    if log.options.label is not None:  # the question is then what gives the label away
+        reward, action = log.certain[rows, 0] - log.certain[rows, 1], np.zeros_like(action)
     within_action = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
     shares = strongest_columns(log.confounders, rows, within_action, _PREDICTORS)
     return {name: share for name, share in shares.items() if share >= 0.001}

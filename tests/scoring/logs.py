@@ -28,6 +28,22 @@ def habit_log(cases=2000, seed=0, exceptions=0):
     return pd.DataFrame({"x": x, "z": z, "action": action, "reward": reward})
 
 
+def lending_log(cases=4000, seed=0, insight=2.0, skill=0.0):
+    """Officers differ in leniency. Where x > 0 they act, with `insight`, on an unrecorded signal.
+
+    Elsewhere a loan earns the sign of z, which the strict officers heed with `skill`.
+    """
+    rng = np.random.default_rng(seed)
+    x, z, signal = rng.normal(size=(3, cases))
+    officer = rng.integers(4, size=cases)
+    odds = 1.2 * (officer - 1.5) + insight * np.sign(signal) * (x > 0) + skill * z * (officer < 2)
+    approved = rng.random(cases) < 1 / (1 + np.exp(-odds))
+    profit = np.where(x > 0, 1.5 * signal, np.sign(z)) + rng.normal(0, 0.3, cases)
+    action = np.where(approved, "approve", "decline")
+    columns = {"x": x, "z": z, "who": officer, "action": action, "reward": approved * profit}
+    return pd.DataFrame(columns)
+
+
 def staff_log(cases=3000, seed=0):
     """Ann is right in 90% of cases and Bob in 60%, but Ann gets most of the poorly paid ones."""
     rng = np.random.default_rng(seed)

@@ -6,7 +6,6 @@ import pytest
 
 from lcp_mip import InputError, cross_fit
 from lcp_mip.scoring.cross_fitting import read_log, score
-from lcp_mip.scoring.scorer import log_folds
 from tests.scoring.logs import COLUMNS, QUICK, staff_log, step_log
 
 LOG = step_log(200)
@@ -49,6 +48,7 @@ def test_weights_clusters_ids_and_costs_are_carried_and_never_features():
         ("customer_id", np.arange(200) % 50 * 7919),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The two models do not get")
 def test_an_id_is_never_a_feature_unless_named(name, values):
     table = LOG.assign(**{name: values})
     with pytest.warns(UserWarning, match=f"looks like an id: '{name}'"):
@@ -120,13 +120,13 @@ def test_a_pool_that_is_too_small_takes_in_the_next_person():
 def test_a_rare_action_is_in_every_fold():
     table = LOG.assign(action=["rare"] * 5 + list(LOG["action"][5:]))
     for seed in range(5):
-        assert sorted(log_folds(read_log(table, **COLUMNS), seed)[:5]) == [0, 1, 2, 3, 4]
+        assert sorted(read_log(table, **COLUMNS).folds(seed)[:5]) == [0, 1, 2, 3, 4]
     assert cross_fit(table, **COLUMNS).actions == ("rare", "treat", "wait")
 
 
 def test_a_cluster_stays_in_one_fold():
     shop = np.arange(200) // 7
-    folds = log_folds(read_log(LOG.assign(shop=shop), cluster="shop", **COLUMNS), 0)
+    folds = read_log(LOG.assign(shop=shop), cluster="shop", **COLUMNS).folds(0)
     assert pd.Series(folds).groupby(shop).nunique().max() == 1
     assert set(folds) == {0, 1, 2, 3, 4}
 
@@ -164,3 +164,24 @@ def first_is(column, value):
 def test_bad_input_names_its_cause(table, options, cause):
     with pytest.raises(InputError, match=cause):
         cross_fit(table, **(QUICK | options))
+
+
+@pytest.mark.parametrize("values", [(0, 1), (False, True), (0.5, 2.0), ("01", "02")])
+def test_actions_keep_the_logs_type_in_a_frame_and_a_file(values, tmp_path):
+    table = LOG.assign(action=[values[k % 2] for k in range(200)])
+    table.to_csv(tmp_path / "log.csv", index=False)
+    for source in (table, tmp_path / "log.csv"):
+        found = cross_fit(source, **QUICK).action_values
+        assert found == values and type(found[0]) is type(values[0])
+
+
+@pytest.mark.parametrize("marker", ["NA", ".", "\\N"])
+def test_a_gap_marker_is_no_action(marker):
+    with pytest.raises(InputError, match="row 1: the action is empty"):
+        read_log(LOG.assign(action=[marker] * 20 + ["0", "1"] * 90), **COLUMNS)
+
+
+def test_carrying_a_column_changes_none_of_its_roles():
+    log = read_log(LOG.assign(later=1), exclude="later", carry=["case:x", "later"], **COLUMNS)
+    assert list(log.cases) == ["case:x", "case:later"]
+    assert list(log.features) == list(log.confounders) == ["x", "z"]

@@ -16,7 +16,7 @@ from lcp_mip.paper.stylized import stylized_population
 from lcp_mip.scoring.cross_fitting import read_log, score
 from lcp_mip.scoring.models.blending import calibration
 from lcp_mip.scoring.models.sample import Sample
-from lcp_mip.scoring.scorer import Scorer, log_folds
+from lcp_mip.scoring.scorer import Scorer
 from tests.scoring.logs import COLUMNS, QUICK, staff_log, step_log
 
 RHC = Path(__file__).parents[3] / "shared" / "data" / "rhc.csv.gz"
@@ -46,7 +46,7 @@ def test_scores_equal_their_formula(estimator, actions):
     log = step_log(300)
     arm = np.random.default_rng(1).integers(actions, size=300)
     log["action"] = arm
-    folds = log_folds(read_log(log, **PLAIN), 0)
+    folds = read_log(log, **PLAIN).folds(0)
     instance = cross_fit(log, estimator=estimator, **PLAIN)
     expected = plain_scores(log[["x", "z"]].to_numpy(), arm, log["reward"].values, folds, estimator)
     assert instance.actions == ("0", "1", "2")[:actions]
@@ -57,7 +57,7 @@ def test_scores_equal_their_formula(estimator, actions):
 def test_each_persons_reward_equals_its_formula():
     log = staff_log(400)
     log["who"] = np.random.default_rng(2).choice(["Ann", "Bob"], 400)
-    folds = log_folds(read_log(log, human="who", **PLAIN), 0)
+    folds = read_log(log, human="who", **PLAIN).folds(0)
     person = (log["who"] == "Bob").to_numpy(dtype=int)
     expected = plain_scores(log[["x", "z"]].to_numpy(), person, log["reward"].values, folds)
     np.testing.assert_allclose(cross_fit(log, human="who", **PLAIN).human, expected, atol=1e-7)
@@ -107,7 +107,7 @@ def test_a_fixed_teams_estimate_is_unbiased_unless_both_models_are_wrong(wrong):
 @pytest.mark.parametrize("model", ["linear", "boosting"])
 def test_a_cases_reward_reaches_no_model_of_its_own_fold(model):
     log = step_log(300)
-    folds = log_folds(read_log(log, **COLUMNS), 0)
+    folds = read_log(log, **COLUMNS).folds(0)
     changed = log.assign(reward=log["reward"] + 100 * (folds == 0))
     options = QUICK | {"estimator": "dm", "reward_model": model}
     first, second = (cross_fit(each, **options).gamma for each in (log, changed))
