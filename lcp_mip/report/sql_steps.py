@@ -44,7 +44,7 @@ class Steps:
 
     def __init__(self, table: exp.Table, dialect: str) -> None:
         self.dialect, self._table = dialect, table
-        self._layers: list[list[Sql]] = [[]]
+        self._layers: list[dict[str, Sql]] = [{}]
         self._layer_of: dict[str, int] = {}
         self._pasted_size: dict[str, int] = {}
 
@@ -56,7 +56,7 @@ class Steps:
     def let(self, hint: str, value: Sql | str) -> str:
         """The name of a new step: an expression, or a template, over earlier steps."""
         found = sql(value) if isinstance(value, str) else value
-        earlier = (self._layer_of[column.name] for column in found.find_all(exp.Column))
+        earlier = (self._layer_of[name] for name in _steps_in(found))
         return self._add(hint, found, 1 + max(earlier, default=0))
 
     def number(self, value: float) -> Sql:
@@ -77,19 +77,21 @@ class Steps:
 
     def query(self, outputs: Mapping[str, Sql]) -> str:
         """The text of the query that gives these columns."""
-        source: Sql = exp.alias_(self._table, "t", table=True)
-        pasted = sum(map(self._size, outputs.values()))
-        subqueries = []
-        for k, layer in enumerate(self._layers):
-            columns = [exp.Star(), *layer] if k else layer or [sql("1 AS one")]
-            name, subquery = f"lcp_mip_{k + 1}", exp.Select(expressions=columns).from_(source)
-            if pasted > _MOST_PASTED.get(self.dialect, math.inf):
-                subquery.limit(_NO_LIMIT, copy=False).offset(0, copy=False)
-            subqueries.append((name, subquery))
-            source = exp.table_(name)
+        limited = sum(map(self._size, outputs.values())) > _MOST_PASTED.get(self.dialect, math.inf)
         shown = [exp.alias_(value, name, quoted=True) for name, value in outputs.items()]
-        query = exp.Select(expressions=shown).from_(source, copy=False)
-        for name, subquery in subqueries:
+        query = reader = exp.Select(expressions=shown)
+        subqueries = {}
+        for k in reversed(range(len(self._layers))):
+            # Only what is still needed is passed on, since a query can have only so many columns.
+            own, needed = self._layers[k], dict.fromkeys(_steps_in(reader))
+            columns = [exp.alias_(own[n], n) if n in own else exp.column(n) for n in needed]
+            name = f"lcp_mip_{k + 1}"
+            reader.from_(name, copy=False)
+            subqueries[name] = reader = exp.Select(expressions=columns or [sql("1 AS one")])
+            if limited:
+                reader.limit(_NO_LIMIT, copy=False).offset(0, copy=False)
+        reader.from_(exp.alias_(self._table, "t", table=True), copy=False)
+        for name, subquery in reversed(subqueries.items()):
             query.with_(name, subquery, copy=False)
         written = query.sql(self.dialect, pretty=True, max_text_width=90)
         self._require_intact(query, written)
@@ -101,14 +103,14 @@ class Steps:
         name = f"{stem}_{len(self._layer_of) + 1}"
         self._layer_of[name], self._pasted_size[name] = layer, self._size(value)
         if layer == len(self._layers):
-            self._layers.append([])
-        self._layers[layer].append(exp.alias_(value, name, copy=False))
+            self._layers.append({})
+        self._layers[layer][name] = value
         return name
 
     def _size(self, value: Sql) -> int:
         """The nodes of an expression, with its steps pasted in."""
-        steps = (node.name for node in value.find_all(exp.Column) if not node.table)
-        return sum(1 for _ in value.walk()) + sum(self._pasted_size[name] for name in steps)
+        pasted = sum(self._pasted_size[name] for name in _steps_in(value))
+        return pasted + sum(1 for _ in value.walk())
 
     def _require_intact(self, query: Sql, written: str) -> None:
         """Every name and text must come back whole when the query is read in its dialect."""
@@ -119,6 +121,11 @@ class Steps:
             substituted = self.dialect == "spark" and "${" in value  # even inside quotes
             if "\0" in value or substituted or value not in tokens:
                 raise InputError(f"{self.dialect}'s SQL cannot hold {value!r} as text; rename it")
+
+
+def _steps_in(value: Sql) -> list[str]:
+    """The names of the steps that an expression reads, with repeats."""
+    return [node.name for node in value.find_all(exp.Column, bfs=False) if not node.table]
 
 
 def _read_by_sqlite(literal: str) -> float:

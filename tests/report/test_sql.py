@@ -266,6 +266,14 @@ def test_a_column_of_actions(database, actions, training, cells, unknown):
         team.predict(table)
 
 
+def test_a_wide_sum_leaves_room_under_the_databases_limits_on_columns():
+    table = pd.DataFrame(np.zeros((1, 10))).add_prefix("c")
+    team = team_of(table, stump(SumAtMost(tuple(Term(name, 0.5) for name in table), 0.0)))
+    selects = list(sqlglot.parse_one(to_sql(team), "sqlite").find_all(exp.Select))
+    assert not any(select.is_star for select in selects)
+    assert max(len(select.selects) for select in selects) == 20
+
+
 def test_kept_columns_come_through_unchanged(database):
     table = pd.DataFrame({"i'd": ["p", "q"], "x": ["007", "9"]})
     team = team_of(pd.DataFrame({"x": [1, 2]}), stump(AtMost("x", 8.0)))
