@@ -61,9 +61,13 @@ def parse_durations(texts: pd.Series) -> pd.Series:
         texts = texts.str.replace(form, plain, regex=True)
     on_clock = texts.str.contains(":")
     seconds = pd.concat([_clock_seconds(texts[on_clock]), _counted_seconds(texts[~on_clock])])
-    seconds = seconds.reindex(texts.index)
+    return from_seconds(seconds.reindex(texts.index))
+
+
+def from_seconds(seconds: pd.Series) -> pd.Series:
+    """Durations to the microsecond; missing where one is too long for that."""
     microseconds = (seconds.where(seconds.abs() < _MAX_SECONDS) * 1e6).round()
-    return pd.Series(microseconds.to_numpy().astype("timedelta64[us]"), texts.index)
+    return pd.Series(microseconds.to_numpy().astype("timedelta64[us]"), seconds.index)
 
 
 def are_durations(texts: pd.Series) -> bool:
@@ -74,9 +78,9 @@ def are_durations(texts: pd.Series) -> bool:
 
 def named_groups(texts: pd.Series, pattern: str) -> pd.DataFrame:
     """What `texts.str.extract` gives for a whole match, several times faster."""
-    found = pc.extract_regex(pa.array(texts), f"^(?:{pattern})$")
-    groups = pa.Table.from_struct_array(found).to_pandas().set_axis(texts.index)
-    return groups.mask(groups == "")
+    found = pc.extract_regex(pa.array(texts).cast(pa.string()), f"^(?:{pattern})$")
+    groups = pa.table(found.flatten(), [group.name for group in found.type]).to_pandas()
+    return groups.mask(groups == "").set_axis(texts.index)
 
 
 def _clock_seconds(texts: pd.Series) -> pd.Series:

@@ -196,7 +196,7 @@ class ColumnReader:
 
 def _likely_kind(texts: pd.Series, counts: np.ndarray) -> tuple[str, _Readings] | None:
     """The kind of most cells, unless the others are too regular to be slips."""
-    with_digits = counts[texts.str.contains(r"\p{Nd}")].sum()
+    with_digits = counts[texts.str.contains("[0-9０-９]")].sum()
     if with_digits <= counts.sum() / 2 or texts.str.contains(_CODE).any():
         return None
     for kind, reader in _READERS.items():

@@ -212,7 +212,7 @@ def _for_text(column: pd.Series) -> pa.Array:
         return pa.array(texts).cast(pa.large_string())
     if kind == "duration":
         seconds = pd.Series(numbers(as_kind(column, kind)))
-        return pa.array(seconds.map(duration_text, na_action="ignore").astype("str"), pa.string())
+        return pa.array(seconds.map(duration_text, na_action="ignore").astype("str")).cast("string")
     if kind == "date":
         dates = as_kind(column, "date")
         for unit, stored in (("D", pa.date32()), ("s", pa.timestamp("s"))):

@@ -11,14 +11,13 @@ import pandas as pd
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, as_ordered
+from lcp_mip.core.times import from_seconds
 from lcp_mip.io.endings import STATISTICAL
 
 _CONVERSION = {
     "ignore_metadata": True,  # an index that pandas saved stays a column
     "integer_object_nulls": True,
     "date_as_object": False,
-    "split_blocks": True,  # with the next, no second copy is held
-    "self_destruct": True,
 }
 
 
@@ -60,7 +59,7 @@ def read_typed(
         elif int in map(type, first):
             table[name] = table[name].astype("Int64" if name in exact else "float64")
         elif bytes in map(type, first) and name in _intervals(path):
-            table[name] = pd.to_timedelta(table[name].map(_seconds, na_action="ignore"), unit="s")
+            table[name] = from_seconds(table[name].map(_seconds, na_action="ignore"))
     return table[[name for name in columns if name in table]]
 
 
@@ -90,7 +89,7 @@ def _labelled_table(path: Path, encoding: str | None) -> pd.DataFrame:
     times = [name for name in table.columns if datetime.time in map(type, table[name].dropna()[:1])]
     if times and path.suffix.lower() != ".dta":
         seconds, _ = _read_statistical(path, usecols=times, disable_datetime_conversion=True)
-        table[times] = seconds[times].apply(pd.to_timedelta, unit="s")
+        table[times] = seconds[times].apply(from_seconds)
     return table
 
 

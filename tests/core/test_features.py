@@ -51,7 +51,7 @@ def test_an_array_cannot_shift_columns_that_count_from_one():
 @pytest.mark.parametrize(
     ("values", "kind", "expected"),
     [
-        (pd.to_timedelta([90, None, -1.5], unit="s"), "duration", [90, np.nan, -1.5]),
+        (pd.to_timedelta(["90s", None, "-1.5s"]), "duration", [90, np.nan, -1.5]),
         ([datetime.time(0, 1, 30), None, datetime.time(23)], "duration", [90, np.nan, 82_800]),
         ([datetime.timedelta(days=200_000), pd.NaT], "duration", [1.728e10, np.nan]),
         (pd.PeriodIndex(["1970-02", None, "1969-12"], freq="M"), "date", [31, np.nan, -31]),

@@ -23,7 +23,7 @@ def test_round_trip_keeps_every_kind(tmp_path, ending):
             "region": ["?", "null", "EU"],
             "season": ["2024-02-01", "2024-03-01", "2024-03-01"],
             "shift": ["08:00", "16:00", None],
-            "wait": pd.to_timedelta([-1.5, None, 10**6], unit="s"),
+            "wait": pd.to_timedelta(["-1.5s", None, "300h"]),
             "band": pd.Categorical(["low", None, "high"], ["low", "mid", "high"], ordered=True),
             "size": pd.Categorical(["10", "02", "10"], ["10", "02"], ordered=True),
             "third": pd.qcut([1, 2, 3], 3),

@@ -287,7 +287,7 @@ def test_a_header_alone_is_a_table_without_rows(read, content):
 
 TIMES = pd.DataFrame(
     {
-        "wait": pd.to_timedelta([90.5, None, 200_000], unit="s"),
+        "wait": pd.to_timedelta(["90.5s", None, "55h"]),
         "hour": [datetime.time(9, 30), datetime.time(0), None],
         "month": pd.PeriodIndex(["2023-12", "2024-01", None], freq="M"),
         "quarter": pd.PeriodIndex(["2023Q4", None, "2024Q1"], freq="Q"),
