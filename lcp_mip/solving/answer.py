@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.clock import Clock
@@ -69,9 +68,7 @@ def _annotated(team: Team, instance: Instance, decisions: Decisions, scored: Ass
     A mean of scores can stray outside the range of the logged rewards, which no true mean does.
     """
     cases, weight = team.read(instance, warn=False), instance.weight
-    logged = instance.cases.get("case:reward", pd.Series())
-    logged = pd.to_numeric(logged, errors="coerce").dropna()
-    lowest, highest = (logged.min(), logged.max()) if len(logged) else (-np.inf, np.inf)
+    lowest, highest = (instance.scoring or {}).get("reward_range", (-np.inf, np.inf))
 
     def described(rule: Rule | None, reached: NDArray[np.bool_], acts: bool) -> Any:
         if rule is None:

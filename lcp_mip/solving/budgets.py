@@ -2,57 +2,84 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from lcp_mip.core.clock import Clock
-from lcp_mip.core.constraints import TOLERANCE, deferral_share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Solution
 from lcp_mip.solvers.search.search import progress, search, solution_of
 from lcp_mip.solvers.search.task import task_of
+from lcp_mip.solving.grids import AUTO_SECONDS, affordable_grid
 from lcp_mip.solving.setup import Setup
-from lcp_mip.solving.solve import require_instance, runner_for, solved
+from lcp_mip.solving.solve import require_instance, run_within_budget, solved
+
+_CAPPED_SHARE = 1 / 20  # of the budget for one search: caps take several each
 
 
 def solve_budgets(
-    instance: Instance, budgets: Sequence[float], options: SolveOptions, clock: Clock
+    instance: Instance,
+    budgets: Sequence[float],
+    options: SolveOptions,
+    clock: Clock,
+    action: str | None = None,
 ) -> list[Result]:
-    """What `solve` gives with each budget as `max_deferral`. It enters `clock`, once for all."""
+    """What `solve` gives with each budget as `max_deferral`, or as the `action`'s `max_share`.
+
+    All share one set of bins. It enters `clock`, once for all.
+    """
     if not (rising := sorted(set(budgets))):
         return []
     require_instance(instance)
     if not options.policy_class.exact:
-        raise InputError("logistic keeps no deferral budget; use a tree or linear class")
+        raise InputError("logistic keeps no budget; use a tree or linear class")
+
+    def within(free: Setup, budget: float) -> Setup:
+        if action is None:
+            limit = Conditions(max_deferral=budget)
+            return free.within(limit, replace(options, max_deferral=budget))
+        caps = {**(options.max_share or {}), action: budget}
+        return free.within(Conditions(max_share={action: budget}), replace(options, max_share=caps))
+
+    def solve_all(free: Setup, runner: Runner) -> list[Result]:
+        setups = [within(free, budget) for budget in rising]
+        return _in_one_search(setups, runner) or list(_one_by_one(setups, runner))[::-1]
+
     with clock:
         free = Setup(instance, options, clock)
-        setups = [free.within(deferral_share(at_most=budget)) for budget in rising]
-        with runner_for(free, clock, rising) as runner:
-            results = _in_one_search(setups, runner) or list(_one_by_one(setups, runner))[::-1]
+        if action is not None and options.max_bins == "auto" and free.complete:
+            grid = affordable_grid(free.coding, free.problem.gain, _CAPPED_SHARE * AUTO_SECONDS)
+            free = Setup(instance, options, clock, grid)
+        results = run_within_budget(free, clock, solve_all, rising, *filter(None, [action]))
     return [results[rising.index(budget)] for budget in budgets]
 
 
 def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | None:
     """Each budget is a tier, where a stump router is searched and only it is limited."""
-    problem, options = setups[0].problem, setups[0].options
-    searched = all(c.searched for c in (options.router_class, options.policy_class) if c)
-    by_search = options.solver != "mip" and options.formulation == "path" and searched
-    if not by_search or problem.router.depth != 1 or not all(map(problem.is_routers, problem.rows)):
+    options, variants = setups[0].options, [list(islice(s.variants(), 2)) for s in setups]
+    if options.solver == "mip" or options.formulation == "flow":
+        return None
+    if len(variants[0]) > 1 or setups[0].many_levels[1]:
+        return None
+    setups = [variant for (variant,) in variants]
+    problem = setups[0].problem
+    if problem.router.depth != 1 or not all(map(problem.is_routers, problem.rows)):
         return None
     limits = [[row.limit for row in setup.problem.rows] for setup in setups]
     task, quantum = task_of(problem, -problem.gain, problem.rows, limits)
-    board = search(task, runner, progress(problem, quantum, runner, "searching"))
+    queue = search(task, runner, progress(problem, quantum, runner, "searching"))
     solutions: dict[Any, Solution] = {}
     results = []
-    for tier, (setup, find) in enumerate(zip(setups, board.best, strict=True)):
-        if board.open or find not in solutions:
-            solutions[find] = solution_of(problem, board, task, quantum, tier)
-            if (trees := solutions[find].trees) and problem.clipped(*trees):
+    for tier, (setup, best) in enumerate(zip(setups, queue.best, strict=True)):
+        if queue.open or best not in solutions:
+            solutions[best] = solution_of(problem, queue, task, quantum, tier)
+            if (trees := solutions[best].trees) and problem.clipped(*trees):
                 return None
-            results.append(setup.result(solutions[find], runner.clock, solver="search"))
+            results.append(setup.result(solutions[best], runner.clock, solver="search"))
         else:
             results.append(_moved(results[-1], setup))
     return results
@@ -62,9 +89,8 @@ def _one_by_one(setups: Sequence[Setup], runner: Runner) -> Iterator[Result]:
     """From the largest budget down: an optimum that keeps a smaller budget is optimal there too."""
     result = None
     for setup in reversed(setups):
-        budget = setup.options.max_deferral or 0.0
         settled = result and result.status in ("optimal", "infeasible")
-        if result and settled and (result.deferral_rate or 0.0) <= budget + TOLERANCE:
+        if result and settled and all(use.met for use in _moved(result, setup).uses):
             result = _moved(result, setup)
         else:
             result = solved(setup, runner, explain=False)

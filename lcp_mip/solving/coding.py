@@ -1,202 +1,155 @@
-"""From rule classes to code columns: their size, the bins they can afford, and the codes."""
+"""From rule classes to code columns, and what it costs to search them."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from lcp_mip.core import limits
-from lcp_mip.core.classes import Linear, RuleClass, Trees
+from lcp_mip.core.classes import RuleClass, Trees
 from lcp_mip.core.clock import never_stop
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import is_text
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.solvers.codes.axes import axis_columns, axis_levels
-from lcp_mip.solvers.codes.columns import Column, Splits
-from lcp_mip.solvers.codes.directions import direction_columns, direction_count
-from lcp_mip.solvers.codes.terms import terms_of
+from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.codes.families import Families, Grid
+from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.search.costs import Costs, Shape
 
-AUTO_SECONDS = 16.0  # of one core on pure noise, as estimated
-_LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
-_CAPPED_SEARCHES = 3
+LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
+_CAPPED_SEARCHES = 5  # rounds of pricing, a listing, and the optimum without the constraints
 _SUGGESTED_SECONDS = 60.0
-_WORTH_THREADS = 50_000  # cases
-Classes = tuple[RuleClass | None, RuleClass]
+Classes = tuple[RuleClass, RuleClass]
 
 
 class Coding:
-    """The router's and the policy's classes on some features. Bins of None mean every threshold."""
+    """The router's and the policy's classes on a table of features.
+
+    Seconds are estimates for one core and scores of pure noise. They read no clock.
+    """
 
     def __init__(
         self,
-        features: pd.DataFrame,
+        table: pd.DataFrame,
         options: SolveOptions,
         actions: int,
         humans: int,
         check: Callable[[], None] = never_stop,
     ) -> None:
-        self._check = check
-        self._features, self._columns = features, [column for _, column in features.items()]
-        self._classes, self._humans = (options.router_class, options.policy_class), humans
+        self.table, self.features = table, tuple(table.columns.tolist())
+        self._routed, self._humans = options.router_class is not None, humans
+        self._classes = options.router_class or Trees(0), options.policy_class
+        if not options.policy_class.searched:
+            actions = 1
+        grouped_labels = actions + humans if options.levels == "groups" else 0
+        self._families = Families(table, grouped_labels, check)
         shares = options.limits()
         self._capped = bool(options.constraints) or any(not s.family.router_only for s in shares)
         self._by_router = self._capped or options.min_leaf > 1 or bool(shares)
-        self._costs = Costs(max(len(features), 1), actions)
-        for column in self._columns:
-            if is_text(column):
-                what, remedy = f"levels of {column.name!r}", "merge rare ones, or drop the column"
-                limits.require_at_most(column.nunique(), limits.MAX_TEXT_LEVELS, what, remedy)
+        self._costs = Costs(max(len(table), 1), actions)
 
-    def affordable_bins(self, seconds: float = AUTO_SECONDS) -> int | None:
-        """The finest bins within these estimated seconds, or within 2.5 times the coarsest's."""
-        self._require_room()
-        return self._affordable(self._classes, seconds)
+    def seconds(self, grid: Grid) -> float:
+        """Of a solve; infinite if the codes would not fit in memory."""
+        return self._seconds(self._classes, grid)
 
-    def seconds(self, bins: int | None) -> float:
-        return self._seconds(self._classes, bins) if self._fits(self._classes) else np.inf
+    def affordable_bins(self, seconds: float, features: Sequence[str]) -> int | None:
+        """The finest bins within these seconds, or else the coarsest. None is every threshold."""
+        return self._affordable_bins(self._classes, seconds, features)
 
-    def splits(self, bins: int | None, threads: int, *, bounded: bool) -> tuple[Splits, Splits]:
+    def splits(self, grid: Grid, threads: int, *, bounded: bool) -> tuple[Splits, Splits]:
         """The router's and the policy's splits. Only a `bounded` run may start on a vast class."""
-        self._require_room()
-        linear = any(isinstance(rules, Linear) for rules in self._classes)
-        if linear and not bounded:  # directions take long to build, and are known by their number
-            self._require_time(self._seconds(self._classes, bins))
-        built: list[Splits] = []
-        for rules in self._classes:
-            if built and _family(rules) == _family(self._classes[0]):
-                built.append(replace(built[0], depth=_depth(rules) if built[0].cuts else 0))
-            else:
-                columns = list(self._code_columns(rules, bins, threads))
-                built.append(Splits.of(_depth(rules), columns, len(self._features)))
-        if not linear and not bounded:
-            self._require_time(self._search_seconds(Shape.of(built[0]), Shape.of(built[1])))
-        return built[0], built[1]
+        self._require_room(grid.features)
+        router, policy = (rules.columns(self._families) for rules in self._classes)
+        slow = router.projections(grid.features) or policy.projections(grid.features)
+        if slow and not bounded:
+            self._require_time(self.seconds(grid))
+        router_depth, policy_depth = (rules.depth for rules in self._classes)
+        first = Splits.of(router_depth, list(router.columns(grid, threads)), len(self.table))
+        if policy is router:
+            second = replace(first, depth=policy_depth if first.cuts else 0)
+        else:
+            second = Splits.of(policy_depth, list(policy.columns(grid, threads)), len(self.table))
+        if not slow and not bounded:
+            self._require_time(self._search_seconds(Shape.of(first), Shape.of(second)))
+        return first, second
 
-    def _code_columns(
-        self, rules: RuleClass | None, bins: int | None, threads: int
-    ) -> Iterator[Column]:
-        def of_feature(column: pd.Series) -> list[Column]:
-            self._check()
-            return axis_columns(column, bins)
+    def many_levels(self, grid: Grid) -> tuple[list[Levels], list[Levels]]:
+        """For the router and the policy, the features whose sets are chosen by the scores."""
+        router, policy = (rules.columns(self._families) for rules in self._classes)
+        return router.many_levels(grid.features), policy.many_levels(grid.features)
 
-        if isinstance(rules, Linear):
-            for column in direction_columns(rules, self._features, bins, self._check):
-                self._check()
-                yield column
-        elif _depth(rules):
-            with ThreadPoolExecutor(threads) as pool:
-                each = pool.map if len(self._features) > _WORTH_THREADS else map
-                yield from (column for part in each(of_feature, self._columns) for column in part)
-
-    @cached_property
-    def _levels(self) -> list[int]:
-        levels = []
-        for column in self._columns:
-            self._check()
-            levels += axis_levels(column)
-        return levels
-
-    @cached_property
-    def _terms(self) -> int:
-        return len(terms_of(self._features, self._check))
-
-    def _width(self, rules: RuleClass | None) -> int:
-        """At most how many code columns the class has."""
-        if isinstance(rules, Linear):
-            return direction_count(rules, self._terms)
-        if not _depth(rules):
-            return 0
-        most = sum(len(getattr(column.dtype, "categories", " ")) + 1 for column in self._columns)
-        return most if most * len(self._features) <= limits.MAX_CODES else len(self._levels)
-
-    def _shape(self, rules: RuleClass | None, bins: int | None) -> Shape:
-        levels = np.array(self._levels if _depth(rules) else [], dtype=np.int64)
-        if isinstance(rules, Linear):
-            typical = int(np.median(levels)) if len(levels) else 2
-            most = len(self._features) if rules.directions else typical ** min(rules.features, 30)
-            levels = np.full(self._width(rules), max(min(most, len(self._features)), 2))
-        if bins:
-            levels = levels.clip(max=max(bins, 3))  # a text level with gaps has three, at any bins
-        return Shape(_depth(rules) if len(levels) else 0, levels)
-
-    def _seconds(self, classes: Classes, bins: int | None) -> float:
-        router, policy = (self._shape(rules, bins) for rules in classes)
-        directions = {self._width(rules) for rules in classes if isinstance(rules, Linear)}
-        return self._search_seconds(router, policy) + sum(directions) * self._costs.direction
+    def _seconds(self, classes: Classes, grid: Grid) -> float:
+        if not self._fits(classes, grid.features):
+            return math.inf
+        families = [rules.columns(self._families) for rules in classes]
+        shapes: list[Shape] = []
+        for rules, family in zip(classes, families, strict=True):
+            levels = shapes[0].levels if shapes and family is families[0] else family.levels(grid)
+            shapes.append(Shape(rules.depth if len(levels) else 0, levels))
+        seconds = self._search_seconds(*shapes)
+        if families[1].many_levels(grid.features) and max(rules.depth for rules in classes) <= 2:
+            seconds += self._costs.root_pairs(shapes[0], shapes[1], self._humans)
+        projections = sum(family.projections(grid.features) for family in set(families))
+        return seconds + projections * self._costs.direction
 
     def _search_seconds(self, router: Shape, policy: Shape) -> float:
         seconds = self._costs.method(router, policy, self._humans, self._by_router)[1]
-        if self._capped:  # some rounds of pricing, then a policy's search for many a router
+        if self._capped:  # probing also searches the policies of many a router
             return _CAPPED_SEARCHES * seconds + router.cuts / 2 * self._costs.tree(policy)
         return seconds
 
-    def _affordable(self, classes: Classes, seconds: float) -> int | None:
-        seconds = max(seconds, 2.5 * self._seconds(classes, _LADDER[-1]))
-        return next(bins for bins in (None, *_LADDER) if self._seconds(classes, bins) <= seconds)
+    def _affordable_bins(
+        self, classes: Classes, seconds: float, features: Sequence[str]
+    ) -> int | None:
+        coarsest = self._seconds(classes, Grid(LADDER[-1], features))
+        if coarsest == math.inf:
+            return LADDER[-1]
+        seconds = max(seconds, 1.2 * coarsest)  # bins that cost next to nothing are always taken
+        ladder = None, *LADDER
+        return next(
+            bins for bins in ladder if self._seconds(classes, Grid(bins, features)) <= seconds
+        )
 
-    def _fits(self, classes: Classes) -> bool:
-        width = max(map(self._width, classes))
-        return width <= limits.MAX_CODE_COLUMNS and width * len(self._features) <= limits.MAX_CODES
+    def _width(self, rules: RuleClass, features: Sequence[str]) -> int:
+        return rules.columns(self._families).width(features)
 
-    def _require_room(self) -> None:
-        if self._fits(self._classes):
+    def _fits(self, classes: Classes, features: Sequence[str]) -> bool:
+        width = max(self._width(rules, features) for rules in classes)
+        return width <= limits.MAX_CODE_COLUMNS and width * len(self.table) <= limits.MAX_CODES
+
+    def _require_room(self, features: Sequence[str]) -> None:
+        if self._fits(self._classes, features):
             return
-        widest = max(self._classes, key=self._width)
-        if not isinstance(widest, Linear) or widest.features < 2:
-            limits.require_codes(len(self._features), self._width(widest))
-        most = min(limits.MAX_CODE_COLUMNS, limits.MAX_CODES // max(len(self._features), 1))
+        cases, widest = len(self.table), max(self._classes, key=lambda c: self._width(c, features))
+        if not widest.linear or widest.size < 2:
+            limits.require_codes(cases, self._width(widest, features))
+        most = min(limits.MAX_CODE_COLUMNS, limits.MAX_CODES // max(cases, 1))
         raise InputError(
-            f"{widest} has {_about(self._width(widest))} directions here, and the limit for "
-            f"{len(self._features):,} cases is {most:,}; {self._suggestion()}"
+            f"{widest} has {_about(self._width(widest, features))} directions here, and the limit "
+            f"for {cases:,} cases is {most:,}; {self._suggestion()}"
         )
 
     def _require_time(self, seconds: float) -> None:
         if seconds > limits.MAX_SEARCH_DAYS * 86_400:
             router, policy = self._classes
             raise InputError(
-                f"router {str(router).lower()} with policy {policy} is too large a class: the "
-                f"search could take {_about(seconds / 86_400)} days of one core, and the limit is "
-                f"{limits.MAX_SEARCH_DAYS}; {self._suggestion()}, or set --time-limit"
+                f"router {router if self._routed else 'none'} with policy {policy} is too large a "
+                f"class: the search could take {_about(seconds / 86_400)} days of one core, and "
+                f"the limit is {limits.MAX_SEARCH_DAYS}; {self._suggestion()}, or set --time-limit"
             )
 
     def _suggestion(self) -> str:
-        classes = self._classes
-        while not self._fits(classes) or self._seconds(classes, 8) > _SUGGESTED_SECONDS:
-            router, policy = classes
-            if _size(router) <= 1 and _size(policy) <= 1:
+        router, policy = self._classes
+        while self._seconds((router, policy), Grid(8, self.features)) > _SUGGESTED_SECONDS:
+            if router.size <= 1 and policy.size <= 1:
                 return "use fewer features"
-            larger = _size(router) >= _size(policy)
-            classes = (_smaller(router), policy) if larger else (router, _smaller(policy))
-        bins = self._affordable(classes, _SUGGESTED_SECONDS) or "all"
-        return (
-            f"--router {str(classes[0]).lower()} --policy {classes[1]} --max-bins {bins} would fit"
-        )
-
-
-def _depth(rules: RuleClass | None) -> int:
-    return rules.depth if isinstance(rules, Trees) else int(isinstance(rules, Linear))
-
-
-def _family(rules: RuleClass | None) -> object:
-    """Classes of one family share their code columns."""
-    return rules if isinstance(rules, Linear) else bool(_depth(rules))
-
-
-def _size(rules: RuleClass | None) -> float:
-    if isinstance(rules, Linear):
-        return rules.features + 0.5 * (rules.max_weight > 2 and rules.features > 1)
-    return _depth(rules)
-
-
-def _smaller(rules: RuleClass | None) -> RuleClass:
-    if isinstance(rules, Linear):
-        fewer = min(rules.features - 1, 8)
-        return Linear(rules.features) if rules.max_weight > 2 else Linear(fewer, rules.max_weight)
-    return Trees(_depth(rules) - 1)
+            if router.size >= policy.size:
+                router = router.smaller()
+            else:
+                policy = policy.smaller()
+        bins = self._affordable_bins((router, policy), _SUGGESTED_SECONDS, self.features) or "all"
+        named = router if self._routed else "none"
+        return f"--router {named} --policy {policy} --max-bins {bins} would fit"
 
 
 def _about(number: float) -> str:

@@ -11,6 +11,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.overlap import is_evidence, rare_rate
+from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem
 from lcp_mip.solvers.search.search import solve_search
@@ -73,7 +74,7 @@ def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.b
     options, labels = SolveOptions(router=None, policy="tree:2"), scores.shape[1]
     coding = Coding(features[names].iloc[rows], options, labels, humans=0)
     problem = Problem(
-        *coding.splits(_BINS, threads=1, bounded=True),
+        *coding.splits(Grid(_BINS, names), threads=1, bounded=True),
         scores - scores.max(axis=1, keepdims=True),
         labels,
         penalty=max(_MIN_CASES / 2, gain.clip(min=0).sum() / 200),

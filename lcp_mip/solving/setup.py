@@ -1,11 +1,12 @@
 """From an instance and options to the solvers' problem."""
 
 import copy
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,33 +17,30 @@ from lcp_mip.core.clock import Clock, Stopped, never_stop
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import counted
-from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.names import counted, listing
+from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, labels_of, leaves
+from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, labels_of
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.codes.families import Grid
+from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.problem import Problem, Row, Solution
 from lcp_mip.solving.answer import result_of
-from lcp_mip.solving.coding import AUTO_SECONDS, Coding
+from lcp_mip.solving.coding import Coding
+from lcp_mip.solving.grids import AUTO_SECONDS, affordable_grid
 from lcp_mip.solving.rows import rows_of, weighted
 from lcp_mip.solving.simplify import simplified
-
-
-class _Given(NamedTuple):
-    """A rule that is not searched for, and its label for each open case."""
-
-    rule: Rule
-    labels: NDArray[np.intp]
+from lcp_mip.solving.variants import Given, with_given, with_sorted_sets
 
 
 class Setup:
     """`open` are the positions of the cases outside the gate, which are the problem's cases.
 
-    If the run stops before the codes are built, the problem has only constant rules, and
-    `complete` is false. `budget` is what `--max-bins auto` may spend, in estimated seconds.
+    `grid` overrides the options' bins. If the run stops before the codes are built, the problem
+    has only constant rules, and `complete` is false.
 
     In a variant, `given` holds the router and the policy that are fixed, and `choices[case, k]` is
     the action, or else the human after all the actions, that the problem's label `k` stands for.
@@ -53,56 +51,81 @@ class Setup:
         instance: Instance,
         options: SolveOptions,
         clock: Clock | None = None,
-        budget: float = AUTO_SECONDS,
+        grid: Grid | None = None,
     ) -> None:
-        self.instance, self.options, self.complete = instance, options, True
+        self.instance, self.options = instance, options
         self.given: tuple[Rule | None, Rule | None] = None, None
         self.choices: NDArray[np.intp] | None = None
+        self.every_last_set = False  # whether the policy's last splits took any set of levels
+        self.budget = math.inf  # estimated seconds, past which the path MIP gives up
         self.shares = shares_of(instance, options, options.constraints)
         self.gate, self._kept = gate_of(instance, options)
         self.open = np.flatnonzero(self._kept == OPEN)
-        self._humans = humans_of(instance, options)
+        self._humans, actions = humans_of(instance, options), len(instance.actions)
         self._routers = self._candidates(options.router_class, "router", range(AI, self._humans))
-        self._policies = self._candidates(
-            options.policy_class, "policy", range(len(instance.actions))
-        )
-        coding = _coding(instance, options, self.open, clock.check if clock else never_stop)
-        self.max_bins = options.max_bins
-        bounded = options.time_limit is not None or options.scheduler is not None
-        try:
-            if self.max_bins == "auto":
-                self.max_bins = coding.affordable_bins(budget) or "all"
-            bins = None if isinstance(self.max_bins, str) else int(self.max_bins)
-            splits = coding.splits(bins, threads_of(options), bounded=bounded)
-        except Stopped:
-            splits, self.complete = (Splits.of(0, [], len(self.open)),) * 2, False
+        self._policies = self._candidates(options.policy_class, "policy", range(actions))
         scores = ai_scores(instance, options), human_rewards(instance, options), instance.gamma
-        gain, constant = self._gains(*scores)
-        cases, roots = len(instance), 1 + (options.router_class is not None)
+        gain, best = self._gains(*scores)
+        self.coding = _coding(instance, options, self.open, clock.check if clock else never_stop)
+        self.grid: Grid | None = None
+        self.many_levels: tuple[list[Levels], list[Levels]] = [], []  # by tree
+        try:
+            grid = grid or grid_of(self.coding, options, gain)
+            bounded = options.time_limit is not None or options.scheduler is not None
+            router, policy = self.coding.splits(grid, threads_of(options), bounded=bounded)
+            self.grid, self.many_levels = grid, self.coding.many_levels(grid)
+        except Stopped:
+            router = policy = Splits.of(0, [], len(self.open))
+        # The objective if every case got its best label. A tree has one more leaf than splits.
+        self.ideal = best - options.leaf_penalty * (2 if options.router_class else 1)
         self.problem = Problem(
-            *splits,
+            router,
+            policy,
             gain,
-            len(instance.actions),
+            actions,
             self._rows(self.shares),
-            min(max(int(options.min_leaf), 1), cases + 1),
-            penalty=options.leaf_penalty * cases,
-            constant=constant
-            - options.leaf_penalty * roots,  # a tree has one leaf more than splits
-            scale=1 / cases,
+            min(max(int(options.min_leaf), 1), len(instance) + 1),
+            penalty=options.leaf_penalty * len(instance),
+            constant=self.ideal,
+            scale=1 / len(instance),
         )
-        self.ideal = self.problem.constant  # the objective if every case got its best label
+
+    @property
+    def complete(self) -> bool:
+        return self.grid is not None
+
+    @property
+    def max_bins(self) -> int | str | None:
+        """The bins as results name them; None if the run stopped before `auto` was settled."""
+        if self.grid is None:
+            return None if self.options.max_bins == "auto" else self.options.max_bins
+        return self.grid.bins or "all"
+
+    @property
+    def features(self) -> tuple[str, ...] | None:
+        """The only features that are searched, if `auto` had to leave some out."""
+        if self.grid is None or len(self.grid.features) == len(self.coding.features):
+            return None
+        return tuple(self.grid.features)
 
     def variants(self) -> Iterator["Setup"]:
-        """This setup, or one for each choice from the lists of candidate rules."""
+        """The setups to solve: one for each choice of given rules, with its sets of levels."""
         for router, policy in product(self._routers, self._policies):
-            yield self if router is None and policy is None else self._given(router, policy)
+            variant = copy.copy(self)
+            if router or policy:
+                variant.given = router.rule if router else None, policy.rule if policy else None
+                variant.problem, variant.choices = with_given(self.problem, router, policy)
+            if self.grid and any(self.many_levels):
+                variant.problem = with_sorted_sets(
+                    variant.problem, *self.many_levels, self.grid.bins
+                )
+            yield variant
 
-    def within(self, budget: Share) -> "Setup":
-        """This setup with a deferral budget before its other limits."""
-        limited = copy.copy(self)
-        limited.options = replace(self.options, max_deferral=budget.at_most)
-        limited.shares = [budget, *self.shares]
-        limited.problem = replace(self.problem, rows=self._rows([budget]) + self.problem.rows)
+    def within(self, limit: Conditions, options: SolveOptions) -> "Setup":
+        """This setup with one more limit before its others. `options` hold them all."""
+        limited, shares = copy.copy(self), shares_of(self.instance, limit)
+        limited.options, limited.shares = options, [*shares, *self.shares]
+        limited.problem = replace(self.problem, rows=self._rows(shares) + self.problem.rows)
         return limited
 
     def unconstrained(self) -> "Setup":
@@ -161,7 +184,7 @@ class Setup:
             team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
         proved = solution.proved and self.complete
         bound = min(problem.objective(solution.bound) if self.complete else np.inf, self.ideal)
-        notes = [f"{name!r} looks like an id, so no rule uses it." for name in self.instance.ids]
+        notes = list(self._class_notes())
         if self.gate is not None and team is None:  # it can be why a limit is out of reach
             gated = counted((self._kept != OPEN).sum(), "case")
             notes.append(
@@ -179,8 +202,10 @@ class Setup:
             notes=notes,
             solver=solver,
             formulation=formulation,
-            max_bins=None if self.max_bins == "auto" else self.max_bins,
-            model_size=getattr(solution, "model_size", None),
+            max_bins=self.max_bins,
+            features=self.features,
+            levels=self.options.levels,
+            model_size=solution.model_size,
             clock=clock,
         )
 
@@ -194,46 +219,34 @@ class Setup:
         ideal = (float(best.sum()) + gated) / len(self.instance)
         return np.ascontiguousarray((gain - best).T), ideal
 
-    def _given(self, router: _Given | None, policy: _Given | None) -> "Setup":
-        """The setup in which a rule is fixed: its choices become the columns of the tables."""
-        problem = self.problem
-        actions = np.tile(np.arange(problem.actions), (problem.cases, 1))
-        humans = np.tile(problem.actions + np.arange(problem.humans), (problem.cases, 1))
-        if policy is not None:
-            actions = policy.labels[:, None]
-        if router is not None:
-            actions, humans = problem.taken(router.labels[:, None], actions), humans[:, :0]
-        columns = np.hstack([actions, humans])
-        gain = np.take_along_axis(problem.gain, columns, axis=1)
-        best = gain.max(axis=1, keepdims=True)
-        variant = copy.copy(self)
-        variant.given = router.rule if router else None, policy.rule if policy else None
-        variant.choices = columns
-        splits = sum(len(leaves(rule)) - 1 for rule in variant.given if rule is not None)
-        variant.problem = replace(
-            problem,
-            gain=gain - best,
-            actions=actions.shape[1],
-            rows=tuple(r._replace(use=np.take_along_axis(r.use, columns, 1)) for r in problem.rows),
-            constant=problem.objective(float(best.sum()) - problem.penalty * splits),
-        )
-        return variant
-
-    def _candidates(
-        self, rules: RuleClass | None, role: str, allowed: range
-    ) -> list[_Given | None]:
-        def labelled(rule: Rule) -> _Given:
-            if not isinstance(rule, Rule) or any(end.label not in allowed for end in leaves(rule)):
-                raise InputError(
-                    f"a candidate {role} must be a rule with labels "
-                    f"from {allowed[0]} to {allowed[-1]}"
-                )
-            cases = Team.on(self.instance, None, rule).read(self.instance)
-            return _Given(rule, labels_of(rule, cases, len(cases))[self.open])
-
+    def _candidates(self, rules: RuleClass | None, role: str, allowed: range) -> list[Given | None]:
         if rules is None or rules.searched:
             return [None]
-        return [labelled(rule) for rule in rules.given(self.instance, self.options.min_leaf)]
+        given = rules.given(self.instance, self.options.min_leaf)
+        return [Given.of(rule, role, allowed, self.instance, self.open) for rule in given]
+
+    def _class_notes(self) -> Iterator[str]:
+        """What the class leaves out, beyond what its name and bins say."""
+        for name in self.instance.ids:
+            yield f"{name!r} looks like an id, so no rule uses it."
+        if self.features:
+            yield (
+                f"To finish in seconds, only {len(self.features):,} of the "
+                f"{len(self.coding.features):,} features were searched, chosen by how much each "
+                f"says alone about the best decision: {listing(self.features)}. "
+                "Give --max-bins a number to search them all."
+            )
+        in_router, in_policy = self.many_levels
+        if not (names := listing([levels.feature for levels in in_router or in_policy])):
+            return
+        sets = "single levels, and cuts of the levels sorted by the gain of one choice over another"
+        if not self.every_last_set:
+            yield f"The levels of {names} are too many to try every set. Splits tried {sets}."
+        elif in_router or self.problem.policy.depth > 1:
+            yield (
+                f"The policy's last splits tried every set of levels of {names}. "
+                f"Other splits tried {sets}."
+            )
 
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:
@@ -261,17 +274,28 @@ def threads_of(options: SolveOptions) -> int:
     return int(options.threads or cores or 1)
 
 
+def grid_of(coding: Coding, options: SolveOptions, gain: Floats) -> Grid:
+    if options.max_bins == "auto":
+        return affordable_grid(coding, gain, AUTO_SECONDS)
+    return Grid(_bins_of(options), coding.features)
+
+
 def affordable_bins(
     instance: Instance, options: SolveOptions, seconds: float = AUTO_SECONDS
 ) -> int | str:
-    """What `--max-bins auto` comes to, given these estimated seconds of one core."""
-    return _coding(instance, options, np.arange(len(instance))).affordable_bins(seconds) or "all"
+    """The finest bins for all the features within these estimated seconds, or else the coarsest."""
+    coding = _coding(instance, options, np.arange(len(instance)))
+    return coding.affordable_bins(seconds, coding.features) or "all"
 
 
 def estimated_seconds(instance: Instance, options: SolveOptions) -> float:
     """Of one core, for a solve on scores of pure noise. `auto` counts as every threshold."""
-    bins = None if isinstance(options.max_bins, str) else options.max_bins
-    return _coding(instance, options, np.arange(len(instance))).seconds(bins)
+    coding = _coding(instance, options, np.arange(len(instance)))
+    return coding.seconds(Grid(_bins_of(options), coding.features))
+
+
+def _bins_of(options: SolveOptions) -> int | None:
+    return None if isinstance(options.max_bins, str) else int(options.max_bins)
 
 
 def _coding(
@@ -280,7 +304,9 @@ def _coding(
     rows: NDArray[np.intp],
     check: Callable[[], None] = never_stop,
 ) -> Coding:
-    features = instance.features.drop(columns=list(instance.ids))
+    table = (
+        instance.features.drop(columns=list(instance.ids)) if instance.ids else instance.features
+    )
     if len(rows) < len(instance):
-        features = features.iloc[rows]
-    return Coding(features, options, len(instance.actions), humans_of(instance, options), check)
+        table = table.iloc[rows]
+    return Coding(table, options, len(instance.actions), humans_of(instance, options), check)

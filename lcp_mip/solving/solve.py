@@ -1,9 +1,10 @@
 """`solve`: pick the solver, run it, and answer."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
@@ -13,9 +14,13 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import OPEN, leaves
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import OverBudget
 from lcp_mip.solving.answer import result_of
+from lcp_mip.solving.grids import AUTO_SECONDS, coarser_grid
 from lcp_mip.solving.setup import Setup, gate_of, humans_of, threads_of
 from lcp_mip.solving.solver import optimum, solver_for
+
+Answer = TypeVar("Answer")
 
 
 def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
@@ -24,9 +29,28 @@ def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
     with clock:
         if not options.policy_class.exact:
             return _by_gradient(instance, options, clock)
-        setup = Setup(instance, options, clock)
-        with runner_for(setup, clock) as runner:
-            return solved(setup, runner)
+        return run_within_budget(Setup(instance, options, clock), clock, solved)
+
+
+def run_within_budget(
+    setup: Setup, clock: Clock, work: Callable[[Setup, Runner], Answer], *extra: object
+) -> Answer:
+    """The work's answer. Under `--max-bins auto`, a proof that is too long gets coarser bins.
+
+    How hard constraints make a problem shows only once they are priced. The path MIP then counts
+    the work that is left, with no clock, so the same input always ends on the same bins.
+    """
+    if setup.options.max_bins == "auto":
+        setup.budget = AUTO_SECONDS / 2
+    while True:
+        with suppress(OverBudget), runner_for(setup, clock, *extra) as runner:
+            return work(setup, runner)
+        assert setup.grid
+        if grid := coarser_grid(setup.coding, setup.grid, setup.problem.gain):
+            budget, setup = setup.budget, Setup(setup.instance, setup.options, clock, grid)
+            setup.budget = budget
+        else:
+            setup.budget = math.inf
 
 
 def require_instance(instance: Any) -> None:
@@ -92,7 +116,10 @@ def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
             rows = tuple(row for row in variant.problem.rows if row.name in names)
             min_leaf = variant.problem.min_leaf if leaf in names else 1
             problem = replace(variant.problem, rows=rows, min_leaf=min_leaf)
-            solution = solve_path(problem, runner, any_team=True)
+            try:
+                solution = solve_path(problem, runner, any_team=True, budget=setup.budget / 4)
+            except OverBudget:
+                return False
             if solution.trees or not solution.proved:
                 return False
         return True

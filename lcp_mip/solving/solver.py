@@ -11,6 +11,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Decisions
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem, Solution, solved_accurately
+from lcp_mip.solvers.search.level_sets import solve_with_sets
 from lcp_mip.solvers.search.search import solve_search
 from lcp_mip.solving.setup import Setup
 from lcp_mip.solving.simplify import simplified
@@ -54,10 +55,9 @@ def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
     """The best team over all the setup's variants, as far as the runner's clock allows."""
     best: tuple[float, Optimum] | None = None
     bound, proved = -np.inf, True
-    solver = partial(_solved, options=setup.options, runner=runner, phase=phase)
     for variant in setup.variants():
+        solution = _solution(variant, runner, phase)
         problem = variant.problem
-        solution = solved_accurately(problem, solver)
         objective = problem.objective(solution.total) if solution.trees else -np.inf
         bound = max(bound, problem.objective(solution.bound))
         proved &= solution.proved
@@ -65,22 +65,35 @@ def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
             best = objective, Optimum(variant, solution)
     assert best is not None
     variant, solution = best[1]
-    if variant is not setup:
-        total = (bound - variant.problem.constant) / variant.problem.scale
-        solution = replace(solution, bound=total, proved=proved)
-    return Optimum(variant, solution)
+    total = (bound - variant.problem.constant) / variant.problem.scale
+    return Optimum(variant, replace(solution, bound=total, proved=proved))
 
 
-def _solved(problem: Problem, options: SolveOptions, runner: Runner, phase: str) -> Solution:
-    # The MIPs are imported here because Pyomo is slow to load.
-    match solver_for(problem, options):
+def _solution(variant: Setup, runner: Runner, phase: str) -> Solution:
+    """The variant's solution. Its problem gains a column for each set of levels that is found."""
+    options, grouped = variant.options, variant.many_levels[1]
+    if grouped and (found := solve_with_sets(variant.problem, grouped, runner)):
+        variant.problem, relaxed = found
+        problem, trees = found[0], relaxed.trees
+        if trees and problem.is_feasible(*trees) and not problem.clipped(*trees):
+            variant.every_last_set = True
+            mip_wanted = options.solver == "mip" or options.formulation == "flow"
+            if not mip_wanted or not relaxed.proved:
+                return relaxed
+    solver = partial(_solved, setup=variant, runner=runner, phase=phase)
+    return solved_accurately(variant.problem, solver)
+
+
+def _solved(problem: Problem, setup: Setup, runner: Runner, phase: str) -> Solution:
+    # The MIPs are imported here because HiGHS and Pyomo are slow to load.
+    match solver_for(problem, setup.options):
         case "search":
             return solve_search(problem, runner, phase)
         case "path":
             from lcp_mip.solvers.path.solve import solve_path
 
-            return solve_path(problem, runner)
+            return solve_path(problem, runner, budget=setup.budget)
         case "flow":
             from lcp_mip.solvers.flow.solve import solve_flow
 
-            return solve_flow(problem, options, runner)
+            return solve_flow(problem, setup.options, runner)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import lcp_mip
-from lcp_mip.core.rules import AI, AtMost, Equals, Leaf, Split
+from lcp_mip.core.rules import AI, AtMost, Equals, Leaf, Split, leaves
 from tests import oracle
 from tests.solvers.catalogue import (
     SEEDS,
@@ -164,3 +164,27 @@ def test_one_large_reward_does_not_hide_the_small_ones(solver, seed):
     data = replace(data, gamma=gamma)
     result = lcp_mip.solve(instance_of(data), policy="tree:1", max_bins="all", **SOLVERS[solver])
     assert np.isclose(result.value, oracle.optimum(data, "tree:1", "tree:1"), rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("router", "limits"),
+    [
+        ("tree:2", {"min_leaf": 3}),
+        ("linear:2", {}),
+        ("tree:1", {"max_deferral": 0.6, "max_ai_share": {"1": 0.2}}),
+    ],
+)
+def test_a_policy_that_is_a_column(solver, seed, router, limits):
+    if solver == "search" and "max_deferral" in limits:
+        limits = {}
+    data = draw(seed, "levels binary", size(solver, 24), humans=1 + seed % 2)
+    model = data.X["x1"].to_numpy() > 0
+    own = [((oracle.bits(~model), 0), (oracle.bits(model), 1))]
+    sized = {name: limit for name, limit in limits.items() if name != "min_leaf"}
+    routers = oracle.rules(data.X, router, 1 + data.human.shape[1], limits.get("min_leaf", 1))
+    best = oracle.optimum(data, routers, own, **sized)
+    result = solve(solver, data, router, "Column: X1", **limits)
+    check_result(result, best, data, router, own, **sized)
+    assert result.policy == "column:X1"
+    if "min_leaf" in limits:
+        assert min(leaf.cases for leaf in leaves(result.team.router)) >= limits["min_leaf"]

@@ -11,6 +11,7 @@ from lcp_mip.core import limits
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import feature_names
+from lcp_mip.solving import setup, solve
 from lcp_mip.solving.setup import Setup, affordable_bins
 from tests.solvers.search.draws import stop_after
 
@@ -50,15 +51,37 @@ def test_more_work_or_less_time_means_fewer_bins():
         assert bins[0] > bins[1] > bins[2] >= 2
 
 
+@pytest.mark.parametrize("classes", [{}, {"router": "linear:2", "policy": "linear:2"}])
+def test_where_two_bins_are_too_many_the_telling_features_are_kept_and_named(monkeypatch, classes):
+    monkeypatch.setattr(setup, "AUTO_SECONDS", 0.05)
+    drawn = noise(400, 300)
+    X = drawn.features
+    instance = lcp_mip.Instance(X, drawn.gamma * 0.2 + np.c_[X.x17, X.x250], drawn.human)
+    result = lcp_mip.solve(instance, **classes)
+    assert {"x17", "x250"} <= set(result.features) < set(X)
+    assert f"only {len(result.features)} of the 300 features" in result.notes[0]
+    named = lcp_mip.Instance(X[list(result.features)], instance.gamma, instance.human)
+    again = lcp_mip.solve(named, **classes, max_bins=result.max_bins)
+    assert (result.status, result.value, again.features) == ("optimal", again.value, None)
+
+
+def test_a_proof_that_outgrows_its_budget_gets_coarser_bins(monkeypatch):
+    monkeypatch.setattr(solve, "AUTO_SECONDS", 1e-4)
+    instance, limits = noise(200, 3), {"policy": "tree:1", "max_ai_share": {"0": 0.2, "1": 0.25}}
+    result, again = (lcp_mip.solve(instance, **limits, threads=count) for count in (1, 2))
+    assert result.status == "optimal" and result.max_bins < bins_of(instance, **limits)
+    assert (result.max_bins, result.team) == (again.max_bins, again.team)
+
+
 @pytest.mark.parametrize(
     ("features", "options"),
     [
-        (20, {"router": "tree:4", "policy": "tree:6"}),
+        (20, {"router": "tree:4", "policy": "tree:6", "max_bins": 2}),
         (20, {"router": None, "policy": "tree:6", "max_bins": "all"}),
         (20, {"router": "tree:2", "policy": "tree:3", "max_bins": "all"}),
-        (12, {"router": "linear:9", "policy": "tree:2"}),
+        (12, {"router": "linear:9", "policy": "tree:2", "max_bins": 8}),
         (12, {"router": None, "policy": "linear:2:1000"}),
-        (12, {"router": None, "policy": "linear:999999999"}),
+        (12, {"router": None, "policy": "linear:999999999", "max_bins": 8}),
     ],
 )
 def test_a_vast_class_is_refused_with_one_that_is_accepted(features, options):
@@ -75,7 +98,8 @@ def test_a_vast_class_is_refused_with_one_that_is_accepted(features, options):
 
 
 def test_a_time_limit_admits_a_vast_class():
-    result = lcp_mip.solve(noise(200, 20), router="tree:4", policy="tree:6", time_limit=0.2)
+    vast = {"router": "tree:4", "policy": "tree:6", "max_bins": 2}
+    result = lcp_mip.solve(noise(200, 20), **vast, time_limit=0.2)
     assert result.status == "time_limit"
     assert result.value < result.bound
 

@@ -22,11 +22,11 @@ def treat_where(X, helps):
 @pytest.mark.parametrize("solver", ["search", "mip"])
 @pytest.mark.parametrize("router", ["tree:1", "tree:2"])
 def test_splits_that_change_nothing_are_merged(solver, router):
-    age = np.arange(40)
-    instance = treat_where({"age": age, "height": age % 5}, age >= 30)
+    age = np.arange(40) + 0.25
+    instance = treat_where({"age": age, "height": age // 1 % 5}, age >= 30)
     team = lcp_mip.solve(instance, router=router, max_bins=4, solver=solver).team
     assert team.router == Leaf(AI)
-    assert team.policy == Split(AtMost("age", 29.5, missing=True), Leaf(0), Leaf(1))
+    assert team.policy == Split(AtMost("age", 29.8, missing=True), Leaf(0), Leaf(1))
     assert [(leaf.cases, leaf.value) for leaf in leaves(team.policy)] == [(30, 0.0), (10, 1.0)]
     assert all(word in str(team) for word in ("age", "29.5", "wait", "treat"))
 
@@ -125,3 +125,18 @@ def test_the_bound_of_a_stopped_solve_covers_every_candidate():
 def test_a_leaf_larger_than_any_instance_is_infeasible(options):
     result = lcp_mip.solve(treat_where({"age": range(9)}, [True] * 9), min_leaf=10**30, **options)
     assert result.status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("cells", "column", "cause"),
+    [
+        (["a", "c"], "model", "column 'model', row 2: no action 'c'"),
+        (["a", ""], "model", "column 'model', row 2: .* empty"),
+        (["a", "b"], "mode1", "no feature 'mode1'; did you mean 'model'"),
+    ],
+)
+def test_a_policy_column_must_hold_an_action_for_every_case(cells, column, cause):
+    gamma = pd.DataFrame({"a": [1, 0], "b": [0, 1]})
+    instance = lcp_mip.Instance(pd.DataFrame({"model": cells}), gamma, [0, 0])
+    with pytest.raises(lcp_mip.InputError, match=cause):
+        lcp_mip.solve(instance, policy=f"column:{column}")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.rules import AtMost, Equals, IsMissing, Test
-from lcp_mip.solvers.codes.bins import binned, gaps
+from lcp_mip.solvers.codes.bins import Binned, binned, gaps
 from lcp_mip.solvers.codes.columns import Column, Not
 
 
@@ -30,19 +30,37 @@ def axis_levels(column: pd.Series) -> list[int]:
     return [distinct + missing] * ((distinct > 1) + missing)
 
 
+def two_valued_columns(features: pd.DataFrame) -> dict[str, Column]:
+    """What `axis_columns` gives for each number that has just two values and no gap."""
+    is_number = (features.dtypes == np.float64).to_numpy()
+    if not len(features) or not is_number.any():
+        return {}
+    values = (features if is_number.all() else features.loc[:, is_number]).to_numpy().T
+    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
+    is_high = values == high
+    two = (is_high | (values == low)).all(axis=1) & (low < high)[:, 0]
+    names, codes = features.columns[is_number].tolist(), is_high.view(np.uint8)
+    return {
+        names[k]: _complete_column(names[k], Binned(codes[k], low[k], high[k]))
+        for k in np.flatnonzero(two).tolist()
+    }
+
+
+def _complete_column(name: str, bins: Binned) -> Column:
+    def test(code: int) -> Test:
+        # No missing value was seen, so one that comes later goes with most of the cases.
+        larger = 2 * np.count_nonzero(bins.codes <= code) > len(bins.codes)
+        return AtMost(name, bins.threshold(code), missing=bool(larger))
+
+    return Column(bins.codes, bins.levels, test)
+
+
 def _number_columns(column: pd.Series, max_bins: int | None) -> Iterator[Column]:
     name, values = str(column.name), numbers(column)
     missing = np.isnan(values)
     if not missing.any():
-        bins = binned(values, max_bins)
-
-        def test(code: int) -> Test:
-            # No missing value was seen, so one that comes later goes with most of the cases.
-            larger = 2 * np.count_nonzero(bins.codes <= code) > len(values)
-            return AtMost(name, bins.threshold(code), missing=bool(larger))
-
-        if bins.levels > 1:
-            yield Column(bins.codes, bins.levels, test)
+        if (bins := binned(values, max_bins)).levels > 1:
+            yield _complete_column(name, bins)
     elif not missing.all():
         bins = binned(values[~missing], max_bins)
         codes = np.full(len(values), -1, dtype=np.int32)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import kernel
 
+_WORTH_A_KERNEL = 20_000  # cases; a smaller table is spared the time to compile or load it
+
 
 class Binned(NamedTuple):
     """The cut after code `c` lies between the values `below[c]` and `above[c]`."""
@@ -52,11 +54,11 @@ def binned(
     if len(values) and ordered[0] <= keep < ordered[-1]:
         starts = np.union1d(starts, [np.searchsorted(ordered, keep, side="right")])
     below = ordered[starts - 1]
+    if len(starts) < 256 and len(values) < _WORTH_A_KERNEL:
+        return Binned(below.searchsorted(values).astype(np.uint8), below, ordered[starts])
     if len(starts) < 256:
-        edges, narrow = (
-            np.full(1 << len(starts).bit_length(), np.inf),
-            np.empty(len(values), np.uint8),
-        )
+        edges = np.full(1 << len(starts).bit_length(), np.inf)
+        narrow = np.empty(len(values), np.uint8)
         edges[: len(below)] = below
         _count_below(edges, _read_only(values), narrow)
         return Binned(narrow, below, ordered[starts])

@@ -54,6 +54,11 @@ class Splits:
             row[:] = column.codes
         return cls(depth if len(columns) else 0, codes, levels, [c.test for c in columns])
 
+    def extended(self, columns: Sequence[Column]) -> "Splits":
+        """These splits and those of further columns. The old cuts keep their numbers."""
+        own = map(Column, self.codes, self.levels, self.tests)
+        return Splits.of(self.depth, [*own, *columns], self.codes.shape[1])
+
     @property
     def cuts(self) -> int:
         return int((self.levels - 1).sum())

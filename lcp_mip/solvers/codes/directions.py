@@ -30,10 +30,16 @@ def direction_count(rules: Linear, terms: int) -> int:
 
 
 def direction_columns(
-    rules: Linear, features: pd.DataFrame, max_bins: int | None, check: Callable[[], None]
+    rules: Linear,
+    features: pd.DataFrame,
+    names: Sequence[str],
+    max_bins: int | None,
+    check: Callable[[], None],
 ) -> Iterator[Column]:
-    """One projection at a time, so that only the codes are ever held."""
-    terms, _, _, deviation = standardised_terms(features if rules.features else features[[]], check)
+    """The sums of the features so named, and the class's own. Only their codes are ever held."""
+    terms, _, _, deviation = standardised_terms(
+        features[list(names) if rules.features else []], check
+    )
     values = []
     for term in terms:
         values.append(term.values(features))

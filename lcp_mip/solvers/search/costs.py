@@ -109,15 +109,16 @@ class Costs(NamedTuple):
             inner = Costs(self.cases, 1 + humans).tree(router) + _PYTHON_SEARCH
             methods.append(("policies", policy.trees(self.actions) * inner))
         if router.depth == 2 and policy.depth <= 3:
-            branches = 2 if humans == 1 else 3
-            methods.append(
-                ("quadrants", self._quadrants(router, policy, 1, self.actions, branches))
-            )
+            methods.append(("quadrants", self.root_pairs(router, policy, humans)))
         elif router.depth == 3 and policy.depth == 2 and not by_router:
             branches = self.actions * (self.actions - 1)
             seconds = self._quadrants(policy, router, self.actions, 1 + humans, branches)
             methods.append(("quadrants", seconds))
         return min(methods, key=lambda method: method[1])
+
+    def root_pairs(self, router: Shape, policy: Shape, humans: int) -> float:
+        """The seconds of a search over pairs of roots, for a router of depth at most 2."""
+        return self._quadrants(router, policy, 1, self.actions, 2 if humans == 1 else 3)
 
     def _quadrants(
         self, outer: Shape, inner: Shape, slots: int, labels: int, branches: int
@@ -131,7 +132,7 @@ class Costs(NamedTuple):
             return math.inf
         roots = self.solved_cuts(levels) if inner.depth >= 2 else 0
         passes = _entries(levels) if inner.depth >= 2 else 0
-        if roots and parts * cells * slots <= MOST_STORED_CELLS:
+        if outer.depth == 2 and roots and parts * cells * slots <= MOST_STORED_CELLS:
             passes *= _PART
         additions = (1 + _entries(outer.levels)) * (1 + _entries(levels) if down > 1 else 1)
         case = (6 + 0.7 * additions) * slots * channels * math.ceil(parts / 32)
@@ -139,7 +140,8 @@ class Costs(NamedTuple):
         root = cells * (0.8 * slots + bounds) + 100 * branches * outer.cuts
         summing = self.cases * (_PART + passes) * case
         nanoseconds = summing + (1 + roots) * root + self.cases * len(outer.levels) * (1 + labels)
-        return (outer.cuts + 1) * (nanoseconds * _NANOSECOND + 12 * _PYTHON_STEP)
+        outer_roots = outer.cuts + 1 if outer.depth == 2 else 1
+        return outer_roots * (nanoseconds * _NANOSECOND + 12 * _PYTHON_STEP)
 
     def _lines(self, roots: Shape, move: float, solve: float) -> float:
         # A column of one cut moves only the cases of its smaller side.

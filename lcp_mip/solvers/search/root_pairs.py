@@ -25,29 +25,33 @@ _STEP = 2**20  # about how many cells of tensors the kernel fills between looks 
 
 
 class RootPairs:
-    """The outer tree is the router if that has depth 2, and else the policy (see quadrants.py).
+    """The outer tree is the router, unless that has depth 3 (see kernels/quadrants.py).
 
     A subproblem is the outer root's cut (0 for none) and a range of the inner root's columns.
+    The policy's last splits also take any set of levels of each feature in `level_cuts`, which
+    lists the cuts that single out all its levels but the commonest.
     """
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._local, self._lock = task, threading.local(), threading.Lock()
-        self._by_router = task.router.depth == 2
+    def __init__(self, task: Task, level_cuts: tuple[tuple[int, ...], ...] = ()) -> None:
+        self._task, self._level_cuts = task, level_cuts
+        self._local, self._lock = threading.local(), threading.Lock()
+        self._by_router = task.router.depth <= 2
         outer, inner = (task.router, task.policy) if self._by_router else (task.policy, task.router)
-        self._outer, self._inner = outer, inner.take(None, inner.depth)
+        self._outer, self._inner = outer.take(None, outer.depth), inner.take(None, inner.depth)
+        self._roots = outer.cuts + 1 if outer.depth == 2 else 1
         self._columns = len(inner.levels) if inner.depth >= 2 else 0
-        self._share = 1 / ((outer.cuts + 1) * (self._columns + 1))
+        self._share = 1 / (self._roots * (self._columns + 1))
         self._by_root: Floats | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RootPairs, (self._task,)
+        return RootPairs, (self._task, self._level_cuts)
 
     def identity(self) -> tuple[Any, ...]:
-        return "root pairs", *self._task.identity()
+        return "root pairs", *self._task.identity(), *self._level_cuts
 
     def units(self) -> Iterator[Subproblem]:
         if self._task.cases >= self._task.min_leaf:
-            for root in range(self._outer.cuts + 1):
+            for root in range(self._roots):
                 yield self._subproblem(root, _NO_ROOT, self._columns)
 
     def halves(self, subproblem: Subproblem) -> list[Subproblem]:
@@ -170,6 +174,9 @@ class RootPairs:
             if self._by_root is None:
                 self._by_root = self._tensors_by_root(tensors, shape)
         spread = np.ptp(losses, axis=2).max(axis=1).repeat(inner.entries.shape[1])
+        levels = np.zeros((len(self._level_cuts), parts), np.int64)
+        for positions, cuts in zip(levels, self._level_cuts, strict=True):
+            positions[: len(cuts)] = np.argsort(inner.cut)[list(cuts)]
         return Quadrants(
             tensors,
             self._by_root,
@@ -185,6 +192,7 @@ class RootPairs:
             bounds=np.empty(0),
             alive=np.empty(0, np.int64),
             staff=np.empty((1, 5)),
+            levels=levels,
             differences=differences,
             penalty=task.penalty,
             min_leaf=task.min_leaf,
@@ -193,7 +201,8 @@ class RootPairs:
     def _tensors_by_root(self, tensors: Tensors, shape: tuple[int, ...]) -> Floats:
         """With these, only the cases on the smaller side of an outer root need to be summed."""
         inner = tensors.inner
-        stored = self._columns and len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS
+        fits = len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS
+        stored = fits and self._columns and self._roots > 1
         by_root = aligned_zeros(len(inner.cut) if stored else 1, *shape)
         for position, tensor in enumerate(by_root):
             cases = inner.holds(position)

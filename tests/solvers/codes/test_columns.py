@@ -74,7 +74,7 @@ def test_dates_split_like_numbers(unit):
 def test_linear_splits(kinds, most, weight):
     X, rules = draw(0, kinds, CASES).X, lcp_mip.Linear(most, weight)
     features = stored_features(X)
-    columns = list(direction_columns(rules, features, None, Clock().check))
+    columns = list(direction_columns(rules, features, list(features), None, Clock().check))
     assert read_back(columns, features) == partitions(oracle.linear_splits(X, most, weight))
     assert len(columns) == direction_count(rules, len(terms_of(features)))
 

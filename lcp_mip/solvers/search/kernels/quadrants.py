@@ -22,6 +22,7 @@ from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, may_keep_limits, staffings
 from lcp_mip.solvers.search.kernels.chains import EIGHT, Chains, add_table, entering
 from lcp_mip.solvers.search.kernels.pairs import best_root, two_stumps
+from lcp_mip.solvers.search.kernels.sets import two_set_splits
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import load, lowest, minimum, splat, store
 
@@ -58,6 +59,7 @@ class Quadrants(NamedTuple):
     bounds: Floats  # by branch
     alive: NDArray[np.int64]  # room for the branches
     staff: Floats  # room for one row of `staffings`
+    levels: NDArray[np.int64]  # for `two_set_splits`; it has no rows if stumps take no sets
     differences: int
     penalty: float
     min_leaf: int
@@ -146,7 +148,7 @@ def _set_bounds(state: Quadrants, part: Floats, branches: Branches, side: int) -
         bound = branches.least[branch, 0]
         if max(branches.labels[branch, 0], branches.labels[branch, 1]) == HUMAN:
             pass
-        elif state.differences == 1 and part.shape[2] == 1:
+        elif state.differences == 1 and part.shape[2] == 1 and not len(state.levels):
             bound += _two_label_stumps(part[side], whole, branches, branch, slot_size, half)
         else:
             _add_branch(state.blocks[0], part[side], branches, branch, False)
@@ -202,6 +204,9 @@ def _two_subtrees(state: Quadrants, penalty: float, min_leaf: int) -> tuple[floa
     part, whole = state.blocks[0], state.blocks[1]
     if len(part) == 1:
         inside, outside = two_stumps(part[0], whole[0], state.differences, penalty, min_leaf)
+        if len(state.levels):
+            sets = two_set_splits(part[0], whole[0], state.differences, state.levels)
+            inside, outside = min(inside, sets[0] + penalty), min(outside, sets[1] + penalty)
         return inside + outside, 0, 0
     conditions = state.differences, penalty, min_leaf
     inside, yes = best_root(part, whole, 0, conditions, state.table_rows, state.table_losses)

@@ -1,0 +1,61 @@
+"""`--max-bins auto`: the thresholds, and if need be the features, that a budget of work affords."""
+
+import numpy as np
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.solvers.codes.families import Grid
+from lcp_mip.solving.coding import LADDER, Coding
+
+AUTO_SECONDS = 12.0  # estimated, of one core
+_COARSER = 1 / 16
+_NARROWED_BINS = 4
+_FEWEST_FEATURES = 2  # a class that affords no more is better refused
+_MISFITS = 10  # features that are passed over as too costly, before the choice ends
+
+
+def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
+    """The finest bins within these seconds; on fewer features, if even the coarsest cost more.
+
+    `gain` is (cases, labels), and serves only to choose those features.
+    """
+    features = coding.features
+    if coding.seconds(Grid(LADDER[-1], features)) > seconds:
+        ranked = _ranked_features(coding, gain)
+        for bins in (_NARROWED_BINS, LADDER[-1]):
+            if len(kept := _affordable_features(coding, ranked, bins, seconds)) >= _FEWEST_FEATURES:
+                features = tuple(name for name in features if name in kept)
+                break
+    return Grid(coding.affordable_bins(seconds, features), features)
+
+
+def coarser_grid(coding: Coding, grid: Grid, gain: Floats) -> Grid | None:
+    """A grid that is estimated to take a fraction of the work, or None if there is none."""
+    seconds = coding.seconds(grid)
+    coarser = affordable_grid(coding, gain, _COARSER * seconds)
+    return coarser if coding.seconds(coarser) < seconds else None
+
+
+def _affordable_features(coding: Coding, ranked: list[str], bins: int, seconds: float) -> set[str]:
+    kept: list[str] = []
+    for place, name in enumerate(ranked):
+        if coding.seconds(Grid(bins, [*kept, name])) <= seconds:
+            kept.append(name)
+        elif place - len(kept) >= _MISFITS:
+            break
+    return set(kept)
+
+
+def _ranked_features(coding: Coding, gain: Floats) -> list[str]:
+    """The features, by how much each alone explains of the differences between the labels."""
+    from lcp_mip.scoring.association import strongest_columns
+
+    differences = gain - gain.mean(axis=1, keepdims=True)
+    differences /= np.abs(differences).max(initial=0) or 1
+    # With two labels, each one's difference from the mean mirrors the other's.
+    targets = differences.T[: 1 if gain.shape[1] == 2 else None]
+    explained = dict.fromkeys(coding.features, 0.0)
+    for target in targets:
+        shares = strongest_columns(coding.table, np.arange(len(gain)), target, len(explained))
+        for name, share in shares.items():
+            explained[name] += share * target.var()
+    return sorted(explained, key=lambda name: -explained[name])
