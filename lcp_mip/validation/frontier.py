@@ -184,15 +184,13 @@ class _Run:
     def solve(self, instance: Instance, scorer: "Scorer | None", clock: Clock) -> list[Result]:
         """Every budget's result on these cases."""
         clock.report("preparing")
-        if self.axis.option == "max-deferral":
-            return solve_budgets(instance, self.budgets, self.options, clock)
-        results = []
-        for k, budget in enumerate(self.budgets):
-            if scorer and self.axis.option == "hidden":
-                instance = scorer.instance(hidden=budget)
-            part = clock.part(1 / (len(self.budgets) - k))
-            results.append(solve(instance, self.axis.limited(self.options, budget), part))
-        return results
+        if scorer is None or self.axis.option != "hidden":
+            return solve_budgets(instance, self.budgets, self.options, clock, self.axis.action)
+        count = len(self.budgets)
+        return [
+            solve(scorer.instance(hidden=strength), self.options, clock.part(1 / (count - k)))
+            for k, strength in enumerate(self.budgets)
+        ]
 
     def name_conflict(self, results: list[Result], clock: Clock) -> None:
         """Gives the largest infeasible budget's result the constraints that conflict."""
