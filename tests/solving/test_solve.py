@@ -28,7 +28,7 @@ def test_splits_that_change_nothing_are_merged(solver, router):
     assert team.router == Leaf(AI)
     assert team.policy == Split(AtMost("age", 29.8, missing=True), Leaf(0), Leaf(1))
     assert [(leaf.cases, leaf.value) for leaf in leaves(team.policy)] == [(30, 0.0), (10, 1.0)]
-    assert all(word in str(team) for word in ("age", "29.5", "wait", "treat"))
+    assert all(word in str(team) for word in ("age", "29.8", "wait", "treat"))
 
 
 def test_a_constant_rule_is_saved_as_one_leaf(tmp_path):
