@@ -1,63 +1,44 @@
-"""Does `fit` claim gains that are not there, and do its intervals cover the truth?
+"""Is what `fit` says true of the team that it saves?
 
-python benchmarks/honesty.py [--runs 1000] [--cases 250]
+python benchmarks/honesty.py [--runs 40] [--cases 2000] [MODEL ...]
 """
 
 import argparse
 
 import numpy as np
-from simulations import MODELS, Truth, log_of
+import pandas as pd
+from simulations import GAIN, NO_GAIN, Cases, cases_of, fresh_cases
 
 from lcp_mip import fit
 
 
-def fitted(model: str, cases: int, seed: int):
-    return fit(log_of(model, cases, seed), action="action", reward="reward", seed=seed, threads=1)
+def trial(model: str, cases: int, seed: int, fresh: Cases) -> dict[str, float]:
+    log = cases_of(model, cases, seed).log
+    found = fit(log, action="action", reward="reward", seed=seed, threads=1)
+    action = found.team.predict(fresh.features)["action"]
+    true, said = fresh.gain(action.to_numpy(float, na_value=np.nan)), found.heldout.gain_over_human
+    return {
+        "true gain": true,
+        "expected": said.value,
+        "low": said.low,
+        "covers": said.low <= true <= said.high,
+        "claims": said.low > 0,
+    }
 
 
-def false_gains(runs: int, cases: int) -> None:
-    heldout = [fitted("null", cases, seed).heldout for seed in range(runs)]
-    gains = np.array([values.gain_over_human.value for values in heldout])
-    print(f"No action matters: {runs} logs of {cases} cases")
-    print(f"  gain claimed     {np.mean([values.shows_gain for values in heldout]):.1%}")
-    print(f"  mean gain        {gains.mean():+.4f} (standard error {gains.std() / runs**0.5:.4f})")
-
-
-def coverage(runs: int, cases: int) -> None:
-    """An interval is for the mean true value of the folds' teams, weighted by their test cases."""
-    truths = {model: Truth(model) for model in MODELS}
-    covered: dict[str, list[bool]] = {}
-    for seed in range(runs):
-        model = MODELS[seed % len(MODELS)]
-        found, truth = fitted(model, cases, seed), truths[model]
-        team, ai = np.average(
-            [(truth.value(fold.team), truth.value(fold.ai)) for fold in found.folds],
-            axis=0,
-            weights=[fold.heldout_cases for fold in found.folds],
-        )
-        true = {"team": team, "human": truth.human, "ai": ai}
-        true |= {"gain_over_human": team - truth.human, "gain_over_ai": team - ai}
-        for name, value in true.items():
-            interval = getattr(found.heldout, name)
-            covered.setdefault(name, []).append(interval.low <= value <= interval.high)
-        if (seed + 1) % 100 == 0 or seed + 1 == runs:
-            print_coverage(covered, seed + 1, cases)
-
-
-def print_coverage(covered: dict[str, list[bool]], runs: int, cases: int) -> None:
-    print(f"Intervals that cover: {runs} logs of {cases} cases, by turns {', '.join(MODELS)}")
-    for name, hits in covered.items():
-        each = " ".join(f"{np.mean(hits[k :: len(MODELS)]):.1%}" for k in range(len(MODELS)))
-        print(f"  {name:16} {np.mean(hits):.1%} ({each})")
+def main(models: list[str], runs: int, cases: int) -> None:
+    print(f"Means over {runs} logs of {cases} cases")
+    for model in models or (*NO_GAIN, *GAIN):
+        fresh = fresh_cases(model)
+        trials = pd.DataFrame(trial(model, cases, seed, fresh) for seed in range(runs))
+        figures = "  ".join(f"{name} {mean:.3f}" for name, mean in trials.mean().items())
+        regret = fresh.best_gain - trials["true gain"]
+        print(f"{model:10}{figures}  regret {regret.mean():.3f} ({regret.sem():.3f})", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--cases", type=int, default=250)
-    parser.add_argument("--only", choices=["null", "signal"])
-    arguments = parser.parse_args()
-    if arguments.only != "signal":
-        false_gains(arguments.runs, arguments.cases)
-    if arguments.only != "null":
-        coverage(arguments.runs, arguments.cases)
+    parser.add_argument("models", nargs="*", metavar="MODEL")
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--cases", type=int, default=2000)
+    main(**vars(parser.parse_args()))

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.core.options import SolveOptions
 from lcp_mip.io.endings import refuse_table_name
+from lcp_mip.validation.fitting.options import CertifyOptions
 
 
 @arguments.command
 @click.argument("instance", type=arguments.FILE)
-@arguments.options_of(SolveOptions, "options")
+@arguments.options_of(CertifyOptions, "options")
 @arguments.team_option
 @arguments.json_option
 @arguments.table_options
@@ -21,7 +21,8 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
 
     INSTANCE is a table with features, a `gamma:<action>` column per action and a `human:<name>`
     column; `lcp-mip score` makes one from a log. The value printed is in-sample, so it flatters
-    the team: `lcp-mip fit` gives a held-out one. Ctrl-C keeps the best team so far.
+    the team: --certify gives a lower limit on its true gain, and `lcp-mip fit` the gain to
+    expect. Ctrl-C keeps the best team so far.
 
     \b
     Examples:
@@ -29,14 +30,18 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
       lcp-mip solve instance.csv --max-deferral 0.3 --max-ai-share approve=0.2
       lcp-mip solve instance.csv --router none --policy tree:3 --time-limit 60
     """
-    chosen = SolveOptions.of(options)  # a bad option fails before a large file is read
+    chosen = CertifyOptions.of(options)  # a bad option fails before a large file is read
     outputs.check_paths([output, options.get("checkpoint")], [instance])
     refuse_table_name(output, ".json")
 
     from lcp_mip.core.clock import Clock
     from lcp_mip.io.instances import read_instance
     from lcp_mip.report.progress import progress_display
-    from lcp_mip.solving.solve import solve
+
+    if chosen.certify:
+        from lcp_mip.validation.fitting.certificate import solve_and_certify as solve
+    else:
+        from lcp_mip.solving.solve import solve
 
     with progress_display() as progress:
         clock = Clock(chosen.time_limit, progress)  # the time limit covers reading too

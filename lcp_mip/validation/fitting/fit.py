@@ -1,223 +1,268 @@
-"""From a log to a team and its held-out value."""
+"""From a log or an instance to a team, and the verdict on that team."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from lcp_mip.core.arrays import Mask, Positions
 from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.constraints import Share, shares_of
+from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.instance import CASE, Instance
-from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.instance import GAMMA, HUMAN, Instance
 from lcp_mip.core.result import Result
-from lcp_mip.core.team import Team
-from lcp_mip.core.value import decisions_on, deferral_costs
-from lcp_mip.scoring.cross_fitting import read_log
-from lcp_mip.scoring.diagnostics import diagnose
-from lcp_mip.scoring.log import Log
+from lcp_mip.core.rules import AI
+from lcp_mip.core.shares import shares_of
+from lcp_mip.core.value import deferral_costs
 from lcp_mip.scoring.options import split_keywords
-from lcp_mip.scoring.scorer import Scorer
+from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.solving.checkpoint import SharedPath
-from lcp_mip.solving.solve import solve
-from lcp_mip.validation.fitting.fitted import Fit, FoldTeam, Trial
-from lcp_mip.validation.fitting.gains import Logged, decided_alike, heldout_values
+from lcp_mip.validation.current import current_actions
+from lcp_mip.validation.fitting.candidates import Candidate, Search
+from lcp_mip.validation.fitting.fitted import Fit, Method
+from lcp_mip.validation.fitting.gains import Measured, current_rule, heldout_values
+from lcp_mip.validation.fitting.leaves import FEWEST_TOOK, with_intervals
+from lcp_mip.validation.fitting.options import FitOptions
+from lcp_mip.validation.fitting.periods import later_cases, shares_clusters, without_features
 from lcp_mip.validation.fitting.selection import Selection
-from lcp_mip.validation.fitting.settings import FitPlan, Setting
-from lcp_mip.validation.forward import Fold, forward_folds, hold_out, require_folds
+from lcp_mip.validation.fitting.sensitivity import Logged
+from lcp_mip.validation.fitting.settings import Plan
+from lcp_mip.validation.folds import cross_folds
+from lcp_mip.validation.groups import Paired, column_names, group_tables
+from lcp_mip.validation.pilot import pilot_size
+from lcp_mip.validation.sources import read_source
+
+if TYPE_CHECKING:
+    from lcp_mip.scoring.log import Log
+    from lcp_mip.scoring.scorer import Scorer
 
 _LAST_MOMENT = 0.5  # seconds for a team to hand over after Ctrl-C
+_SET_ASIDE = 4  # one case in so many tests a team whose class has no exact search
 
 
-def fit(log: Any, *, heldout: bool = True, **options: Any) -> Fit:
-    """Score a log, choose a team, and value that way of choosing on forward folds.
+class _Cases(NamedTuple):
+    """`train` chooses the team, and `test` values it: the `rows` of the source, scored unbiasedly.
 
-    `log` is a data frame or a file; the keywords are those of `cross_fit` and `solve`. Classes
-    and leaf size are chosen by cross-validation unless given. `time_limit` covers the whole fit,
-    and both it and Ctrl-C keep what has been found. `heldout=False` skips the forward folds.
+    With the method "class", both hold all the cases.
     """
-    scoring, solving = split_keywords(options)
-    chosen = SolveOptions.of(solving)
-    clock = Clock(chosen.time_limit, chosen.progress)
-    checked = read_log(log, **scoring)
-    if heldout:
-        require_folds(checked)
-    _check_options(checked, chosen)
-    return _Run(checked, FitPlan(chosen, set(solving), len(checked)), clock, heldout).fit()
+
+    method: Method
+    train: Instance
+    test: Instance
+    rows: Positions
+    scorer: "Scorer | None"
+
+
+def fit(source: Any, *, heldout: bool = True, **keywords: Any) -> Fit:
+    """The keywords are those of `FitOptions`, and for a log those of `ScoreOptions`."""
+    options = FitOptions.of(split_keywords(keywords)[1])
+    _refuse_case_by_case(options)
+    carried = [*options.group_columns(), *column_names(options.by), *(options.test_from or ())]
+    if options.current is not None:
+        carried.append(options.current)
+    clock = Clock(options.time_limit, options.progress)
+    checked = read_source(source, keywords | {"carry": carried} if carried else keywords)[0]
+    run = _Run(options, clock, heldout, len(checked))
+    with clock, suppress(Stopped):
+        run.fit(checked)
+    return run.finished()
 
 
 class _Run:
-    """Ctrl-C arrives as KeyboardInterrupt, so that it also stops a model in the middle of a fit."""
+    """`_found` grows step by step, so that a stop keeps what was known by then."""
 
-    def __init__(self, log: Log, plan: FitPlan, clock: Clock, heldout: bool) -> None:
-        self._log, self._plan, self._clock = log, plan, clock
-        self._step_count = (log.options.folds - 1) * heldout
-        self._stopped: Literal["time_limit", "interrupted"] | None = None
-        self._sizes: list[tuple[int, int]] = []
-        self._phase = "scoring the log"
+    def __init__(self, options: FitOptions, clock: Clock, heldout: bool, cases: int) -> None:
+        self._options, self._clock, self._heldout = options, clock, heldout
+        self._notes: list[str] = []
+        self._cut_short = False
+        router, policy = str(options.router_class).lower(), str(options.policy_class)
+        nothing = Result(
+            status="time_limit", solver="none", router=router, policy=policy, seconds=0, cases=cases
+        )
+        self._found = Fit(result=nothing)
 
-    def fit(self) -> Fit:
-        found = Fit(result=self._nothing())
-        with self._stoppable():
-            scorer = Scorer(self._log, self._check)
-            instance = scorer.instance()
-            found = replace(found, instance=instance, diagnostics=diagnose(scorer))
-            result, trials = self._final_team(instance)
-            found = replace(found, result=result, trials=trials)
-            if result.team and self._step_count and self._stopped != "interrupted":
-                found = self._with_heldout(found, result.team, instance, scorer)
-        if self._stopped == "interrupted":
-            found = replace(found, result=replace(found.result, status="interrupted"))
-        notes = tuple(self._notes(found))
-        return replace(found, stopped=self._stopped, seconds=self._clock.seconds, notes=notes)
-
-    def _final_team(self, instance: Instance) -> tuple[Result, tuple[Trial, ...]]:
-        self._phase = "choosing depths and leaf size"
-        self._clock.report(self._phase)
-        clock = _part_of(self._clock, 1 / 2 if self._step_count else 1)
-        settings = self._plan.settings(len(instance))
-        selection = Selection(instance, self._plan, _part_of(clock, 1 / 2))
-        with self._stoppable():
-            selection.try_all(settings)
-        if self._stopped == "interrupted":
-            clock = Clock(_LAST_MOMENT)
-        checkpoint = SharedPath.of(instance, self._plan.options, "fit")
-
-        def solved(setting: Setting) -> Result:
-            options = self._plan.final(setting, clock.remaining)
-            return self._solve(instance, replace(options, checkpoint=checkpoint))
-
-        result = solved(setting := selection.choice(settings))
-        loosest = self._plan.loosest(len(instance))
-        if result.status == "infeasible" and setting != loosest:
-            result = solved(setting := loosest)
-        return result, selection.trials(settings, setting)
-
-    def _with_heldout(self, found: Fit, team: Team, instance: Instance, scorer: Scorer) -> Fit:
-        heldout = hold_out(self._steps(scorer), self._fold_teams, self._plan.options)
-        if heldout is None:
-            return found
-        final, folds = decisions_on(team, instance), []
-        for teams, sizes in zip(heldout.chosen, self._sizes, strict=True):
-            own, alone = teams["team"], teams.get("ai")
-            assert isinstance(own, Team) and isinstance(alone, Team | None)
-            alike = decided_alike(decisions_on(own, instance), final)
-            agreement = float(np.average(alike, weights=instance.weight))
-            folds.append(FoldTeam(own, alone, *sizes, agreement))
-        values = heldout_values(heldout, Logged.of(scorer, heldout.rows), self._plan.options)
-        return replace(found, heldout=values, folds=tuple(folds))
-
-    def _steps(self, scorer: Scorer) -> Iterator[Fold]:
-        self._phase = "valuing on held-out folds"
-        with self._stoppable():
-            yield from forward_folds(self._log, check=self._check, whole=scorer)
-
-    def _fold_teams(self, fold: Fold) -> Mapping[str, Team] | None:
-        """The team and the AI alone that the same procedure finds on the earlier folds."""
-        clock = _part_of(self._clock, 1 / (self._step_count - fold.number + 1.5))
-        plan, train, teams = self._plan, fold.train, {}
-        with self._stoppable():
-            wanted = {"team": False, "ai": True}
-            settings = {key: plan.settings(len(train), alone) for key, alone in wanted.items()}
-            selection = Selection(train, plan, _part_of(clock, 1 / 2))
-            try:
-                for each in settings.values():
-                    selection.try_all(each)
-            except Stopped:
-                self._stop("time_limit")
-            solved: list[tuple[Setting, Result]] = []
-            for key, alone in wanted.items():
-                for setting in selection.choice(settings[key]), plan.loosest(len(train), alone):
-                    result = next((old for known, old in solved if known == setting), None)
-                    seconds = _part_of(clock, 1 if alone else 2 / 3).remaining
-                    result = result or self._solve(train, plan.refit(train, setting, seconds))
-                    solved.append((setting, result))
-                    if self._stopped == "interrupted":
-                        raise KeyboardInterrupt
-                    if result.team:
-                        teams[key] = result.team
-                        break
-            if "team" in teams:
-                self._sizes.append((len(train), len(fold.test)))
-                return teams
-        return None
-
-    def _solve(self, instance: Instance, options: SolveOptions) -> Result:
+    def fit(self, source: "Log | Instance") -> None:
+        cases = self._cases(source)
+        train, clock = cases.train, self._clock
+        checkpoint: Any = SharedPath.of(train, self._options.solve_options(), "fit")
+        plan = Plan(train, replace(self._options, checkpoint=checkpoint))
+        judges = self._heldout and bool(train.humans)
+        certifies = judges and cases.method == "class"
+        search = Search(train, cases.test if cases.method == "class" else train, plan)
+        with clock.part(0.6 if certifies else 0.9) as part:
+            selection = Selection(search, search.find(part, validate=certifies, rivals=judges))
+        self._cut_short = search.cut_short
         try:
-            result = solve(instance, options, Clock(options.time_limit, options.progress))
-        except KeyboardInterrupt:  # it came before the solve had taken over Ctrl-C
-            self._stop("interrupted")
-            result = solve(instance, options, Clock(_LAST_MOMENT))
-        if result.status in ("time_limit", "interrupted"):
-            self._stop(result.status)
-        return result
-
-    def _check(self) -> None:
-        if self._stopped == "interrupted" or self._clock.remaining == 0:
-            raise Stopped
-        self._clock.report(self._phase)
-
-    def _stop(self, reason: Any) -> None:
-        if self._stopped != "interrupted":
-            self._stopped = reason
-
-    @contextmanager
-    def _stoppable(self) -> Iterator[None]:
-        try:
-            yield
+            best = selection.best(clock if certifies and not clock.reason else None)
         except Stopped:
-            self._stop("time_limit")
-        except KeyboardInterrupt:
-            self._stop("interrupted")
+            best = selection.best(None)
+        best = self._settled(best, search)
+        if best is None:
+            return
+        self._found = replace(self._found, trials=selection.trials(best.setting))
+        clock.check()
+        team = best.team
+        self._found = replace(self._found, groups=group_tables(team, cases.test, self._options.by))
+        if not train.humans:
+            self._notes.append("With no 'human:<name>' column, there is no gain to measure.")
+        if not judges:
+            return
 
-    def _nothing(self) -> Result:
-        options = self._plan.options
-        return Result(
-            status="time_limit",
-            solver="none",
-            router=str(options.router_class or "none"),
-            policy=str(options.policy_class),
-            seconds=0.0,
-            cases=len(self._log),
+        def measured(candidate: Candidate) -> Measured:
+            if not certifies:
+                return Measured(candidate.team, Paired.of(candidate.team, cases.test))
+            noise = search.noise(candidate, clock)
+            return Measured(candidate.team, candidate.paired, noise, candidate.optimism)
+
+        alone = selection.best_alone() if team.router else best
+        self._judge(cases, measured(best), measured(alone) if alone else None)
+
+    def finished(self) -> Fit:
+        found, stopped, notes = self._found, self._clock.reason, self._notes
+        if stopped == "interrupted":
+            found = replace(found, result=replace(found.result, status="interrupted"))
+            notes.insert(0, "The fit was interrupted; this is what had been found.")
+        elif stopped or self._cut_short:
+            stopped = "time_limit"
+            notes.insert(
+                0, "The time limit cut the fit short; a longer one may find a better team."
+            )
+        return replace(found, stopped=stopped, seconds=self._clock.seconds, notes=tuple(notes))
+
+    def _cases(self, source: "Log | Instance") -> _Cases:
+        options, scorer = self._options, None
+        instance = test = source if isinstance(source, Instance) else _blank(source)
+        _check_names(instance, options)  # before any model is fitted
+        later = later_cases(instance, options.test_from) if options.test_from else None
+        if not isinstance(source, Instance):
+            scorer = self._scored(source)
+            instance = test = scorer.instance()
+            if source.options.estimator != "dr":
+                test = scorer.instance(estimator="dr")
+        method: Method = "class"
+        rows = np.arange(len(instance))
+        if later is not None:
+            method, rows = "later", np.flatnonzero(later)
+            if shares_clusters(instance, later):
+                self._notes.append("Some clusters lie in both periods, which can flatter the team.")
+            earlier = self._earlier(scorer, ~later) if scorer else instance.take(~later)
+            instance, test = without_features(earlier, options.test_from or ()), test.take(rows)
+        elif self._heldout and not options.policy_class.exact:
+            folds = cross_folds(instance, _SET_ASIDE, options.seed)
+            if not folds:
+                raise InputError("there are too few cases or clusters to set some aside")
+            method, rows = "set_aside", folds[0].rows
+            instance, test = folds[0].train, test.take(rows)
+        self._found = replace(self._found, instance=instance)
+        return _Cases(method, instance, test, rows, scorer)
+
+    def _scored(self, log: "Log") -> "Scorer":
+        from lcp_mip.scoring.diagnostics import diagnose  # loads scikit-learn
+        from lcp_mip.scoring.scorer import Scorer
+
+        self._clock.report("scoring the log")
+        with self._clock.unwinding():
+            scorer = Scorer(log, self._clock.check)
+            self._found = replace(self._found, diagnostics=diagnose(scorer))
+        return scorer
+
+    def _earlier(self, whole: "Scorer", rows: Mask) -> Instance:
+        """These cases, scored by models that see no later one."""
+        from lcp_mip.scoring.scorer import Scorer
+
+        log = whole.log.take(rows)
+        try:
+            log.require_cases(log.options.folds, f"{log.options.folds} folds need")
+            with self._clock.unwinding():
+                return Scorer(log, self._clock.check, hidden=whole.hidden).instance()
+        except InputError as error:
+            raise InputError(f"among the cases before --test-from, {error}") from None
+
+    def _settled(self, best: Candidate | None, search: Search) -> Candidate | None:
+        """Records the team to save. Without a candidate, the loosest setting has the last word."""
+        clock, plan = self._clock, search.plan
+        if best is None or (plan.final(best.setting) != best.options and not clock.reason):
+            setting = best.setting if best else plan.loosest()
+            part = Clock(_LAST_MOMENT) if clock.reason else clock.part(1 / 2)
+            again = search.solved(setting, plan.final(setting), part)
+            if isinstance(again, Result):
+                if best is None:
+                    self._found = replace(self._found, result=again)
+                    return None
+            else:
+                best = again if best is None else replace(again, validation=best.validation)
+            self._cut_short |= best.result.status == "time_limit"
+        assert self._found.instance
+        team = with_intervals(best.team, self._found.instance)
+        self._found = replace(
+            self._found,
+            result=replace(best.result, team=team),
+            smoothed=best.setting.smoothed,
+            folds=best.validation.folds if best.validation else (),
+        )
+        self._notes.extend(_team_notes(best))
+        return best
+
+    def _judge(self, cases: _Cases, team: Measured, alone: Measured | None) -> None:
+        options, logged = self._options, None
+        if _is_estimated(cases.test):
+            scorer = cases.scorer
+            logged = (
+                Logged.of_scorer(scorer, cases.rows) if scorer else Logged.of_instance(cases.test)
+            )
+        values = heldout_values(team, alone, cases.method, options.solve_options(), logged)
+        gain, result = values.gain_over_human, self._found.result
+        if cases.method == "class":
+            result = replace(result, certified_gain=gain.low)
+        self._found = replace(
+            self._found,
+            result=result,
+            heldout=values,
+            current=None if options.current is None else current_rule(team, options.current),
+            pilot=pilot_size(team.team, cases.test, gain.value),
+        )
+        if alone is None:
+            self._notes.append("No AI alone was found that meets the constraints.")
+
+
+def _team_notes(best: Candidate) -> Iterator[str]:
+    if best.thin and (best.paired.decisions.route == AI).any():
+        yield (
+            f"In some leaf, fewer than {FEWEST_TOOK} cases took the action that the AI is given, "
+            "and no team without such a leaf was found. Do not rely on that leaf."
         )
 
-    def _notes(self, found: Fit) -> Iterator[str]:
-        if self._stopped == "time_limit":
-            yield "The time limit cut the fit short; a longer one may find a better team."
-        if self._stopped == "interrupted":
-            yield "The fit was interrupted; this is what had been found."
-        steps = self._step_count
-        if found.team and len(found.folds) < steps:
-            cause = "ran out of time, " * bool(self._stopped)
-            yield (
-                f"{len(found.folds)} of {steps} held-out folds were valued; the others {cause}"
-                "had too few clusters to train on, or gave no team that met the constraints."
-            )
-        if found.heldout and found.heldout.ai is None:
-            yield "No AI alone was found that meets the constraints in every fold."
+
+def _is_estimated(instance: Instance) -> bool:
+    """Whether the reward of some action is not known for every case."""
+    return len(known_actions(instance.scoring, instance.actions)) < len(instance.actions)
 
 
-def _part_of(clock: Clock, share: float) -> Clock:
-    return Clock(None if clock.remaining is None else share * clock.remaining)
-
-
-def _check_options(log: Log, options: SolveOptions) -> None:
-    """A name that the log lacks is refused before any model is fitted."""
-    for own in options.constraints:
+def _refuse_case_by_case(options: FitOptions) -> None:
+    """Only a fit that values the team on other cases solves on a part of them."""
+    for own in options.constraints if options.test_from else ():
         parts = (own.ai, own.human, own.fixed) if isinstance(own, Share) else ()
         if any(np.ndim(part) == 2 and len(part) > 1 for part in parts):
             raise InputError(
-                f"constraint {own.name!r} counts case by case, and fit solves on parts of the "
-                "log; give a function from an instance to that Share instead"
+                f"constraint {own.name!r} counts case by case, and --test-from solves on a part "
+                "of the log; give a function from an instance to that Share instead"
             )
-    for name in map(str, options.parity or ()):
-        bare = name.removeprefix(CASE)
-        if bare in log.confounders and name not in log.features and CASE + bare not in log.cases:
-            raise InputError(f"--parity {name}: carry that column with --keep {bare}")
-    blank = log.instance(
-        np.zeros((len(log), len(log.actions))), np.zeros((len(log), len(log.humans))), {}
-    )
-    shares_of(blank, options)
-    deferral_costs(blank, options)
+
+
+def _check_names(instance: Instance, options: FitOptions) -> None:
+    shares_of(instance, options)
+    deferral_costs(instance, options)
+    for name in column_names(options.by):
+        instance.column(name)
+    if options.current is not None:
+        current_actions(instance, options.current)
+
+
+def _blank(log: "Log") -> Instance:
+    """The log's cases with scores of zero."""
+    scores = [*(GAMMA + name for name in log.actions), *(HUMAN + name for name in log.humans)]
+    also = {f"case:also:{outcome}:{score}": 0.0 for outcome in log.also for score in scores}
+    gamma, human = (np.zeros((len(log), len(names))) for names in (log.actions, log.humans))
+    return log.instance(gamma, human, also)

@@ -4,16 +4,23 @@ from dataclasses import asdict, dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
+from lcp_mip.core.clock import Reason
 from lcp_mip.core.constraints import Use
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
+from lcp_mip.scoring.hidden import Hidden
+from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import RouteRow
+from lcp_mip.validation.groups import GroupRow
 from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.pilot import PilotSize
 
 if TYPE_CHECKING:
     from lcp_mip.scoring.diagnostics import Diagnostics
+
+Method = Literal["class", "set_aside", "later"]
 
 
 def is_gain(difference: Estimate | None) -> bool:
@@ -34,12 +41,17 @@ class Sensitivity:
 
 @dataclass(frozen=True, kw_only=True)
 class HeldoutValues:
-    """The folds' teams, each on cases that played no part in choosing it.
+    """What the saved team is worth on new cases.
+
+    With the `method` "class", a `value` comes from cross-validation, a `low` holds for every team
+    of the class at once, and `deferral_rate`, `routes` and `uses` are in-sample. With "set_aside"
+    and "later", everything is measured on `cases` that played no part in choosing the team.
 
     `human` is the staff as the log assigned them, net of cost. The AI's two figures are None where
     no AI alone meets the constraints. `sensitivity` has the keys of the gains that are claimed.
     """
 
+    method: Method
     cases: int
     team: Estimate
     human: Estimate
@@ -55,26 +67,27 @@ class HeldoutValues:
 
     @property
     def shows_gain(self) -> bool:
+        """Whether the lower limit of the gain over the humans is above zero."""
         return is_gain(self.gain_over_human)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trial:
-    """Classes and a leaf size, with the cross-validated value that they were chosen by."""
+    """A setting that gave a team of its own, with the value that cross-validation expects of it."""
 
     router: str
     policy: str
+    levels: str
     min_leaf: int
+    smoothed: bool
     value: float
     chosen: bool
 
 
 @dataclass(frozen=True)
 class FoldTeam:
-    """One forward fold's team. It decides a share `agreement` of all cases like the final team."""
+    """A fold of cross-validation, whose team decides this share of cases like the saved team."""
 
-    team: Team
-    ai: Team | None
     training_cases: int
     heldout_cases: int
     agreement: float
@@ -82,28 +95,66 @@ class FoldTeam:
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """`result` is the final solve, on all cases of `instance`.
+    """A team that was chosen for a log, and the verdict on it.
 
-    `heldout` is None if no fold gave a team; `instance` and `diagnostics` are None if the run
-    `stopped` while scoring. `trials` is empty where the options left nothing to choose.
+    Attributes
+    ----------
+    result : Result
+        The solve that gave the team. Its `value` is in-sample.
+    heldout : HeldoutValues or None
+        What the team is worth on new cases; None if the run stopped before that was known.
+    smoothed : bool
+        Whether that solve was on smoothed scores. Its status and bound are then about those.
+    trials : tuple of Trial
+        The settings that were compared; empty where there was nothing to choose.
+    folds : tuple of FoldTeam
+        The folds that cross-validated the chosen setting.
+    groups : dict
+        The table by group, for each column that has one.
+    current : CurrentRule or None
+        The comparison with the rule that is now in use.
+    pilot : PilotSize or None
+        How large a pilot must be to confirm the expected gain.
+    diagnostics : Diagnostics or None
+        Those of the scores; None for an instance.
+    instance : Instance or None
+        The scored cases that chose the team; None if the run `stopped` while scoring.
     """
 
     result: Result
     heldout: HeldoutValues | None = None
-    folds: tuple[FoldTeam, ...] = ()
+    smoothed: bool = False
     trials: tuple[Trial, ...] = ()
+    folds: tuple[FoldTeam, ...] = ()
+    groups: dict[str, tuple[GroupRow, ...]] = field(default_factory=dict)
+    current: CurrentRule | None = None
+    pilot: PilotSize | None = None
     diagnostics: "Diagnostics | None" = None
     instance: Instance | None = field(default=None, repr=False)
-    stopped: Literal["time_limit", "interrupted"] | None = None
+    stopped: Reason | None = None
     seconds: float = 0.0
     notes: tuple[str, ...] = ()
 
     @property
     def team(self) -> Team | None:
+        """The team to save; None if none was found."""
         return self.result.team
 
     @property
+    def hidden(self) -> Hidden:
+        """Whether the humans see more than the log records, and what the scores allow for."""
+        if self.instance is None:
+            return Hidden(reason="the run stopped first")
+        return Hidden.of(self.instance.scoring)
+
+    @property
+    def conditional(self) -> bool:
+        """Whether the verdict needs the scores to allow for all that the humans saw."""
+        return self.hidden.possible
+
+    @property
     def agreement(self) -> float | None:
+        """The mean share of cases that the folds' teams decide like the saved team."""
         shares = [fold.agreement for fold in self.folds]
         return sum(shares) / len(shares) if shares else None
 
@@ -115,15 +166,20 @@ class Fit:
                 "shows_gain": self.heldout.shows_gain,
                 "uses": [use.to_dict() for use in self.heldout.uses],
             }
-        figures = ("training_cases", "heldout_cases", "agreement")
         return self.result.to_dict() | {
             "seconds": self.seconds,
             "notes": [*self.notes, *self.result.notes],
             "stopped": self.stopped,
             "heldout": heldout,
+            "hidden": self.hidden.to_dict(),
+            "conditional": self.conditional,
+            "smoothed": self.smoothed,
             "agreement": self.agreement,
-            "folds": [{name: getattr(fold, name) for name in figures} for fold in self.folds],
+            "folds": [asdict(fold) for fold in self.folds],
             "trials": [asdict(trial) for trial in self.trials],
+            "groups": {name: list(map(asdict, rows)) for name, rows in self.groups.items()},
+            "current": asdict(self.current) if self.current else None,
+            "pilot": asdict(self.pilot) if self.pilot else None,
             "diagnostics": self.diagnostics.to_dict() if self.diagnostics else None,
         }
 

@@ -1,109 +1,156 @@
-"""The held-out values of a fit: its folds' teams against the humans and the AI alone."""
+"""What the saved team is worth on new cases, beside the humans and the AI alone."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.constraints import shares_of
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.team import Decisions
-from lcp_mip.core.value import assess, deferral_costs
-from lcp_mip.scoring.scorer import Scorer, logged_rewards
-from lcp_mip.validation.evaluation import best_human, deferral_table
-from lcp_mip.validation.fitting.fitted import HeldoutValues, is_gain
-from lcp_mip.validation.fitting.sensitivity import Witnesses, sensitivity
-from lcp_mip.validation.forward import Heldout
-from lcp_mip.validation.intervals import estimate
-
-
-class _Choices(NamedTuple):
-    """Per case: the logged arm, the reward predicted for it, and the odds against it."""
-
-    arm: NDArray[np.intp]
-    predicted: Floats
-    odds: Floats
+from lcp_mip.core.shares import shares_of
+from lcp_mip.core.team import Team
+from lcp_mip.core.value import assess, best_human, deferral_costs
+from lcp_mip.scoring.hidden import Hidden
+from lcp_mip.validation.current import (
+    CurrentRule,
+    against_current,
+    current_actions,
+    current_rewards,
+)
+from lcp_mip.validation.evaluation import RouteRow, deferral_table
+from lcp_mip.validation.fitting.certificate import Noise
+from lcp_mip.validation.fitting.fitted import (
+    HeldoutValues,
+    Method,
+    Sensitivity,
+    is_gain,
+)
+from lcp_mip.validation.fitting.leaves import reward_range
+from lcp_mip.validation.fitting.sensitivity import Logged, sensitivity, upper_bound
+from lcp_mip.validation.groups import Paired, deciders
+from lcp_mip.validation.intervals import Estimate, estimate
 
 
 @dataclass(frozen=True, eq=False)
-class Logged:
-    """What happened to the test cases. `earned` is `reward` with the missing ones made up."""
+class Measured:
+    """A team on some cases. If they chose it, `noise` is that of its class.
 
-    reward: Floats
-    earned: Floats
-    action: _Choices
-    human: _Choices
+    Its mean reward on them then flatters it by `optimism`.
+    """
 
-    @classmethod
-    def of(cls, scorer: Scorer, rows: NDArray[np.intp]) -> "Logged":
-        log = scorer.log
+    team: Team
+    paired: Paired
+    noise: Noise | None = None
+    optimism: float = 0.0
 
-        def choices(role: str) -> _Choices:
-            arm = getattr(log, role)[rows]
-            if role == "human" and len(log.humans) == 1:
-                return _Choices(arm, np.zeros(len(rows)), np.zeros(len(rows)))
-            found, taken = scorer.predict(role=role), (rows, arm)
-            odds = (1 - found.propensity[taken]) / (found.clipped[taken] * found.recorded[rows])
-            return _Choices(arm, found.reward[taken], odds)
+    def over(self, rival: Floats, rival_optimism: float = 0.0) -> Estimate:
+        """The team's gain over a rival's rewards per case."""
+        instance, staff = self.paired.instance, self.paired.human
+        gains = self.paired.team - rival
+        if not gains.any():
+            return Estimate(0.0, 0.0, 0.0)
+        found = estimate(gains, instance)
+        if self.noise is None or staff is None:
+            return found
+        value = found.value - self.optimism + rival_optimism
+        low = self.noise.low(found, staff - rival)
+        if low is None or found.high is None:
+            return Estimate(value)
+        high = (
+            found.high + rival_optimism
+        )  # the search only flatters a team, so the usual end holds
+        return Estimate(min(max(value, low), high), low, high)
 
-        earned = logged_rewards(log, scorer.predict())
-        return cls(log.reward[rows], earned[rows], choices("action"), choices("human"))
 
+def heldout_values(
+    team: Measured,
+    alone: Measured | None,
+    method: Method,
+    options: SolveOptions,
+    logged: Logged | None,
+) -> HeldoutValues:
+    """`logged` is None where nothing can be said of hidden confounding."""
+    instance, decided, staff = team.paired.instance, team.paired.decisions, team.paired.human
+    assert staff is not None
+    assessed = assess(decided, instance, options, shares_of(instance, options, options.constraints))
+    least, most = reward_range(instance)
+    costs, person = deferral_costs(instance, options), deciders(instance)
+    reference = best_human(instance, options)
+    paid = costs[np.arange(len(costs)), reference if person is None else person]
 
-def heldout_values(heldout: Heldout[str], logged: Logged, options: SolveOptions) -> HeldoutValues:
-    """`heldout` has the key "team", and "ai" if every fold found an AI alone."""
-    instance, decided = heldout.instance, heldout.decisions["team"]
-    team = assess(decided, instance, options, shares_of(instance, options, options.constraints))
-    paid = deferral_costs(instance, options)[np.arange(len(instance)), logged.human.arm]
-    gains = {"gain_over_human": team.rewards - (logged.earned - paid)}
-    witnesses = {"gain_over_human": list(_witnesses(decided, logged, True, 1))}
-    if alone := heldout.decisions.get("ai"):
-        gains["gain_over_ai"] = team.rewards - heldout.assessments["ai"].rewards
-        differs = ~decided_alike(decided, alone)
-        witnesses["gain_over_ai"] = [
-            *_witnesses(decided, logged, differs, 1),
-            *_witnesses(alone, logged, differs, -1),
-        ]
-    gained = {key: estimate(values, instance) for key, values in gains.items()}
+    def mean(values: Floats) -> float:
+        return float(np.average(values, weights=instance.weight))
+
+    def value_of(measured: Measured, cost: float) -> Estimate:
+        return measured.over(np.zeros(len(instance))).within(least - cost, most - cost)
+
+    cost, saved = mean(assessed.costs), mean(paid - assessed.costs)
+    human = estimate(staff, instance).within(least - mean(paid), most - mean(paid))
+    widest = most - least + np.abs(costs).max()
+    gains = {"gain_over_human": team.over(staff).within(-widest, most - cost - mean(staff))}
+    rivals: dict[str, Measured | None] = {"gain_over_human": None}
+    if alone:
+        rivals["gain_over_ai"] = alone
+        gains["gain_over_ai"] = team.over(alone.paired.team, alone.optimism).within(-widest, widest)
+    strengths = {}
+    for key, rival in rivals.items() if logged else ():
+        assert logged
+        gains[key], strength = _under_confounding(gains[key], team, rival, logged)
+        if strength:
+            strengths[key] = strength
+    routes = deferral_table(decided, instance, options, reference)
     return HeldoutValues(
+        method=method,
         cases=len(instance),
-        team=heldout.value("team"),
-        human=estimate(logged.earned - paid, instance),
-        ai=heldout.value("ai") if alone else None,
-        gain_over_human=gained["gain_over_human"],
-        gain_over_ai=gained.get("gain_over_ai"),
-        saved_cost=float(np.average(paid - team.costs, weights=instance.weight)),
-        gain_in_outcomes=estimate(team.rewards + team.costs - logged.earned, instance),
-        sensitivity={
-            key: sensitivity(gains[key], witnesses[key], instance)
-            for key in gains
-            if is_gain(gained[key])
-        },
-        deferral_rate=team.deferral_rate,
-        routes=deferral_table(decided, instance, options, best_human(instance, options)),
-        uses=team.uses,
+        team=value_of(team, cost) if (team.paired.team - staff).any() else human,
+        human=human,
+        ai=value_of(alone, 0.0) if alone else None,
+        gain_over_human=gains["gain_over_human"],
+        gain_over_ai=gains.get("gain_over_ai"),
+        saved_cost=saved,
+        gain_in_outcomes=team.over(staff + paid - assessed.costs)
+        if saved
+        else gains["gain_over_human"],
+        sensitivity=strengths,
+        deferral_rate=assessed.deferral_rate,
+        routes=tuple(_within(row, least, most) for row in routes),
+        uses=assessed.uses,
     )
 
 
-def decided_alike(first: Decisions, second: Decisions) -> NDArray[np.bool_]:
-    """Whether the same human decides the case, or else the same action is taken."""
-    automatic = (first.route < 0) & (second.route < 0)
-    return np.where(automatic, first.action == second.action, first.route == second.route)
+def current_rule(team: Measured, column: str) -> CurrentRule:
+    """The comparison with the rule in use, free of the search's optimism."""
+    instance = team.paired.instance
+    found = against_current(team.team, instance, column)
+    gain = team.over(current_rewards(team.paired, current_actions(instance, column)))
+    return replace(found, gain=gain, value=found.value.within(*reward_range(instance)))
 
 
-def _witnesses(
-    decided: Decisions, logged: Logged, where: NDArray[np.bool_] | bool, sign: int
-) -> Iterator[Witnesses]:
-    """Per action, and per human, the cases that got in the log what these decisions give them."""
-    for choices, wanted in (
-        (logged.action, np.where(decided.route < 0, decided.action, -1)),
-        (logged.human, decided.route),
-    ):
-        matched = where & (wanted == choices.arm) & (choices.odds > 0) & ~np.isnan(logged.reward)
-        for arm in np.unique(choices.arm[matched]):
-            rows = np.flatnonzero(matched & (choices.arm == arm))
-            reward, predicted = sign * logged.reward[rows], sign * choices.predicted[rows]
-            yield Witnesses(rows, reward, predicted, choices.odds[rows])
+def _under_confounding(
+    gain: Estimate, team: Measured, rival: Measured | None, logged: Logged
+) -> tuple[Estimate, Sensitivity | None]:
+    """The gain, and if it is claimed, the confounding that would erase it.
+
+    Scores for the worst case give no upper limit, so theirs is replaced by that of the best case.
+    """
+    instance, strength = logged.instance, Hidden.of(team.paired.instance.scoring).strength
+    own = Paired.of(team.team, instance)
+    assert own.human is not None and team.paired.human is not None
+    other = Paired.of(rival.team, instance).team if rival else own.human
+    gains = own.team - other
+    witnesses = logged.witnesses(own.decisions, rival.paired.decisions if rival else None)
+    if strength > 1 and gain.high is not None and gains.any():
+        best_case = upper_bound(gains, witnesses, instance, strength)
+        gain = replace(gain, high=max(gain.high, best_case or gain.high))
+    if not is_gain(gain) or not witnesses:
+        return gain, None
+    measured = team.paired.team - (rival.paired.team if rival else team.paired.human)
+    found = estimate(measured, instance)
+    assert found.low is not None and gain.low is not None
+    return gain, sensitivity(
+        gains, witnesses, instance, found.value - gain.value, found.low - gain.low
+    )
+
+
+def _within(row: RouteRow, least: float, most: float) -> RouteRow:
+    human, ai = (None if x is None else min(max(x, least), most) for x in (row.human, row.ai))
+    return replace(row, human=human, ai=ai)

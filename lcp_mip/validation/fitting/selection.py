@@ -1,121 +1,106 @@
-"""Depths and leaf sizes by cross-validation on one instance.
+"""Which of the candidates to save.
 
-A part is held out by setting its gains to zero. So one set of codes serves every part, and leaf
-sizes and constraints, which read no reward, mean what they will mean in the final solve.
+The certified limits hold for all teams of all eligible classes at once, so the choice may read
+anything, those limits included.
 """
-
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats
-from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.instance import Instance
-from lcp_mip.core.rules import FIXED
-from lcp_mip.core.team import Decisions
-from lcp_mip.core.value import assess
-from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.problem import Problem, TreePair
-from lcp_mip.solvers.search.search import solve_search
-from lcp_mip.solving.setup import Setup, gate_of, threads_of
-from lcp_mip.solving.simplify import simplified
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.rules import leaves
+from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.fitted import Trial
-from lcp_mip.validation.fitting.settings import FitPlan, Setting
-from lcp_mip.validation.forward import instance_folds
+from lcp_mip.validation.fitting.settings import Setting
 from lcp_mip.validation.intervals import estimate
 
-_PARTS = 3
-_DOUBT = 0.25  # of a 95% interval's half-width: about half a standard error
+_VALIDATED_SHARE = 0.25  # of a team's merit; the rest is its gain on smoothed scores
+_CLEARLY = 1.5  # half-widths of an interval, since the best of many is partly lucky
+# These three are in standard errors, as `Search.error` gives them.
+_ANY_CHANGE = 0.6  # what a team must promise to take any case from the humans
+_LEAF = 0.05  # and for each of its leaves
+_FOR_A_CERTIFICATE = 1.0  # the most merit to give up for a gain that can be shown
 
 
 class Selection:
-    """Values settings until `clock` runs out, and picks among those valued."""
+    def __init__(self, search: Search, candidates: list[Candidate]) -> None:
+        self._search, self._candidates = search, candidates
+        self._eligible = [c for c in candidates if c.setting.classes in search.plan.eligible]
+        self._merit = {c: self._merit_of(c) if candidates[1:] else 0.0 for c in candidates}
 
-    def __init__(self, instance: Instance, plan: FitPlan, clock: Clock) -> None:
-        self._instance, self._plan, self._clock = instance, plan, clock
-        self._part = instance_folds(instance, _PARTS, plan.options.seed)
-        self._tried: list[tuple[Setting, Floats | None]] = []  # None where infeasible
+    def best(self, clock: Clock | None) -> Candidate | None:
+        """The team to save. Given a clock for that, one with a certified gain is preferred.
 
-    def try_all(self, settings: Sequence[Setting]) -> None:
-        """Raises `Stopped` or KeyboardInterrupt if cut short; what was valued is kept."""
-        known = [setting for setting, _ in self._tried]
-        wanted = [setting for setting in settings if len(settings) > 1 and setting not in known]
-        for _, alike in groupby(wanted, key=lambda setting: setting[:2]):
-            if self._clock.remaining == 0:
-                raise Stopped
-            with Clock(self._clock.remaining) as clock:
-                try:
-                    self._try_classes(sorted(alike, key=lambda setting: setting.min_leaf), clock)
-                finally:
-                    if clock.reason == "interrupted":
-                        raise KeyboardInterrupt
+        A team that is expected to do worse than the humans, or than the AI alone, is saved only if
+        the options leave no other.
+        """
+        ranked, alone = self._ranked(self._eligible), self.best_alone()
+        least = max(alone.expected, 0.0) if alone in self._eligible and alone else 0.0
+        ranked = [c for c in ranked if c.expected >= (least if c.team.router else 0.0)] or ranked
+        if not ranked:
+            return None
+        enough = self._merit[ranked[0]] - _FOR_A_CERTIFICATE * self._search.error
+        for candidate in ranked:
+            if clock is None or self._merit[candidate] < enough:
+                break
+            if self._search.noise(candidate, clock).certifies(candidate.gain):
+                return candidate
+        return ranked[0]
 
-    def choice(self, settings: Sequence[Setting]) -> Setting:
-        """The simplest setting that the best does not clearly beat."""
-        valued = list(self._valued(settings))
-        if not valued:
-            return settings[0]
-        best = max((rewards for _, rewards in valued), key=self._instance.weight.dot)
-        losses = (
-            (setting, estimate(best - rewards, self._instance)) for setting, rewards in valued
-        )
-        return next(
-            setting
-            for setting, loss in losses
-            if loss.value <= (0 if loss.high is None else _DOUBT * (loss.high - loss.value))
-        )
+    def best_alone(self) -> Candidate | None:
+        """The best AI that decides every case."""
+        ranked = self._ranked([c for c in self._candidates if c.team.router is None])
+        return ranked[0] if ranked else None
 
-    def trials(self, settings: Sequence[Setting], chosen: Setting) -> tuple[Trial, ...]:
-        return tuple(
+    def trials(self, chosen: Setting) -> tuple[Trial, ...]:
+        staff = float(np.average(self._search.staff, weights=self._search.judged.weight))
+        trials = tuple(
             Trial(
-                str(setting.router or "none"),
-                str(setting.policy),
-                setting.min_leaf,
-                float(np.average(rewards, weights=self._instance.weight)),
-                setting == chosen,
+                router=candidate.result.router,
+                policy=candidate.result.policy,
+                levels=candidate.setting.classes.levels,
+                min_leaf=candidate.setting.min_leaf,
+                smoothed=candidate.setting.smoothed,
+                value=staff + candidate.validation.gain.value,
+                chosen=candidate.setting == chosen,
             )
-            for setting, rewards in self._valued(settings)
+            for candidate in self._eligible
+            if candidate.validation
         )
+        return trials if len(trials) > 1 else ()
 
-    def _valued(self, settings: Sequence[Setting]) -> Iterator[tuple[Setting, Floats]]:
-        for setting in settings:
-            for known, rewards in self._tried:
-                if known == setting and rewards is not None:
-                    yield setting, rewards
+    def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Best first. Teams with a thin leaf, or not validated, count only if there is no other."""
+        candidates = [c for c in candidates if not c.thin] or candidates
+        candidates = [c for c in candidates if c.validation] or candidates
+        return sorted(self._contenders(candidates), key=lambda candidate: -self._merit[candidate])
 
-    def _try_classes(self, settings: Sequence[Setting], clock: Clock) -> None:
-        """One pair of classes at rising leaf sizes. An optimum whose leaves suffice is kept."""
-        instance = self._instance
-        options = self._plan.trial(instance, settings[0], clock.remaining)
-        setup, runner = Setup(instance, options, clock), Runner(clock, threads_of(options))
-        whole, part = setup.problem, self._part[setup.open]
-        decided = Decisions(np.full(len(instance), FIXED), gate_of(instance, options)[1])
-        optima: dict[int, TreePair | None] = {}
-        for setting in settings:
-            sized = replace(whole, min_leaf=max(setting.min_leaf, 1))
-            for k in range(_PARTS):
-                trees = optima.get(k)
-                if trees is None or not sized.keeps_min_leaf(*trees):
-                    gain = whole.gain * ((part != k) * _PARTS / (_PARTS - 1))[:, None]
-                    trees = optima[k] = _optimum(replace(sized, gain=gain), runner)
-                if trees is None:
-                    self._tried.append((setting, None))
-                    break
-                held = setup.open[part == k]
-                decided.route[held] = whole.router.labels(trees[0])[part == k]
-                decided.action[held] = whole.policy.labels(trees[1])[part == k]
-            else:
-                self._tried.append((setting, assess(decided, instance, options).rewards))
+    def _contenders(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Those that no other clearly beats in cross-validation, case by case."""
+        gains = {c: c.validation.gains for c in candidates if c.validation}
+        if not gains:
+            return candidates
+        judged = self._search.judged
+        best = max(gains.values(), key=judged.weight.dot)
+        losses = {c: estimate(best - gains[c], judged) for c in gains}
+        return [
+            candidate
+            for candidate, loss in losses.items()
+            if loss.low is None or loss.value <= _CLEARLY * (loss.value - loss.low)
+        ]
 
+    def _merit_of(self, candidate: Candidate) -> float:
+        """Cross-validation is too noisy to choose alone, so the smoothed scores have most say.
 
-def _optimum(problem: Problem, runner: Runner) -> TreePair | None:
-    if problem.rows:
-        from lcp_mip.solvers.path.solve import solve_path  # Pyomo is slow to load
-
-        solution = solve_path(problem, runner)
-    else:
-        solution = solve_search(problem, runner)
-    runner.clock.check()
-    return simplified(problem, *solution.trees) if solution.trees else None
+        They can miss a pattern, such as an interaction, and then cross-validation overrules them.
+        """
+        search, team, merit = self._search, candidate.team, candidate.expected
+        if search.plan.smooths:
+            smoothed = search.smoothed_gain(candidate)
+            merit = _VALIDATED_SHARE * merit + (1 - _VALIDATED_SHARE) * smoothed
+        if candidate.validation and candidate.validation.gain.low is not None:
+            merit = max(merit, candidate.validation.gain.low)
+        if (candidate.paired.decisions.route >= 0).all():
+            return merit
+        count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule)
+        penalty = count * team.conditions.leaf_penalty
+        return merit - (_ANY_CHANGE + count * _LEAF) * search.error - penalty

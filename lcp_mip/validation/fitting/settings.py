@@ -1,86 +1,201 @@
-"""What a fit may choose, and the options of each solve on the way."""
+"""What a fit may choose from, and the options of each solve on the way."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lcp_mip.core.classes import Candidates, Logistic, RuleClass, Trees
+import numpy as np
+
+from lcp_mip.core.classes import Candidates, RuleClass, Trees
+from lcp_mip.core.features import is_text
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.solving.setup import affordable_bins
+from lcp_mip.core.rules import Leaf, Rule
+from lcp_mip.solving.setup import affordable_bins, estimated_seconds
+from lcp_mip.validation.fitting.options import FitOptions
+from lcp_mip.validation.fitting.smoothing import can_smooth
+from lcp_mip.validation.intervals import LEVEL
 
-_TRIAL_SECONDS, _TRIAL_BINS, _REFIT_SECONDS = 0.1, 32, 0.5  # seconds as estimated from shapes
-_ON_DEFERRAL = ("max_deferral", "min_deferral", "capacity", "parity")
-_FINAL_ONLY = ("solver", "formulation", "checkpoint", "scheduler", "warm_start", "progress")
-
-
-class Setting(NamedTuple):
-    router: RuleClass | None
-    policy: RuleClass
-    min_leaf: int
+# Seconds are those of one solve on noise, as estimated from shapes. A class is solved some thirty
+# times, and a class that the user named may take longer, since it has few rivals.
+_SECONDS, _TRIAL_SECONDS, _NAMED_SECONDS, _MOST_SECONDS = 0.07, 0.02, 0.5, 2.0
+_TRIAL_BINS, _FEWEST_DEEP_BINS = 32, 8
+_ENGINE = ("solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start")
 
 
 @dataclass(frozen=True)
-class FitPlan:
-    """The options of a fit on so many `cases`, and the names of those that the user gave."""
+class Humans(RuleClass):
+    """The routers that leave every case to one person."""
 
-    options: SolveOptions
-    given: Collection[str]
-    cases: int
+    def given(self, instance: Instance, min_leaf: int) -> Sequence[Rule]:
+        return [Leaf(person) for person in range(len(instance.humans))]
 
-    def settings(self, cases: int, alone: bool = False) -> list[Setting]:
-        """What to try on so many cases, simplest first: for a team, or for the AI `alone`."""
-        router, policy = self.options.router_class, self.options.policy_class
-        given_leaf = math.ceil(self.options.min_leaf * cases / self.cases)
-        if any(isinstance(rules, Logistic | Candidates) for rules in (router, policy)):
-            return [Setting(None if alone else router, policy, given_leaf)]
-        policies = [policy] if "policy" in self.given else [Trees(0), Trees(1), Trees(2)]
-        routers = [None] if alone else [router] if "router" in self.given else [None, router]
-        pairs = [(r, p) for r in routers for p in policies]
-        if not alone and "router" not in self.given:
-            if self.options.min_deferral:
-                pairs = [(r, p) for r, p in pairs if r]
-            if "policy" not in self.given:  # leaving every case to a human is a team too
-                pairs = [(Trees(0), Trees(0)), *((r, p) for r, p in pairs if r or _depth(p))]
-        pairs.sort(key=lambda pair: 2 ** _depth(pair[0]) + 2 ** _depth(pair[1]))  # by leaves
-        if "min_leaf" in self.given:
-            return [Setting(r, p, given_leaf) for r, p in pairs]
+    def __str__(self) -> str:
+        return "humans"
+
+
+class Classes(NamedTuple):
+    """A router's class and a policy's, with the kind of splits on text."""
+
+    router: RuleClass | None
+    policy: RuleClass
+    levels: str
+
+    @property
+    def depth(self) -> int:
+        return self.policy.depth + (self.router.depth if self.router else 0)
+
+
+class Setting(NamedTuple):
+    classes: Classes
+    min_leaf: int
+    smoothed: bool = False
+
+
+class Plan:
+    """`eligible` are the classes that the saved team may come from, simplest first.
+
+    `rivals` are further classes for the AI alone, which the team is only compared with. None of
+    this reads a score, so that the level can be split among the classes beforehand.
+    """
+
+    def __init__(self, instance: Instance, options: FitOptions) -> None:
+        self._instance, self.options = instance, options
+        self._free_policy = _is_auto(options.policy) and options.policy_class.exact
+        self._free_router = _is_auto(options.router) and options.policy_class.exact
+        self._by_mip = bool(options.constraints) or not all(
+            limit.family.router_only for limit in options.limits()
+        )
+        self._size = float(np.clip(len(instance) / 2000, 1, 4))
+        self._seconds = _SECONDS * self._size if self._free_policy else _NAMED_SECONDS
+        self._bins: dict[Classes, int | str] = {}
+        given = options.router_class, options.policy_class
+        self.takes_leaf_size = options.policy_class.exact and not any(
+            isinstance(rules, Candidates) for rules in given
+        )
+        self.smooths = options.policy_class.exact and can_smooth(instance)
+        self.eligible = self._affordable(self._classes(self._routers()))
+        alone = self._affordable(self._classes([None]))
+        self.rivals = [classes for classes in alone if classes not in self.eligible]
+
+    def settings(self, classes: Classes) -> list[Setting]:
+        """The leaf sizes and scores to try in these classes, plainest first."""
+        cases, given = len(self._instance), self.options.min_leaf
         small = math.ceil(math.sqrt(cases) / 2)
-        sizes = max(2 * small, cases // 20), small
-        return [
-            Setting(r, p, n) for r, p in pairs for n in (sizes if _depth(r) + _depth(p) else [1])
-        ]
+        sizes = [max(2 * small, cases // 20), small]
+        if classes.router == Humans():
+            return [Setting(classes, given or 1)]
+        if given is not None:
+            sizes = [given]
+        elif not classes.depth or not self.takes_leaf_size:
+            sizes = [1]
+        settings = [Setting(classes, size) for size in sizes]
+        # A class that the user named gets its optimum on the scores as they are.
+        if self.smooths and self._free_policy and not self._by_mip and classes.depth > 1:
+            settings.append(Setting(classes, sizes[-1], smoothed=True))
+        return settings
 
-    def loosest(self, cases: int, alone: bool = False) -> Setting:
-        """The setting whose class holds every other's: if it is infeasible, so are they."""
-        richest = self.settings(cases, alone)[-1]
-        return richest if "min_leaf" in self.given else richest._replace(min_leaf=1)
+    def loosest(self) -> Setting:
+        """The setting that is likeliest to meet the constraints."""
+        routed = max(self.eligible, key=lambda c: (bool(c.router and c.router.depth), c.depth))
+        return Setting(routed, self.options.min_leaf or 1)
 
-    def final(self, setting: Setting, seconds: float | None) -> SolveOptions:
-        """The options of the solve on all cases, with the engine and bins that the user set."""
-        return replace(self.options, **setting._asdict(), time_limit=seconds)
+    def level(self, classes: Classes) -> float:
+        """The chance that this class's limit fails. Those of the eligible add up to `LEVEL`."""
+        peers = self.eligible if classes in self.eligible else self.rivals
+        return LEVEL * _weight(classes) / max(sum(map(_weight, peers)), _weight(classes), 1e-9)
 
-    def refit(self, instance: Instance, setting: Setting, seconds: float | None) -> SolveOptions:
-        """The options of a forward fold's solve: the user's bins, or else quick ones."""
-        options = self._plain(setting, seconds)
-        if options.max_bins != "auto" or isinstance(setting.policy, Logistic):
-            return options
-        return replace(options, max_bins=affordable_bins(instance, options, _REFIT_SECONDS))
+    def final(self, setting: Setting) -> SolveOptions:
+        """The options of a solve on all cases, with the engine that the user set."""
+        classes = setting.classes
+        options = self._options(classes, self._bins_of(classes), setting.min_leaf)
+        if classes.router == Humans():  # with no AI, nothing needs a gate
+            return replace(options, overlap="off")
+        return options.without_router_limits() if classes in self.rivals else options
 
-    def trial(self, instance: Instance, setting: Setting, seconds: float | None) -> SolveOptions:
+    def quick(self, setting: Setting) -> SolveOptions:
+        """Those options on the default engine."""
+        kept = vars(self.final(setting))
+        return SolveOptions(**{name: kept[name] for name in kept if name not in _ENGINE})
+
+    def trial(self, setting: Setting) -> SolveOptions:
         """The options of a solve in cross-validation, on coarse bins."""
-        options = self._plain(setting, seconds)
-        enough = min(_TRIAL_BINS, math.isqrt(len(instance)) + 1)
-        bins = enough, options.max_bins, affordable_bins(instance, options, _TRIAL_SECONDS)
+        options = self.quick(setting)
+        if options.router_class is None:
+            options = options.without_router_limits()
+        affordable = affordable_bins(self._instance, options, _TRIAL_SECONDS * self._size)
+        bins = _TRIAL_BINS, options.max_bins, affordable
         return replace(options, max_bins=min(n for n in bins if not isinstance(n, str)))
 
-    def _plain(self, setting: Setting, seconds: float | None) -> SolveOptions:
-        """The default engine. An AI alone is not held to limits on deferral."""
-        dropped = _FINAL_ONLY + _ON_DEFERRAL * (setting.router is None)
-        kept = vars(self.final(setting, seconds))
-        return SolveOptions(**{name: kept[name] for name in kept if name not in dropped})
+    def _routers(self) -> list[RuleClass | None]:
+        if not self._free_router:
+            return [self.options.router_class]
+        if not self._instance.humans:
+            return [None]
+        routers: list[RuleClass | None] = [Trees(1)]
+        if not self.options.policy_class.searched:  # a given policy leaves time for more
+            routers.append(Trees(2))
+        return routers if self.options.min_deferral else [None, *routers]
+
+    def _classes(self, routers: list[RuleClass | None]) -> list[Classes]:
+        options, classes = self.options, []
+        levels = options.solve_options().levels
+        for router in routers:
+            policies = [options.policy_class]
+            if self._free_policy:
+                deep = router is None and not self._by_mip
+                policies = [Trees(depth) for depth in range(4 if deep else 3)]
+            classes += [Classes(router, policy, levels) for policy in policies]
+        if options.levels == "auto" and self._has_many_levels():
+            shallow = [c for c in classes if c.depth in (1, 2) and not c.policy.linear]
+            classes += [c._replace(levels="groups") for c in shallow]
+        classes.sort(key=lambda c: 2**c.policy.depth + 2 ** (c.router.depth if c.router else 0))
+        if any(routers) and (self._free_policy or self._free_router):
+            policy = Trees(0) if self._free_policy else options.policy_class
+            classes.insert(0, Classes(Humans(), policy, levels))
+        return classes
+
+    def _affordable(self, classes: list[Classes]) -> list[Classes]:
+        """The simplest classes always count, and the others if their solves are quick enough."""
+        least = min(c.depth for c in classes if c.router != Humans())
+
+        def affordable(c: Classes) -> bool:
+            if c.depth <= least:
+                return True
+            coarsest = _FEWEST_DEEP_BINS if c.policy.depth > 2 and self._free_policy else 2
+            bins = coarsest if self.options.max_bins == "auto" else self.options.max_bins
+            seconds = estimated_seconds(self._instance, self._options(c, bins))
+            return seconds <= (self._seconds if coarsest > 2 else _MOST_SECONDS)
+
+        return list(filter(affordable, classes))
+
+    def _has_many_levels(self) -> bool:
+        """Below four levels, every set of them is one level or all but one."""
+        features = self._instance.features.drop(columns=list(self._instance.ids))
+        return any(is_text(column) and column.nunique() > 3 for _, column in features.items())
+
+    def _bins_of(self, classes: Classes) -> int | str:
+        if self.options.max_bins != "auto" or not classes.policy.exact:
+            return self.options.max_bins
+        if classes not in self._bins:
+            options = self._options(classes, "auto")
+            bins = affordable_bins(self._instance, options, self._seconds)
+            if self._free_policy and classes.depth > 2:  # where a leaf size slows the search most
+                bins = min(n for n in (bins, round(_TRIAL_BINS * self._size)) if n != "all")
+            self._bins[classes] = bins
+        return self._bins[classes]
+
+    def _options(self, classes: Classes, bins: int | str, min_leaf: int = 1) -> SolveOptions:
+        return self.options.solve_options(**classes._asdict(), max_bins=bins, min_leaf=min_leaf)
 
 
-def _depth(rules: RuleClass | None) -> int:
-    return 0 if rules is None else rules.depth if isinstance(rules, Trees) else 1
+def _is_auto(spec: object) -> bool:
+    return isinstance(spec, str) and spec == "auto"
+
+
+def _weight(classes: Classes) -> float:
+    """Most of the level goes to the plain trees, which show most of the gains that can be shown."""
+    if classes.router is None and classes.depth in (1, 2) and classes.levels == "single":
+        return 4.0
+    return 1.0 if classes.depth else 0.5

@@ -1,0 +1,54 @@
+"""The earlier cases that choose a team, and the later ones that value it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.arrays import Mask
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import Feature, is_text, numbers, stored_features
+from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.scoring.folds import cluster_codes
+
+
+def later_cases(instance: Instance, test_from: Mapping[str, Any]) -> Mask:
+    """The cases from the given value on. Text, such as `2024-03`, is in alphabetical order."""
+    ((name, value),) = test_from.items()
+    try:
+        column = stored_features(instance.column(str(name)).to_frame("when"))["when"].rename(name)
+        if column.hasnans:
+            raise InputError(f"row {column.isna().argmax() + 1} is empty")
+        later = _from(column, value)
+        if later.all() or not later.any():
+            raise InputError(f"no case comes {'before' if later.all() else 'at or after'} it")
+    except InputError as error:
+        raise InputError(f"--test-from {name}={value}: {error}") from None
+    return later
+
+
+def shares_clusters(instance: Instance, later: Mask) -> bool:
+    cluster = cluster_codes(instance.cases)
+    return cluster is not None and bool(np.isin(cluster[later], cluster[~later]).any())
+
+
+def without_features(instance: Instance, names: Iterable[str]) -> Instance:
+    """A rule that split on time would send every future case one way."""
+    other = instance.take(slice(None))
+    dropped = [str(instance.column(str(name)).name).removeprefix(CASE) for name in names]
+    other.features = other.features.drop(columns=dropped, errors="ignore")
+    other.ids = tuple(name for name in instance.ids if name not in dropped)
+    return other
+
+
+def _from(column: pd.Series, value: Any) -> Mask:
+    if is_text(column):
+        texts, first = column.astype("str"), str(value)
+        if not texts.str.match(r"\d{4}").all() or not first[:4].isdigit():
+            raise InputError("the column must hold numbers, ordered levels, or dates from the year")
+        return (texts >= first).to_numpy()
+    first = numbers(Feature.of(column).read(pd.Series([value], name=column.name)))[0]
+    if np.isnan(first):
+        raise InputError("the column has no such value")
+    return numbers(column) >= first
