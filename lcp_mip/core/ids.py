@@ -9,7 +9,8 @@ from lcp_mip.core import limits
 from lcp_mip.core.features import FEW_LEVELS, kind_of
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|index|row|unnamed)($|[\W_]))|[a-z](Id|ID)$")
-_VARIABLE_NAME = re.compile(r"x\d*")  # as in a formula, or for an array's column
+_VARIABLE_NAME = re.compile(r"[a-z]\d*")  # as in a formula, or for an array's column
+_LONGEST_GRID = 200  # of ages, years or doses, which never repeat either
 
 
 def is_id_like(column: pd.Series) -> bool:
@@ -26,7 +27,7 @@ def is_id_like(column: pd.Series) -> bool:
     if _ID_NAME.search(name):
         return column.nunique() > FEW_LEVELS
     span = np.ptp(values) + 1
-    if span < len(values) or len(pd.unique(values)) < len(values):
+    if not _LONGEST_GRID < len(values) <= span or len(pd.unique(values)) < len(values):
         return False
     # Whole numbers that never repeat, though they are sorted or so dense that chance would.
     expected_repeats = len(values) ** 2 / (2 * span)

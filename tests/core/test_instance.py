@@ -52,15 +52,16 @@ def test_the_same_labels_in_another_order_are_refused():
 def test_ids_are_judged_on_all_cases_unless_named():
     rng = np.random.default_rng(0)
     features = {
-        "customer_id": rng.integers(0, 50, 200),
-        "seqn": rng.permutation(200),
-        "name": [f"n{k}" for k in range(200)],
-        "x0": range(200),
-        "income": rng.integers(0, 10**7, 200),
+        "customer_id": rng.integers(0, 50, 300),
+        "seqn": rng.permutation(300),
+        "name": [f"n{k}" for k in range(300)],
+        "x0": range(300),
+        "income": rng.integers(0, 10**7, 300),
     }
-    instance = Instance(features, np.zeros((200, 2)))
+    instance = Instance(features, np.zeros((300, 2)))
     assert instance.ids == instance.take([0, 1]).ids == ("customer_id", "seqn", "name")
-    named = Instance(features, np.zeros((200, 2)), not_ids=["seqn", "name", "income"])
+    assert Instance({"age": range(18, 90)}, np.zeros((72, 2))).ids == ()
+    named = Instance(features, np.zeros((300, 2)), not_ids=["seqn", "name", "income"])
     assert named.ids == Instance.from_table(named.to_table()).ids == ("customer_id",)
 
 
