@@ -1,4 +1,4 @@
-"""Checkpoint files: the board of each search of a run, as JSON."""
+"""Checkpoint files: the node queue of each search of a run, as JSON."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -15,18 +16,25 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.io.atomic import atomic_path, require_writable
+from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
+from lcp_mip.solvers.problem import Problem
+from lcp_mip.solvers.search.task import task_of
+from lcp_mip.solving.coding import LADDER
 from lcp_mip.solving.setup import Setup
 
 FORMAT, VERSION = "lcp-mip checkpoint", 1
 _REPEATED = 0.02  # the share of a run's time that a kill may cost
 _SHORTEST, _LONGEST = 0.05, 60.0  # seconds between saves
 _SAVING = 0.05  # the most of a run's time that goes on saving
+_METHODS = "roots", "root pairs", ("enumeration", True), ("enumeration", False)
 # Other options count only where they are set, so that adding one leaves existing files valid.
 _ALWAYS_HASHED = (
     *("cost", "max_deferral", "min_deferral", "capacity", "max_ai_share", "max_share", "parity"),
@@ -51,7 +59,7 @@ class SharedPath:
 
 
 class Checkpoint:
-    """Searches are known by their codes and losses, so a board never resumes for another."""
+    """Searches are known by their codes and losses, so none resumes from another's state."""
 
     def __init__(self, path: str | os.PathLike[str], setup: Setup, extra: object = ()) -> None:
         problem, self._path = setup.problem, Path(path)
@@ -61,9 +69,8 @@ class Checkpoint:
             rows = [(row.name, row.use, row.limit) for row in problem.rows]
             self._run = _run_digest(setup.instance, setup.options, (rows, extra))
         self._saved = self._read(require_writable(path))
-        router, policy = problem.router.codes, problem.policy.codes
-        self._codes = _digest([router, None if policy is router else policy])
-        self._boards: dict[str, NodeQueue] = {}
+        self._codes = _codes_digest(problem.router, problem.policy)
+        self._queues: dict[str, NodeQueue] = {}
         self._began, self._due, self._failing = time.monotonic(), -math.inf, False
 
     def __enter__(self) -> Self:
@@ -73,33 +80,59 @@ class Checkpoint:
         self._due = -math.inf
         self.save()
 
-    def resume(self, job: Job, board: NodeQueue) -> None:
+    def resume(self, job: Job, queue: NodeQueue) -> None:
         name = _digest([self._codes, job.identity()])
-        if name in self._boards:  # the same search again
-            self._note_boards()
-        self._boards[name] = board
+        if name in self._queues:  # the same search again
+            self._note_queues()
+        self._queues[name] = queue
         if state := self._saved.get(name):
-            board.waiting.clear()
-            board.add(
-                (Incumbent(*find) for find in _tuples(state["finds"])),
-                (Subproblem(*unit) for unit in _tuples(state["open"])),
+            queue.waiting.clear()
+            queue.add(
+                (Incumbent(*team) for team in _tuples(state["finds"])),
+                (Subproblem(*part) for part in _tuples(state["open"])),
             )
+
+    def earlier_grid(self, setup: Setup) -> Grid | None:
+        """The bins that the saved searches began on, if `auto` now comes to others.
+
+        Each release has its own estimates, and the file holds only digests, so all bins are tried.
+        """
+        if not self._saved or self._holds_search_on(self._codes, setup.problem):
+            return None
+        for bins in (None, *LADDER):
+            grid = Grid(bins, setup.coding.features)
+            if setup.coding.seconds(grid) < limits.MAX_SEARCH_DAYS * 86_400:
+                codes = _codes_digest(*setup.coding.splits(grid, threads=1, bounded=True))
+                if self._holds_search_on(codes, setup.problem):
+                    return grid
+        return None
+
+    def _holds_search_on(self, codes: str, problem: Problem) -> bool:
+        """A run's first search has no priced rows, and is of its own or of shallower trees."""
+        rows = [row for row in problem.rows if problem.is_routers(row)]
+        # The search negates the gains and the path MIP subtracts them: their zeros differ in sign.
+        tasks = [task_of(problem, loss, rows)[0] for loss in (-problem.gain, 0.0 - problem.gain)]
+        depths = product(range(problem.router.depth + 1), range(problem.policy.depth + 1))
+        return any(
+            _digest([codes, method, task.at_depths(*pair).identity()]) in self._saved
+            for task, pair, method in product(tasks, depths, _METHODS)
+        )
 
     def save(self) -> None:
         started = time.monotonic()
-        if started < self._due or not (self._boards or self._failing):
+        if started < self._due or not (self._queues or self._failing):
             return
-        self._note_boards()
+        self._note_queues()
         self._write()
         pause = min(max(_REPEATED * (started - self._began), _SHORTEST), _LONGEST)
         self._due = started + max(pause, (time.monotonic() - started) / _SAVING)
 
-    def _note_boards(self) -> None:
-        for name, board in list(self._boards.items()):
-            finds = [f for f in (*board.best, *board.listed.values()) if f.router is not None]
-            self._saved[name] = {"finds": finds, "open": board.open}
+    def _note_queues(self) -> None:
+        for name, queue in list(self._queues.items()):
+            teams = [t for t in (*queue.best, *queue.listed.values()) if t.router is not None]
+            self._saved[name] = {"finds": teams, "open": queue.open}
             if not self._saved[name]["open"]:
-                del self._boards[name]
+                del self._queues[name]
 
     def _write(self) -> None:
         """A full disk must not end the search, which would lose more than a save."""
@@ -156,6 +189,10 @@ def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str
         if name in _ALWAYS_HASHED or value != getattr(default, name)
     }
     return _digest([names, features, scores, classes, options.solver, conditions, extra])
+
+
+def _codes_digest(router: Splits, policy: Splits) -> str:
+    return _digest([router.codes, None if policy.codes is router.codes else policy.codes])
 
 
 def _hashed(column: pd.Series) -> str:

@@ -38,7 +38,7 @@ class Coding:
     ) -> None:
         self.table, self.features = table, tuple(table.columns.tolist())
         self._routed, self._humans = options.router_class is not None, humans
-        self._classes = options.router_class or Trees(0), options.policy_class
+        self.classes = options.router_class or Trees(0), options.policy_class
         if not options.policy_class.searched:
             actions = 1
         grouped_labels = actions + humans if options.levels == "groups" else 0
@@ -50,20 +50,20 @@ class Coding:
 
     def seconds(self, grid: Grid) -> float:
         """Of a solve; infinite if the codes would not fit in memory."""
-        return self._seconds(self._classes, grid)
+        return self._seconds(self.classes, grid)
 
     def affordable_bins(self, seconds: float, features: Sequence[str]) -> int | None:
         """The finest bins within these seconds, or else the coarsest. None is every threshold."""
-        return self._affordable_bins(self._classes, seconds, features)
+        return self._affordable_bins(self.classes, seconds, features)
 
     def splits(self, grid: Grid, threads: int, *, bounded: bool) -> tuple[Splits, Splits]:
         """The router's and the policy's splits. Only a `bounded` run may start on a vast class."""
         self._require_room(grid.features)
-        router, policy = (rules.columns(self._families) for rules in self._classes)
+        router, policy = (rules.columns(self._families) for rules in self.classes)
         slow = router.projections(grid.features) or policy.projections(grid.features)
         if slow and not bounded:
             self._require_time(self.seconds(grid))
-        router_depth, policy_depth = (rules.depth for rules in self._classes)
+        router_depth, policy_depth = (rules.depth for rules in self.classes)
         first = Splits.of(router_depth, list(router.columns(grid, threads)), len(self.table))
         if policy is router:
             second = replace(first, depth=policy_depth if first.cuts else 0)
@@ -75,7 +75,7 @@ class Coding:
 
     def many_levels(self, grid: Grid) -> tuple[list[Levels], list[Levels]]:
         """For the router and the policy, the features whose sets are chosen by the scores."""
-        router, policy = (rules.columns(self._families) for rules in self._classes)
+        router, policy = (rules.columns(self._families) for rules in self.classes)
         return router.many_levels(grid.features), policy.many_levels(grid.features)
 
     def _seconds(self, classes: Classes, grid: Grid) -> float:
@@ -118,9 +118,9 @@ class Coding:
         return width <= limits.MAX_CODE_COLUMNS and width * len(self.table) <= limits.MAX_CODES
 
     def _require_room(self, features: Sequence[str]) -> None:
-        if self._fits(self._classes, features):
+        if self._fits(self.classes, features):
             return
-        cases, widest = len(self.table), max(self._classes, key=lambda c: self._width(c, features))
+        cases, widest = len(self.table), max(self.classes, key=lambda c: self._width(c, features))
         if not widest.linear or widest.size < 2:
             limits.require_codes(cases, self._width(widest, features))
         most = min(limits.MAX_CODE_COLUMNS, limits.MAX_CODES // max(cases, 1))
@@ -131,7 +131,7 @@ class Coding:
 
     def _require_time(self, seconds: float) -> None:
         if seconds > limits.MAX_SEARCH_DAYS * 86_400:
-            router, policy = self._classes
+            router, policy = self.classes
             raise InputError(
                 f"router {router if self._routed else 'none'} with policy {policy} is too large a "
                 f"class: the search could take {_about(seconds / 86_400)} days of one core, and "
@@ -139,7 +139,7 @@ class Coding:
             )
 
     def _suggestion(self) -> str:
-        router, policy = self._classes
+        router, policy = self.classes
         while self._seconds((router, policy), Grid(8, self.features)) > _SUGGESTED_SECONDS:
             if router.size <= 1 and policy.size <= 1:
                 return "use fewer features"

@@ -8,6 +8,7 @@ from lcp_mip.solving.coding import LADDER, Coding
 
 AUTO_SECONDS = 12.0  # estimated, of one core
 _COARSER = 1 / 16
+_CLASSIFIERS = 300  # times the budget; on real data they take under a hundredth of the estimate
 _NARROWED_BINS = 4
 _FEWEST_FEATURES = 2  # a class that affords no more is better refused
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends
@@ -19,7 +20,8 @@ def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
     `gain` is (cases, labels), and serves only to choose those features.
     """
     features = coding.features
-    if coding.seconds(Grid(LADDER[-1], features)) > seconds:
+    allowed = _CLASSIFIERS * seconds if _is_deep_classifier(coding, gain) else seconds
+    if coding.seconds(Grid(LADDER[-1], features)) > allowed:
         ranked = _ranked_features(coding, gain)
         for bins in (_NARROWED_BINS, LADDER[-1]):
             if len(kept := _affordable_features(coding, ranked, bins, seconds)) >= _FEWEST_FEATURES:
@@ -33,6 +35,12 @@ def coarser_grid(coding: Coding, grid: Grid, gain: Floats) -> Grid | None:
     seconds = coding.seconds(grid)
     coarser = affordable_grid(coding, gain, _COARSER * seconds)
     return coarser if coding.seconds(coarser) < seconds else None
+
+
+def _is_deep_classifier(coding: Coding, gain: Floats) -> bool:
+    """Whether a deep tree alone is scored right or wrong. Bounds then prune most of the search."""
+    router, policy = coding.classes
+    return not router.depth and policy.depth >= 4 and len(np.unique(gain)) <= 2
 
 
 def _affordable_features(coding: Coding, ranked: list[str], bins: int, seconds: float) -> set[str]:

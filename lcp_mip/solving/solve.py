@@ -6,13 +6,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from lcp_mip.core.clock import Clock
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import OPEN, leaves
 from lcp_mip.core.team import Team
+from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget
 from lcp_mip.solving.answer import result_of
@@ -40,7 +41,9 @@ def run_within_budget(
     How hard constraints make a problem shows only once they are priced. The path MIP then counts
     the work that is left, with no clock, so the same input always ends on the same bins.
     """
-    if setup.options.max_bins == "auto":
+    if grid := _resumed_grid(setup, extra):
+        setup = Setup(setup.instance, setup.options, clock, grid)
+    elif setup.options.max_bins == "auto":
         setup.budget = AUTO_SECONDS / 2
     while True:
         with suppress(OverBudget), runner_for(setup, clock, *extra) as runner:
@@ -51,6 +54,17 @@ def run_within_budget(
             setup.budget = budget
         else:
             setup.budget = math.inf
+
+
+def _resumed_grid(setup: Setup, extra: object) -> Grid | None:
+    path = setup.options.checkpoint
+    if path is None or setup.options.max_bins != "auto" or not setup.complete:
+        return None
+    from lcp_mip.solving.checkpoint import Checkpoint
+
+    with suppress(Stopped):
+        return Checkpoint(path, setup, extra).earlier_grid(setup)
+    return None
 
 
 def require_instance(instance: Any) -> None:

@@ -14,7 +14,7 @@ import pytest
 
 import lcp_mip
 from lcp_mip import InputError
-from lcp_mip.solving import checkpoint
+from lcp_mip.solving import checkpoint, setup
 from tests.solvers.catalogue import draw, instance_of
 from tests.solving.long_runs import RUNS, counted_turns, ctrl_c, optimum_of, run_of
 
@@ -226,6 +226,21 @@ def test_a_half_done_checkpoint_of_version_1_resumes(path, name, options, value)
     shutil.copy(DATA / f"checkpoint-v1-{name}.json", path)
     result = lcp_mip.solve(whole_numbers(), **options, checkpoint=path)
     assert (result.status, result.value) == ("optimal", pytest.approx(value))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "value"),
+    [
+        ("deep-router", {"router": "tree:2"}, 617 / 60),
+        ("constrained", {"max_deferral": 0.3, "max_ai_share": {"1": 0.2}}, 547 / 60),
+    ],
+)
+def test_auto_resumes_on_the_bins_of_version_1(path, monkeypatch, name, options, value):
+    monkeypatch.setattr(setup, "AUTO_SECONDS", 1e-9)
+    assert lcp_mip.solve(whole_numbers(), **options).max_bins != "all"
+    shutil.copy(DATA / f"checkpoint-v1-{name}.json", path)
+    result = lcp_mip.solve(whole_numbers(), **options, checkpoint=path)
+    assert (result.max_bins, result.value) == ("all", pytest.approx(value))
 
 
 def test_a_checkpoint_of_version_1_spares_the_work_that_it_holds(path):
