@@ -9,8 +9,8 @@ from lcp_mip.core import limits
 from lcp_mip.core.features import FEW_LEVELS, kind_of
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|index|row|unnamed)($|[\W_]))|[a-z](Id|ID)$")
-_VARIABLE_NAME = re.compile(r"[a-z]\d*")  # as in a formula, or for an array's column
-_LONGEST_GRID = 200  # of ages, years or doses, which never repeat either
+_VARIABLE_NAME = re.compile(r"(?![in]$)[a-z]\d*")  # as in a formula; i and n count rows
+_LONGEST_GRID = 150  # of ages, years or doses, which never repeat either
 
 
 def is_id_like(column: pd.Series) -> bool:
