@@ -1,7 +1,7 @@
 """What an instance's table cannot say in its cells, kept as JSON in one cell of its own column."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -24,15 +24,27 @@ class Metadata:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Metadata":
-        """The metadata in whichever row holds it, so that a table may be sorted."""
-        cells = [cell for cell in column.dropna().unique() if cell != ""]
-        if len(cells) > 1:
+        """The metadata in whichever rows hold it, so that tables may be sorted and stacked.
+
+        Stacked tables that were scored apart have no one `scoring`.
+        """
+        parts = [cls._parsed(cell) for cell in column.dropna().unique() if cell != ""] or [cls()]
+        first = parts[0]
+        if any(part._meaning() != first._meaning() for part in parts):
             raise InputError(
                 f"column {METADATA!r} differs between rows, so these cases were not scored alike; "
                 "score them together, or delete the column"
             )
+        return replace(
+            first,
+            not_ids=[name for part in parts for name in part.not_ids],
+            scoring=first.scoring if all(p.scoring == first.scoring for p in parts) else None,
+        )
+
+    @classmethod
+    def _parsed(cls, cell: str) -> "Metadata":
         try:
-            given = json.loads(cells[0]) if cells else {}
+            given = json.loads(cell)
             return cls(
                 dict(given.get("action_values", {})),
                 {name: list(dict.fromkeys(v)) for name, v in given.get("orders", {}).items()},
@@ -41,6 +53,10 @@ class Metadata:
             )
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"column {METADATA!r} is damaged ({error}); delete it") from None
+
+    def _meaning(self) -> list[Any]:
+        scoring = self.scoring or {}
+        return [self.action_values, self.orders, *map(scoring.get, ("reward", "good", "minimize"))]
 
     def json(self) -> str:
         return json.dumps({key: value for key, value in asdict(self).items() if value})

@@ -78,3 +78,9 @@ def test_cases_that_were_scored_differently_are_refused():
     tables = [Instance([1, 2], GAMMA, scoring={"minimize": flag}).to_table() for flag in (0, 1)]
     with pytest.raises(InputError, match="not scored alike"):
         Instance.from_table(pd.concat(tables))
+
+
+def test_cases_that_were_scored_apart_can_be_stacked():
+    tables = [Instance([1, 2], GAMMA, scoring={"seed": seed}).to_table() for seed in (0, 1)]
+    stacked = Instance.from_table(pd.concat(tables))
+    assert (len(stacked), stacked.scoring) == (4, None)
