@@ -156,11 +156,14 @@ def _typed_table(
     rows, header = typed_shape(path)
     names = {header[k]: name for name, k in _positions(header, only).items() if column_name(name)}
     require_size(rows, list(names))
-    written = _matches(text, names.values())
-    exact = [stored for stored, name in names.items() if name in written]
     if not names:
         return pd.DataFrame(index=pd.RangeIndex(rows))
-    return read_typed(path, list(names), exact, reading.encoding).rename(columns=names)
+    written = _matches(text, names.values())
+    exact = [stored for stored, name in names.items() if name in written]
+    table = read_typed(path, list(names), exact, reading.encoding).rename(columns=names)
+    for name in _matches(reading.text, table.columns):
+        table[name] = as_kind(table[name], "text")
+    return table
 
 
 def _positions(header: Sequence[str], only: Callable[[str], bool] | None) -> dict[str, int]:

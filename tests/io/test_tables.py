@@ -391,3 +391,10 @@ def test_a_formula_needs_its_calculated_value(tmp_path, stored, recalculate, exp
             read_table(path)
     else:
         np.testing.assert_array_equal(read_table(path)["y"], [5, expected])
+
+
+def test_the_text_option_reaches_a_typed_file(cli):
+    table = pd.DataFrame({"ward": [1, 2, 3], "gamma:a": [1, 0, 1], "gamma:b": [0, 1, 0]})
+    table.to_parquet("instance.parquet")
+    options = ["--router", "none", "--policy", "tree:1", "--text", "ward"]
+    assert "ward = 2" in cli("solve", "instance.parquet", *options).stdout
