@@ -22,6 +22,11 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    def capped(self, most: float) -> "Estimate":
+        """The same upper end, with a `value` of at most this."""
+        low = None if self.low is None else min(self.low, most)
+        return Estimate(min(self.value, most), low, self.high)
+
     def within(self, least: float, most: float) -> "Estimate":
         """This estimate of something that is known to lie from `least` to `most`."""
         value = min(max(self.value, least), most)

@@ -13,7 +13,7 @@ from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import Leaf
+from lcp_mip.core.rules import Leaf, leaves
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import ai_scores, assess, best_human, human_rewards
@@ -69,13 +69,16 @@ class Candidate:
         """
         if self.gain.low == self.gain.high == 0:
             return 0.0
-        if self.validation is None:
-            return self.gain.value - (self.noise.optimism() if self.noise else 0.0)
-        found = self.validation.gain
+        found = self.validation.gain if self.validation else self.gain
+        half_width = 0.0 if found.high is None else found.high - found.value
         value = min(found.value, self.gain.value)
-        if value <= 0 or found.high is None:
-            return value
-        return value / (1 + (_DOUBT * (found.high - found.value) / value) ** 4)
+        if self.validation is None:  # time ran out; on noise, a leaf earns about this much
+            value -= self.leaves * 0.6 * half_width
+        return value / (1 + (_DOUBT * half_width / value) ** 4) if value > 0 else value
+
+    @property
+    def leaves(self) -> int:
+        return sum(len(leaves(rule)) for rule in (self.team.router, self.team.policy) if rule)
 
     @property
     def optimism(self) -> float:
@@ -90,7 +93,7 @@ class Search:
     """
 
     def __init__(self, instance: Instance, judged: Instance, plan: Plan) -> None:
-        self._instance, self.judged, self.plan = instance, judged, plan
+        self.instance, self.judged, self.plan = instance, judged, plan
         self._smoother = Smoother(instance)
         self.cut_short = False
         any_team = Team.on(judged, None, Leaf(0), None, plan.options.solve_options().conditions)
@@ -129,10 +132,11 @@ class Search:
         a class that can be named. `thin` is set where no leaf size helps.
         """
         result = self._result(setting, options, clock)
+        self.cut_short |= result.status == "time_limit"
         if (team := result.team) is None:
             return result
-        while thin := largest_thin_leaf(team, self._instance):
-            size = min(max(2 * setting.min_leaf, thin + 1), len(self._instance))
+        while thin := largest_thin_leaf(team, self.instance):
+            size = min(max(2 * setting.min_leaf, thin + 1), len(self.instance))
             if size <= thin or not self.plan.takes_leaf_size:
                 break
             larger = self._result(setting, replace(options, min_leaf=size), clock)
@@ -168,8 +172,6 @@ class Search:
         options_of = self.plan.final if self.plan.eligible == [classes] else self.plan.quick
         for setting in self.plan.settings(classes):
             found = self.solved(setting, options_of(setting), clock.part(2 / 3))
-            result = found.result if isinstance(found, Candidate) else found
-            self.cut_short |= result.status == "time_limit"
             if isinstance(found, Candidate):
                 yield found
             clock.check()
@@ -177,7 +179,7 @@ class Search:
     def _result(self, setting: Setting, options: SolveOptions, clock: Clock) -> Result:
         if setting.smoothed:
             return self._smoothed_result(setting, options, clock)
-        result = solve(self._instance, options, clock.part())
+        result = solve(self.instance, options, clock.part())
         if result.team and setting.classes.router == Humans():  # which was solved with no gate
             conditions = replace(options, overlap=self.plan.options.overlap).conditions
             result = replace(result, team=replace(result.team, conditions=conditions))
@@ -185,7 +187,7 @@ class Search:
 
     def _smoothed_result(self, setting: Setting, options: SolveOptions, clock: Clock) -> Result:
         """The optimum on smoothed scores, with the figures of the plain ones."""
-        instance, penalised = self._instance, replace(options, leaf_penalty=self._penalty(setting))
+        instance, penalised = self.instance, replace(options, leaf_penalty=self._penalty(setting))
         result = solve(self._smoothed, penalised, clock.part())
         if result.team is None:
             return result
@@ -212,7 +214,7 @@ class Search:
         sizes and constraints mean what they mean on all cases.
         """
         options = self.plan.trial(candidates[0].setting)
-        setup, runner = Setup(self._instance, options, clock), Runner(clock, threads_of(options))
+        setup, runner = Setup(self.instance, options, clock), Runner(clock, threads_of(options))
         folds: dict[Candidate, list[FoldTeam]] = {candidate: [] for candidate in candidates}
 
         def choose(fold: Fold, _: Clock) -> dict[Candidate, Decisions]:
@@ -251,7 +253,7 @@ class Search:
 
     @cached_property
     def _smoothed(self) -> Instance:
-        return self._smoother.instance(True, np.arange(len(self._instance)))
+        return self._smoother.instance(True, np.arange(len(self.instance)))
 
     @cached_property
     def _folds(self) -> list[Fold]:

@@ -72,10 +72,6 @@ class Noise:
             return False
         return (self.low(gain) or 0) > 0
 
-    def optimism(self) -> float:
-        """By how much the class's best team flatters itself on average, at most."""
-        return float(self._draws(self._count).mean()) if self._units else 0.0
-
     def low(self, gain: Estimate, rest: Floats | None = None) -> float | None:
         """The lower limit on a team's gain over the humans, given its in-sample `gain`.
 

@@ -1,6 +1,5 @@
 """From a log or an instance to a team, and the verdict on that team."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +12,6 @@ from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, HUMAN, Instance
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.value import deferral_costs
 from lcp_mip.scoring.options import split_keywords
@@ -93,12 +91,12 @@ class _Run:
         search = Search(train, cases.test if cases.method == "class" else train, plan)
         with clock.part(0.6 if certifies else 0.9) as part:
             selection = Selection(search, search.find(part, validate=certifies, rivals=judges))
-        self._cut_short = search.cut_short
-        try:
-            best = selection.best(clock if certifies and not clock.reason else None)
-        except Stopped:
-            best = selection.best(None)
+        best = selection.best(None)
+        if certifies and not clock.reason:
+            with suppress(Stopped):
+                best = selection.best(clock)
         best = self._settled(best, search)
+        self._cut_short = search.cut_short
         if best is None:
             return
         self._found = replace(self._found, trials=selection.trials(best.setting))
@@ -183,26 +181,29 @@ class _Run:
     def _settled(self, best: Candidate | None, search: Search) -> Candidate | None:
         """Records the team to save. Without a candidate, the loosest setting has the last word."""
         clock, plan = self._clock, search.plan
-        if best is None or (plan.final(best.setting) != best.options and not clock.reason):
-            setting = best.setting if best else plan.loosest()
+        if best is None:
             part = Clock(_LAST_MOMENT) if clock.reason else clock.part(1 / 2)
-            again = search.solved(setting, plan.final(setting), part)
-            if isinstance(again, Result):
-                if best is None:
-                    self._found = replace(self._found, result=again)
-                    return None
-            else:
-                best = again if best is None else replace(again, validation=best.validation)
-            self._cut_short |= best.result.status == "time_limit"
-        assert self._found.instance
-        team = with_intervals(best.team, self._found.instance)
+            last = search.solved(plan.loosest(), plan.final(plan.loosest()), part)
+            if isinstance(last, Result):
+                self._found = replace(self._found, result=last)
+                return None
+            best = last
+        elif (options := plan.final(best.setting)) != best.options:  # the user set an engine
+            again = search.solved(best.setting, options, clock.part(1 / 2))
+            if isinstance(again, Candidate) and again.result.status == "optimal":
+                best = replace(again, validation=best.validation)
+        team = with_intervals(best.team, search.instance)
         self._found = replace(
             self._found,
             result=replace(best.result, team=team),
             smoothed=best.setting.smoothed,
             folds=best.validation.folds if best.validation else (),
         )
-        self._notes.extend(_team_notes(best))
+        if best.thin:
+            self._notes.append(
+                f"In some leaf, fewer than {FEWEST_TOOK} cases took the action that the AI is "
+                "given, and no team without such a leaf was found. Do not rely on that leaf."
+            )
         return best
 
     def _judge(self, cases: _Cases, team: Measured, alone: Measured | None) -> None:
@@ -225,14 +226,6 @@ class _Run:
         )
         if alone is None:
             self._notes.append("No AI alone was found that meets the constraints.")
-
-
-def _team_notes(best: Candidate) -> Iterator[str]:
-    if best.thin and (best.paired.decisions.route == AI).any():
-        yield (
-            f"In some leaf, fewer than {FEWEST_TOOK} cases took the action that the AI is given, "
-            "and no team without such a leaf was found. Do not rely on that leaf."
-        )
 
 
 def _is_estimated(instance: Instance) -> bool:

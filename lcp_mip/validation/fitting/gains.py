@@ -55,9 +55,8 @@ class Measured:
         low = self.noise.low(found, staff - rival)
         if low is None or found.high is None:
             return Estimate(value)
-        high = (
-            found.high + rival_optimism
-        )  # the search only flatters a team, so the usual end holds
+        # The search only flatters a team, so the usual upper end holds.
+        high = found.high + rival_optimism
         return Estimate(min(max(value, low), high), low, high)
 
 
@@ -83,34 +82,31 @@ def heldout_values(
     def value_of(measured: Measured, cost: float) -> Estimate:
         return measured.over(np.zeros(len(instance))).within(least - cost, most - cost)
 
-    cost, saved = mean(assessed.costs), mean(paid - assessed.costs)
     human = estimate(staff, instance).within(least - mean(paid), most - mean(paid))
+    value = value_of(team, mean(assessed.costs)) if (team.paired.team - staff).any() else human
     widest = most - least + np.abs(costs).max()
-    gains = {"gain_over_human": team.over(staff).within(-widest, most - cost - mean(staff))}
-    rivals: dict[str, Measured | None] = {"gain_over_human": None}
+    gain = team.over(staff).within(-widest, widest)
+    if value.value == most - mean(assessed.costs):  # the scores promise more than there is to earn
+        gain = gain.capped(value.value - human.value)
+    gain, against_human = _under_confounding(gain, team, None, logged)
+    over_ai = against_ai = None
     if alone:
-        rivals["gain_over_ai"] = alone
-        gains["gain_over_ai"] = team.over(alone.paired.team, alone.optimism).within(-widest, widest)
-    strengths = {}
-    for key, rival in rivals.items() if logged else ():
-        assert logged
-        gains[key], strength = _under_confounding(gains[key], team, rival, logged)
-        if strength:
-            strengths[key] = strength
+        over_ai = team.over(alone.paired.team, alone.optimism).within(-widest, widest)
+        over_ai, against_ai = _under_confounding(over_ai, team, alone, logged)
+    strengths = {"gain_over_human": against_human, "gain_over_ai": against_ai}
+    saved = paid - assessed.costs
     routes = deferral_table(decided, instance, options, reference)
     return HeldoutValues(
         method=method,
         cases=len(instance),
-        team=value_of(team, cost) if (team.paired.team - staff).any() else human,
+        team=value,
         human=human,
         ai=value_of(alone, 0.0) if alone else None,
-        gain_over_human=gains["gain_over_human"],
-        gain_over_ai=gains.get("gain_over_ai"),
-        saved_cost=saved,
-        gain_in_outcomes=team.over(staff + paid - assessed.costs)
-        if saved
-        else gains["gain_over_human"],
-        sensitivity=strengths,
+        gain_over_human=gain,
+        gain_over_ai=over_ai,
+        saved_cost=mean(saved),
+        gain_in_outcomes=team.over(staff + saved) if saved.any() else gain,
+        sensitivity={key: found for key, found in strengths.items() if found},
         deferral_rate=assessed.deferral_rate,
         routes=tuple(_within(row, least, most) for row in routes),
         uses=assessed.uses,
@@ -126,12 +122,14 @@ def current_rule(team: Measured, column: str) -> CurrentRule:
 
 
 def _under_confounding(
-    gain: Estimate, team: Measured, rival: Measured | None, logged: Logged
+    gain: Estimate, team: Measured, rival: Measured | None, logged: Logged | None
 ) -> tuple[Estimate, Sensitivity | None]:
     """The gain, and if it is claimed, the confounding that would erase it.
 
     Scores for the worst case give no upper limit, so theirs is replaced by that of the best case.
     """
+    if logged is None:
+        return gain, None
     instance, strength = logged.instance, Hidden.of(team.paired.instance.scoring).strength
     own = Paired.of(team.team, instance)
     assert own.human is not None and team.paired.human is not None

@@ -6,8 +6,8 @@ anything, those limits included.
 
 import numpy as np
 
+from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock
-from lcp_mip.core.rules import leaves
 from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.fitted import Trial
 from lcp_mip.validation.fitting.settings import Setting
@@ -69,24 +69,20 @@ class Selection:
         return trials if len(trials) > 1 else ()
 
     def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Best first. Teams with a thin leaf, or not validated, count only if there is no other."""
-        candidates = [c for c in candidates if not c.thin] or candidates
-        candidates = [c for c in candidates if c.validation] or candidates
-        return sorted(self._contenders(candidates), key=lambda candidate: -self._merit[candidate])
+        """Best first. Teams with a thin leaf count only if there is no other."""
+        candidates = self._contenders([c for c in candidates if not c.thin] or candidates)
+        return sorted(candidates, key=lambda candidate: -self._merit[candidate])
 
     def _contenders(self, candidates: list[Candidate]) -> list[Candidate]:
         """Those that no other clearly beats in cross-validation, case by case."""
-        gains = {c: c.validation.gains for c in candidates if c.validation}
-        if not gains:
-            return candidates
         judged = self._search.judged
-        best = max(gains.values(), key=judged.weight.dot)
-        losses = {c: estimate(best - gains[c], judged) for c in gains}
-        return [
-            candidate
-            for candidate, loss in losses.items()
-            if loss.low is None or loss.value <= _CLEARLY * (loss.value - loss.low)
-        ]
+        gains = {c: c.validation.gains for c in candidates if c.validation}
+
+        def is_beaten(own: Floats) -> bool:
+            loss = estimate(max(gains.values(), key=judged.weight.dot) - own, judged)
+            return loss.low is not None and loss.value > _CLEARLY * (loss.value - loss.low)
+
+        return [c for c in candidates if c not in gains or not is_beaten(gains[c])]
 
     def _merit_of(self, candidate: Candidate) -> float:
         """Cross-validation is too noisy to choose alone, so the smoothed scores have most say.
@@ -101,6 +97,5 @@ class Selection:
             merit = max(merit, candidate.validation.gain.low)
         if (candidate.paired.decisions.route >= 0).all():
             return merit
-        count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule)
-        penalty = count * team.conditions.leaf_penalty
-        return merit - (_ANY_CHANGE + count * _LEAF) * search.error - penalty
+        per_leaf = _LEAF * search.error + team.conditions.leaf_penalty
+        return merit - _ANY_CHANGE * search.error - candidate.leaves * per_leaf

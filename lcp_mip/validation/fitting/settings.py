@@ -21,6 +21,7 @@ from lcp_mip.validation.intervals import LEVEL
 # times, and a class that the user named may take longer, since it has few rivals.
 _SECONDS, _TRIAL_SECONDS, _NAMED_SECONDS, _MOST_SECONDS = 0.07, 0.02, 0.5, 2.0
 _TRIAL_BINS, _FEWEST_DEEP_BINS = 32, 8
+_PLAIN_WEIGHTS = {0: 2.0, 1: 4.0, 2: 3.0}  # by the depth of a policy with no router
 _ENGINE = ("solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start")
 
 
@@ -196,6 +197,6 @@ def _is_auto(spec: object) -> bool:
 
 def _weight(classes: Classes) -> float:
     """Most of the level goes to the plain trees, which show most of the gains that can be shown."""
-    if classes.router is None and classes.depth in (1, 2) and classes.levels == "single":
-        return 4.0
-    return 1.0 if classes.depth else 0.5
+    if classes.levels == "groups" or classes.router == Humans():
+        return 0.5
+    return _PLAIN_WEIGHTS.get(classes.depth, 1.0) if classes.router is None else 1.0

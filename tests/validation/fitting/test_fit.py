@@ -130,6 +130,12 @@ def test_interactions_are_fitted_by_as_many_levels_as_they_need():
     assert fit(scored(lambda X: np.sign(X.x0 * X.x1 * X.x2), 600)).result.policy == "tree:3"
 
 
+def test_a_set_of_levels_is_fitted_by_one_split():
+    ward = np.array(list("abcdefgh"))[np.arange(600) % 8]
+    found = fit(scored(lambda X: X.ward.isin(list("acdg")) - 0.5, 600, 0.5, ward=ward))
+    assert set(found.team.policy.test.levels) in (set("acdg"), set("befh"))
+
+
 def test_a_team_from_smoothed_scores_says_so_and_is_valued_on_the_plain_ones():
     found = fit(scored(lambda X: X.x0 + X.x1 + X.x2, noise=2))
     assert found.smoothed and "smoothed scores" in words(found)
@@ -241,6 +247,19 @@ def test_too_few_clusters_give_no_interval_and_no_claim():
     found = fit(step_log().assign(shop=np.arange(600) % 8), cluster="shop", **STUMPS, **QUICK)
     assert found.heldout.gain_over_human.low is None
     assert "too few independent cases" in words(found)
+
+
+def test_a_team_that_there_was_no_time_to_cross_validate_still_gets_its_verdict(monkeypatch, step):
+    monkeypatch.setattr(candidates, "hold_out", lambda *_: None)
+    found = fit(step.instance, policy="tree:1")
+    gain = found.heldout.gain_over_human
+    assert found.team == step.team
+    assert 0 < gain.low < gain.value < found.result.value - found.result.human_value
+
+
+def test_the_engine_that_the_user_sets_solves_the_saved_team(step):
+    found = fit(step.instance, policy="tree:1", solver="mip")
+    assert (found.result.solver, found.team) == ("mip", step.team)
 
 
 def test_no_time_gives_no_team():
