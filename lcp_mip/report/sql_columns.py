@@ -106,6 +106,7 @@ class ColumnSql:
 
     def _date(self, word: str) -> _Reading:
         """Days since 1970, from `2024-03-01 13:45:00+05`, or from a period such as `2024Q1`."""
+        year = f"WHEN {word} LIKE '____' THEN {word} || '-01-01'"  # elsewhere it could be a code
         day = self._let(
             "day",
             f"""CASE
@@ -116,7 +117,7 @@ class ColumnSql:
                     WHEN '1' THEN '-01' WHEN '2' THEN '-04' WHEN '3' THEN '-07' WHEN '4' THEN '-10'
                     END || '-01'
             WHEN {word} LIKE '____-__' THEN {word} || '-01'
-            WHEN {word} LIKE '____' THEN {word} || '-01-01'
+            {year if self._feature.period == "Y" else ""}
             END""",
         )
         time = self._let(

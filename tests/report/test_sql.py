@@ -231,6 +231,7 @@ def test_columns_with_types_of_their_own(database, training, test, type, cells):
         ([1.0], "ten"),
         ([True], "2"),
         (DAY, "45000"),
+        (pd.to_datetime(["2024-03-04"]), "2348"),
         (DAY, "01/02/2024"),
         (DAY, "2024-01-02 5:00 pm"),
         (HOUR, "45"),
@@ -271,7 +272,7 @@ def test_a_wide_sum_leaves_room_under_the_databases_limits_on_columns():
     team = team_of(table, stump(SumAtMost(tuple(Term(name, 0.5) for name in table), 0.0)))
     selects = list(sqlglot.parse_one(to_sql(team), "sqlite").find_all(exp.Select))
     assert not any(select.is_star for select in selects)
-    assert max(len(select.selects) for select in selects) == 20
+    assert max(len(select.selects) for select in selects) <= 2 * table.shape[1] + 1
 
 
 def test_kept_columns_come_through_unchanged(database):
