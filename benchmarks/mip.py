@@ -158,8 +158,10 @@ def handover(seed):
         for use, limit in zip(sums[1:], room.tolist(), strict=True):
             model.rows.add(use <= limit)
         model.gain = pyo.Objective(expr=-sums[0], sense=pyo.maximize)
-        best_pair(yes, no, room)
-        probing = timed(lambda: best_pair(yes, no, room))[1]  # noqa: B023
+        # With every price at 0, the priced loss is the loss, and nothing bounds it.
+        pair = *(np.hstack([side, side[:, :1]]) for side in (yes, no)), np.r_[np.inf, room, np.inf]
+        best_pair(*pair, Clock().stop)
+        probing = timed(lambda: best_pair(*pair, Clock().stop))[1]  # noqa: B023
         with Clock(20) as clock:
             outcome, highs, _ = timed(lambda: maximize(model, clock))  # noqa: B023
         print(f"| {2 * count:,} | {rows} | {probing:.5f} | {highs:.2f} ({outcome.status}) |")

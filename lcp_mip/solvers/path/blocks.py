@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
@@ -26,14 +27,14 @@ from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums
 from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.roots import Roots, best_tree
 
-# Estimated seconds, for the budget alone: of a root search, a side, a sum and a pair of columns.
-_ROOTS, _SIDE, _SUM, _PAIR = 5e-3, 60e-6, 1.5e-9, 3e-9
+# Estimated seconds, for the budget alone: of a search for roots, of starting on a side, of adding
+# one number, of trying a pair of columns, and of sorting and comparing one column.
+_ROOTS, _SIDE, _SUM, _PAIR, _COLUMN = 5e-3, 60e-6, 1.5e-9, 10e-9, 1.5e-6
 _SAMPLED_ROUTERS, _SAMPLED_ROOTS = 3, 8  # so many routers, and one in so many roots
-_MOST_PAIRS = 2**14  # of columns, joined at once
 
 
 class Columns(NamedTuple):
-    """Subtrees on some cases, best first. `sums` holds each one's loss, then its priced uses."""
+    """Subtrees on some cases, with their `sums` as in fronts.py."""
 
     sums: Floats
     plan: Callable[[int], Plan]
@@ -49,6 +50,10 @@ class Block(NamedTuple):
     fixed: Floats
     yes: Columns
     no: Columns
+
+    def partners(self, ceiling: float) -> NDArray[np.intp]:
+        """By yes column: with how many of the first no columns it is priced under the ceiling."""
+        return self.no.sums[:, -1].searchsorted(ceiling - self.fixed[-1] - self.yes.sums[:, -1])
 
     def policy(self, yes: int, no: int) -> Plan:
         return (
@@ -70,16 +75,18 @@ class Blocks:
         self._priced, self._routers, self._level = priced, routers, level
         self._problem, self._limits = relaxation.problem, relaxation.limits
         self._task = priced.task
-        # (cases, labels, sums), and for the actions alone with the task's loss and a count.
-        self._sums = np.stack(
-            [-self._problem.gain, *(row.use for row in relaxation.priced)], axis=2
-        )
-        actions, loss = self._sums[:, : self._problem.actions], self._task.loss
-        self._table = np.dstack([actions, loss, np.ones_like(loss)])
+        # (cases, labels, sums); and for the actions alone, with a count of cases after the sums.
+        priced_loss = np.hstack([self._task.loss, self._task.deferred[:, :, 0]])
+        uses = (row.use for row in relaxation.priced)
+        self._sums = np.stack([-self._problem.gain, *uses, priced_loss], axis=2)
+        by_action = self._sums[:, : self._problem.actions]
+        self._table = np.dstack([by_action, np.ones_like(self._task.loss)])
         self._nothing = Columns(np.zeros((1, self._sums.shape[2])), lambda _: None)
         # What a split adds to the sums: by the router's column, the policy's, and the policy's cut.
+        penalties = self._problem.penalty, self._task.penalty
         self._router_split, self._policy_split = (
-            np.insert(use, 0, self._problem.penalty, axis=1) for use in relaxation.split_use
+            np.pad(use, ((0, 0), (1, 1)), constant_values=((0, 0), penalties))
+            for use in relaxation.split_use
         )
         by_cut = self._policy_split.repeat(self._problem.policy.levels - 1, axis=0)
         self._cut_split = np.concatenate([self._nothing.sums, by_cut])
@@ -117,7 +124,8 @@ class Blocks:
             return min(self._level, best[0].loss, *(team.loss for team in found))
 
         for block in self._blocks(router, level, stop):
-            loss, yes, no = best_pair(block.yes.sums, block.no.sums, self._limits - block.fixed[1:])
+            room = np.concatenate([[math.inf], self._limits, [self._priced.ceiling(level())]])
+            loss, yes, no = best_pair(block.yes.sums, block.no.sums, room - block.fixed, stop)
             if (loss := float(loss + block.fixed[0])) < (found[0].loss if found else math.inf):
                 found = [Incumbent(loss, (1, repr(router)), 0, router, block.policy(yes, no))]
         return found, [unit] if stop[0] else []
@@ -137,7 +145,8 @@ class Blocks:
             for k in range(count):
                 router = routers[(2 * k + 1) * len(routers) // (2 * count)]
                 for block in self._blocks(router, lambda: level, stop, _SAMPLED_ROOTS):
-                    self._spend(_PAIR * len(block.yes.sums) * len(block.no.sums) * _SAMPLED_ROOTS)
+                    pairs = block.partners(self._priced.ceiling(level)).sum()
+                    self._spend(_PAIR * pairs * _SAMPLED_ROOTS)
         finally:
             self._allowance = math.inf
 
@@ -153,13 +162,12 @@ class Blocks:
         task, tree = self._task, tree_of(router)
         route, columns = task.router.labels(tree), [cut.column for cut in cuts_in(tree)]
         deferred = np.flatnonzero(route != AI)
-        spent = task.deferred[deferred, route[deferred], 0].sum() + task.penalty * len(columns)
         fixed = self._sums[deferred, self._problem.actions + route[deferred]].sum(axis=0)
         fixed += self._router_split[columns].sum(axis=0)
         rows = np.flatnonzero(route == AI).astype(np.uint32)
 
         def ceiling() -> float:
-            return self._priced.ceiling(level()) - spent
+            return self._priced.ceiling(level()) - float(fixed[-1])
 
         for block in self._rooted(rows, task.policy.depth, ceiling, stop, step):
             yield block._replace(fixed=block.fixed + fixed)
@@ -205,30 +213,26 @@ class Blocks:
     def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop) -> Columns:
         """The subtrees whose task loss is less than `slack` above the lowest."""
         ceiling = best_tree(self._task.policy_on(rows, depth), math.inf, stop).loss + slack
-        sums, plans = [self._nothing.sums[:0]], []
-        for block in self._rooted(rows, depth, lambda: ceiling, stop):
-            yes, no = block.yes.sums, block.no.sums
-            at_once = max(_MOST_PAIRS // max(len(no), 1), 1)
-            for first in range(0, len(yes), at_once):
-                pairs = yes[first : first + at_once, None] + no + block.fixed
-                pairs = pairs.reshape(-1, len(block.fixed))
-                kept = self._front(pairs[: 0 if stop[0] else None])
-                sums.append(pairs[kept])
-                plans += [(block, *divmod(first * len(no) + k, len(no))) for k in kept.tolist()]
-        joined = np.concatenate(sums)
+        blocks = list(self._rooted(rows, depth, lambda: ceiling, stop))
+        sums, choices = [self._nothing.sums[:0]], [np.empty((0, 3), np.intp)]
+        for number, block in enumerate(blocks):
+            partners = block.partners(-math.inf if stop[0] else ceiling)
+            self._spend(_SIDE + 20 * _SUM * partners.sum() * len(block.fixed))
+            yes = np.arange(len(partners)).repeat(partners)
+            no = np.arange(len(yes)) - (partners.cumsum() - partners)[yes]
+            pairs = block.yes.sums[yes] + block.no.sums[no] + block.fixed
+            kept = self._front(pairs)
+            sums.append(pairs[kept])
+            choices.append(np.column_stack([np.full(len(kept), number), yes[kept], no[kept]]))
+        joined = np.concatenate(sums[: 1 if stop[0] else None])
         front = self._front(joined)
-        return Columns(joined[front], lambda k: Block.policy(*plans[front[k]]))
+        chosen = np.concatenate(choices)[front]
+        return Columns(joined[front], lambda k: blocks[chosen[k, 0]].policy(*chosen[k, 1:]))
 
     def _stumps(self, sums: Floats, ceiling: float, slack: float) -> Columns:
         """The leaves and stumps under the ceiling, and less than `slack` above the lowest."""
         self._spend(_SIDE + _SUM * sums.size)
-        terms = (
-            self._cut_split,
-            self._task.penalty,
-            self._task.min_leaf,
-            float(ceiling),
-            float(slack),
-        )
+        terms = self._cut_split, self._task.min_leaf, float(ceiling), float(slack)
         room, count = -1, 2 * len(sums)
         while count > room:
             room = count
@@ -245,10 +249,9 @@ class Blocks:
 
     def _front(self, sums: Floats) -> Any:
         """The positions of the undominated columns, best first."""
-        order, kept = sums[:, 0].argsort(kind="stable"), np.empty(len(sums), np.int64)
-        count = undominated(sums[order], kept)
-        self._spend(_SUM * sums.size + _PAIR * len(sums) * count / 2)
-        return order[kept[:count]]
+        self._spend(_COLUMN * len(sums))
+        order, kept = sums[:, -1].argsort(kind="stable"), np.empty(len(sums), np.int64)
+        return order[kept[: undominated(sums[order], kept)]]
 
 
 class _Sides:
