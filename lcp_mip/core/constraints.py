@@ -376,9 +376,3 @@ def deferral_share(at_most: float) -> Share:
     """The share of `--max-deferral`, which needs no instance."""
     (limit,) = Constraints(max_deferral=at_most).limits()
     return limit.share(human=1.0, at_most=at_most)
-
-
-def shares_of(*arguments: Any) -> list[Share]:
-    from lcp_mip.core.hook import late_bound
-
-    return late_bound("core.shares:shares_of")(*arguments)
