@@ -1,8 +1,7 @@
 """The plots of a fit, a team and a frontier, as Matplotlib figures."""
 
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,86 +12,65 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.team import Team
 from lcp_mip.report.canvas import new_figure
-from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, ROUTE_COLORS, TEAM_COLOR
+from lcp_mip.report.colors import HUMAN_COLOR, MUTED_COLOR, ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import Box, diagrams
-from lcp_mip.report.fits import staff_label
-from lcp_mip.report.frontiers import rival_name
+from lcp_mip.report.frontier_chart import frontier_plot
 from lcp_mip.report.layout import shown
-from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues
-from lcp_mip.validation.frontier import Frontier
+from lcp_mip.report.rules import legend
+from lcp_mip.report.standing import Standing
+from lcp_mip.validation.fitting.fitted import Fit
 from lcp_mip.validation.intervals import Estimate
 
+__all__ = ["frontier_plot", "overlap_plot", "standing_plot", "team_plot", "values_plot"]
+
 _NARROW = 5.0  # inches; below this, panels stand one above the other
-_NAME = 18  # letters of an action's name on an axis
+_NAME = 22  # letters of a name on an axis
 _BOX, _LINE, _COLUMN = 26, 0.17, 2.7  # letters across a box; inches per line and per level
 
 
 def values_plot(fit: Fit, width: float = 8.0) -> Figure:
-    """The held-out values, and the team's paired gains, with their 95% intervals."""
-    held = _heldout(fit)
-    values = {
-        "Team": (held.team, TEAM_COLOR),
-        staff_label(fit): (held.human, HUMAN_COLOR),
-        "Best AI alone": (held.ai, AI_COLOR),
-    }
-    gains = {
-        "over humans": (held.gain_over_human, TEAM_COLOR),
-        "over AI alone": (held.gain_over_ai, TEAM_COLOR),
-    }
-    stacked = width < _NARROW
-    with new_figure(width, 3.4 if stacked else 1.9) as figure:
-        gaps = {"wspace": 0.1, "hspace": 0.12}
-        left, right = figure.subplots(*((2, 1) if stacked else (1, 2)), gridspec_kw=gaps)
-        _intervals(left, "Mean reward, held-out", values)
-        _intervals(right, "The team's gain", gains)
-        right.axvline(0, color="black", linewidth=0.8)
+    """The values to expect on new cases, and the team's paired gains, with 95% intervals."""
+    if (standing := Standing.of_fit(fit)) is None:
+        raise InputError("this fit has no held-out values to plot")
+    return standing_plot(standing, width)
+
+
+def standing_plot(standing: Standing, width: float = 8.0, cases: int = 1) -> Figure:
+    """The outcome in its own direction over so many cases, and how the team changes it."""
+    outcome, rivals = standing.outcome, standing.rivals
+    values = [("Team", outcome.level(standing.team, cases), TEAM_COLOR)]
+    values += [(rival.name, outcome.level(rival.value, cases), rival.color) for rival in rivals]
+    changes = [(rival.name, outcome.level(rival.gain, cases), TEAM_COLOR) for rival in rivals]
+    panels, stacked = 2 if rivals else 1, width < _NARROW
+    height = 0.9 + 0.3 * len(values)
+    with new_figure(width, panels * height if stacked else height) as figure:
+        shape = (panels, 1) if stacked else (1, panels)
+        axes = figure.subplots(
+            *shape, squeeze=False, gridspec_kw={"wspace": 0.08, "hspace": 0.1}
+        ).ravel()
+        _intervals(axes[0], "Per case" if cases == 1 else f"Per {cases:,} cases", values)
+        axes[0].set_xlabel(outcome.direction)
+        if rivals:
+            _intervals(axes[1], "Change with the team", changes)
+            axes[1].axvline(0, color="black", linewidth=0.8)
+            axes[1].set_xlabel(outcome.direction)
     return figure
 
 
 def overlap_plot(fit: Fit, width: float = 8.0) -> Figure:
     """Per action, the range and median over cases of the chance that a human takes it."""
     if fit.diagnostics is None:
-        raise InputError("this fit stopped before its log was scored, so there is nothing to plot")
+        raise InputError("this fit scored no log, so it has no propensities to plot")
     actions = fit.diagnostics.actions
-    ranges = {
-        k: (Estimate(a.propensity_median, a.propensity_min, a.propensity_max), HUMAN_COLOR)
-        for k, a in enumerate(actions)
-    }
+    ranges = [
+        (a.action, Estimate(a.propensity_median, a.propensity_min, a.propensity_max), HUMAN_COLOR)
+        for a in actions
+    ]
     with new_figure(width, 0.9 + 0.3 * len(actions)) as figure:
         axes = figure.subplots()
         _intervals(axes, "", ranges)
-        names = [shown(action.action) for action in actions]
-        axes.set_yticklabels([n if len(n) <= _NAME else n[: _NAME - 1] + "…" for n in names])
         axes.set(xlim=(-0.02, 1.02), xlabel="Chance of being taken")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-    return figure
-
-
-def frontier_plot(frontier: Frontier, width: float = 7.0) -> Figure:
-    """Value against budget; below it the paired held-out gain, whose interval is the tighter."""
-    solved = [point for point in frontier.points if point.result.team]
-    if not solved:
-        raise InputError("no budget of this frontier has a team, so there is nothing to plot")
-    held = [point for point in solved if point.heldout]
-    with new_figure(width, 6.0 if held else 4.0) as figure:
-        panels = figure.subplots(1 + bool(held), sharex=True, squeeze=False)[:, 0]
-        top = panels[0]
-        values = np.array([point.result.value for point in solved])
-        top.plot([p.budget for p in solved], values, "o--", color=MUTED_COLOR, label="In-sample")
-        if held:
-            label = "Held-out" + " (approximate)" * frontier.approximate
-            _band(top, {point.budget: point.heldout for point in held}, label)
-            _band(panels[1], {point.budget: point.gain for point in held}, label)
-            panels[1].axhline(0, color="black", linewidth=0.8)
-            panels[1].set_ylabel(f"Held-out gain over budget {100 * held[0].budget:g}%")
-        human = frontier.human.value if frontier.human else solved[0].result.human_value
-        if human is not None:
-            label = f"{rival_name(frontier)}, {'held-out' if frontier.human else 'in-sample'}"
-            top.axhline(human, color=HUMAN_COLOR, label=label)
-        top.set(title="The best team at each deferral budget", ylabel="Mean reward")
-        panels[-1].set_xlabel("Largest share of cases routed to humans")
-        panels[-1].xaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
 
@@ -110,45 +88,25 @@ def team_plot(team: Team) -> Figure:
             axes.text(0.1, top + 1.5 * _LINE, title, weight="bold")
             _draw(axes, root, _COLUMN / 2, top + 2 * _LINE)
             top += height
-        axes.text(0.1, top + _LINE, "Leaf values are in-sample.", color=MUTED_COLOR, size=8)
+        axes.text(0.1, top + _LINE, legend(team), color=MUTED_COLOR, size=8)
     return figure
 
 
-def _heldout(fit: Fit) -> HeldoutValues:
-    if fit.heldout is None:
-        raise InputError("this fit has no held-out values to plot")
-    return fit.heldout
-
-
-def _intervals(axes: Axes, title: str, rows: Mapping[Any, tuple[Estimate | None, str]]) -> None:
-    known = {name: (found, color) for name, (found, color) in rows.items() if found}
-    for y, (found, color) in enumerate(known.values()):
+def _intervals(axes: Axes, title: str, rows: Sequence[tuple[str, Estimate, str]]) -> None:
+    """A line for each row of a name, an estimate and a colour."""
+    for y, (_, found, color) in enumerate(rows):
         if found.low is not None and found.high is not None:
             axes.plot([found.low, found.high], [y, y], color=color, linewidth=2.5)
         axes.plot(found.value, y, "o", color=color, markersize=8)
-    axes.set_yticks(range(len(known)), list(map(str, known)))
-    axes.set(title=title, ylim=(len(known) - 0.5, -0.5))
+    names = [shown(name) for name, _, _ in rows]
+    axes.set_yticks(
+        range(len(rows)), [n if len(n) <= _NAME else n[: _NAME - 1] + "…" for n in names]
+    )
+    axes.set(title=title, ylim=(len(rows) - 0.5, -0.5))
     axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
     axes.grid(False, axis="y")
     axes.spines["left"].set_visible(False)
     axes.tick_params(left=False)
-
-
-def _band(axes: Axes, estimates: Mapping[float, Estimate | None], label: str) -> None:
-    ends = [(e.value, e.low, e.high) for e in estimates.values() if e]
-    value, low, high = np.array(ends, dtype=np.float64).T  # a missing end is NaN, and not drawn
-    errors = value - low, high - value
-    label += ", with 95% interval" * bool(np.isfinite(low).any())
-    axes.errorbar(
-        list(estimates),
-        value,
-        errors,
-        fmt="o-",
-        color=TEAM_COLOR,
-        elinewidth=0.8,
-        capsize=3,
-        label=label,
-    )
 
 
 def _lines(box: Box) -> list[str]:
@@ -169,7 +127,7 @@ def _draw(axes: Axes, box: Box, x: float, top: float) -> float:
         axes.text(bend + 0.05, end - 0.04, child.answer, size=8)
         top += _height(child)
     color = ROUTE_COLORS.get(box.kind, MUTED_COLOR)
-    tint = 1 - 0.12 * (box.kind in ROUTE_COLORS) * (1 - np.array(to_rgba(color)))
+    tint = 1 - (0.12 if box.kind in ROUTE_COLORS else 0) * (1 - np.array(to_rgba(color)))
     frame = {"boxstyle": "round,pad=0.4", "edgecolor": color, "facecolor": tuple(tint)}
     axes.text(x, y, "\n".join(_lines(box)), ha="center", va="center", size=9, bbox=frame)
     return y

@@ -1,83 +1,140 @@
-"""An evaluation as text. The HTML report shows the same tables."""
+"""An evaluation as text. The page shows the same sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from lcp_mip.core.constraints import Use
 from lcp_mip.core.names import counted
-from lcp_mip.core.rules import Rule, leaves
-from lcp_mip.report.layout import Table, facts_text, notes_text, shown, table_text
-from lcp_mip.report.numbers import ABSENT, estimate_text, gain_text, number_text, share_text
+from lcp_mip.report.layout import notes_text, paragraph, shown, spaced, titled_table
+from lcp_mip.report.numbers import gain_text, number_text
 from lcp_mip.report.results import uses_text
-from lcp_mip.report.rules import TITLES, Role, label_text, leaf_conditions, rules_of
-from lcp_mip.validation.evaluation import Evaluation, RouteRow
-from lcp_mip.validation.intervals import MIN_UNITS, Estimate
+from lcp_mip.report.rules import TITLES, rules_of
+from lcp_mip.report.standing import Standing
+from lcp_mip.report.tables import group_table, leaf_table, route_table
+from lcp_mip.validation.current import CurrentRule
+from lcp_mip.validation.evaluation import Evaluation
+from lcp_mip.validation.intervals import MIN_UNITS
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
+    standing = Standing.of_evaluation(evaluation)
+    outcome, cases = standing.outcome, counted(evaluation.cases, "case")
+    if evaluation.in_sample:
+        cases += ", in-sample"
     blocks = [
-        facts_text(_facts(evaluation)),
-        "Who gets which cases, and what each would earn on them\n"
-        + table_text(route_table(evaluation.routes), "  "),
+        paragraph(evaluation_verdict(evaluation)),
+        titled_table(f"{outcome.title} on {cases}, with 95% intervals", standing.table()),
+        paragraph(cost_sentence(evaluation)),
+        titled_table(
+            "Who gets which cases, and the value of those cases",
+            route_table(evaluation.routes, outcome),
+        ),
     ]
     for role, rule in rules_of(evaluation.team):
         if role in evaluation.leaves:
-            blocks.append(f"{TITLES[role]}\n{table_text(leaf_table(evaluation, role, rule), '  ')}")
+            blocks.append(titled_table(TITLES[role], leaf_table(evaluation, role, rule, outcome)))
+    for column, groups in evaluation.groups.items():
+        blocks.append(titled_table(f"By {shown(column)}", group_table(column, groups, outcome)))
     if evaluation.uses or evaluation.unchecked:
         uses = uses_text(evaluation.uses)
         lines = ["Constraints", uses, *(f"  {reason}" for reason in evaluation.unchecked)]
         blocks.append("\n".join(filter(None, lines)))
-    return "\n\n".join([*blocks, notes_text([*_cautions(evaluation), *overlap_notes(evaluation)])])
+    notes = [*cautions(evaluation), *overlap_notes(evaluation), *evaluation.notes]
+    return spaced([*blocks, notes_text(notes)])
 
 
-def route_name(route: str) -> str:
-    return {"ai": "the AI", "human": "a human", "fixed": "the gate"}.get(route, shown(route))
-
-
-def route_table(routes: Sequence[RouteRow]) -> Table:
-    gated = any(row.route == "fixed" for row in routes)
-    columns = {"ai": "AI or kept action" if gated else "AI's reward"}
-    if any(row.human is not None for row in routes):
-        columns = {"human": "Human's reward", **columns}
-    if any(row.cost for row in routes):
-        columns["cost"] = "Cost of deferring"
-    rows = [
-        [route_name(row.route), f"{row.cases:,}", share_text(row.share)]
-        + [number_text(getattr(row, column)) for column in columns]
-        for row in routes
-        if row.cases or row.route in ("ai", "human")  # a long staff list would bury the others
-    ]
-    return Table(["Decided by", "Cases", "Share", *columns.values()], rows)
-
-
-def leaf_table(evaluation: Evaluation, role: Role, rule: Rule) -> Table:
-    team = evaluation.team
-    rows = [
-        [_conjunction(conditions), label_text(leaf, role, team)]
-        + [f"{row.cases:,}", share_text(row.share), estimate_text(row.value)]
-        + [gain_text(row.gain_over_human)] * bool(evaluation.human)
-        for conditions, leaf, row in zip(
-            leaf_conditions(rule, team), leaves(rule), evaluation.leaves[role], strict=True
+def evaluation_verdict(evaluation: Evaluation) -> str:
+    """The answer in plain words, with the condition that it rests on."""
+    if evaluation.design == "deployed":
+        return (
+            "This log was written after deployment, and has no audit. It shows how the team did, "
+            "but not how the humans alone would have done: for that, use `predict --audit`."
         )
-    ]
-    gain = [f"Gain over {_rival(evaluation) or 'humans'}"] * bool(evaluation.human)
-    return Table(["Where", "Then", "Cases", "Share", "Value", *gain], rows, labels=2)
+    gain = evaluation.overall.gain
+    if gain is None:
+        return "These cases have no humans to compare the team with."
+    if evaluation.deferral_rate == 1 and gain.value == 0:
+        return "The team leaves every one of these cases to the humans, so nothing changes."
+    if evaluation.in_sample:
+        return "These very cases chose the team, so they cannot show that it beats the humans."
+    source = "This pilot" if evaluation.design == "pilot" else "This log"
+    outcome = Standing.of_evaluation(evaluation).outcome
+    if gain.low is None or gain.high is None:
+        return f"{source} gives no interval, so it does not show a gain over the humans."
+    figures = f"{outcome.change(gain.value)} (95% interval: {outcome.interval(gain)})"
+    if gain.low <= 0 <= gain.high:
+        return f"{source} does not show a gain over the humans: {figures} could be chance."
+    finding = "beats the humans" if gain.low > 0 else "does worse than the humans"
+    if evaluation.design == "pilot":
+        return (
+            f"In this pilot the team {finding}: {figures}. Cases went to the AI or to a human at "
+            "random, so this assumes nothing about confounding."
+        )
+    if evaluation.hidden > 1:
+        return f"In the worst case that was allowed for, the team {finding}: {figures}."
+    if is_conditional(evaluation):
+        figures += ", provided that the log records all that swayed the humans"
+    return f"On these cases the team {finding}: {figures}."
 
 
-def uses_table(own: Sequence[Use], heldout: Sequence[Use]) -> Table:
-    """Each constraint in words, with its use in-sample and on any held-out cases."""
-    later = {use.name: use for use in heldout}
-    rows = [_use_row(use, *([later.get(use.name)] if later else [])) for use in own]
-    return Table(["Constraint", "Limit", "In the log", *["Held-out"] * bool(later)], rows)
+def is_conditional(evaluation: Evaluation) -> bool:
+    """Whether the figures need the log to record every confounder."""
+    scoring = evaluation.instance.scoring or {}
+    known = scoring.get("known_propensity") or scoring.get("label") is not None
+    return evaluation.design == "log" and not known
 
 
-def _use_row(own: Use, *later: Use | None) -> list[str]:
-    text = share_text if own.of_cases else number_text
-    ends = (("at least", own.at_least), ("at most", own.at_most))
-    return [
-        shown(own.measure or own.name),
-        ", ".join(f"{side} {text(end)}" for side, end in ends if end is not None),
-        *(text(use.used) + " (missed)" * (not use.met) if use else ABSENT for use in (own, *later)),
-    ]
+def cost_sentence(evaluation: Evaluation) -> str:
+    if not evaluation.saved_cost:
+        return ""
+    several = len(evaluation.instance.humans) > 1 and evaluation.best_human
+    return (
+        f"Of the gain over {shown(several) if several else 'the humans'}, "
+        f"{number_text(evaluation.saved_cost)} per case is saved cost and "
+        f"{gain_text(evaluation.gain_in_outcomes)} is in outcomes."
+    )
+
+
+def cautions(evaluation: Evaluation) -> Iterator[str]:
+    """What the figures can be trusted for."""
+    if evaluation.edited:
+        yield "This team was edited by hand, so it is not the one that was proved optimal."
+    if evaluation.model_scores:
+        yield "These are DM scores, a model's bare predictions, so they get no interval."
+    elif evaluation.low is None:
+        yield f"An interval needs at least {MIN_UNITS} effective cases, or clusters if any."
+    if evaluation.in_sample:
+        yield (
+            "In-sample values and intervals flatter the team. For its value on new cases, give a "
+            "later log, or see what `lcp-mip fit` said."
+        )
+    elif evaluation.design == "log":
+        yield "The intervals hold only if these cases played no part in choosing the team."
+    elif evaluation.design == "pilot" and len(evaluation.team.humans) > 1:
+        yield "A pilot tests the AI's cases, not which human should get the others."
+    chosen_for = (evaluation.team.scoring or {}).get("hidden", 1.0)
+    if evaluation.hidden > 1:
+        yield (
+            "The AI's figures are for the worst case in which the humans see something unrecorded "
+            f"that changes the odds of their action up to {evaluation.hidden:.3g}-fold."
+        )
+    elif chosen_for > 1 and evaluation.design == "log":
+        yield (
+            "The team was chosen for humans who see more than the log records, but these scores "
+            "assume that they do not. Give the log itself to allow for it."
+        )
+    yield from current_cautions(evaluation.current, evaluation.hidden)
+
+
+def current_cautions(current: CurrentRule | None, hidden: float) -> Iterator[str]:
+    if current and current.unsupported:
+        yield (
+            f"In {counted(current.unsupported, 'case')} the log has no evidence on the action of "
+            "the rule in use, so that rule's value is partly a model's guess."
+        )
+    if current and hidden > 1:
+        yield (
+            "The rule in use is valued at its own worst case, so the team's gain over it is not a "
+            "lower limit."
+        )
 
 
 def overlap_notes(evaluation: Evaluation) -> Iterator[str]:
@@ -92,49 +149,5 @@ def overlap_notes(evaluation: Evaluation) -> Iterator[str]:
     if evaluation.pessimistic_cases:
         yield (
             f"In {counted(evaluation.pessimistic_cases, 'case')} the AI takes an action on which "
-            "the log has no evidence; it is scored as the worst reward on record."
-        )
-
-
-def _conjunction(conditions: Sequence[str]) -> str:
-    if len(conditions) > 1:
-        conditions = [f"({text})" if text.endswith(" or missing") else text for text in conditions]
-    return " and ".join(conditions) or "always"
-
-
-def _rival(evaluation: Evaluation) -> str | None:
-    """The person whom the team is compared with; None for a pooled staff."""
-    pooled = len(evaluation.team.humans) <= 1 and evaluation.best_human == "all"
-    return None if pooled else shown(str(evaluation.best_human))
-
-
-def _facts(evaluation: Evaluation) -> Iterator[tuple[str, str]]:
-    label = " in-sample" * evaluation.in_sample
-    value = Estimate(evaluation.value, evaluation.low, evaluation.high)
-    yield "Team's value", estimate_text(value) + label
-    if evaluation.human is not None:
-        rival = _rival(evaluation)
-        who = f"Best human alone ({rival})" if rival else "Humans alone"
-        yield who, estimate_text(evaluation.human)
-        yield "Team's gain", estimate_text(evaluation.gain_over_human, signed=True) + label
-    if evaluation.saved_cost:
-        yield "  from outcomes", gain_text(evaluation.gain_in_outcomes)
-        yield "  from saved cost", number_text(evaluation.saved_cost)
-    yield "Deferral rate", f"{evaluation.deferral_rate:.1%} of {counted(evaluation.cases, 'case')}"
-
-
-def _cautions(evaluation: Evaluation) -> Iterator[str]:
-    if evaluation.model_scores:
-        yield "These are DM scores, a model's bare predictions, so they get no interval."
-    elif evaluation.low is None:
-        yield f"An interval needs at least {MIN_UNITS} effective cases, or clusters if any."
-    if evaluation.in_sample:
-        yield (
-            "These very cases chose the team, so its values are in-sample: they and their 95% "
-            "intervals are too high. For a held-out value, use new cases or `lcp-mip fit`."
-        )
-    else:
-        yield (
-            "The values and their 95% intervals hold only if these cases played no part in "
-            "choosing the team."
+            "the log has no evidence; it is scored as the worst outcome on record."
         )

@@ -1,48 +1,165 @@
-"""The result of `fit` in words. The page reuses the sentences and tables."""
+"""The result of `fit` as text: a screenful, or with `verbose` all of it."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from lcp_mip.core.team import Team
+from lcp_mip.report import verdict
 from lcp_mip.report.diagnostics import diagnostics_text
-from lcp_mip.report.layout import (
-    Table,
-    notes_text,
-    paragraph,
-    spaced,
-    table_text,
-)
-from lcp_mip.report.numbers import estimate_text, gain_text
-from lcp_mip.report.results import result_text, uses_text
-from lcp_mip.report.verdict import choice_sentence, gain_sentences, method_sentences, verdict
-from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues
+from lcp_mip.report.evaluations import current_cautions
+from lcp_mip.report.layout import notes_text, paragraph, paragraphs, shown, spaced, titled_table
+from lcp_mip.report.numbers import rounded, share_text
+from lcp_mip.report.outcome import Outcome
+from lcp_mip.report.results import class_text, cost_sentence, result_text, uses_text
+from lcp_mip.report.rules import team_text
+from lcp_mip.report.standing import Standing
+from lcp_mip.report.tables import group_table, route_table
+from lcp_mip.validation.fitting.fitted import Fit
+from lcp_mip.validation.groups import Paired
+
+_SCREEN = 40  # lines
+_ESSENTIAL = 0
+
+
+class _Block(NamedTuple):
+    """Where the screen is full, blocks of the highest `rank` go first, and `name` is mentioned."""
+
+    text: str
+    rank: int = _ESSENTIAL
+    name: str = ""
 
 
 def fit_text(fit: Fit, verbose: bool = False) -> str:
-    blocks = [paragraph(verdict(fit))]
-    if heldout := fit.heldout:
-        blocks.append(
-            f"Held-out mean reward on {heldout.cases:,} cases, with 95% intervals\n"
-            + table_text(values_table(fit, heldout), indent="  ")
-        )
-        blocks.append("\n".join(map(paragraph, [*gain_sentences(fit), *method_sentences(fit)])))
-        if heldout.uses:
-            uses = uses_text(heldout.uses)
-            blocks.append(f"Constraints on the held-out cases\n{uses}")
-    blocks.append(notes_text(fit.notes))
-    if fit.team:
-        blocks.append(paragraph(choice_sentence(fit)))
+    if fit.team is None:
+        scoring = diagnostics_text(fit.diagnostics) if verbose and fit.diagnostics else ""
+        result = result_text(fit.result) if fit.instance else ""
+        return spaced([paragraphs(opening(fit)), notes_text(fit.notes), result, scoring])
+    if verbose:
+        return spaced(_everything(fit, fit.team))
+    blocks = [block for block in _summary(fit, fit.team) if block.text.strip()]
+    kept: list[_Block] = []
+    for block in sorted(blocks, key=lambda block: block.rank):
+        lines = sum(each.text.count("\n") + 1 for each in (*kept, block))
+        if block.rank == _ESSENTIAL or lines < _SCREEN:
+            kept.append(block)
+    left = dict.fromkeys(block.name for block in blocks if block not in kept)
+    hint = f"--verbose adds {', '.join([*left, 'the method'])} and the checks of the log."
+    return "\n".join([*(block.text for block in blocks if block in kept), paragraph(hint)])
+
+
+def opening(fit: Fit) -> list[str]:
+    """The verdict. That the humans see more than the log records comes before it."""
+    sentences = [verdict.verdict(fit), verdict.hidden_sentence(fit)]
+    if fit.hidden.detected:
+        sentences.reverse()
+    return [sentence for sentence in sentences if sentence]
+
+
+def fit_cautions(fit: Fit) -> list[str]:
+    return [*fit.notes, *current_cautions(fit.current, fit.hidden.strength)]
+
+
+def on_later_cases(fit: Fit) -> bool:
+    """Whether the tables by group and route are for cases that did not choose the team."""
+    return fit.heldout is not None and fit.heldout.method != "class"
+
+
+def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
+    """Tables end with an empty line; the sentences below them stand together."""
+    result = fit.result
+    yield _Block(paragraphs(opening(fit)) + "\n")
+    yield _Block(_values(fit) + "\n")
+    yield _Block(team_text(team) + "\n")
+    for column, text in zip(fit.groups, _groups(fit), strict=True):
+        yield _Block(text + "\n", 1, f"the table by {shown(column)}")
+    yield _Block(paragraph(_shift_sentence(fit, team)), 4, "the mix of actions")
+    yield _Block(paragraph(_uses_sentence(fit)), 2, "the constraints")
+    status = result.status.replace("_", " ") + (" on smoothed scores" if fit.smoothed else "")
+    choice = verdict.choice_sentence(fit)
+    yield _Block(paragraph(f"Status: {status} ({class_text(result)}). {choice}"))
+    yield _Block(paragraphs([_pilot_sentence(fit), _leak_sentence(fit)]))
+    yield _Block(notes_text(fit_cautions(fit)))
+    for note in (*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes):
+        yield _Block(notes_text([note]), 3, "more notes")
+
+
+def _everything(fit: Fit, team: Team) -> Iterator[str]:
+    yield paragraphs(opening(fit))
+    yield _values(fit)
+    yield paragraphs([*verdict.gain_sentences(fit), *verdict.method_sentences(fit)])
+    yield paragraphs([_shift_sentence(fit, team), _pilot_sentence(fit)])
+    if fit.heldout:
+        table = route_table(fit.heldout.routes, Outcome.of(team, fit.instance))
+        yield titled_table(f"Who gets which cases, and their value{_sample(fit)}", table)
+    yield from _groups(fit)
+    yield _later_uses(fit)
+    yield notes_text(fit_cautions(fit))
+    yield paragraph(verdict.choice_sentence(fit))
+    yield result_text(fit.result, fit.smoothed)
     if fit.diagnostics:
-        blocks += [result_text(fit.result), diagnostics_text(fit.diagnostics)]
-    return spaced(blocks)
+        yield diagnostics_text(fit.diagnostics)
 
 
-def staff_label(fit: Fit) -> str:
-    """Several humans are valued on the cases that the log gave them, not as the best of them."""
-    return "Humans as logged" if fit.team and len(fit.team.humans) > 1 else "Humans alone"
+def _values(fit: Fit) -> str:
+    if (standing := Standing.of_fit(fit)) is None:
+        return ""
+    title = f"{standing.outcome.title} to expect on new cases, with 95% intervals"
+    return titled_table(title, standing.table())
 
 
-def values_table(fit: Fit, heldout: HeldoutValues) -> Table:
-    rows = [
-        ("Team", estimate_text(heldout.team), ""),
-        (staff_label(fit), estimate_text(heldout.human), gain_text(heldout.gain_over_human)),
-        ("Best AI alone", estimate_text(heldout.ai), gain_text(heldout.gain_over_ai)),
-    ]
-    return Table(("", "Value", "Team's gain"), rows)
+def _groups(fit: Fit) -> Iterator[str]:
+    outcome = Outcome.of(fit.team, fit.instance)
+    for column, groups in fit.groups.items():
+        title = f"By {shown(column)}{_sample(fit)}"
+        yield titled_table(title, group_table(column, groups, outcome))
+
+
+def _sample(fit: Fit) -> str:
+    return ", on the held-out cases" if on_later_cases(fit) else ", in-sample"
+
+
+def _later_uses(fit: Fit) -> str:
+    if not (fit.heldout and fit.heldout.uses and on_later_cases(fit)):
+        return ""
+    return f"Constraints on the held-out cases\n{uses_text(fit.heldout.uses)}"
+
+
+def _uses_sentence(fit: Fit) -> str:
+    if not fit.result.uses:
+        return ""
+    uses = ", ".join(f"{use.name} ({rounded(use.used, 3)})" for use in fit.result.uses)
+    text = f"Met in-sample: {uses}. {cost_sentence(fit.result)}"
+    if fit.heldout and (missed := [use.name for use in fit.heldout.uses if not use.met]):
+        text += f" Missed on the held-out cases: {', '.join(missed)}."
+    return text
+
+
+def _shift_sentence(fit: Fit, team: Team) -> str:
+    """The staff's load, and the action whose rate moves most."""
+    if fit.instance is None:
+        return ""
+    row = Paired.of(team, fit.instance).overall()
+    text = f"Humans keep {share_text(row.deferral_rate)} of the cases."
+    if row.changed and (before := row.human_actions) and (after := row.team_actions):
+        action = max(after, key=lambda name: after[name] - before[name])
+        text += (
+            f" {share_text(row.changed)} get another action; action {shown(action)} goes from "
+            f"{share_text(before[action])} to {share_text(after[action])}."
+        )
+    return text
+
+
+def _pilot_sentence(fit: Fit) -> str:
+    if fit.pilot is None:
+        return ""
+    return (
+        f"A pilot needs {fit.pilot.cases:,} cases (`predict --audit {fit.pilot.audit:g}`) to show "
+        f"a gain of {rounded(fit.pilot.gain, 2)} four times in five."
+    )
+
+
+def _leak_sentence(fit: Fit) -> str:
+    if not (fit.diagnostics and fit.diagnostics.predictors):
+        return ""
+    names = ", ".join(map(shown, list(fit.diagnostics.predictors)[:3]))
+    return f"Was each known before the decision? If not, --exclude it: {names}."

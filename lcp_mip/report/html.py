@@ -1,8 +1,8 @@
-"""A fit as one self-contained page, and a team as a fragment for notebooks."""
+"""A fit or an evaluation as one self-contained page, and a team as a fragment for notebooks."""
 
 from base64 import b64encode
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -12,13 +12,18 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
-from lcp_mip.report import diagnostics, fits, results, verdict
+from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
-from lcp_mip.report.evaluations import overlap_notes, route_name, route_table, uses_table
 from lcp_mip.report.layout import shown
-from lcp_mip.validation.evaluation import evaluate
-from lcp_mip.validation.fitting.fitted import Fit
+from lcp_mip.report.numbers import percent_text
+from lcp_mip.report.outcome import PER, Outcome
+from lcp_mip.report.rules import TITLES, legend, rules_of
+from lcp_mip.report.standing import Standing
+from lcp_mip.validation.evaluation import Evaluation, evaluate
+from lcp_mip.validation.fitting.fitted import Fit, is_gain
+from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.pilot import pilot_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,54 +33,158 @@ _WIDTHS = {"wide": 8.0, "narrow": 3.5}  # inches; a plot shrunk to a phone could
 
 def team_html(team: Team) -> str:
     """The team's rules, drawn. The fragment holds its own style and no script."""
-    return _templates().get_template("team.html").render(diagrams=diagrams(team))
+    return _templates().get_template("team.html").render(_rules(team))
 
 
-def write_report(fit: Fit, path: str | PathLike[str]) -> None:
-    """Writes the page. It loads nothing, runs no script, and holds no single case's record."""
+def write_report(found: Fit | Evaluation, path: str | PathLike[str]) -> None:
+    """Write one page for readers who will not run the tool.
+
+    It says what changes, what that is worth, how sure we are and what to do next. The page loads
+    nothing, runs no script, and holds no single case's record.
+
+    Parameters
+    ----------
+    found : Fit or Evaluation
+        What `fit` or `evaluate` returned.
+    path : path
+        The HTML file to write.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, lcp_mip
+    >>> instance = lcp_mip.read_instance("instances/tiny.csv")
+    >>> evaluation = lcp_mip.evaluate(lcp_mip.solve(instance).team, instance)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "report.html")
+    ...     lcp_mip.write_report(evaluation, path)
+    ...     "What to do next" in path.read_text(encoding="utf-8")
+    True
+    """
     refuse_table_name(path, ".html")
-    page = _templates().get_template("report.html").render(_contents(fit))
+    contents = _fit_page(found) if isinstance(found, Fit) else _evaluation_page(found)
+    page = _templates().get_template("report.html").render(contents)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")
 
 
-def _contents(fit: Fit) -> dict[str, Any]:
-    from lcp_mip.report.charts import overlap_plot, values_plot
+def _fit_page(fit: Fit) -> dict[str, Any]:
+    from lcp_mip.report.charts import overlap_plot
 
     team, held, scoring = fit.team, fit.heldout, fit.diagnostics
-    if team is None or fit.instance is None or scoring is None:
+    if team is None or fit.instance is None:
         raise InputError(f"there is no team to report on. {verdict.verdict(fit)}")
-    own = evaluate(team, fit.instance)
-    return {
-        "reward": shown(scoring.reward),
-        "cases": scoring.cases,
+    own, later = evaluate(team, fit.instance), fits.on_later_cases(fit)
+    outcome, gain = Outcome.of(team, fit.instance), held.gain_over_human if held else None
+    uses = {"In the log": fit.result.uses}
+    if held and later:
+        uses["Held out"] = held.uses
+    details = [*verdict.gain_sentences(fit), *verdict.method_sentences(fit)]
+    details += [verdict.choice_sentence(fit), results.cost_sentence(fit.result), *fit.result.notes]
+    detected, hidden = fit.hidden.detected, verdict.hidden_sentence(fit)
+    cautions = [*_conditions(own, fit.conditional), "" if detected else hidden]
+    page = _answers(own, Standing.of_fit(fit), gain) | {
+        "source": "fit",
+        "hidden": hidden if detected else "",
         "verdict": verdict.verdict(fit),
-        "notes": fit.notes,
-        "heldout": held,
-        "values": held and fits.values_table(fit, held),
-        "values_plot": held and _images(values_plot, fit),
-        "value_sentences": [*verdict.gain_sentences(fit), *verdict.method_sentences(fit)],
-        "diagrams": diagrams(team),
-        "gated": team.gate is not None,
-        "several": len(team.humans) > 1,
-        "shares": [(route_name(row.route), row) for row in own.routes if row.share],
-        "routes": route_table(held.routes if held else own.routes),
-        "uses": uses_table(fit.result.uses, held.uses if held else ()),
-        "uses_cost": results.cost_sentence(fit.result),
-        "overlap_plot": _images(overlap_plot, fit),
-        "actions": diagnostics.actions_table(scoring),
-        "overlap_sentences": [*overlap_notes(own), *diagnostics.diagnostic_sentences(scoring)],
-        "choice": verdict.choice_sentence(fit),
-        "facts": list(results.result_facts(fit.result)),
-        "details": [*scoring.notes, *fit.result.notes, *diagnostics.column_sentences(scoring)],
+        "in_sample": not later,
+        "groups": [answers.worth_by_group(*entry, outcome) for entry in fit.groups.items()],
+        "uses": tables.uses_table(uses),
+        "cautions": [*cautions, *fits.fit_cautions(fit)],
+        "predictors": list(map(shown, scoring.predictors))[:3] if scoring else [],
+        "steps": list(answers.next_steps(own, gain, fit.pilot)),
+        "routes": tables.route_table(held.routes if held else own.routes, outcome),
+        "facts": list(results.result_facts(fit.result, fit.smoothed)),
+        "details": details,
+    }
+    if scoring:
+        page["overlap"] = {
+            "plot": _images(partial(overlap_plot, fit)),
+            "table": diagnostics.actions_table(scoring),
+            "sentences": [*diagnostics.diagnostic_sentences(scoring), *scoring.notes],
+            "columns": list(diagnostics.column_sentences(scoring)),
+        }
+    return page
+
+
+def _evaluation_page(found: Evaluation) -> dict[str, Any]:
+    standing, team = Standing.of_evaluation(found), found.team
+    outcome, gain = standing.outcome, None if found.in_sample else found.overall.gain
+    pilot = None
+    if gain and found.design == "log":
+        pilot = pilot_size(team, found.instance, gain.value)
+    conditions = _conditions(found, evaluations.is_conditional(found))
+    return _answers(found, standing, gain) | {
+        "source": found.design,
+        "verdict": evaluations.evaluation_verdict(found),
+        "in_sample": found.in_sample,
+        "groups": [answers.worth_by_group(*entry, outcome) for entry in found.groups.items()],
+        "uses": tables.uses_table({"On these cases": found.uses}),
+        "unchecked": found.unchecked,
+        "cautions": [*conditions, *evaluations.cautions(found)],
+        "steps": list(answers.next_steps(found, gain, pilot)),
+        "routes": tables.route_table(found.routes, outcome),
+        "leaves": {
+            TITLES[role]: tables.leaf_table(found, role, rule, outcome)
+            for role, rule in rules_of(team)
+            if role in found.leaves
+        },
+        "details": [
+            evaluations.cost_sentence(found),
+            *evaluations.overlap_notes(found),
+            *found.notes,
+        ],
     }
 
 
-def _images(plot: "Callable[[Fit, float], Figure]", fit: Fit) -> dict[str, str]:
+def _answers(own: Evaluation, standing: Standing | None, gain: Estimate | None) -> dict[str, Any]:
+    """What both pages hold. `gain` is the one to expect on new cases, if that is known."""
+    from lcp_mip.report.charts import standing_plot
+
+    outcome = Outcome.of(own.team, own.instance)
+    return _rules(own.team) | {
+        "found": own,
+        "outcome": outcome,
+        "gain": gain,
+        "shows_gain": is_gain(gain),
+        "change": answers.change_sentence(own),
+        "shares": [(tables.route_name(row.route), row) for row in own.routes if row.share],
+        "actions": answers.action_shifts(own.overall),
+        "loads": answers.load_shifts(own),
+        "worth": standing and answers.worth_table(standing),
+        "worth_plot": standing and _images(partial(standing_plot, standing, cases=PER)),
+        "certainty": list(answers.certainty_sentences(outcome, gain)),
+    }
+
+
+def _rules(team: Team) -> dict[str, Any]:
+    gaps = not all(feature.complete for feature in team.features)
+    return {"diagrams": diagrams(team), "legend": legend(team), "gaps": gaps}
+
+
+def _conditions(found: Evaluation, conditional: bool) -> Iterator[str]:
+    if not found.routes[0].cases:  # the AI decides nothing
+        return
+    if found.hidden > 1:
+        yield (
+            "The figures allow for humans who see more than the log records: they are the worst "
+            "that the AI could do if so. It may well do better."
+        )
+    elif conditional:
+        yield (
+            "All of this assumes that the log records whatever swayed the humans. If they also saw "
+            "what it lacks, the AI could do worse than shown. Only a pilot rules that out."
+        )
+
+
+def _images(plot: "Callable[[float], Figure]") -> dict[str, str]:
     from lcp_mip.report.canvas import svg_of
 
     return {
-        name: "data:image/svg+xml;base64," + b64encode(svg_of(plot(fit, width))).decode()
+        name: "data:image/svg+xml;base64," + b64encode(svg_of(plot(width))).decode()
         for name, width in _WIDTHS.items()
     }
 
@@ -89,5 +198,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(colors=ROUTE_COLORS, team_color=TEAM_COLOR)
+    templates.filters.update(percent=percent_text)
+    templates.globals.update(colors=ROUTE_COLORS, team_color=TEAM_COLOR, per=PER)
     return templates

@@ -32,21 +32,29 @@ def table_text(table: Table, indent: str = "") -> str:
     return "\n".join(indent + "".join(part.text for part in line).rstrip() for line in lines)
 
 
+def titled_table(title: str, table: Table) -> str:
+    return f"{paragraph(title)}\n{table_text(table, '  ')}"
+
+
 def facts_text(facts: Iterable[tuple[str, str]]) -> str:
     """Labels and their facts in two columns."""
     rows = list(facts)
     width = max((len(label) for label, _ in rows), default=0)
-    return "\n".join(f"{label:<{width}}  {fact}" for label, fact in rows)
-
-
-def paragraph(text: str, indent: str = "") -> str:
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
+    return "\n".join(
+        _filled(fact, f"{label:<{width}}  ", " " * (width + 2)) for label, fact in rows
     )
 
 
+def paragraph(text: str, indent: str = "") -> str:
+    return _filled(text, indent, indent + "  ")
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    return "\n".join(paragraph(text) for text in texts if text)
+
+
 def notes_text(notes: Iterable[str]) -> str:
-    return "\n".join(paragraph(f"Note: {note}") for note in notes)
+    return paragraphs(f"Note: {note}" for note in notes)
 
 
 def spaced(blocks: Iterable[str]) -> str:
@@ -57,3 +65,11 @@ def spaced(blocks: Iterable[str]) -> str:
 def shown(name: str) -> str:
     """A user's name for something, quoted where it would not be seen whole."""
     return name if name and name.isprintable() and name == name.strip() else repr(name)
+
+
+def _filled(text: str, first: str, later: str) -> str:
+    """The text in lines that start with `first`, and then with `later`."""
+    width = max(_WIDTH, len(first) + _LABEL_WIDTH)
+    return textwrap.fill(
+        text, width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+    )

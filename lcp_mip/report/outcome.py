@@ -1,6 +1,7 @@
 """Rewards in the outcome's own words and direction."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from lcp_mip.core.features import text_of
 from lcp_mip.core.instance import Instance
@@ -10,6 +11,7 @@ from lcp_mip.report.numbers import amount_text
 from lcp_mip.validation.intervals import Estimate
 
 PER = 1000  # cases
+Reward = TypeVar("Reward", float, float | None)
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Outcome:
     @classmethod
     def of(cls, team: Team | None, instance: Instance | None = None) -> "Outcome":
         """The instance tells whether the outcome is a yes or no, and whether cases have costs."""
-        scoring = getattr(team, "scoring", None) or getattr(instance, "scoring", None) or {}
+        scoring = (team and team.scoring) or (instance and instance.scoring) or {}
         cost = team.conditions.cost if team else 0
         net = bool(cost or scoring.get("action_cost") or (instance and instance.cost.any()))
         if scoring.get("label") is not None:
@@ -57,11 +59,19 @@ class Outcome:
         return "lower is better" if self.minimize else "higher is better"
 
     @property
+    def title(self) -> str:
+        return f"{self.mean[0].upper()}{self.mean[1:]} ({self.direction})"
+
+    @property
     def per_thousand(self) -> str:
         """What `level(rewards, PER)` measures."""
         if self.event and not self.net:
             return f"{self.event}, per {PER:,}"
         return f"total {self.mean.removeprefix('mean ')}, per {PER:,} cases"
+
+    def signed(self, reward: Reward) -> Reward:
+        """A mean reward in the outcome's own direction."""
+        return 0.0 - reward if self.minimize and reward is not None else reward
 
     def level(self, rewards: Estimate, cases: int = 1) -> Estimate:
         """A mean reward, or a difference of two, as the outcome's total over so many cases."""
@@ -83,3 +93,9 @@ class Outcome:
         less = "fewer" if self.event and not self.net else "less"
         rises = gain < 0 if self.minimize else gain >= 0
         return f"{amount_text(abs(gain) * PER)} {'more' if rises else less}"
+
+    def interval(self, gain: Estimate) -> str:
+        """A gain's interval in words, worse end first: "12 to 58 fewer", "5 more to 40 fewer"."""
+        low, high = self.size(gain.low or 0.0), self.size(gain.high or 0.0)
+        amount, direction = low.split()
+        return f"{amount if high.endswith(direction) else low} to {high}"

@@ -4,37 +4,69 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from lcp_mip.core.constraints import Use
-from lcp_mip.core.names import counted
+from lcp_mip.core.names import counted, listing
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
 from lcp_mip.report.layout import facts_text, notes_text, shown, spaced
 from lcp_mip.report.numbers import rounded
+from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.rules import team_text
 
 
-def result_text(result: Result) -> str:
+def result_text(result: Result, smoothed: bool = False) -> str:
     blocks = [team_text(result.team)] if result.team else []
-    blocks += [facts_text(result_facts(result)), constraints_text(result), notes_text(result.notes)]
-    return spaced(blocks)
+    blocks += [facts_text(result_facts(result, smoothed)), constraints_text(result)]
+    return spaced([*blocks, notes_text(result.notes)])
 
 
-def result_facts(result: Result) -> Iterator[tuple[str, str]]:
-    """Labelled lines: what was proved, about which class, and the team's figures."""
-    yield "Status", status_text(result)
+def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, str]]:
+    """Labelled lines: what was proved, about which class, and the team's figures.
+
+    The status, objective and bound of a solve on `smoothed` scores are about those scores.
+    """
+    outcome = Outcome.of(result.team)
+
+    def level(reward: float) -> str:
+        return rounded(outcome.signed(reward))
+
+    yield "Status", status_text(result, "smoothed scores" if smoothed else "cases")
     yield "Class", class_text(result)
-    engine = f"{result.formulation} MIP, HiGHS" if result.formulation else result.solver
-    yield "Solver", f"{engine}; {counted(result.cases, 'case')} in {result.seconds:.2f} s"
+    yield "Solver", f"{_engine(result)}; {counted(result.cases, 'case')} in {result.seconds:.2f} s"
     if result.value is not None:
-        yield "Value", f"{rounded(result.value)} in-sample (expect less on new cases)"
+        caveat = "lower is better; expect more" if outcome.minimize else "expect less"
+        yield "Value", f"{level(result.value)} in-sample ({caveat} on new cases)"
     if result.objective is not None and result.objective != result.value:
-        yield "Objective", f"{rounded(result.objective)} (the value less the leaf penalty)"
+        meaning = "on the smoothed scores" if smoothed else "with the leaf penalty"
+        yield "Objective", f"{level(result.objective)} (the value {meaning})"
     if result.bound is not None:
         gap = "" if result.gap is None else f", gap {rounded(result.gap, 3)}"
-        yield "Bound", rounded(result.bound) + gap
+        yield "Bound", level(result.bound) + gap
     if result.team and result.human_value is not None:
-        yield humans_label(result.team), rounded(result.human_value)
+        yield humans_label(result.team), level(result.human_value)
     if result.deferral_rate is not None:
         yield "Deferral rate", f"{result.deferral_rate:.1%}"
+    if result.certified_gain is not None:
+        yield "Certified gain", _certified_text(result.certified_gain)
+
+
+def _engine(result: Result) -> str:
+    if not result.formulation:
+        return result.solver
+    if (size := result.model_size) is None:
+        return f"{result.formulation} MIP, settled by the search alone"
+    return (
+        f"{result.formulation} MIP; HiGHS solved {counted(size['variables'], 'variable')} "
+        f"({size['integers']:,} integer) and {counted(size['constraints'], 'constraint')}"
+    )
+
+
+def _certified_text(gain: float) -> str:
+    shown_gain = "" if gain > 0 else ", which shows no gain"
+    return (
+        f"at least {rounded(gain, 4)} over the humans on new cases, with 97.5% confidence"
+        f"{shown_gain}. This assumes that the scores are unbiased, also by whatever the humans "
+        "saw and the log lacks, and independent between cases or clusters."
+    )
 
 
 def humans_label(team: Team | None) -> str:
@@ -42,10 +74,10 @@ def humans_label(team: Team | None) -> str:
     return "Best human alone" if team and len(team.humans) > 1 else "Humans alone"
 
 
-def status_text(result: Result) -> str:
+def status_text(result: Result, basis: str = "cases") -> str:
     found = "this is the best team so far" if result.team else "no feasible team had been found"
     return {
-        "optimal": "optimal (proved: no team in the class does better on these cases)",
+        "optimal": f"optimal (proved: no team in the class does better on these {basis})",
         "time_limit": f"time limit reached; {found}",
         "interrupted": f"interrupted; {found}",
         "infeasible": "infeasible (proved: no team in the class meets the constraints)",
@@ -56,8 +88,13 @@ def status_text(result: Result) -> str:
 def class_text(result: Result) -> str:
     text = f"router {result.router}, policy {result.policy}"
     if result.max_bins == "all":
-        return f"{text}, every threshold"
-    return text if result.max_bins is None else f"{text}, at most {result.max_bins} bins a feature"
+        text += ", every threshold"
+    elif result.max_bins is not None:
+        text += f", at most {result.max_bins} bins a feature"
+    if result.features is not None:
+        text += f", narrowed to {counted(len(result.features), 'feature')}: "
+        text += listing(result.features)
+    return text
 
 
 def constraints_text(result: Result) -> str:
@@ -75,13 +112,14 @@ def cost_sentence(result: Result) -> str:
     """What the constraints cost against the free optimum; empty where that is not known."""
     if result.free_value is None or result.value is None:
         return ""
-    free, lost = rounded(result.free_value), result.free_value - result.value
-    if rounded(result.value) == free:
-        return f"They cost nothing: the optimum without them is also {free}."
+    free = rounded(Outcome.of(result.team).signed(result.free_value))
+    lost = result.free_value - result.value
+    if rounded(result.value) == rounded(result.free_value):
+        return f"The constraints cost nothing: the optimum without them is also {free}."
     if lost < 0:  # a leaf penalty can make the free optimum a smaller team of less value
-        return f"The optimum without them has value {free}."
-    cost = "They cost" if result.status == "optimal" else "They cost at most"
-    return f"{cost} {rounded(lost, 3)}: the optimum without them has value {free}."
+        return f"The optimum without the constraints has value {free}."
+    cost = "cost" if result.status == "optimal" else "cost at most"
+    return f"The constraints {cost} {rounded(lost, 3)}: the optimum without them has value {free}."
 
 
 def uses_text(uses: Iterable[Use]) -> str:

@@ -1,16 +1,19 @@
-"""What a fixed team is worth on an instance: overall, by route, by leaf and by constraint."""
+"""What a fixed team is worth on some cases: overall, by route, by leaf and by constraint."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Mask
-from lcp_mip.core.constraints import Use
+from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.constraints import Share, Use
+from lcp_mip.core.declaration import EVERYONE
+from lcp_mip.core.errors import InputError
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import name_key
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
 from lcp_mip.core.shares import checkable_shares, shares_of
@@ -24,6 +27,9 @@ from lcp_mip.core.value import (
     gate_exceptions,
     untried_choices,
 )
+from lcp_mip.validation.current import CurrentRule, against_current
+from lcp_mip.validation.evidence import Design, Evidence, read_evidence
+from lcp_mip.validation.groups import GroupRow, Paired, column_names
 from lcp_mip.validation.intervals import Estimate, estimate, has_model_scores
 
 
@@ -32,7 +38,7 @@ class RouteRow:
     """A row of the paper's Table 4: what a human and the AI each earn on one route's cases.
 
     Rewards are before `cost`, the mean cost of deferring these cases. On the gate's row, `ai` is
-    the reward of the kept action. All three are None where the route has no cases.
+    the reward of the kept action. Each is None where the cases do not tell.
     """
 
     route: str
@@ -55,43 +61,56 @@ class LeafRow:
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """A team's `value` on an instance, with its 95% interval from `low` to `high`.
+    """A team's `value` on some cases, with its 95% interval from `low` to `high`.
 
-    `in_sample` is True on the very cases that chose the team; False only means other scores.
-    `human` is the value of deferring every case to `best_human`, net of cost. The gain over it is
-    `saved_cost`, from deferring less, plus `gain_in_outcomes`. `leaves` holds a row per leaf of the
+    `design` is "log" for people's decisions, "pilot" for an audited deployment, and "deployed" for
+    one with no audit, which says nothing of the humans alone. `in_sample` is True on the very cases
+    that chose the team. `human` is the value of deferring every case to `best_human`, net of cost;
+    the gain over it is `saved_cost`, from deferring less, plus `gain_in_outcomes`. `overall` and
+    `groups` compare with the humans as the log assigned them. `leaves` holds a row per leaf of the
     "gate", the "router" and the "policy", yes-branches first.
     """
 
     value: float
     low: float | None
     high: float | None
+    design: Design
     in_sample: bool
+    edited: bool
     model_scores: bool
+    hidden: float  # above 1, the AI's scores are for the worst case at this strength
     cases: int
     deferral_rate: float
-    best_human: str | None
-    human: Estimate | None
-    gain_over_human: Estimate | None
-    saved_cost: float | None
-    gain_in_outcomes: Estimate | None
+    best_human: str | None = None
+    human: Estimate | None = None
+    gain_over_human: Estimate | None = None
+    saved_cost: float | None = None
+    gain_in_outcomes: Estimate | None = None
+    overall: GroupRow
+    groups: Mapping[str, tuple[GroupRow, ...]]
+    current: CurrentRule | None = None
     routes: tuple[RouteRow, ...]
     leaves: Mapping[str, tuple[LeafRow, ...]]
     gated_cases: int
     gate_exceptions: int | None  # gated cases whose logged action is not the kept one
     pessimistic_cases: int  # AI decisions for an action that the log has no evidence on
     uses: tuple[Use, ...]
-    unchecked: tuple[str, ...]  # constraints that this instance cannot measure, and why
+    unchecked: tuple[str, ...]  # constraints that these cases cannot measure, and why
+    notes: tuple[str, ...]
     team: Team = field(repr=False)
+    instance: Instance = field(repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The evaluation as plain JSON values."""
-        uses = [use.to_dict() for use in self.uses]
-        return {
-            **asdict(self),
-            "uses": uses,
-            "team": late_bound("io.teams:team_to_dict")(self.team),
-        }
+        values = asdict(replace(self, team=None, instance=None))  # type: ignore[arg-type]
+        del values["instance"]
+        values["uses"] = [use.to_dict() for use in self.uses]
+        values["team"] = late_bound("io.teams:team_to_dict")(self.team)
+        return values
+
+    def save_report(self, path: str | PathLike[str]) -> None:
+        """Writes the evaluation as one self-contained HTML page."""
+        late_bound("report.html:write_report")(self, path)
 
     def __str__(self) -> str:
         return late_bound("report.evaluations:evaluation_text")(self)
@@ -99,55 +118,116 @@ class Evaluation:
 
 def evaluate(
     team: Team,
-    instance: Instance,
+    cases: Any,
     *,
     cost: float | Mapping[str, float] | None = None,
-    overlap: str | None = None,
-    constraints: Sequence[Any] = (),
+    overlap: str | bool | None = None,
+    constraints: Sequence[Share | Callable[[Instance], Share]] = (),
+    current: str | None = None,
+    by: str | Iterable[str] | None = None,
 ) -> Evaluation:
-    """Value a team under its own conditions, unless `cost` or `overlap` replace them.
+    """Value a team beside the humans, with 95% intervals, on cases that are new to it.
 
-    A team file cannot hold the user's own `Share` constraints; pass them as `constraints`.
+    Parameters
+    ----------
+    team : Team
+        It keeps the costs and constraints that it was chosen under.
+    cases : table, path or Instance
+        A log, which is scored as the team's own was, or an instance. A log with the `route` and
+        `audit` that `predict` wrote is read as a randomised pilot.
+    cost : float or mapping, optional
+        Replaces the team's cost of deferring a case; by name, to that human.
+    overlap : {"on", "off"}, optional
+        Replaces the team's choice of whether untried actions are scored pessimistically.
+    constraints : sequence of Share
+        Your own constraints to measure, which a team file cannot hold.
+    current : str, optional
+        Column with the actions of the rule now in use, for a paired comparison.
+    by : str or sequence of str, optional
+        Columns to give a table by group for.
+
+    Returns
+    -------
+    Evaluation
+        The team's `value`, its `gain_over_human`, and tables by route, leaf and group. It prints
+        as a summary, and `save_report` writes a page.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> instance = lcp_mip.read_instance("instances/stylized.csv")
+    >>> team = lcp_mip.solve(instance.take(slice(0, 1000)), policy="tree:1").team
+    >>> evaluation = lcp_mip.evaluate(team, instance.take(slice(1000, None)))
+    >>> evaluation.in_sample, evaluation.gain_over_human.low > 0
+    (False, True)
     """
     changed = {"cost": cost, "overlap": overlap}
     given: dict[str, Any] = {name: value for name, value in changed.items() if value is not None}
-    conditions = replace(team.conditions, **given)
+    team = replace(team, conditions=replace(team.conditions, **given))
+    by = column_names(by)
+    carry = [*by, *team.conditions.group_columns(), *([] if current is None else [str(current)])]
+    evidence = read_evidence(team, cases, carry)
+    if current is not None and evidence.design != "log":
+        raise InputError(
+            "--current needs a log of people's decisions, and this one was written after "
+            "deployment: it shows nothing of another rule"
+        )
+    valued = team if cost is not None else _without_leavers_costs(team, evidence.instance)
+    found = replace(_evaluation(valued, evidence, constraints, by), team=team)
+    if current is None:
+        return found
+    return replace(found, current=against_current(valued, evidence.instance, current))
+
+
+def _evaluation(
+    team: Team, evidence: Evidence, constraints: Sequence[Any], by: Sequence[str]
+) -> Evaluation:
+    (instance, design, notes), conditions = evidence, team.conditions
     decisions = decisions_on(team, instance, warn=True)
     shares, unchecked = checkable_shares(instance, conditions)
-    assessed = assess(
-        decisions, instance, conditions, shares + shares_of(instance, Conditions(), constraints)
-    )
-    rewards, weight = assessed.rewards, instance.weight
+    shares += shares_of(instance, Conditions(), constraints)
+    assessed = assess(decisions, instance, conditions, shares)
+    paired = Paired.of(team, instance)
 
-    best = human = gains = saved_cost = in_outcomes = None
-    if instance.humans:
-        costs = deferral_costs(instance, conditions)
+    best, gains = None, None
+    against_best: dict[str, Any] = {}
+    if design == "deployed":
+        paired = replace(paired, human=None)
+    elif instance.humans:
         best = best_human(instance, conditions)
-        human = instance.human[:, best] - costs[:, best]
-        gains = rewards - human
-        saved = costs[:, best] - assessed.costs
-        saved_cost = float(np.average(saved, weights=weight))
-        in_outcomes = estimate(rewards + assessed.costs - instance.human[:, best], instance)
+        earned, paid = instance.human[:, best], deferral_costs(instance, conditions)[:, best]
+        gains, saved = paired.team - (earned - paid), paid - assessed.costs
+        against_best = {
+            "best_human": instance.humans[best] if design == "log" else None,
+            "human": estimate(earned - paid, instance),
+            "gain_over_human": estimate(gains, instance),
+            "saved_cost": float(np.average(saved, weights=instance.weight)),
+            "gain_in_outcomes": estimate(gains - saved, instance),
+        }
 
     def leaf_row(where: Mask) -> LeafRow:
         share = _share(instance, where)
-        value = estimate(rewards, instance, where) if share else None
+        value = estimate(paired.team, instance, where) if share else None
         gain = estimate(gains, instance, where) if share and gains is not None else None
         return LeafRow(int(where.sum()), share, value, gain)
 
-    route = decisions.route
+    route, routes = decisions.route, deferral_table(decisions, instance, conditions, best)
+    if design != "log":  # the AI never decided the people's cases
+        routes = tuple(r if r.route in ("ai", "fixed") else replace(r, ai=None) for r in routes)
+    overall = paired.overall()
     return Evaluation(
-        **asdict(estimate(rewards, instance)),
-        in_sample=team.trained_on == instance.fingerprint,
+        **asdict(overall.team),
+        **against_best,
+        design=design,
+        in_sample=design == "log" and team.trained_on == instance.fingerprint,
+        edited=team.edited,
         model_scores=has_model_scores(instance),
+        hidden=(instance.scoring or {}).get("hidden", 1.0),
         cases=len(instance),
         deferral_rate=assessed.deferral_rate,
-        best_human=None if best is None else instance.humans[best],
-        human=None if human is None else estimate(human, instance),
-        gain_over_human=None if gains is None else estimate(gains, instance),
-        saved_cost=saved_cost,
-        gain_in_outcomes=in_outcomes,
-        routes=deferral_table(decisions, instance, conditions, best),
+        overall=overall,
+        groups=paired.tables(team, by),
+        routes=routes,
         leaves={
             role: tuple(map(leaf_row, masks)) for role, masks in _leaf_cases(team, instance, route)
         },
@@ -156,8 +236,19 @@ def evaluate(
         pessimistic_cases=untried_choices(decisions, instance) if conditions.overlap == "on" else 0,
         uses=assessed.uses,
         unchecked=tuple(unchecked),
-        team=replace(team, conditions=conditions),
+        notes=tuple(notes),
+        team=team,
+        instance=instance,
     )
+
+
+def _without_leavers_costs(team: Team, instance: Instance) -> Team:
+    """The team, less the cost of deferring to any person whom these cases no longer have."""
+    if not isinstance(team.conditions.cost, Mapping):
+        return team
+    staff = {name_key(name) for name in (EVERYONE, *instance.humans)}
+    cost = {name: x for name, x in team.conditions.cost.items() if name_key(str(name)) in staff}
+    return replace(team, conditions=replace(team.conditions, cost=cost))
 
 
 def deferral_table(
@@ -172,7 +263,7 @@ def deferral_table(
         where = route == label
         share, person = _share(instance, where), label if label >= 0 else reference
 
-        def mean(table: NDArray[np.float64], column: Any) -> float | None:
+        def mean(table: Floats, column: Any) -> float | None:
             if not share or column is None:
                 return None
             return float(np.average(table[cases, column], weights=instance.weight * where))
@@ -191,7 +282,7 @@ def _share(instance: Instance, where: Mask) -> float:
 
 
 def _leaf_cases(
-    team: Team, instance: Instance, route: NDArray[np.intp]
+    team: Team, instance: Instance, route: Positions
 ) -> Iterator[tuple[str, Iterator[Mask]]]:
     """The gate meets every case, the router those left open, and the policy the AI's."""
     cases = team.read(instance, warn=False)

@@ -24,8 +24,8 @@ class GroupRow:
     """The team beside the humans as logged, on the cases of one group.
 
     `group` is None for the cases with no value. `team_actions` and `human_actions` give each
-    action's rate; a deferred case counts with its logged action. They and the humans' other
-    figures are None where the instance does not tell.
+    action's rate, and `changed` the share of cases in which the two differ; a deferred case counts
+    with its logged action. These and the humans' figures are None where the cases do not tell.
     """
 
     group: str | None
@@ -34,6 +34,7 @@ class GroupRow:
     deferral_rate: float
     team_actions: dict[str, float] | None
     human_actions: dict[str, float] | None
+    changed: float | None
     team: Estimate
     human: Estimate | None
     gain: Estimate | None
@@ -54,15 +55,20 @@ class Paired:
         rewards = assess(decisions, instance, team.conditions).rewards
         return cls(instance, decisions, rewards, _staff_rewards(team, instance))
 
-    def row(self, group: str | None, where: Mask) -> GroupRow:
+    def overall(self) -> GroupRow:
+        return self._row(None, np.ones(len(self.team), dtype=bool))
+
+    def _row(self, group: str | None, where: Mask) -> GroupRow:
         instance, (route, action) = self.instance, self.decisions
         weight, logged = instance.weight * where, instance.logged_action
-        team_actions = human_actions = None
+        team_actions = human_actions = changed = None
         if logged is not None:
-            team_actions = self._rates(np.where(route >= 0, logged, action), weight)
-            if self.human is not None:
-                stands_for = np.asarray(instance.cases.get(STANDS_FOR, 1.0))
-                human_actions = self._rates(logged, weight * stands_for)
+            taken = np.where(route >= 0, logged, action)
+            team_actions = self._rates(taken, weight)
+            by_people = weight * np.asarray(instance.cases.get(STANDS_FOR, 1.0))
+            if self.human is not None and by_people.any():
+                human_actions = self._rates(logged, by_people)
+                changed = float(np.average(taken != logged, weights=by_people))
         elif (route < 0).all():
             team_actions = self._rates(action, weight)
         return GroupRow(
@@ -72,6 +78,7 @@ class Paired:
             deferral_rate=float(np.average(route >= 0, weights=weight)),
             team_actions=team_actions,
             human_actions=human_actions,
+            changed=changed,
             team=estimate(self.team, instance, where),
             human=None if self.human is None else estimate(self.human, instance, where),
             gain=None if self.human is None else estimate(self.team - self.human, instance, where),
@@ -101,11 +108,9 @@ class Paired:
         order = np.argsort(pd.to_numeric(list(levels.categories), errors="coerce"), kind="stable")
         groups = [*((levels.categories[k], codes == k) for k in order), (None, codes < 0)]
         weight = self.instance.weight
-        return tuple(self.row(name, where) for name, where in groups if weight[where].any())
+        return tuple(self._row(name, where) for name, where in groups if weight[where].any())
 
-    def _rates(self, action: Positions, weight: Floats) -> dict[str, float] | None:
-        if not weight.any():
-            return None
+    def _rates(self, action: Positions, weight: Floats) -> dict[str, float]:
         totals = np.bincount(action, weight, len(self.instance.actions))
         return dict(zip(self.instance.actions, (totals / weight.sum()).tolist(), strict=True))
 
@@ -147,12 +152,8 @@ def _staff_rewards(team: Team, instance: Instance) -> Floats | None:
 
 def _unasked(team: Team, instance: Instance) -> list[pd.Series]:
     """The columns of the team's fairness limits and of `--keep`, if they make few groups."""
-    limited = [
-        vars(team.conditions).get(option) for option in ("parity", "action_parity", "no_harm")
-    ]
-    kept = (getattr(instance, "scoring", None) or {}).get("keep")
-    columns = []
-    for name in (name for names in (*limited, kept) for name in column_names(names)):
+    columns, kept = [], column_names((instance.scoring or {}).get("keep"))
+    for name in (*team.conditions.group_columns(), *kept):
         try:
             columns.append(instance.column(name))
         except InputError:  # the evaluation lists that limit as unchecked

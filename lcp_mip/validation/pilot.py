@@ -10,7 +10,7 @@ from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.rules import AI, leaf_of
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.team import Team
 from lcp_mip.validation.groups import Paired
 
 POWER = 0.8
@@ -30,7 +30,7 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
     """The size at which a pilot's 95% interval lies above zero 80% of the time, if `gain` is true.
 
     A pilot tests the cases that the AI takes over, not the choice among several people, so `gain`
-    is cut to the part that those cases bring. None if that leaves no gain to find.
+    is cut to what the AI's cases bring. None if that leaves no gain to find.
     """
     paired = Paired.of(team, instance)
     automated = paired.decisions.route == AI
@@ -38,11 +38,12 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
         return None
     weight = instance.weight / instance.weight.mean()
     gains = np.where(automated, paired.team - paired.human, 0.0)
-    gain = min(gain, float(np.average(gains, weights=weight)))
+    if len(instance.humans) > 1:
+        gain = min(gain, float(np.average(gains, weights=weight)))
     if not gain > 0:
         return None
 
-    strata = strata_of(team, instance, paired.decisions)
+    strata = strata_of(team, instance)
     variance = np.full(len(instance), gain**2)  # the other cases gain nothing
     for stratum in np.unique(strata[automated & (weight > 0)]):
         rows = np.flatnonzero(strata == stratum)
@@ -59,10 +60,10 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
     return PilotSize(step * math.ceil(cases / step), audit, gain)
 
 
-def strata_of(team: Team, instance: Instance, decisions: Decisions) -> Positions:
+def strata_of(team: Team, instance: Instance) -> Positions:
     """Each case's leaf of the policy, or -1 where the AI does not decide."""
     leaf = leaf_of(team.policy, team.read(instance, warn=False), len(instance))
-    return np.where(decisions.route == AI, leaf, -1)
+    return np.where(team.decide(instance, warn=False).route == AI, leaf, -1)
 
 
 def _variance_under_ai(paired: Paired, rows: Positions, otherwise: float) -> float:

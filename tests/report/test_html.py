@@ -24,7 +24,6 @@ from lcp_mip.core.rules import (
 )
 from lcp_mip.report import charts
 from lcp_mip.report.html import write_report
-from lcp_mip.report.numbers import estimate_text
 
 TOWN, AGE = '<img src=x onerror="document.title=1"> {{ 7*7 }}', "age_" * 20
 REWARD, LEVEL = "</title><b>profit</b> &amp;", "</style>東京"
@@ -79,6 +78,10 @@ def with_rules(fit, router, policy, gate=None):
     return replace(fit, result=replace(fit.result, team=team))
 
 
+def before_appendix(page):
+    return page.inner_text("main").partition("Appendix")[0]
+
+
 def tree(depth, labels):
     if depth == 0:
         return Leaf(next(labels) % 2, 1234, 0.5)
@@ -90,13 +93,16 @@ def test_the_page_holds_the_fits_figures(show, fit):
     page = show(fit)
     held = fit.heldout
     assert "beats the humans" in page.inner_text("#verdict")
-    for found in (held.team, held.human, held.ai, held.gain_over_human):
-        assert estimate_text(found) in page.inner_text("#values table")
-    assert "Λ" in page.inner_text("#values")
+    cells = page.locator("#values td span:first-child").all_inner_texts()
+    shown = [float(cell.replace(",", "")) for cell in cells if cell]
+    figures = held.team, held.human, held.gain_over_human, held.ai, held.gain_over_ai
+    assert shown == pytest.approx([1000 * found.value for found in figures], abs=5)
+    assert "Λ" in page.inner_text("#appendix") and "Λ" not in before_appendix(page)
+    assert f"{fit.pilot.cases:,} cases" in page.inner_text("#next")
     counts = [leaf.cases for rule in (fit.team.router, fit.team.policy) for leaf in leaves(rule)]
     notes = page.locator("#rules .box small").all_inner_texts()
     assert [int(note.split()[0]) for note in notes] == counts
-    assert f"{fit.result.deferral_rate:.1%} to a human" in page.inner_text("#routes .legend")
+    assert f"{fit.result.deferral_rate:.1%} to a human" in page.inner_text("#rules .legend")
     assert f"{held.routes[1].human:.4g}" in page.inner_text("#routes table")
     assert page.locator("#constraints td").first.inner_text() == "at least 30.0%"
 
@@ -106,7 +112,9 @@ def test_users_text_stays_text(show, fit):
     assert page.title().endswith(REWARD) and REWARD in page.inner_text("header")
     for name in (TOWN, *ACTIONS):
         assert name in page.inner_text("#rules")
-    assert page.locator("script, [onerror], header b, .box :not(small)").count() == 0
+    assert (
+        page.locator("script, [onerror], header p b, .tiles b + b, .box :not(small)").count() == 0
+    )
 
 
 @pytest.mark.parametrize("kind", ["constant", "depth 3", "depth 5", "sums"])
@@ -135,6 +143,27 @@ def test_without_heldout_values_no_gain_is_claimed(show, fit):
     page = show(replace(fit, heldout=None, folds=()))
     assert "nothing shows" in page.inner_text("#verdict") and not page.locator("#values").count()
     assert "in-sample" in page.inner_text("#routes")
+
+
+def test_an_evaluation_shows_a_minimised_outcome_as_it_is(show):
+    rng = np.random.default_rng(0)
+    felony, held = rng.integers(0, 2, (2, 800))
+    log = pd.DataFrame({"felony": felony, "held": held, TOWN: np.where(felony, LEVEL, "Oslo")})
+    log["fled"] = (rng.random(800) < 0.2 + 0.5 * (held != felony)).astype(int)
+    roles = {"action": "held", "reward": "fled", "minimize": True, "exclude": [TOWN]}
+    instance = lcp_mip.cross_fit(log[:400], **roles, propensity=0.5, reward_model="linear")
+    team = Team.on(instance, None, Split(AtMost("felony", 0.5), Leaf(0), Leaf(1)))
+    found = lcp_mip.evaluate(team, log[400:], by=[TOWN])
+    page = show(found)
+    assert f"{1000 * found.gain_over_human.value:.0f} fewer" in page.inner_text(".tiles")
+    assert f"{1000 * log['fled'][400:].mean():.0f} (" in page.inner_text("#values table")
+    assert f"{TOWN}: {LEVEL}" in page.inner_text("#groups") and "0.5" not in page.inner_text(
+        "#rules"
+    )
+    rates = page.locator("#shifts .meter span").all_inner_texts()
+    assert rates[2:4] == [f"{1000 * column[400:].mean():.0f}" for column in (held, felony)]
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_a_team_in_a_notebook_styles_only_itself(browser, fit):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from lcp_mip import InputError, Instance, Share, Team, evaluate, write_instance
+from lcp_mip import InputError, Instance, Share, Team, cross_fit, evaluate, write_instance
 from lcp_mip.cli import main
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, OPEN, AtMost, Leaf, Split
@@ -120,7 +120,7 @@ def test_the_command_labels_the_cases_that_chose_the_team(tmp_path):
         paths = str(tmp_path / "team.json"), str(tmp_path / name)
         return CliRunner().invoke(main, ["evaluate", *paths, *options]).stdout
 
-    assert "5.5 in-sample" in run("same.csv")
+    assert "on 6 cases, in-sample" in run("same.csv")
     assert "in-sample" not in run("other.csv") and "played no part" in run("other.csv")
     answer = json.loads(run("same.csv", "--json", "--cost", "2"))
     assert (answer["value"], answer["in_sample"]) == (4.5, True)
@@ -147,3 +147,59 @@ def test_the_command_names_bad_input(cli):
         "absent.csv": "cannot read absent.csv",
     }.items():
         assert cause in cli("evaluate", "team.json", name, status=2).stderr
+
+
+def bail_log(seed, judges=("Ann", "Bo"), actions=("free", "hold", "tag")):
+    rng = np.random.default_rng(seed)
+    columns = {"x": rng.uniform(0, 5, 600), "did": rng.choice(actions, 600)}
+    log = pd.DataFrame({**columns, "judge": rng.choice(judges, 600)})
+    return log.assign(fled=(rng.random(600) < 0.2 + 0.5 * (log["did"] != "hold")).astype(int))
+
+
+def scored(log, **options):
+    models = {"reward_model": "linear", "propensity_model": "linear", "minimize": True}
+    return cross_fit(log, action="did", reward="fled", human="judge", **models | options)
+
+
+@pytest.fixture(scope="module")
+def bail_team():
+    """Ann keeps the low cases, and the AI holds the others."""
+    conditions = Conditions(cost={"Bo": 0.01})
+    return Team.on(scored(bail_log(0)), ROUTER, Leaf(1), conditions=conditions)
+
+
+def test_a_log_is_scored_as_the_teams_own_was(bail_team, cli):
+    later = bail_log(1)
+    expected = evaluate(bail_team, scored(later))
+    bail_team.save("team.json")
+    later.assign(after=later["fled"], ward=later["x"] > 2, old="free").to_csv("later.csv")
+    options = "--by", "ward", "--current", "old"
+    found = json.loads(cli("evaluate", "team.json", "later.csv", *options, "--json").stdout)
+    assert found["value"] == pytest.approx(expected.value) and found["overall"]["gain"]["low"] > 0
+    assert len(found["groups"]["ward"]) == 2 and found["current"]["gain"]["low"] > 0.2
+    text = cli("evaluate", "team.json", "later.csv", *options).stdout
+    assert "less in total fled" in text and f"{-expected.value:.3f}" in text
+    assert f"{expected.value:.3f}" not in text
+
+
+def test_an_instance_scored_another_way_is_refused(bail_team):
+    with pytest.raises(InputError, match="different ways.*minimize"):
+        evaluate(bail_team, scored(bail_log(1), minimize=False))
+
+
+def test_leavers_and_absent_actions_matter_only_if_the_team_uses_them(bail_team):
+    assert evaluate(bail_team, bail_log(1, ("Ann", "Cy"), ("free", "hold"))).overall.gain.value > 0
+    with pytest.raises(InputError, match="'Ann'"):
+        evaluate(bail_team, bail_log(1, judges=("Bo", "Cy")))
+    with pytest.raises(InputError, match="'hold'"):
+        evaluate(bail_team, bail_log(1, actions=("free", "tag")))
+
+
+def test_the_ais_decisions_in_an_instance_are_not_taken_for_the_humans():
+    with pytest.raises(InputError, match="evaluate the log itself"):
+        evaluate(team(), TABLE.assign(route=["human"] * 2 + ["ai"] * 4))
+
+
+def test_an_edited_team_says_so():
+    assert "edited by hand" in str(evaluate(replace(team(), edited=True), INSTANCE))
+    assert "edited" not in str(evaluate(team(), INSTANCE))

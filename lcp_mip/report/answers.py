@@ -1,0 +1,182 @@
+"""A manager's questions about a team, answered in the outcome's own words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lcp_mip.core.names import counted
+from lcp_mip.report.layout import Table, shown
+from lcp_mip.report.numbers import estimate_text, gain_text, percent_text, point_text, share_text
+from lcp_mip.report.outcome import PER, Outcome
+from lcp_mip.report.standing import Standing
+from lcp_mip.report.tables import group_name
+from lcp_mip.validation.evaluation import Evaluation
+from lcp_mip.validation.groups import GroupRow, deciders
+from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.pilot import PilotSize
+
+
+class Shift(NamedTuple):
+    """A share of all cases under the humans alone (None if unknown), and under the team."""
+
+    name: str
+    before: float | None
+    after: float
+
+
+def change_sentence(found: Evaluation) -> str:
+    """Who decides how many cases, and how many decisions come out differently."""
+    counts = {row.route: row.cases for row in found.routes}
+    automated, gated = counts["ai"], counts.get("fixed", 0)
+    deferred = found.cases - automated - gated
+    parts = [f"the AI decides {_count(automated, found)}", f"humans keep {_count(deferred, found)}"]
+    if gated:
+        parts.append(f"{gated:,} get the action that humans always took in such cases")
+    text = f"Of these {counted(found.cases, 'case')}, {', '.join(parts[:-1])} and {parts[-1]}."
+    if found.overall.changed:
+        text += (
+            f" In {share_text(found.overall.changed)} of all cases, the action is not the one that "
+            "a human chose."
+        )
+    return text
+
+
+def action_shifts(row: GroupRow) -> list[Shift]:
+    before = row.human_actions or {}
+    return [
+        Shift(shown(action), before.get(action), after)
+        for action, after in (row.team_actions or {}).items()
+    ]
+
+
+def load_shifts(found: Evaluation) -> list[Shift]:
+    """The staff's share of the cases and, where the log says who decided, each person's."""
+    instance = found.instance
+    if not instance.humans:
+        return []
+    shifts = [Shift("All humans", 1.0, found.deferral_rate)]
+    if len(instance.humans) > 1:
+        after = {row.route: row.share for row in found.routes}
+        before: Sequence[float | None] = [None] * len(instance.humans)
+        if (person := deciders(instance)) is not None:
+            loads = np.bincount(person, instance.weight, len(instance.humans))
+            before = (loads / loads.sum()).tolist()
+        for name, load in zip(instance.humans, before, strict=True):
+            if load or after[name]:
+                shifts.append(Shift(shown(name), load, after[name]))
+    return shifts
+
+
+def worth_table(standing: Standing) -> Table:
+    """Per thousand cases, with differences in the outcome's own direction."""
+    level = standing.outcome.level
+    header = ["", _capital(standing.outcome.per_thousand)]
+    team = level(standing.team, PER)
+    rows = [["Team", estimate_text(team)]]
+    if standing.rivals:
+        header.append("Change with the team")
+        rows[0].append("")
+    for rival in standing.rivals:
+        value, change = level(rival.value, PER), level(rival.gain, PER)
+        rows.append([rival.name, estimate_text(value, like=team), gain_text(change)])
+    return Table(header, rows)
+
+
+def worth_by_group(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Table:
+    """A row per group, with each figure under the humans and then under the team."""
+
+    def moved(before: str | None, after: str) -> str:
+        return after if before is None else f"{before} → {after}"
+
+    def total(rewards: Estimate) -> str:
+        return point_text(outcome.level(rewards, PER))
+
+    rows = []
+    for row in groups:
+        rates = [
+            moved(None if before is None else percent_text(before), percent_text(after))
+            for _, before, after in action_shifts(row)
+        ]
+        value = moved(total(row.human) if row.human else None, total(row.team))
+        change = gain_text(row.gain and outcome.level(row.gain, PER))
+        start = [f"{shown(column)}: {group_name(row)}", f"{row.cases:,}"]
+        start.append(percent_text(row.deferral_rate))
+        rows.append([*start, *rates, value, change])
+    actions = [shift.name for shift in action_shifts(groups[0])]
+    return Table(["Group", "Cases", "Kept by humans", *actions, "Outcome", "Change"], rows)
+
+
+def certainty_sentences(outcome: Outcome, gain: Estimate | None) -> Iterator[str]:
+    """How far chance could move the gain."""
+    if gain is None:
+        yield "Nothing here compares the team with the humans alone."
+    elif gain.low is None or gain.high is None:
+        yield "These cases give no interval, so any difference could be chance."
+    elif gain.low == gain.high == 0:
+        yield "The team decides as the humans do, so there is nothing to be unsure of."
+    else:
+        yield (
+            f"The best estimate is {outcome.change(gain.value)}. Allowing for chance, it could be "
+            f"anything from {outcome.interval(gain)}: we are 95% confident of that range."
+        )
+        if gain.low > 0:
+            yield "Even the worse end of that range is an improvement."
+        elif gain.high < 0:
+            yield "Even the better end of that range is worse than the humans alone."
+        else:
+            yield "That range includes no change at all, so a gain has not been shown."
+
+
+def next_steps(found: Evaluation, gain: Estimate | None, pilot: PilotSize | None) -> Iterator[str]:
+    """`gain` is the one to expect on new cases; None if there is no such figure."""
+    better = gain is not None and gain.low is not None and gain.low > 0
+    worse = gain is not None and gain.high is not None and gain.high < 0
+    if found.design == "deployed":
+        yield (
+            "Start an audit: send a random share of the AI's cases to humans (`lcp-mip predict "
+            "--audit 0.1`). Only then can the two be compared."
+        )
+    elif found.deferral_rate == 1 and not better:
+        yield "Change nothing: these rules give the AI no case."
+    elif worse:
+        yield "Leave these decisions with the humans, and look for other rules on recent cases."
+    elif found.design == "pilot" and better:
+        yield (
+            "Put the team to work. Keep a small audit running (`lcp-mip predict --audit 0.05`), "
+            "to see whether the gain lasts."
+        )
+    elif found.design == "pilot":
+        yield (
+            "Do not extend the team yet. A pilot four times as large halves the range; fix its "
+            "size beforehand, since stopping at the first good result overstates the gain."
+        )
+    elif gain is None:
+        yield "Value the team on cases that did not choose it (`lcp-mip evaluate`)."
+    elif better:
+        yield "Have someone who knows these cases read the rules, and ask whether they make sense."
+    else:
+        yield "Leave these decisions with the humans for now. A longer log may show a gain."
+    if pilot is not None and not worse:
+        yield (
+            f"{'Confirm the gain' if better else 'Or settle it'} in a pilot of about "
+            f"{pilot.cases:,} cases, in which a random {pilot.audit:.0%} of the AI's cases still "
+            f"go to humans (`lcp-mip predict --audit {pilot.audit:g}`, then `lcp-mip evaluate`). "
+            f"If the AI truly brings {Outcome.of(found.team, found.instance).change(pilot.gain)}, "
+            "four such pilots in five will show a gain."
+        )
+    busier = [s for s in load_shifts(found)[1:] if s.before and s.after > 1.5 * s.before]
+    if busier:
+        name, before, after = max(busier, key=lambda shift: shift.after)
+        yield (
+            f"Check the workload: {name} would get {share_text(after)} of all cases, up from "
+            f"{share_text(before)}. `--capacity` sets a limit."
+        )
+
+
+def _count(cases: int, found: Evaluation) -> str:
+    return {0: "none", found.cases: "all"}.get(cases, f"{cases:,}")
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

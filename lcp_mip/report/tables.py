@@ -1,0 +1,105 @@
+"""The tables by route, leaf, group and constraint, for the terminal and the page."""
+
+from collections.abc import Mapping, Sequence
+
+from lcp_mip.core.constraints import Use
+from lcp_mip.core.rules import Role, Rule, leaves
+from lcp_mip.report.layout import Table, shown
+from lcp_mip.report.numbers import (
+    ABSENT,
+    estimate_text,
+    gain_text,
+    number_text,
+    point_text,
+    share_text,
+)
+from lcp_mip.report.outcome import Outcome
+from lcp_mip.report.rules import label_text, leaf_conditions
+from lcp_mip.validation.evaluation import Evaluation, RouteRow
+from lcp_mip.validation.groups import GroupRow
+
+
+def route_name(route: str) -> str:
+    return {"ai": "the AI", "human": "a human", "fixed": "the gate"}.get(route, shown(route))
+
+
+def group_name(row: GroupRow) -> str:
+    return "(missing)" if row.group is None else shown(row.group)
+
+
+def route_table(routes: Sequence[RouteRow], outcome: Outcome) -> Table:
+    humans, costs = any(row.human is not None for row in routes), any(row.cost for row in routes)
+    header = ["Decided by", "Cases", "Share"]
+    if humans:
+        header.append("Under a human")
+    gated = any(row.route == "fixed" for row in routes)
+    header.append("Under the AI or gate" if gated else "Under the AI")
+    if costs:
+        header.append("Cost of deferring")
+
+    def cells(row: RouteRow) -> list[str]:
+        values = [row.human, row.ai] if humans else [row.ai]
+        texts = [number_text(outcome.signed(value)) for value in values]
+        if costs:
+            texts.append(number_text(row.cost))
+        return [route_name(row.route), f"{row.cases:,}", share_text(row.share), *texts]
+
+    # A long list of staff with no cases would bury the other rows.
+    return Table(header, [cells(r) for r in routes if r.cases or r.route in ("ai", "human")])
+
+
+def leaf_table(evaluation: Evaluation, role: Role, rule: Rule, outcome: Outcome) -> Table:
+    team, rows = evaluation.team, []
+    header = ["Where", "Then", "Cases", "Value"]
+    if evaluation.human:
+        several = len(evaluation.instance.humans) > 1 and evaluation.best_human
+        header.append(f"Gain over {shown(several) if several else 'humans'}")
+    figures = zip(leaf_conditions(rule, team), leaves(rule), evaluation.leaves[role], strict=True)
+    for conditions, leaf, row in figures:
+        value = estimate_text(row.value and outcome.level(row.value))
+        cells = [_conjunction(conditions), label_text(leaf, role, team), f"{row.cases:,}", value]
+        rows.append([*cells, gain_text(row.gain_over_human)] if evaluation.human else cells)
+    return Table(header, rows, labels=2)
+
+
+def group_table(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Table:
+    """Two rows for each group: the team's, and below it the humans'."""
+    actions = list(groups[0].team_actions or ())
+
+    def rates(of: Mapping[str, float] | None) -> list[str]:
+        return [share_text(of[action] if of else None) for action in actions]
+
+    rows = []
+    for row in groups:
+        start = [group_name(row), "team", f"{row.cases:,}", share_text(row.deferral_rate)]
+        value = point_text(outcome.level(row.team))
+        rows.append([*start, *rates(row.team_actions), value, gain_text(row.gain)])
+        if row.human:
+            value = point_text(outcome.level(row.human))
+            rows.append(["", "humans", "", "", *rates(row.human_actions), value, ""])
+    header = [shown(column), "", "Cases", "Deferred", *map(shown, actions), "Value", "Team's gain"]
+    return Table(header, rows, labels=2)
+
+
+def uses_table(columns: Mapping[str, Sequence[Use]]) -> Table:
+    """Each constraint in words, with its use on each of the named sets of cases."""
+    first, *_ = columns.values()
+    by_name = [{use.name: use for use in uses} for uses in columns.values()]
+    rows = [_use_row(use, [uses.get(use.name) for uses in by_name]) for use in first]
+    return Table(["What is limited", "Limit", *columns], rows)
+
+
+def _use_row(limit: Use, uses: Sequence[Use | None]) -> list[str]:
+    text = share_text if limit.of_cases else number_text
+    ends = (("at least", limit.at_least), ("at most", limit.at_most))
+    cells = [shown(limit.measure or limit.name)]
+    cells.append(", ".join(f"{side} {text(end)}" for side, end in ends if end is not None))
+    for use in uses:
+        cells.append(text(use.used) + ("" if use.met else " (missed)") if use else ABSENT)
+    return cells
+
+
+def _conjunction(conditions: Sequence[str]) -> str:
+    if len(conditions) > 1:
+        conditions = [f"({text})" if text.endswith(" or missing") else text for text in conditions]
+    return " and ".join(conditions) or "always"

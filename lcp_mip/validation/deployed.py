@@ -1,0 +1,208 @@
+"""A log that was written after deployment, as an instance.
+
+Its `route` says who decided each case. In a pilot, `audit` is the chance with which the case was
+sent to a person, so the AI and the people can be compared as in a randomised trial.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.core.levels import respelled
+from lcp_mip.core.names import counted, name_key, position
+from lcp_mip.core.rules import AI
+from lcp_mip.core.team import Team
+from lcp_mip.scoring.recipe import Recipe
+from lcp_mip.validation.groups import STANDS_FOR, column_names
+from lcp_mip.validation.pilot import strata_of
+
+_MOST_ASTRAY = 0.05  # beyond this share of cases, the log's outcomes are not this team's
+_CHANCE = 5.0  # standard errors by which the number of audited cases may miss its mean
+
+
+class _Trial(NamedTuple):
+    """Per case: its chance of going to a person (1 if it was not randomised), and if it did."""
+
+    audit: Floats
+    by_person: Mask
+    strata: Positions
+    weight: Floats
+
+    def scores(self, outcome: Floats) -> tuple[Floats, Floats]:
+        """Each case's score under the AI and under people; outside the trial, its outcome."""
+        ai, people = outcome.copy(), outcome.copy()
+        rows = self.audit < 1
+        audit, by_person, seen = self.audit[rows], self.by_person[rows], outcome[rows]
+        for scores, arm, chance in ((ai, ~by_person, 1 - audit), (people, by_person, audit)):
+            usual = _mean_of_others(seen, self.weight[rows] * arm, self.strata[rows])
+            scores[rows] = usual + arm * (seen - usual) / chance
+        return ai, people
+
+
+def deployed_instance(
+    team: Team, scoring: Recipe, log: pd.DataFrame, carry: Sequence[str]
+) -> tuple[Instance, list[str]]:
+    """The log's cases, and the notes on them. Only a pilot's instance has `STANDS_FOR`.
+
+    Every action gets the score of the team's own, since the log speaks of no other.
+    """
+    from lcp_mip.scoring.cross_fitting import logged_outcomes  # loads scikit-learn
+
+    features = team.read(log)
+    route, action = team.decide(features, warn=False)
+    by_person, audit = _by_person(log), _audit(log)
+    planned = pd.Series(np.array(team.actions, dtype=object)[action])
+    columns = action_columns(scoring)
+    for name in columns:
+        log = log.assign(**{name: _actions(log, name, team).fillna(planned[~by_person])})
+    taken, reward = log[columns[0]], logged_outcomes(log, scoring)
+
+    randomised = (route == AI) & (audit > 0) & (audit < 1)
+    astray = ~by_person & ((route >= 0) | (taken != planned).to_numpy())
+    astray |= (route == AI) & (~randomised if randomised.any() else by_person)
+    known = ~np.isnan(reward)
+    notes = [*_astray_notes(astray), *_missing_notes(~known, scoring)]
+
+    cases = _carried(log, scoring, carry).assign(**{"case:reward": reward})
+    if len(columns) == 1 and taken.notna().all():
+        cases["case:action"] = taken
+    actions = list(dict.fromkeys([*team.actions, *taken.dropna()]))
+    zeros = pd.DataFrame(0.0, index=log.index, columns=actions)
+    unscored = Instance(features, zeros, cases=cases).take(known)
+    trial = _Trial(
+        audit=np.where(randomised, audit, 1.0)[known],
+        by_person=by_person[known],
+        strata=strata_of(team, unscored),
+        weight=unscored.weight,
+    )
+    further: dict[str, Floats] = {}
+    if randomised.any():
+        _require_random(trial)
+        further[STANDS_FOR] = np.where(trial.audit < 1, trial.by_person / trial.audit, 1.0)
+    for name in log.columns.intersection(scoring["also"] if randomised.any() else []):
+        if not np.isnan(outcome := numbers(as_kind(log[name], "number"))[known]).any():
+            ai, people = trial.scores(outcome)
+            further |= {f"case:also:{name}:gamma:{each}": ai for each in actions}
+            further |= {f"case:also:{name}:human:{each}": people for each in team.humans}
+    ai, people = trial.scores(reward[known])
+    instance = Instance(
+        unscored.features,
+        pd.DataFrame(dict.fromkeys(actions, ai)),
+        pd.DataFrame(dict.fromkeys(team.humans, people)),
+        cases=unscored.cases.assign(**further),
+        scoring={**scoring, "hidden": 1.0},
+    )
+    return instance, notes
+
+
+def action_columns(scoring: Recipe) -> list[str]:
+    """One column, unless several people answered each case side by side."""
+    return [scoring["action"]] if isinstance(scoring["action"], str) else list(scoring["action"])
+
+
+def _mean_of_others(values: Floats, weight: Floats, strata: Positions) -> Floats:
+    """Per case, the weighted mean of the other cases of its stratum, or else of all others.
+
+    A case's own assignment has no part in it, which keeps the scores unbiased.
+    """
+    means = np.zeros(len(values))
+    for groups in (np.zeros_like(strata), strata):
+        mass = np.bincount(groups, weight)[groups] - weight
+        total = np.bincount(groups, weight * values)[groups] - weight * values
+        np.divide(total, mass, out=means, where=mass > 1e-9 * weight.max(initial=0))
+    return means
+
+
+def _by_person(log: pd.DataFrame) -> Mask:
+    route = _column(log, "route").astype("str").str.strip().str.casefold()
+    if (empty := route.isna() | (route == "")).any():
+        raise InputError(f"column 'route', row {empty.argmax() + 1}: who decided is not recorded")
+    return ~route.isin(["ai", "fixed"]).to_numpy()
+
+
+def _actions(log: pd.DataFrame, name: str, team: Team) -> pd.Series:
+    """The logged actions as the team spells them: from its own column, or that of `predict`."""
+    present = {name_key(column): column for column in log.columns}
+    source = present.get(name_key(name), present.get("action"))
+    if source is None:
+        return pd.Series(None, index=log.index, dtype=object)
+    return respelled(log[source], team.actions).astype(object)
+
+
+def _audit(log: pd.DataFrame) -> Floats:
+    if "audit" not in map(name_key, log.columns):
+        return np.zeros(len(log))
+    audit = as_kind(_column(log, "audit"), "number").fillna(0).to_numpy()
+    if (bad := (audit < 0) | (audit > 1)).any():
+        raise InputError(
+            f"column 'audit', row {bad.argmax() + 1}: the chance of going to a person must be "
+            f"from 0 to 1, got {audit[bad.argmax()]:g}"
+        )
+    return audit
+
+
+def _astray_notes(astray: Mask) -> Iterator[str]:
+    if not astray.any():
+        return
+    fact = (
+        f"{counted(astray.sum(), 'case')} of {len(astray):,} did not get this team's route, "
+        f"action or audit (first in row {astray.argmax() + 1})"
+    )
+    if astray.mean() > _MOST_ASTRAY:
+        raise InputError(
+            f"this log was written after deployment, but {fact}; give the team that was "
+            "deployed, the rows of its time alone, and a pilot's column 'audit'"
+        )
+    yield f"{fact}. They count with the outcome that they had."
+
+
+def _missing_notes(missing: Mask, scoring: Recipe) -> Iterator[str]:
+    if not missing.any():
+        return
+    fact = f"outcome is missing in {counted(missing.sum(), 'case')}"
+    if scoring["missing_reward"] == "error" or missing.all():
+        raise InputError(
+            f"the {fact} (first in row {missing.argmax() + 1}); wait for them, or remove those "
+            "rows if who decided has no bearing on whether an outcome is recorded"
+        )
+    yield (
+        f"The {fact}, which were left out. That assumes that who decided has no bearing on "
+        "whether an outcome is recorded."
+    )
+
+
+def _require_random(trial: _Trial) -> None:
+    rows = trial.audit < 1
+    audit, audited = trial.audit[rows], int(trial.by_person[rows].sum())
+    facts = f"people decided {audited:,} of the AI's {counted(len(audit), 'case')}"
+    if abs(audited - audit.sum()) > _CHANCE * np.sqrt(audit @ (1 - audit)) + _CHANCE:
+        raise InputError(
+            f"{facts}, where column 'audit' expects about {audit.sum():,.0f}; a pilot needs the "
+            "routes that `predict --audit` drew, and every case"
+        )
+    if min(audited, len(audit) - audited) < 2:
+        raise InputError(f"{facts}, so the two cannot be compared yet; let the pilot run on")
+
+
+def _carried(log: pd.DataFrame, scoring: Recipe, carry: Sequence[str]) -> pd.DataFrame:
+    """The `case:` columns: those that weigh and cluster the cases, and those that group them."""
+    present = set(map(name_key, log.columns))
+    cases = log.filter(["case:cost"])
+    for name in (*column_names(scoring["keep"]), *carry):
+        if name_key(name) in present:
+            column = _column(log, name)
+            cases[CASE + str(column.name).removeprefix(CASE)] = column
+    for role in ("weight", "cluster"):
+        if scoring[role] is not None:
+            cases[CASE + role] = _column(log, scoring[role])
+    return cases
+
+
+def _column(log: pd.DataFrame, name: str) -> pd.Series:
+    return log.iloc[:, position(name, list(log.columns), "column")]

@@ -1,0 +1,82 @@
+"""What a team is evaluated on: an instance, a log of people's decisions, or one of its own."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.frames import as_frame
+from lcp_mip.core.instance import CASE, GAMMA, Instance
+from lcp_mip.core.names import name_key
+from lcp_mip.core.team import Team
+from lcp_mip.io.instances import read_instance
+from lcp_mip.io.tables import read_header, read_table
+from lcp_mip.scoring.deployment import is_deployed
+from lcp_mip.scoring.recipe import reward_difference
+from lcp_mip.validation.deployed import action_columns, deployed_instance
+from lcp_mip.validation.groups import STANDS_FOR
+
+Design = Literal["log", "pilot", "deployed"]
+
+
+class Evidence(NamedTuple):
+    instance: Instance
+    design: Design = "log"
+    notes: Sequence[str] = ()
+
+
+def read_evidence(team: Team, cases: Any, carry: Sequence[str]) -> Evidence:
+    """The cases as an instance. Of a log, it also holds the columns in `carry`."""
+    if isinstance(cases, str | PathLike):
+        cases = _read(team, cases)
+    if not isinstance(cases, Instance):
+        table = as_frame(cases)
+        if not _scored(table.columns):
+            return _from_log(team, table, carry)
+        cases = Instance.from_table(table)
+    if is_deployed(cases.features):
+        raise InputError(
+            "column 'route' shows that an AI decided some of these cases, but they were scored "
+            "as people's; evaluate the log itself, not its instance"
+        )
+    if difference := reward_difference(team.scoring, cases.scoring):
+        raise InputError(
+            f"the team's own log and this instance were scored in different ways: {difference}; "
+            "give the log itself, and it is scored as the team's was"
+        )
+    return Evidence(cases)
+
+
+def _read(team: Team, path: str | PathLike[str]) -> Instance | pd.DataFrame:
+    if Path(path).is_file() and _scored(read_header(path)):  # a pipe can be read only once
+        return read_instance(path, team=team)
+    scoring = team.scoring or {}
+    text = [scoring[role] for role in ("id", "cluster", "human") if scoring.get(role)]
+    names = [*action_columns(scoring), *filter(None, [scoring.get("label")])] if scoring else []
+    return read_table(path, text=text, names=names, features=team.features)
+
+
+def _scored(columns: Iterable[str]) -> bool:
+    return any(name.startswith(GAMMA) for name in columns)
+
+
+def _from_log(team: Team, log: pd.DataFrame, carry: Sequence[str]) -> Evidence:
+    if team.scoring is None:
+        raise InputError(
+            "this table has no 'gamma:<action>' columns, and the team does not record how to "
+            "score a log; `lcp-mip score` makes an instance from a log"
+        )
+    present = set(map(name_key, log.columns))  # whoever needs an absent column names it
+    carry = [name.removeprefix(CASE) for name in carry]
+    carry = [name for name in carry if name_key(name) in present]
+    if is_deployed(log):
+        instance, notes = deployed_instance(team, team.scoring, log, carry)
+        return Evidence(instance, "pilot" if STANDS_FOR in instance.cases else "deployed", notes)
+
+    from lcp_mip.scoring.cross_fitting import score_like  # loads scikit-learn
+
+    instance, diagnostics = score_like(log, team.scoring, carry=carry)
+    return Evidence(instance, notes=diagnostics.cautions)

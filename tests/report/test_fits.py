@@ -1,0 +1,59 @@
+"""What `fit` and `solve` print."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lcp_mip
+from lcp_mip.report.fits import fit_text
+
+
+@pytest.fixture(scope="module")
+def fit():
+    """Twenty people, and a column of twenty groups."""
+    rng = np.random.default_rng(0)
+    x, did = rng.random(1500), rng.integers(0, 2, 1500)
+    who, ward = rng.integers(0, 20, (2, 1500))
+    loss = 3 + (did != (x > 0.5)) + rng.normal(size=1500)
+    log = pd.DataFrame(
+        {"x": x, "did": did, "who": who, "ward": ward, "odd": ward % 2, "loss": loss}
+    )
+    return lcp_mip.fit(
+        log,
+        **{"action": "did", "reward": "loss", "minimize": True, "human": "who", "keep": "odd,ward"},
+        **{"reward_model": "linear", "propensity_model": "linear", "folds": 3, "min_leaf": 50},
+        **{"policy": "tree:1", "router": "none", "threads": 1},
+    )
+
+
+def test_a_screenful_names_what_it_leaves_out(fit):
+    short, whole = str(fit), fit_text(fit, verbose=True)
+    assert len(short.splitlines()) <= 40 < len(whole.splitlines())
+    assert "By odd" in short and "By ward" not in short and "By ward" in whole
+    assert "--verbose adds the table by ward" in short
+    assert f"A pilot needs {fit.pilot.cases:,} cases" in short
+
+
+def test_a_minimised_outcome_is_not_negated(fit):
+    assert f" {-fit.heldout.human.value:.3f} (" in str(fit)
+    assert " -3." not in str(fit) and " -3." not in str(fit.result)
+
+
+def test_a_proof_on_smoothed_scores_says_so(fit):
+    smoothed = replace(fit, smoothed=True)
+    assert "optimal on smoothed scores" in str(smoothed)
+    assert "better on these cases" not in fit_text(smoothed, verbose=True)
+
+
+def test_a_solve_says_what_was_certified_solved_and_searched(fit):
+    size = {"variables": 1200, "integers": 40, "constraints": 1}
+    result = replace(
+        fit.result, certified_gain=0.25, formulation="flow", model_size=size, features=("x",)
+    )
+    text = " ".join(str(result).split())
+    assert "at least 0.25 over the humans" in text and "assumes that the scores" in text
+    assert "HiGHS solved 1,200 variables (40 integer) and 1 constraint" in text
+    assert "narrowed to 1 feature: 'x'" in text
+    assert "HiGHS" not in str(replace(result, model_size=None))

@@ -1,0 +1,33 @@
+import pytest
+
+from lcp_mip import Instance
+from lcp_mip.report.outcome import Outcome
+from lcp_mip.validation.intervals import Estimate
+
+
+def outcome(rewards, **scoring):
+    cases = {"reward": rewards}
+    scored = Instance({"x": [0, 1]}, [[0, 1]] * 2, cases=cases, scoring={"reward": "y", **scoring})
+    return Outcome.of(None, scored)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "scoring", "words"),
+    [
+        ([0, 1], {}, "35 more cases with y = 1 per 1,000"),
+        ([0, -1], {"minimize": True}, "35 fewer cases with y = 1 per 1,000"),
+        ([0, 1], {"good": "No"}, "35 more cases with y = No per 1,000"),
+        ([0, 1], {"label": "truth"}, "35 more right answers per 1,000"),
+        ([0, -7], {"minimize": True}, "35 less in total y per 1,000 cases"),
+        ([0, 1], {"action_cost": {"a": 1}}, "35 more in total y per 1,000 cases, counting costs"),
+    ],
+)
+def test_a_gain_in_words(rewards, scoring, words):
+    assert outcome(rewards, **scoring).change(0.0351) == words
+
+
+def test_a_minimised_outcome_is_turned_back():
+    loss = outcome([0, -1], minimize=True)
+    assert loss.level(Estimate(-0.25, -0.5, -0.125), 1000) == Estimate(250, 125, 500)
+    assert loss.interval(Estimate(0.03, 0.012, 0.058)) == "12 to 58 fewer"
+    assert loss.interval(Estimate(0.02, -0.005, 0.04)) == "5 more to 40 fewer"
