@@ -228,7 +228,10 @@ class Setup:
     def _class_notes(self) -> Iterator[str]:
         """What the class leaves out, beyond what its name and bins say."""
         for name in self.instance.ids:
-            yield f"{name!r} looks like an id, so no rule uses it."
+            yield (
+                f"{name!r} looks like an id, so no rule uses it. If it is a real feature, name it "
+                "in --features when scoring, or in the instance's `not_ids`."
+            )
         if self.features:
             yield (
                 f"To finish in seconds, only {len(self.features):,} of the "
