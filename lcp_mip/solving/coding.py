@@ -15,9 +15,11 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.search.costs import Costs, Shape
+from lcp_mip.solvers.search.level_sets import DEEPEST, seconds_with_sets
 
 LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
 _CAPPED_SEARCHES = 5  # rounds of pricing, a listing, and the optimum without the constraints
+_WITHOUT_SETS = 3600.0  # seconds charged for bins too fine to try every set, so `auto` avoids them
 _SUGGESTED_SECONDS = 60.0
 Classes = tuple[RuleClass, RuleClass]
 
@@ -87,8 +89,9 @@ class Coding:
             levels = shapes[0].levels if shapes and family is families[0] else family.levels(grid)
             shapes.append(Shape(rules.depth if len(levels) else 0, levels))
         seconds = self._search_seconds(*shapes)
-        if families[1].many_levels(grid.features) and max(rules.depth for rules in classes) <= 2:
-            seconds += self._costs.root_pairs(shapes[0], shapes[1], self._humans)
+        if families[1].many_levels(grid.features) and max(rules.depth for rules in classes) <= DEEPEST:
+            sets = seconds_with_sets(self._costs, shapes[0], shapes[1], self._humans)
+            seconds += min(sets, _WITHOUT_SETS)
         projections = sum(family.projections(grid.features) for family in set(families))
         return seconds + projections * self._costs.direction
 

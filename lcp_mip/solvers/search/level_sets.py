@@ -21,6 +21,9 @@ from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import progress, solution_of
 from lcp_mip.solvers.search.task import Task, task_of
 
+DEEPEST = 2
+_MOST_BITS = 2**32
+
 
 def solve_with_sets(
     problem: Problem, features: Sequence[Levels], runner: Runner
@@ -30,10 +33,8 @@ def solve_with_sets(
     The team keeps the limits on the router, but perhaps not the others, nor `min_leaf`: under
     those, a level may have to take its worse label. None if the trees are too deep or too wide.
     """
-    if problem.router.depth > 2 or problem.policy.depth > 2:
-        return None
-    shapes = Shape.of(problem.router), Shape.of(problem.policy)
-    seconds = Costs(problem.cases, problem.actions).root_pairs(*shapes, problem.humans)
+    costs, router, policy = Costs(problem.cases, problem.actions), problem.router, problem.policy
+    seconds = seconds_with_sets(costs, Shape.of(router), Shape.of(policy), problem.humans)
     if seconds == math.inf:
         return None
     rows = [row for row in problem.rows if problem.is_routers(row)]
@@ -49,6 +50,13 @@ def solve_with_sets(
         problem = replace(problem, policy=problem.policy.extended(added))
         task = replace(task, policy=problem.policy)
     return problem, solution_of(problem, queue, task, quantum)
+
+
+def seconds_with_sets(costs: Costs, router: Shape, policy: Shape, humans: int) -> float:
+    """An estimate for `solve_with_sets`; infinite if the trees are too deep or too wide."""
+    if max(router.depth, policy.depth) > DEEPEST or costs.cases * policy.cuts > _MOST_BITS:
+        return math.inf
+    return costs.root_pairs(router, policy, humans)
 
 
 def _level_cuts(splits: Splits, features: Sequence[Levels]) -> tuple[tuple[int, ...], ...]:

@@ -70,7 +70,7 @@ class RootPairs:
         seconds = max(seconds, 20 * (time.perf_counter() - started))  # to repay the preparation
         listing, incumbent = self._task.ceiling is not None, best[0]
         listed = np.full(np.diff(branches.first) if listing else (0, 0), np.inf)
-        found, finds = np.zeros(5, np.int64), []
+        found, teams = np.zeros(5, np.int64), []
         starts = np.r_[0, self._inner.first_cut]  # by column, from _NO_ROOT on
         step = max(_STEP * (len(starts) - 1) // (state.whole[0].size * starts[-1]), 1)
         while low < high and not stop[0]:
@@ -80,23 +80,24 @@ class RootPairs:
             position = root, int(starts.searchsorted(found[0], side="right")) - 2
             if loss < bar and (loss, position) < incumbent[:2] and not stop[0]:
                 incumbent = Incumbent(loss, position, 0, *self._plans(root, branches, *found))
-                finds.append(incumbent)
+                teams.append(incumbent)
             low = end
             if time.perf_counter() - started > seconds:
                 break
         if stop[0]:
-            return finds, [subproblem]
-        finds += self._listed_routers(root, branches, listed)
-        return finds, [self._subproblem(root, low, high)] if low < high else []
+            return teams, [subproblem]
+        teams += self._listed_routers(root, branches, listed)
+        return teams, [self._subproblem(root, low, high)] if low < high else []
 
     def _subproblem(self, root: int, low: int, high: int) -> Subproblem:
         return Subproblem(0.0, (root, low, high), (high - low) * self._share)
 
     @cached_property
     def _chains(self) -> tuple[Chains, Chains]:
-        outer = Chains.of(self._outer)
-        same = np.may_share_memory(self._outer.codes, self._inner.codes)
-        return outer, outer if same else Chains.of(self._inner)
+        inner = Chains.of(self._inner, with_bits=True)
+        if np.may_share_memory(self._outer.codes, self._inner.codes):
+            return inner, inner
+        return Chains.of(self._outer, with_bits=self._inner.depth == 3), inner
 
     @cached_property
     def _losses(self) -> Floats:
@@ -140,9 +141,9 @@ class RootPairs:
             local.root, local.state = None, self._new_state(stop)
         if local.root == root:
             return local.state, local.branches
-        state, inside = local.state, np.zeros(self._task.cases, bool)  # no root cuts off nothing
+        state, inside = local.state, np.zeros(self._task.cases, bool)  # without a root, no part
         if root:
-            inside = outer.holds(int(np.argmax(outer.cut == root)))
+            inside = self._outer.cut(root).holds(self._outer.codes) != outer.flipped[outer.cut == root]
         sides, split = np.argsort(~inside, kind="stable").astype(np.uint32), int(inside.sum())
         add_tensor(state.tensors, sides[:split], state.whole[0], False)
         np.subtract(state.by_root[0], state.whole[0], out=state.whole[1])

@@ -19,6 +19,7 @@ from lcp_mip.solvers.search.kernels.vectors import add_to, lanes, load, splat, s
 
 EIGHT = lanes(8)
 TILE = 32  # parts that are summed together: a case's four vectors stay in registers
+_CHUNK = 2**20  # bits that are worked out together
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
 
 
@@ -29,30 +30,27 @@ class Chains(NamedTuple):
     flipped: NDArray[np.bool_]  # by position: whether the part is the cut's no side
     chained: NDArray[np.bool_]  # by position: whether the part holds the one before it
     bits: NDArray[np.uint8]  # by case: one bit for each part that holds it
-    entries: NDArray[np.int32]  # by case, falling: the first part of each chain that holds it; -1
+    entries: NDArray[np.int32]  # by case: each chain's first part to hold it, falling; then -1
 
     @classmethod
-    def of(cls, splits: Splits) -> "Chains":
+    def of(cls, splits: Splits, with_bits: bool) -> "Chains":
+        """`bits` is left empty unless it is wanted: it grows with the cases times the cuts."""
         count, cases = splits.cuts + 1, splits.codes.shape[1]
         cut, flipped, chained = np.zeros(count, np.int64), *np.zeros((2, count), bool)
-        inside = np.zeros((count + -count % TILE, cases), bool)
-        inside[0] = True
-        entries = np.zeros((len(splits.levels) + 1, cases), np.int32)
+        entries = np.zeros((len(splits.levels) + 1, cases), np.int32)  # the last row is position 0
         for column, (codes, levels) in enumerate(zip(splits.codes, splits.levels, strict=True)):
             median = np.bincount(codes, minlength=levels).cumsum().searchsorted(cases / 2)
-            first = splits.first_cut[column]
-            order = np.r_[:median, levels - 2 : median - 1 : -1]
-            own = slice(first, first + len(order))
-            cut[own], flipped[own] = first + order, order >= median
-            chained[own] = (order != 0) & (order < median) | flipped[own] & (order != levels - 2)
-            inside[own] = (codes <= order[:, None]) != flipped[own, None]
+            order = np.r_[:median, levels - 2 : median - 1 : -1]  # the codes that end the yes sides
+            own = splits.first_cut[column] + np.arange(levels - 1)
+            cut[own], flipped[own] = splits.first_cut[column] + order, order >= median
+            chained[own] = order != np.where(flipped[own], levels - 2, 0)
             entry = np.full(levels, -1, np.int32)
-            entry[order + flipped[own]] = np.arange(own.start, own.stop)
+            entry[order + flipped[own]] = own
             entries[column] = entry[codes]
         most = np.count_nonzero(entries >= 0, axis=0).max(initial=1)
-        entries = np.sort(entries.T, axis=1)[:, ::-1][:, :most]
-        bits = np.packbits(inside, axis=0, bitorder="little").T
-        return cls(cut, flipped, chained, np.ascontiguousarray(bits), np.ascontiguousarray(entries))
+        entries = np.ascontiguousarray(np.sort(entries.T, axis=1)[:, ::-1][:, :most])
+        bits = _bits(splits, cut, flipped) if with_bits else np.zeros((0, 0), np.uint8)
+        return cls(cut, flipped, chained, bits, entries)
 
     def holds(self, position: int) -> NDArray[np.bool_]:
         """Which cases lie in a part."""
@@ -64,6 +62,19 @@ class Chains(NamedTuple):
         sums = np.stack([yes, cut_sums[0] - yes], axis=1)
         sums[self.flipped] = sums[self.flipped, ::-1]
         return sums
+
+
+def _bits(splits: Splits, cut: NDArray[np.int64], flipped: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    column = splits.first_cut.searchsorted(cut[1:], side="right") - 1
+    code = (cut[1:] - splits.first_cut[column]).astype(splits.codes.dtype)
+    cases, padded = splits.codes.shape[1], len(cut) + -len(cut) % TILE
+    bits, step = np.empty((cases, padded // 8), np.uint8), max(_CHUNK // padded, 1)
+    for start in range(0, cases, step):
+        codes = splits.codes[:, start : start + step].T[:, column]
+        inside = np.zeros((len(codes), padded), bool)
+        inside[:, 0], inside[:, 1 : len(cut)] = True, (codes <= code) != flipped[1:]
+        bits[start : start + step] = np.packbits(inside, axis=1, bitorder="little")
+    return bits
 
 
 @routine
