@@ -1,6 +1,6 @@
 """From a team to a result: scored again from its own predictions, whichever solver found it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +11,12 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InternalError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import counted
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Rule, leaf_of, leaves, with_leaves
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import Assessment, assess, gate_exceptions, human_rewards, untried_choices
+from lcp_mip.core.value import Assessment, assess, human_rewards
+from lcp_mip.solving.notes import on_overlap
 
 
 def result_of(
@@ -49,7 +49,7 @@ def result_of(
             facts |= {"bound": bound, "gap": bound - objective}
         facts |= {"value": scored.value, "objective": objective, "uses": scored.uses}
         facts |= {"deferral_rate": scored.deferral_rate}
-        notes = [*notes, *_overlap_notes(instance, options, decisions)]
+        notes = [*notes, *on_overlap(instance, options, decisions)]
         team = _annotated(team, instance, decisions, scored)
     return Result(
         team=team,
@@ -92,23 +92,3 @@ def _annotated(team: Team, instance: Instance, decisions: Decisions, scored: Ass
         router=described(team.router, decisions.route != FIXED, acts=False),
         policy=described(team.policy, decisions.route == AI, acts=True),
     )
-
-
-def _overlap_notes(
-    instance: Instance, options: SolveOptions, decisions: Decisions
-) -> Iterator[str]:
-    if options.overlap == "off" or not instance.unsupported.any():
-        return
-    marked, taken = instance.unsupported.any(axis=1).sum(), untried_choices(decisions, instance)
-    yield (
-        f"In {counted(marked, 'case')} the log has no evidence on some action, which is scored "
-        "there as the worst reward on record. The AI takes such an action in "
-        f"{counted(taken, 'case')}. --overlap off uses the plain estimates."
-    )
-    if gated := (decisions.route == FIXED).sum():
-        exceptions = gate_exceptions(decisions, instance) or 0
-        yield (
-            f"The gate keeps what humans always did in {counted(gated, 'case')}, of which "
-            f"{counted(exceptions, 'was an exception', 'were exceptions')} in the log. "
-            "The team is chosen given the gate."
-        )

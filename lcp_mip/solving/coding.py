@@ -89,7 +89,10 @@ class Coding:
             levels = shapes[0].levels if shapes and family is families[0] else family.levels(grid)
             shapes.append(Shape(rules.depth if len(levels) else 0, levels))
         seconds = self._search_seconds(*shapes)
-        if families[1].many_levels(grid.features) and max(rules.depth for rules in classes) <= DEEPEST:
+        if (
+            families[1].many_levels(grid.features)
+            and max(rules.depth for rules in classes) <= DEEPEST
+        ):
             sets = seconds_with_sets(self._costs, shapes[0], shapes[1], self._humans)
             seconds += min(sets, _WITHOUT_SETS)
         projections = sum(family.projections(grid.features) for family in set(families))

@@ -17,7 +17,6 @@ from lcp_mip.core.clock import Clock, Stopped, never_stop
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import counted, listing
 from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, labels_of
@@ -28,6 +27,7 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.problem import Problem, Row, Solution
+from lcp_mip.solving import notes
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.coding import Coding
 from lcp_mip.solving.grids import AUTO_SECONDS, affordable_grid
@@ -184,13 +184,15 @@ class Setup:
             team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
         proved = solution.proved and self.complete
         bound = min(problem.objective(solution.bound) if self.complete else np.inf, self.ideal)
-        notes = list(self._class_notes())
-        if self.gate is not None and team is None:  # it can be why a limit is out of reach
-            gated = counted((self._kept != OPEN).sum(), "case")
-            notes.append(
-                f"The gate keeps what humans always did in {gated}, "
-                "which no rule can then defer or change; --overlap off frees them."
-            )
+        in_router, in_policy = self.many_levels
+        names = [levels.feature for levels in in_router or in_policy]
+        upper_splits = bool(in_router) or problem.policy.depth > 1
+        said = [
+            *notes.on_features(self.instance.ids, self.features, len(self.coding.features)),
+            *notes.on_sets(names, self.every_last_set, upper_splits),
+        ]
+        if self.gate is not None and team is None:
+            said.append(notes.on_gate_without_team(len(self.instance) - len(self.open)))
         return result_of(
             self.instance,
             self.options,
@@ -199,7 +201,7 @@ class Setup:
             expected=objective,
             status=("optimal" if team else "infeasible") if proved else clock.reason,
             bound=None if proved and not team else bound,
-            notes=notes,
+            notes=said,
             solver=solver,
             formulation=formulation,
             max_bins=self.max_bins,
@@ -224,32 +226,6 @@ class Setup:
             return [None]
         given = rules.given(self.instance, self.options.min_leaf)
         return [Given.of(rule, role, allowed, self.instance, self.open) for rule in given]
-
-    def _class_notes(self) -> Iterator[str]:
-        """What the class leaves out, beyond what its name and bins say."""
-        for name in self.instance.ids:
-            yield (
-                f"{name!r} looks like an id, so no rule uses it. If it is a real feature, name it "
-                "in --features when scoring, or in the instance's `not_ids`."
-            )
-        if self.features:
-            yield (
-                f"To finish in seconds, only {len(self.features):,} of the "
-                f"{len(self.coding.features):,} features were searched, chosen by how much each "
-                f"says alone about the best decision: {listing(self.features)}. "
-                "Give --max-bins a number to search them all."
-            )
-        in_router, in_policy = self.many_levels
-        if not (names := listing([levels.feature for levels in in_router or in_policy])):
-            return
-        sets = "single levels, and cuts of the levels sorted by the gain of one choice over another"
-        if not self.every_last_set:
-            yield f"The levels of {names} are too many to try every set. Splits tried {sets}."
-        elif in_router or self.problem.policy.depth > 1:
-            yield (
-                f"The policy's last splits tried every set of levels of {names}. "
-                f"Other splits tried {sets}."
-            )
 
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:

@@ -20,14 +20,16 @@ def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
 
 def axis_levels(column: pd.Series) -> list[int]:
     """The levels of `axis_columns(column, None)`, without building them."""
-    missing = bool(column.hasnans)
-    if is_text(column):
-        return [2 + missing] * len(_indicated(column)) + [2] * bool(missing and column.count())
-    values = numbers(column)
-    if not (values := values[~np.isnan(values)]).size:
+    if not column.count():
         return []
-    distinct = len(gaps(np.sort(values))) + 1
-    return [distinct + missing] * ((distinct > 1) + missing)
+    if is_text(column):
+        indicators = len(_indicated(column))
+        return [3] * indicators + [2] if column.hasnans else [2] * indicators
+    values = numbers(column)
+    distinct = len(gaps(np.sort(values[~np.isnan(values)]))) + 1
+    if column.hasnans:  # one column puts the gaps lowest, and another highest
+        return [distinct + 1] * 2 if distinct > 1 else [2]
+    return [distinct] if distinct > 1 else []
 
 
 def two_valued_columns(features: pd.DataFrame) -> dict[str, Column]:
@@ -97,4 +99,4 @@ def _text_columns(column: pd.Series) -> Iterator[Column]:
 def _indicated(column: pd.Series) -> list[int]:
     """The levels that need an indicator. Of just two, the first serves for both."""
     present = np.flatnonzero(np.bincount(column.cat.codes.to_numpy().astype(np.intp) + 1)[1:])
-    return present.tolist()[: len(present) - (len(present) <= 2)]
+    return (present if len(present) > 2 else present[:-1]).tolist()

@@ -20,8 +20,9 @@ def terms_of(features: pd.DataFrame, check: Callable[[], None] = never_stop) -> 
         if is_text(column):
             counts = column.value_counts(sort=False)
             levels = [level for level, count in counts.items() if 0 < count < len(column)]
-            twins = len(levels) == 2 and not column.hasnans  # one indicator says it all
-            terms += [Term(str(name), 1.0, str(level)) for level in levels[twins:]]
+            if len(levels) == 2 and not column.hasnans:
+                del levels[0]  # one indicator says it all
+            terms += [Term(str(name), 1.0, str(level)) for level in levels]
         else:
             values = numbers(column)
             values = values[~np.isnan(values)]

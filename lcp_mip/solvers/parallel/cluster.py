@@ -33,7 +33,7 @@ BATCH_SECONDS = 0.4  # against some milliseconds to send a batch and fetch what 
 _CONNECT_SECONDS = 10
 _FAREWELL_SECONDS = 0.3
 _COUNT_EVERY = 1.0  # seconds between counts of the workers
-_MOST_LOSSES = 5  # of one unit, which is then taken to be what kills its workers
+_MOST_LOSSES = 5  # of one subproblem, which is then taken to be what kills its workers
 
 _stops: WeakValueDictionary[str, Stop] = WeakValueDictionary()  # on a worker, by job
 

@@ -69,8 +69,8 @@ class Stumped:
             both = self._deferred[RIGHT, cuts, first, None] + self._deferred[LEFT, cuts]
             losses, tiers = both[..., 0] + task.penalty, task.tier(both[..., 1:])
             losses[:, first] = np.inf
-            for tier, bar in enumerate(best):
-                for flat in _under(np.where(tiers == tier, losses, np.inf), bar.loss, task):
+            for tier, incumbent in enumerate(best):
+                for flat in _under(np.where(tiers == tier, losses, np.inf), incumbent.loss, task):
                     cut, second = divmod(flat, task.humans)
                     column, code = self.line.column, int(self.line.cut_codes[self._low + cut])
                     position = position_of(column, code, _NO_AI), first, second

@@ -1,0 +1,66 @@
+"""The notes of a result: what its class leaves out, and what the log has no evidence on."""
+
+from collections.abc import Iterator, Sequence
+
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import counted, listing
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import FIXED
+from lcp_mip.core.team import Decisions
+from lcp_mip.core.value import gate_exceptions, untried_choices
+
+
+def on_features(ids: Sequence[str], kept: Sequence[str] | None, offered: int) -> Iterator[str]:
+    """`kept` are the features that were searched, if not all those `offered`."""
+    for name in ids:
+        yield (
+            f"{name!r} looks like an id, so no rule uses it. If it is a real feature, name it in "
+            "--features when scoring, or in the instance's `not_ids`."
+        )
+    if kept:
+        yield (
+            f"To finish in seconds, only {len(kept):,} of the {offered:,} features were searched, "
+            f"chosen by how much each says alone about the best decision: {listing(kept)}. "
+            "Give --max-bins a number to search them all."
+        )
+
+
+def on_sets(features: Sequence[str], every_last_set: bool, upper_splits: bool) -> Iterator[str]:
+    """Which sets were tried, of features with too many levels to try all at every split."""
+    if not features:
+        return
+    names = listing(features)
+    sets = "single levels, and cuts of the levels sorted by the gain of one choice over another"
+    if not every_last_set:
+        yield f"The levels of {names} are too many to try every set. Splits tried {sets}."
+    elif upper_splits:
+        yield (
+            f"The policy's last splits tried every set of levels of {names}. "
+            f"Other splits tried {sets}."
+        )
+
+
+def on_gate_without_team(gated: int) -> str:
+    """The gate can be why a limit is out of reach."""
+    return (
+        f"The gate keeps what humans always did in {counted(gated, 'case')}, "
+        "which no rule can then defer or change; --overlap off frees them."
+    )
+
+
+def on_overlap(instance: Instance, options: SolveOptions, decisions: Decisions) -> Iterator[str]:
+    if options.overlap == "off" or not instance.unsupported.any():
+        return
+    marked, taken = instance.unsupported.any(axis=1).sum(), untried_choices(decisions, instance)
+    yield (
+        f"In {counted(marked, 'case')} the log has no evidence on some action, which is scored "
+        "there as the worst reward on record. The AI takes such an action in "
+        f"{counted(taken, 'case')}. --overlap off uses the plain estimates."
+    )
+    if gated := (decisions.route == FIXED).sum():
+        exceptions = gate_exceptions(decisions, instance) or 0
+        yield (
+            f"The gate keeps what humans always did in {counted(gated, 'case')}, of which "
+            f"{counted(exceptions, 'was an exception', 'were exceptions')} in the log. "
+            "The team is chosen given the gate."
+        )
