@@ -24,6 +24,8 @@ def check_paths(paths: Iterable[Any], inputs: Iterable[Any] = ()) -> None:
     for path in filter(None, paths):
         target = require_writable(path)
         for other, role in taken.items():
+            if other in target.parents:  # a Parquet table can be a folder
+                raise InputError(f"cannot write {path}: it is inside {role}; choose another folder")
             if target == other or (target.exists() and other.exists() and target.samefile(other)):
                 raise InputError(f"cannot write {path}: it is also {role}; choose another name")
         taken[target] = "another output"
