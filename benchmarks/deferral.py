@@ -8,7 +8,7 @@ Each split trains on 70%. Each method is offered one annotator at a time, and th
 
     threshold  logistic regression, which defers to the best annotator when least confident
     surrogate  a linear model with an output per label and per annotator, trained on the
-               cross-entropy surrogate of Mozannar and Sontag (2020)
+               cross-entropy surrogate loss for learning to defer
     trees      `fit` with its defaults
     column     `fit` with `--policy column:`, choosing when that logistic regression defers
 """

@@ -61,7 +61,9 @@ def diagnostic_sentences(diagnostics: "Diagnostics") -> Iterator[str]:
     else:
         yield "Every action's reward is known on every case, so none was estimated."
     if len(diagnostics.humans) > 1:
-        staff = ", ".join(f"{shown(name)} {count:,}" for name, count in diagnostics.humans.items())
+        staff = ", ".join(
+            f"{shown(name)} ({count:,})" for name, count in diagnostics.humans.items()
+        )
         yield f"Cases per human: {staff}."
 
 

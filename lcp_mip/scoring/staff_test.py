@@ -5,9 +5,8 @@ chose it. If people do see more, someone who rarely chooses the action keeps it 
 suit it best, and the reward varies with the person's rate.
 
 The test correlates the reward with that rate, after taking from each what a model of x and the
-action predicts (the generalised covariance measure of Shah and Peters 2020). So people may get
-different mixes of cases and differ in skill on recorded features: only the product of both
-models' errors can mislead it.
+action predicts (a generalised covariance measure). So people may get different mixes of cases and
+differ in skill on recorded features: only the product of both models' errors can mislead it.
 """
 
 from collections.abc import Callable

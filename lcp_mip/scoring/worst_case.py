@@ -11,7 +11,7 @@ the cases that got the action and e its propensity, the doubly robust score is l
 
     (1 - I)·d + I·(1 - e)/e·(D - d).
 
-That is the lower score of Dorn, Guo and Kallus (2025). A wrong q only makes it more cautious, and
+That is the lower score of Dorn, Guo and Kallus. A wrong q only makes it more cautious, and
 it stays a bound if either e, or both d and the reward model, are right.
 """
 

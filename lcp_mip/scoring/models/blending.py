@@ -9,7 +9,7 @@ from lcp_mip.scoring.models.smooth import shares
 
 
 def blend_weights(predicted: Floats, sample: Sample) -> Floats:
-    """The convex weights with the least loss (the super learner of van der Laan et al. 2007).
+    """The convex weights with the least loss, as in a super learner.
 
     `predicted` is (cases, models): each model's prediction for the case's own arm.
     """

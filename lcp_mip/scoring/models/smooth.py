@@ -39,8 +39,7 @@ def line(sample: Sample) -> Model:
 def two_lines(sample: Sample) -> Model:
     """A line on each side of the split across which one line's slopes differ most.
 
-    This is one step of model-based partitioning (Zeileis, Hothorn and Hornik 2008). It finds a
-    slanted rule that holds in one region only.
+    This is one step of model-based partitioning. It finds a slanted rule that holds in one region.
     """
     sample = sample.thinned(_SMOOTH_CASES)
     few = sample.thinned(_SEARCHED_CASES)
@@ -58,7 +57,7 @@ def rule_with_lapses(sample: Sample) -> Model:
     """A logistic curve between two rates, for people who follow a rule but not always.
 
     Plain logistic regression must flatten its slope to allow for the lapses, and so blurs the
-    rule's edge. This is the psychometric function of Wichmann and Hill (2001), for two arms.
+    rule's edge. For two arms only.
     """
     standard = _standardiser(sample.X)
     Z = np.column_stack([np.ones(len(sample)), standard(sample.X)])
