@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.core.features import is_text, numbers
+from lcp_mip.core.features import is_text, kind_of, numbers
 from lcp_mip.core.names import listing
 
 MAX_CELLS = 500_000_000
@@ -25,11 +26,13 @@ _SCANNED_CASES = 100_000  # for codes
 class Design:
     """The models' inputs. No action or reward is read, so one design serves every fold.
 
-    `matrix` is for the built-in models. If the user gives a model, `named` holds the inputs by
-    name, with each text column both as it came and as its `indicators`.
+    `matrix` is for the built-in models, and `dated` marks its columns that come from dates. If the
+    user gives a model, `named` holds the inputs by name, with each text column both as it came and
+    as its `indicators`.
     """
 
     matrix: Floats
+    dated: NDArray[np.bool_]
     named: pd.DataFrame | None
     indicators: dict[str, list[str]]
 
@@ -40,10 +43,17 @@ class Design:
         width = sum(len(_common_levels(c)) if is_text(c) else 1 + c.hasnans for c in columns)
         what, remedy = "model inputs (cases times columns)", "use fewer --confounders or a sample"
         limits.require_at_most(len(confounders) * width, MAX_CELLS, what, remedy)
-        inputs = [values for column in columns for _, values in _inputs(column, find_codes=True)]
-        matrix = np.stack(inputs or [np.zeros(len(confounders))], axis=1, dtype=np.float64)
+        inputs = [
+            (values, kind_of(column) == "date")
+            for column in columns
+            for _, values in _inputs(column, find_codes=True)
+        ]
+        if all(is_date for _, is_date in inputs):  # every model needs some input
+            inputs.append((np.zeros(len(confounders)), False))
+        matrix = np.stack([values for values, _ in inputs], axis=1, dtype=np.float64)
+        dated = np.array([is_date for _, is_date in inputs])
         if table is None:
-            return cls(matrix, None, {})
+            return cls(matrix, dated, None, {})
         named: dict[str, Any] = {}
         indicators = {}
         for column in columns:
@@ -58,7 +68,7 @@ class Design:
             if is_text(column):
                 named[str(column.name)] = table[column.name].array
                 indicators[str(column.name)] = list(own)
-        return cls(matrix, pd.DataFrame(named or {"constant": matrix[:, 0]}), indicators)
+        return cls(matrix, dated, pd.DataFrame(named or {"constant": matrix[:, 0]}), indicators)
 
     def take(self, rows: Any) -> "Design":
         named = None if self.named is None else self.named.iloc[rows].reset_index(drop=True)

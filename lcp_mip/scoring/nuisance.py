@@ -1,7 +1,8 @@
 """Every model that a log's scores need, each fitted when it is first asked for."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,7 +27,23 @@ def outcome_of(log: Log, outcome: str | None) -> Floats:
     return log.reward if outcome is None else log.also[outcome].to_numpy()
 
 
-def model_inputs(log: Log, spec: Any, *given: Role) -> Any:
+def propensity_inputs(log: Log, spec: Any, role: Role) -> Any:
+    """What the model of a role's arm reads. The built-in model of who gets a case reads no date.
+
+    Under a rota the date tells who got a case, so that nobody would seem to have decided cases like
+    anyone else's. The reward model still allows for a trend over time.
+    """
+    if role == "human" and isinstance(spec, str) and log.design.dated.any():
+        return log.design.matrix[:, ~log.design.dated]
+    return _reward_inputs(log, spec, role)
+
+
+def _reward_inputs(log: Log, spec: Any, role: Role) -> Any:
+    """Who decided is a confounder of the actions."""
+    return _inputs(log, spec, ("human",) if role == "action" else ())
+
+
+def _inputs(log: Log, spec: Any, given: tuple[Role, ...]) -> Any:
     """The confounders as this model reads them, with indicators for the arms that are `given`."""
     arms = {role: arms_of(log, role) for role in given}
     indicators = {
@@ -42,6 +59,17 @@ def model_inputs(log: Log, spec: Any, *given: Role) -> Any:
     return pd.concat([named, pd.DataFrame(indicators, named.index, dtype=float)], axis=1)
 
 
+class _Task(NamedTuple):
+    """What one model learns: a `target` for each arm, or without one the arm itself."""
+
+    spec: Any
+    inputs: Callable[[Log, Any], Any]
+    arm: Positions
+    arms: int
+    usable: NDArray[np.bool_]
+    target: Floats | None = None
+
+
 class Nuisance:
     """Models of `log`. Each method gives their predictions for its own cases or another log's."""
 
@@ -55,9 +83,10 @@ class Nuisance:
         known = log.known if role == "action" else None
         if known is not None and not np.isnan(known).any():
             return known
-        own, (arm, names) = self._log, arms_of(self._log, role)
-        spec, key = own.options.propensity_model, ("propensity", role)
-        estimated = self._predicted(key, log, spec, _beside(role), arm, len(names), own.weight > 0)
+        own, spec = self._log, self._log.options.propensity_model
+        arm, names = arms_of(own, role)
+        task = _Task(spec, partial(propensity_inputs, role=role), arm, len(names), own.weight > 0)
+        estimated = self._predicted(("propensity", role), task, log)
         if known is None:
             return estimated
         shares = (estimated + 1e-12) * np.isnan(known)
@@ -65,30 +94,24 @@ class Nuisance:
         return np.where(np.isnan(known), shares, known)
 
     def mean(self, log: Log, role: Role, outcome: str | None = None) -> Floats:
-        """(cases, arms): f. Costs are known, so an action's model is of the outcome before them."""
-        own, (arm, names) = self._log, arms_of(self._log, role)
-        values = outcome_of(own, outcome)
-        usable = ~np.isnan(values) & (own.weight > 0)
-        of_actions = role == "action" and outcome is None
-        if of_actions:
-            values, usable = (
-                values + own.cost[np.arange(len(own)), arm],
-                usable & own.estimated[arm],
-            )
-        spec, key = own.options.reward_model, ("mean", role, outcome)
-        mean = self._predicted(key, log, spec, _beside(role), arm, len(names), usable, values)
-        return np.where(log.estimated, mean - log.cost, log.certain) if of_actions else mean
+        """(cases, arms): f."""
+        own = self._log
+        if role == "human" or outcome is not None:
+            task = self._regression(role, outcome_of(own, outcome))
+            return self._predicted(("mean", role, outcome), task, log)
+        # Costs and certain rewards need no model.
+        before_costs = own.reward + own.cost[np.arange(len(own)), own.action]
+        task = self._regression(role, np.where(own.estimated[own.action], before_costs, np.nan))
+        mean = self._predicted(("mean", role, outcome), task, log)
+        return np.where(log.estimated, mean - log.cost, log.certain)
 
     def spread(self, log: Log) -> Floats:
         """(cases, actions): the mean size of the reward model's error."""
-        own, count = self._log, len(self._log.actions)
+        own = self._log
         errors = np.abs(own.reward - self.mean(own, "action")[np.arange(len(own)), own.action])
-        usable = own.informative & own.estimated[own.action]
-        beside = _beside("action")
-        size = self._predicted(
-            ("spread",), log, "boosting", beside, own.action, count, usable, errors
-        )
-        return np.maximum(size, errors[usable].mean() / 20 or 1.0)
+        task = self._regression("action", np.where(own.estimated[own.action], errors, np.nan))
+        size = self._predicted(("spread",), task._replace(spec="boosting"), log)
+        return np.maximum(size, errors[task.usable].mean() / 20 or 1.0)
 
     def recorded(self, log: Log, outcome: str | None = None) -> Floats:
         """Each case's probability of having this outcome recorded."""
@@ -96,35 +119,31 @@ class Nuisance:
         present = ~np.isnan(outcome_of(own, outcome))
         chance = np.full(len(log), present.mean())
         if (~present).sum() >= own.options.folds:
-            spec, key = own.options.propensity_model, ("recorded", outcome)
-            arm = present.astype(np.intp)
-            predicted = self._predicted(key, log, spec, ("human", "action"), arm, 2, own.weight > 0)
-            chance = np.maximum(predicted[:, 1], chance / 10)
+            inputs = partial(_inputs, given=("human", "action"))
+            spec = own.options.propensity_model
+            task = _Task(spec, inputs, present.astype(np.intp), 2, own.weight > 0)
+            chance = np.maximum(
+                self._predicted(("recorded", outcome), task, log)[:, 1], chance / 10
+            )
         return chance if outcome is not None else np.where(log.estimated[log.action], chance, 1.0)
 
-    def _predicted(
-        self,
-        key: tuple[Any, ...],
-        log: Log,
-        spec: Any,
-        given: tuple[Role, ...],
-        arm: Positions,
-        arms: int,
-        usable: NDArray[np.bool_],
-        target: Floats | None = None,
-    ) -> Floats:
-        """The predictions for `log` of the model under `key`, which the other arguments define."""
+    def _regression(self, role: Role, target: Floats) -> _Task:
+        own, (arm, names) = self._log, arms_of(self._log, role)
+        usable = ~np.isnan(target) & (own.weight > 0)
+        inputs = partial(_reward_inputs, role=role)
+        return _Task(own.options.reward_model, inputs, arm, len(names), usable, target)
+
+    def _predicted(self, key: tuple[Any, ...], task: _Task, log: Log) -> Floats:
+        """The predictions for `log` of the model that is kept under `key`."""
         if key not in self._models:
-            sample = self._log.sample(model_inputs(self._log, spec, *given), arm, arms, target)
-            self._models[key] = CrossFitted(spec, sample, usable, self._folds, self._check)
+            X = task.inputs(self._log, task.spec)
+            sample = self._log.sample(X, task.arm, task.arms, task.target)
+            self._models[key] = CrossFitted(
+                task.spec, sample, task.usable, self._folds, self._check
+            )
         if log is self._log:
             return self._models[key].own
         made = self._made.setdefault(log, {})
         if key not in made:
-            made[key] = self._models[key](model_inputs(log, spec, *given))
+            made[key] = self._models[key](task.inputs(log, task.spec))
         return made[key]
-
-
-def _beside(role: Role) -> tuple[Role, ...]:
-    """Who decided is a confounder for the actions' models."""
-    return ("human",) if role == "action" else ()

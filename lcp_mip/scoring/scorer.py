@@ -15,7 +15,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, HUMAN, UNSUPPORTED, Instance
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
-from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, model_inputs, outcome_of
+from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, outcome_of, propensity_inputs
 from lcp_mip.scoring.options import MAX_HIDDEN
 from lcp_mip.scoring.overlap import clip_floors, support_cutoffs, untried_regions
 from lcp_mip.scoring.staff_test import LEVEL, Evidence, staff_evidence, strongest
@@ -167,9 +167,8 @@ class Scorer:
         values = scores("dr", log.human, outcome_of(log, outcome), predicted)
         if outcome is not None:
             return values
-        # On cases unlike any of their own, people get at most the worst reward on record.
-        worst = np.minimum(values, self.log.reward[self.log.informative].min())
-        return np.where(predicted.unsupported, worst, values)
+        # On cases unlike any of their own, people get the worst reward on record.
+        return np.where(predicted.unsupported, self.log.reward[self.log.informative].min(), values)
 
     def _fit(self, role: Role) -> None:
         """Fits a role's models, and finds where the log has no evidence on each of its arms."""
@@ -185,16 +184,15 @@ class Scorer:
         if role == "action" and log.later:
             too_few |= log.rewarded_cases < log.options.folds
         cutoffs = support_cutoffs(self._models.propensity(log, role), arm)
-        beside: tuple[Role, ...] = ("human",) if role == "action" else ()
         boxes = None
         if role == "human" or log.known is None or len(names) > 2:
             tried = np.where(log.informative, arm, -1)
-            boxes = untried_regions(model_inputs(log, "auto", *beside), tried, len(names))
+            boxes = untried_regions(propensity_inputs(log, "auto", role), tried, len(names))
 
         def untried(cases: Log) -> NDArray[np.bool_]:
             flags = too_few | (self._models.propensity(cases, role) <= cutoffs)
             if boxes:
-                flags |= boxes(model_inputs(cases, "auto", *beside))
+                flags |= boxes(propensity_inputs(cases, "auto", role))
             return flags & needed
 
         self._untried[role] = untried

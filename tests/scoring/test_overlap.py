@@ -61,6 +61,7 @@ def test_the_gate_is_saved_and_applied(habit, tmp_path):
     assert decided.values.tolist() == [["ai", "treat"], ["fixed", "wait"]]
 
 
+@pytest.mark.filterwarnings("ignore:these cases have drifted")
 def test_the_ai_never_bets_on_an_untried_action_unless_overlap_is_off():
     log = habit_log()
     log.loc[log["action"] != "treat", "action"] = np.random.default_rng(0).choice(

@@ -211,6 +211,14 @@ def test_a_person_gets_no_credit_for_cases_unlike_any_of_theirs():
     assert any("'Ann' (almost) never decided" in note for note in found.notes)
 
 
+def test_people_on_a_rota_are_compared_across_its_days():
+    log = step_log(1200).assign(day=np.arange(1200) // 40)
+    log["who"] = np.where(log["day"] % 10 < 5, "Ann", "Bob")
+    log["day"] = pd.to_datetime(log["day"], unit="D")
+    instance = cross_fit(log, human="who", folds=2, **COLUMNS)
+    np.testing.assert_allclose(instance.human.mean(axis=0), log["reward"].mean(), atol=0.2)
+
+
 def test_pipelines_and_classifiers_serve_as_models():
     log = step_log(300).eval("reward = 5 * (reward > 0)")
     model = make_pipeline(StandardScaler(), LogisticRegression())
