@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Rule
+from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule
 from lcp_mip.core.team import Team
 from lcp_mip.report.layout import shown
 from lcp_mip.report.rules import (
     TITLES,
-    Role,
+    UNUSED,
     condition_text,
+    is_unused,
     label_text,
     leaf_note,
     rules_of,
@@ -40,6 +41,8 @@ def diagrams(team: Team) -> dict[str, Box]:
 
 
 def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
+    if is_unused(role, team):
+        return Box(UNUSED[0].upper() + UNUSED[1:], "open")
     if isinstance(rule, Leaf):
         text = label_text(rule, role, team)
         text = text[0].upper() + text[1:] if answer else f"Always: {text}"

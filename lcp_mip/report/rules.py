@@ -21,6 +21,7 @@ from lcp_mip.core.rules import (
     InSet,
     IsMissing,
     Leaf,
+    Role,
     Rule,
     Split,
     SumAtMost,
@@ -28,7 +29,6 @@ from lcp_mip.core.rules import (
     Test,
     leaves,
 )
-from lcp_mip.core.rules import Role as Role
 from lcp_mip.core.team import EDITED, Team
 from lcp_mip.core.thresholds import threshold_text
 from lcp_mip.report.layout import paragraph, shown
@@ -41,6 +41,7 @@ TITLES: dict[Role, str] = {
     "router": "Router (who decides)",
     "policy": "Policy (what the AI does)",
 }
+UNUSED = "not used: the AI gets no case"
 _ALIGNED = 72  # a longer line does not push the other lines' figures to the right
 _DRIFTS_NAMED, _LONGEST_PATH = 4, 200  # in a warning; the second is in characters
 _UNITS = {"date": "days since 1970", "duration": "seconds"}
@@ -74,6 +75,11 @@ def rules_of(team: Team) -> list[tuple[Role, Rule]]:
     """The team's rules in the order in which a case meets them."""
     rules: list[tuple[Role, Rule]] = [("router", team.router or Leaf(AI)), ("policy", team.policy)]
     return [("gate", team.gate), *rules] if team.gate else rules
+
+
+def is_unused(role: Role, team: Team) -> bool:
+    """Whether this is the policy of a team that defers everything. Its action is then no advice."""
+    return role == "policy" and all(leaf.label != AI for leaf in leaves(team.router or Leaf(AI)))
 
 
 def label_text(leaf: Leaf, role: Role, team: Team) -> str:
@@ -202,7 +208,9 @@ def _comparison(feature: Feature, threshold: float, holds: bool) -> str:
 
 def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:
     """Each line of a rule, with the figures that stand beside it."""
-    if isinstance(rule, Leaf):
+    if is_unused(role, team):
+        yield UNUSED, ""
+    elif isinstance(rule, Leaf):
         yield f"always: {label_text(rule, role, team)}", leaf_note(rule, team)
     elif isinstance(rule, Highest):
         yield "the highest score wins:", ""

@@ -10,6 +10,7 @@ import pytest
 from lcp_mip import InputError, Instance, Team, evaluate, fit, solve
 from lcp_mip.core.rules import FromColumn, Highest, InSet, Leaf, Split, Term, labels_of
 from lcp_mip.report.diagrams import diagrams
+from lcp_mip.report.fits import fit_text
 
 CASES = pd.DataFrame({"age": [-1, 30, 50, 70, None, None], "town": ["York", "Hull"] * 3})
 
@@ -110,6 +111,12 @@ def test_a_leaf_shows_its_support_and_a_loss_is_not_negated():
     assert "mean relapse there (lower is better)" in words(team)
 
 
+def test_a_policy_that_gets_no_case_gives_no_advice():
+    team = solve(Instance(CASES, np.zeros((6, 2)), np.ones(6))).team
+    assert "Policy (what the AI does) not used: the AI gets no case" in words(team)
+    assert diagrams(team)["Policy (what the AI does)"].text.startswith("Not used")
+
+
 def test_sets_of_levels_and_columns_of_actions():
     cases = pd.DataFrame({"ward": pd.Categorical([2, 5, 7, 9]), "model": ["1", "0", "1", "0"]})
     router = Split(InSet("ward", ("2", "5", "9")), Leaf(0), Leaf(-1))
@@ -135,8 +142,9 @@ def test_several_humans_are_labelled_as_the_best_one_or_as_logged():
     log["won"] = (log["who"] == "Bo") + random.normal(size=200)
     quick = {"reward_model": "linear", "propensity_model": "linear", "folds": 2}
     found = fit(log, action="act", reward="won", human="who", policy="tree:0", **quick)
-    assert "Humans as logged" in str(found) and "Best human alone" in str(found)
-    assert "Humans alone" not in str(found)
+    printed = fit_text(found, verbose=True)
+    assert "Humans as logged" in printed and "Best human alone" in printed
+    assert "Humans alone" not in printed
     evaluation = str(evaluate(found.team, found.instance))
     assert "Best human alone (Bo)" in evaluation and "Gain over Bo" in evaluation
     infeasible = solve(found.instance, min_deferral=0.9, capacity={"Ann": 0.1, "Bo": 0.1})
