@@ -1,6 +1,6 @@
 """A manager's questions about a team, answered in the outcome's own words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +12,12 @@ from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import group_name
 from lcp_mip.validation.evaluation import Evaluation
+from lcp_mip.validation.fitting.fitted import is_gain
 from lcp_mip.validation.groups import GroupRow, deciders
 from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.pilot import PilotSize
+
+Groups = Mapping[str, Sequence[GroupRow]]
 
 
 class Shift(NamedTuple):
@@ -128,10 +131,12 @@ def certainty_sentences(outcome: Outcome, gain: Estimate | None) -> Iterator[str
             yield "That range includes no change at all, so a gain has not been shown."
 
 
-def next_steps(found: Evaluation, gain: Estimate | None, pilot: PilotSize | None) -> Iterator[str]:
+def next_steps(
+    found: Evaluation, gain: Estimate | None, pilot: PilotSize | None, groups: Groups
+) -> Iterator[str]:
     """`gain` is the one to expect on new cases; None if there is no such figure."""
-    better = gain is not None and gain.low is not None and gain.low > 0
-    worse = gain is not None and gain.high is not None and gain.high < 0
+    better = is_gain(gain)
+    worse = _is_loss(gain)
     if found.design == "deployed":
         yield (
             "Start an audit: send a random share of the AI's cases to humans (`lcp-mip predict "
@@ -165,6 +170,24 @@ def next_steps(found: Evaluation, gain: Estimate | None, pilot: PilotSize | None
             f"If the AI truly brings {Outcome.of(found.team, found.instance).change(pilot.gain)}, "
             "four such pilots in five will show a gain."
         )
+    yield from _checks(found, groups)
+
+
+def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
+    """Who may lose by the team: a group of cases, or one of the staff."""
+    harmed = [
+        f"{shown(column)}: {group_name(row)}"
+        for column, rows in groups.items()
+        for row in rows
+        if _is_loss(row.gain)
+    ]
+    if harmed:
+        yield (
+            f"Look into where the team does worse than the humans ({'; '.join(harmed)}). "
+            "`lcp-mip fit --no-harm` finds rules that leave no group worse off in the log."
+        )
+    if missed := [shown(use.measure or use.name) for use in found.uses if not use.met]:
+        yield f"Look into the limits that are missed ({'; '.join(missed)})."
     busier = [s for s in load_shifts(found)[1:] if s.before and s.after > 1.5 * s.before]
     if busier:
         name, before, after = max(busier, key=lambda shift: shift.after)
@@ -172,6 +195,10 @@ def next_steps(found: Evaluation, gain: Estimate | None, pilot: PilotSize | None
             f"Check the workload: {name} would get {share_text(after)} of all cases, up from "
             f"{share_text(before)}. `--capacity` sets a limit."
         )
+
+
+def _is_loss(gain: Estimate | None) -> bool:
+    return gain is not None and gain.high is not None and gain.high < 0
 
 
 def _count(cases: int, found: Evaluation) -> str:

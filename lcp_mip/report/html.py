@@ -95,7 +95,7 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
         "uses": tables.uses_table(uses),
         "cautions": [*cautions, *fits.fit_cautions(fit)],
         "predictors": list(map(shown, scoring.predictors))[:3] if scoring else [],
-        "steps": list(answers.next_steps(own, gain, fit.pilot)),
+        "steps": list(answers.next_steps(own, gain, fit.pilot, fit.groups)),
         "routes": tables.route_table(held.routes if held else own.routes, outcome),
         "facts": list(results.result_facts(fit.result, fit.smoothed)),
         "details": details,
@@ -125,7 +125,7 @@ def _evaluation_page(found: Evaluation) -> dict[str, Any]:
         "uses": tables.uses_table({"On these cases": found.uses}),
         "unchecked": found.unchecked,
         "cautions": [*conditions, *evaluations.cautions(found)],
-        "steps": list(answers.next_steps(found, gain, pilot)),
+        "steps": list(answers.next_steps(found, gain, pilot, found.groups)),
         "routes": tables.route_table(found.routes, outcome),
         "leaves": {
             TITLES[role]: tables.leaf_table(found, role, rule, outcome)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lcp_mip.core.instance import Instance
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text
@@ -32,9 +33,9 @@ class Standing:
 
     @classmethod
     def of_fit(cls, fit: Fit) -> "Standing | None":
-        if (held := fit.heldout) is None or fit.team is None:
+        if (held := fit.heldout) is None or fit.instance is None:
             return None
-        staff = _staff(len(fit.team.humans))
+        staff = _staff(fit.instance)
         rivals = [Rival(staff, held.human, held.gain_over_human, HUMAN_COLOR)]
         if held.ai and held.gain_over_ai:
             rivals.append(Rival("Best AI alone", held.ai, held.gain_over_ai, AI_COLOR))
@@ -45,7 +46,7 @@ class Standing:
         overall, instance, rivals = found.overall, found.instance, []
         several = len(instance.humans) > 1 and found.design == "log"
         if overall.human and overall.gain and (not several or overall.human != found.human):
-            staff = _staff(len(instance.humans) if several else 1)
+            staff = _staff(instance) if several else "Humans alone"
             rivals.append(Rival(staff, overall.human, overall.gain, HUMAN_COLOR))
         if several and found.human and found.gain_over_human:
             best = f"Best human alone ({shown(str(found.best_human))})"
@@ -62,9 +63,11 @@ class Standing:
         return Table(("", "Value", "Team's gain"), [team, *rows])
 
 
-def _staff(humans: int) -> str:
-    """Several humans are valued on the cases that the log gave them, not as the best of them."""
-    return "Humans as logged" if humans > 1 else "Humans alone"
+def _staff(instance: Instance) -> str:
+    """Several humans are valued on the cases that the log gave them, if it says which."""
+    if len(instance.humans) == 1:
+        return "Humans alone"
+    return "Humans as logged" if "case:human" in instance.cases else "Best human alone"
 
 
 def _rule(current: CurrentRule | None) -> list[Rival]:

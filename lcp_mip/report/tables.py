@@ -102,4 +102,4 @@ def _use_row(limit: Use, uses: Sequence[Use | None]) -> list[str]:
 def _conjunction(conditions: Sequence[str]) -> str:
     if len(conditions) > 1:
         conditions = [f"({text})" if text.endswith(" or missing") else text for text in conditions]
-    return " and ".join(conditions) or "always"
+    return "\n  and ".join(conditions) or "always"
