@@ -1,42 +1,49 @@
-"""The examples of the README, solvers.md and docs/solving.md run, and links lead somewhere."""
+"""The README and the tutorial run and print what they show, and links lead somewhere."""
 
-import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-import lcp_mip
-
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "instances" / "README.md"]
+NUMBER = r"[-+]?\d[\d,]*(?:\.\d+)?"
 
 
-def test_readme(run):
-    _, answers, names = run("../README.md")
-    assert answers["fit"]["heldout"]["shows_gain"]
-    assert names["result"].status == "optimal"
+def check_printed(shown, printed):
+    """`...` stands for lines left out. Figures may move a little with the libraries' versions."""
+    printed = " ".join(printed.split())
+    for part in shown.split("\n...\n"):
+        part = " ".join(part.removesuffix("...\n").split())
+        pattern = f"({NUMBER})".join(map(re.escape, re.split(NUMBER, part)))
+        found = re.search(pattern, printed)
+        assert found, f"{part}\nis not in\n{printed}"
+        got, wanted = (
+            [float(number.replace(",", "")) for number in numbers]
+            for numbers in (found.groups(), re.findall(NUMBER, part))
+        )
+        assert got == pytest.approx(wanted, rel=0.1, abs=0.1)
 
 
-def test_both_limits_of_the_first_command_matter(cli, instances):
-    command = re.search(r"lcp-mip solve \S+ (.*)", (ROOT / "README.md").read_text("utf-8"))[1]
-    both = json.loads(cli("solve", instances / "credit.csv", *command.split(), "--json").stdout)
-    assert (both["status"], both["solver"]) == ("optimal", "mip")
-    credit = lcp_mip.read_instance(instances / "credit.csv")
-    for one in ({"max_deferral": 0.3}, {"max_ai_share": {"approve": 0.2}}):
-        assert lcp_mip.solve(credit, **one).value > both["value"] + 0.01
+@pytest.mark.parametrize(("page", "outputs"), [("README.md", 1), ("docs/tutorial.md", 3)])
+def test_a_page_prints_what_it_shows(cli, instances, page, outputs):
+    shutil.copytree(instances, "instances")
+    names, printed = {}, ""
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+        elif language == "text":
+            check_printed(block, printed)
+        for command in re.findall(r"(?:\$|&&) lcp-mip (.*)", block):
+            printed = cli(*command.split()).stdout
+    assert [language for language, _ in blocks].count("text") == outputs
 
 
-def test_solvers_page(run):
-    assert run("../solvers.md")[2]["result"].value == pytest.approx(3.0)
-
-
-def test_solving_page(run):
-    names = run("solving.md")[2]
-    assert names["best"].value >= names["by_tree"].value
-    assert (
-        names["result"].uses[0].used <= 600 and names["result"].free_value > names["result"].value
-    )
+def test_frontier_page(run):
+    _, answers, names = run("frontier.md")
+    assert answers["frontier"]["vary"] == "hidden" and names["curve"].status == "optimal"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
