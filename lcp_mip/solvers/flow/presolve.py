@@ -22,6 +22,7 @@ from scipy import sparse
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress, Stopped
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Cut, Splits
 from lcp_mip.solvers.flow.own_rows import Bounds, OwnRows
 from lcp_mip.solvers.flow.reduced import best_on
@@ -173,6 +174,8 @@ class Presolve:
             problem = problem.clipped(*self._best.trees) or problem
         ruled_out = self._rows.ruled_out(node.bounds)
         rows = [*problem.rows, *_forbidding(ruled_out[choices.labels], problem)]
+        if problem.router.depth == 1 and ruled_out[choices.unsplit[0]]:
+            rows += _two_routes(problem)
         uses = [np.zeros(choices.count)] * len(rows)
         for weights in node.weights:
             use, limit = self._rows.combined(weights, node.bounds)
@@ -232,6 +235,13 @@ def _forbidding(ruled_out: NDArray[np.bool_], problem: Problem) -> Iterator[Row]
     for table in (by_router, by_case & ~by_router):
         if table.any():
             yield Row("own", table.astype(float), _NOTHING)
+
+
+def _two_routes(problem: Problem) -> Iterator[Row]:
+    """Rows that no route gets every case, which is what it takes for a stump router to split."""
+    routes = np.append(np.full(problem.actions, AI), np.arange(problem.humans))
+    for route in range(AI, problem.humans):
+        yield Row("own", np.ones_like(problem.gain) * (routes == route), problem.cases - 0.5)
 
 
 def _on_columns(splits: Splits, columns: NDArray[np.intp]) -> Splits:

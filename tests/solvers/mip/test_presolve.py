@@ -93,6 +93,13 @@ class TestWithoutTheUnaidedModel:
         one = [oracle.optimum(data, f"tree:{k}", f"tree:{1 - k}") for k in (0, 1)]
         assert flow.solve().value == near(data, max(one))
 
+    def test_a_router_that_must_split_though_humans_are_worse(self, seed):
+        data = draw(seed, "levels", cases=20)
+        data.human[:] -= 3
+        flow = flow_of(data)
+        flow.model.must = pyo.Constraint(expr=flow.splits("x0", "router") == 1)
+        assert flow.solve().value == near(data, best(data, min_deferral=0.01, max_deferral=0.99))
+
     def test_rules_that_cannot_hold(self, seed):
         flow = flow_of(draw(seed, cases=20))
         flow.model.half = pyo.Var(domain=pyo.Integers)
