@@ -32,8 +32,11 @@ STOPPED = {
     "million-logistic": (MILLION, {"policy": "logistic"}),
     "directions": ("noise/real-10000x50x3", {**LINEAR, "max_bins": 32}),
     "deep": ("noise/real-20000x20x3", {"router": "tree:3", "policy": "tree:6", "max_bins": 32}),
-    "path": ("noise/levels8-2000x6x3", {**LIMITS, "router": "tree:2", "policy": "tree:3"}),
-    "flow": ("noise/levels8-3000x5x2", {"formulation": "flow"}),
+    "path": (
+        "noise/levels8-2000x6x3",
+        {**LIMITS, "router": "tree:2", "policy": "tree:3", "max_bins": 8},
+    ),
+    "flow": ("noise/levels8-3000x5x2", {"formulation": "flow", "presolve": "off"}),
 }
 KILLS, MOMENTS = 4, (0.1, 0.7, 1.5, 2.5, 4.0)
 

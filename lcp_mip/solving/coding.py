@@ -48,6 +48,7 @@ class Coding:
         shares = options.limits()
         self._capped = bool(options.constraints) or any(not s.family.router_only for s in shares)
         self._by_router = self._capped or options.min_leaf > 1 or bool(shares)
+        self._router_limits = sum(share.family.router_only for share in shares)
         self._costs = Costs(max(len(table), 1), actions)
 
     def seconds(self, grid: Grid) -> float:
@@ -100,9 +101,20 @@ class Coding:
 
     def _search_seconds(self, router: Shape, policy: Shape) -> float:
         seconds = self._costs.method(router, policy, self._humans, self._by_router)[1]
+        seconds += self._staff_seconds(router)
         if self._capped:  # probing also searches the policies of many a router
             return _CAPPED_SEARCHES * seconds + router.cuts / 2 * self._costs.tree(policy)
         return seconds
+
+    def _staff_seconds(self, router: Shape) -> float:
+        """To sum each human's loss and use of each limit, in every leaf that a router can have."""
+        sums, by_case = (
+            self._humans * (1 + self._router_limits),
+            len(self.table) * len(router.levels),
+        )
+        if router.depth < 2:  # a stump may also part two humans
+            return 1e-9 * sums * (by_case + 3 * router.cuts * self._humans)
+        return 1e-9 * sums * router.cuts * (0.3 * by_case + 80 * router.cuts)
 
     def _affordable_bins(
         self, classes: Classes, seconds: float, features: Sequence[str]

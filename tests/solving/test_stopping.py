@@ -24,7 +24,7 @@ SOLVERS = {
     "search": {},
     "linear": {"router": "linear:2", "policy": "linear:2"},
     "path": LIMITS,
-    "flow": {"formulation": "flow", "policy": "tree:1"},
+    "flow": {"formulation": "flow", "presolve": "off", "policy": "tree:1"},
 }
 
 
