@@ -1,6 +1,6 @@
 """Is what `fit` says true of the team that it saves?
 
-python benchmarks/honesty.py [--runs 40] [--cases 2000] [MODEL ...]
+python benchmarks/honesty.py [--runs 40] [--first-seed 0] [--cases 2000] [MODEL ...]
 """
 
 import argparse
@@ -26,11 +26,12 @@ def trial(model: str, cases: int, seed: int, fresh: Cases) -> dict[str, float]:
     }
 
 
-def main(models: list[str], runs: int, cases: int) -> None:
+def main(models: list[str], runs: int, first_seed: int, cases: int) -> None:
     print(f"Means over {runs} logs of {cases} cases")
     for model in models or (*NO_GAIN, *GAIN):
         fresh = fresh_cases(model)
-        trials = pd.DataFrame(trial(model, cases, seed, fresh) for seed in range(runs))
+        seeds = range(first_seed, first_seed + runs)
+        trials = pd.DataFrame(trial(model, cases, seed, fresh) for seed in seeds)
         figures = "  ".join(f"{name} {mean:.3f}" for name, mean in trials.mean().items())
         regret = fresh.best_gain - trials["true gain"]
         print(f"{model:10}{figures}  regret {regret.mean():.3f} ({regret.sem():.3f})", flush=True)
@@ -40,5 +41,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", metavar="MODEL")
     parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--cases", type=int, default=2000)
     main(**vars(parser.parse_args()))

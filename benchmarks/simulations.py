@@ -70,4 +70,4 @@ def cases_of(model: str, count: int, seed: int) -> Cases:
 
 
 def fresh_cases(model: str) -> Cases:
-    return cases_of(model, 50_000, 0)
+    return cases_of(model, 10_000, 0)

@@ -35,7 +35,8 @@ from lcp_mip.validation.intervals import Estimate, estimate
 _FOLDS = 3
 _SMOOTHED_LEAF = 0.02  # standard errors that a leaf must earn, where every split earns a little
 _BLUR = 0.04  # of the cases
-_DOUBT = 0.9  # the gain, in half-widths of its interval, of which half is put down to luck
+# In half-widths of its interval, the gain that is all put down to luck, and the one that is half.
+_NEGLIGIBLE, _DOUBT = 0.25, 0.9
 
 
 class Validation(NamedTuple):
@@ -74,7 +75,13 @@ class Candidate:
         value = min(found.value, self.gain.value)
         if self.validation is None:  # time ran out; on noise, a leaf earns about this much
             value -= self.leaves * 0.6 * half_width
-        return value / (1 + (_DOUBT * half_width / value) ** 4) if value > 0 else value
+        if value <= _NEGLIGIBLE * half_width:
+            return min(value, 0.0)
+        return value / (1 + (_DOUBT * half_width / value) ** 4)
+
+    @property
+    def defers_all(self) -> bool:
+        return bool((self.paired.decisions.route >= 0).all())
 
     @property
     def leaves(self) -> int:

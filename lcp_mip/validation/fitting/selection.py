@@ -30,12 +30,13 @@ class Selection:
     def best(self, clock: Clock | None) -> Candidate | None:
         """The team to save. Given a clock for that, one with a certified gain is preferred.
 
-        A team that is expected to do worse than the humans, or than the AI alone, is saved only if
-        the options leave no other.
+        A team that takes cases from the humans for no expected gain, or that is expected to do
+        worse than the AI alone, is saved only if the options leave no other.
         """
         ranked, alone = self._ranked(self._eligible), self.best_alone()
-        least = max(alone.expected, 0.0) if alone in self._eligible and alone else 0.0
-        ranked = [c for c in ranked if c.expected >= (least if c.team.router else 0.0)] or ranked
+        if alone and alone in self._eligible:
+            ranked = [c for c in ranked if not c.team.router or c.expected >= alone.expected]
+        ranked = [c for c in ranked if c.expected > 0 or c.defers_all] or ranked
         if not ranked:
             return None
         enough = self._merit[ranked[0]] - _FOR_A_CERTIFICATE * self._search.error
@@ -95,7 +96,7 @@ class Selection:
             merit = _VALIDATED_SHARE * merit + (1 - _VALIDATED_SHARE) * smoothed
         if candidate.validation and candidate.validation.gain.low is not None:
             merit = max(merit, candidate.validation.gain.low)
-        if (candidate.paired.decisions.route >= 0).all():
+        if candidate.defers_all:
             return merit
         per_leaf = _LEAF * search.error + team.conditions.leaf_penalty
         return merit - _ANY_CHANGE * search.error - candidate.leaves * per_leaf
