@@ -187,9 +187,10 @@ class Search:
         if setting.smoothed:
             return self._smoothed_result(setting, options, clock)
         result = solve(self.instance, options, clock.part())
-        if result.team and setting.classes.router == Humans():  # which was solved with no gate
+        if result.team and setting.classes.router == Humans():  # solved with no gate, and no choice
             conditions = replace(options, overlap=self.plan.options.overlap).conditions
-            result = replace(result, team=replace(result.team, conditions=conditions))
+            team = replace(result.team, conditions=conditions)
+            result = replace(result, team=team, free_value=None)
         return result
 
     def _smoothed_result(self, setting: Setting, options: SolveOptions, clock: Clock) -> Result:

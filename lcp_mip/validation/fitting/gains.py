@@ -42,22 +42,32 @@ class Measured:
     noise: Noise | None = None
     optimism: float = 0.0
 
-    def over(self, rival: Floats, rival_optimism: float = 0.0) -> Estimate:
-        """The team's gain over a rival's rewards per case."""
-        instance, staff = self.paired.instance, self.paired.human
-        gains = self.paired.team - rival
+    def over(self, rival: Floats) -> Estimate:
+        """The team's gain over a fixed rival's rewards per case."""
+        gains, staff = self.paired.team - rival, self.paired.human
         if not gains.any():
             return Estimate(0.0, 0.0, 0.0)
-        found = estimate(gains, instance)
+        found = estimate(gains, self.paired.instance)
         if self.noise is None or staff is None:
             return found
-        value = found.value - self.optimism + rival_optimism
-        low = self.noise.low(found, staff - rival)
-        if low is None or found.high is None:
-            return Estimate(value)
         # The search only flatters a team, so the usual upper end holds.
-        high = found.high + rival_optimism
-        return Estimate(min(max(value, low), high), low, high)
+        low = self.noise.low(found, staff - rival)
+        return _ordered(found.value - self.optimism, low, found.high)
+
+    def over_team(self, rival: "Measured") -> Estimate:
+        """The gain over a team that the same cases chose. Each end allows for one's search."""
+        if self.noise is None or not (self.paired.team - rival.paired.team).any():
+            return self.over(rival.paired.team)
+        low, reverse = self.over(rival.paired.team).low, rival.over(self.paired.team).low
+        in_sample = estimate(self.paired.team - rival.paired.team, self.paired.instance).value
+        value = in_sample - self.optimism + rival.optimism
+        return _ordered(value, low, None if reverse is None else -reverse)
+
+
+def _ordered(value: float, low: float | None, high: float | None) -> Estimate:
+    if low is None or high is None:
+        return Estimate(value)
+    return Estimate(min(max(value, low), high), low, high)
 
 
 def heldout_values(
@@ -91,7 +101,7 @@ def heldout_values(
     gain, against_human = _under_confounding(gain, team, None, logged)
     over_ai = against_ai = None
     if alone:
-        over_ai = team.over(alone.paired.team, alone.optimism).within(-widest, widest)
+        over_ai = team.over_team(alone).within(-widest, widest)
         over_ai, against_ai = _under_confounding(over_ai, team, alone, logged)
     strengths = {"gain_over_human": against_human, "gain_over_ai": against_ai}
     saved = paid - assessed.costs

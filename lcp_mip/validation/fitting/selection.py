@@ -33,16 +33,16 @@ class Selection:
         A team that takes cases from the humans for no expected gain, or that is expected to do
         worse than the AI alone, is saved only if the options leave no other.
         """
-        ranked, alone = self._ranked(self._eligible), self.best_alone()
+        everyone, alone = self._ranked(self._eligible), self.best_alone()
         if alone and alone in self._eligible:
-            ranked = [c for c in ranked if not c.team.router or c.expected >= alone.expected]
-        ranked = [c for c in ranked if c.expected > 0 or c.defers_all] or ranked
-        if not ranked:
-            return None
+            everyone = [c for c in everyone if not c.team.router or c.expected >= alone.expected]
+        ranked = [c for c in everyone if c.expected > 0 or c.defers_all] or everyone
+        if not ranked or clock is None:
+            return ranked[0] if ranked else None
         enough = self._merit[ranked[0]] - _FOR_A_CERTIFICATE * self._search.error
-        for candidate in ranked:
-            if clock is None or self._merit[candidate] < enough:
-                break
+        near = [c for c in ranked if self._merit[c] >= enough]
+        # Any gain that can be shown is better than none, whatever the folds' luck.
+        for candidate in everyone if ranked[0].expected <= 0 else near:
             if self._search.noise(candidate, clock).certifies(candidate.gain):
                 return candidate
         return ranked[0]
