@@ -3,12 +3,22 @@
 from collections.abc import Iterator
 
 from lcp_mip.core.names import counted
-from lcp_mip.report.layout import notes_text, paragraph, shown, spaced, titled_table
+from lcp_mip.report.layout import (
+    Table,
+    notes_text,
+    paragraph,
+    paragraphs,
+    shown,
+    spaced,
+    titled_table,
+)
 from lcp_mip.report.numbers import gain_text, number_text
+from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import uses_text
-from lcp_mip.report.rules import TITLES, rules_of
+from lcp_mip.report.rules import TITLES, is_unused, rules_of
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import group_table, leaf_table, route_table
+from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.intervals import MIN_UNITS
@@ -20,7 +30,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
     if evaluation.in_sample:
         cases += ", in-sample"
     blocks = [
-        paragraph(evaluation_verdict(evaluation)),
+        paragraphs([hidden_sentence(evaluation), evaluation_verdict(evaluation)]),
         titled_table(f"{outcome.title} on {cases}, with 95% intervals", standing.table()),
         paragraph(cost_sentence(evaluation)),
         titled_table(
@@ -28,9 +38,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
             route_table(evaluation.routes, outcome),
         ),
     ]
-    for role, rule in rules_of(evaluation.team):
-        if role in evaluation.leaves:
-            blocks.append(titled_table(TITLES[role], leaf_table(evaluation, role, rule, outcome)))
+    blocks += [titled_table(*entry) for entry in leaf_tables(evaluation, outcome).items()]
     for column, groups in evaluation.groups.items():
         blocks.append(titled_table(f"By {shown(column)}", group_table(column, groups, outcome)))
     if evaluation.uses or evaluation.unchecked:
@@ -39,6 +47,25 @@ def evaluation_text(evaluation: Evaluation) -> str:
         blocks.append("\n".join(filter(None, lines)))
     notes = [*cautions(evaluation), *overlap_notes(evaluation), *evaluation.notes]
     return spaced([*blocks, notes_text(notes)])
+
+
+def hidden_sentence(evaluation: Evaluation) -> str:
+    """That the humans see more than the log records, if this log or the team's own showed it."""
+    if evaluation.design == "log":
+        for hidden in map(Hidden.of, (evaluation.instance.scoring, evaluation.team.scoring)):
+            if hidden.detected and hidden.strength == evaluation.hidden:
+                return hidden.sentence
+    return ""
+
+
+def leaf_tables(evaluation: Evaluation, outcome: Outcome) -> dict[str, Table]:
+    """The leaves of each rule that is in use, by the rule's title."""
+    team = evaluation.team
+    return {
+        TITLES[role]: leaf_table(evaluation, role, rule, outcome)
+        for role, rule in rules_of(team)
+        if role in evaluation.leaves and not is_unused(role, team)
+    }
 
 
 def evaluation_verdict(evaluation: Evaluation) -> str:
@@ -56,7 +83,7 @@ def evaluation_verdict(evaluation: Evaluation) -> str:
     if evaluation.in_sample:
         return "These very cases chose the team, so they cannot show that it beats the humans."
     source = "This pilot" if evaluation.design == "pilot" else "This log"
-    outcome = Standing.of_evaluation(evaluation).outcome
+    outcome = Outcome.of(evaluation.team, evaluation.instance)
     if gain.low is None or gain.high is None:
         return f"{source} gives no interval, so it does not show a gain over the humans."
     figures = f"{outcome.change(gain.value)} (95% interval: {outcome.interval(gain)})"
@@ -77,9 +104,7 @@ def evaluation_verdict(evaluation: Evaluation) -> str:
 
 def is_conditional(evaluation: Evaluation) -> bool:
     """Whether the figures need the log to record every confounder."""
-    scoring = evaluation.instance.scoring or {}
-    known = scoring.get("known_propensity") or scoring.get("label") is not None
-    return evaluation.design == "log" and not known
+    return evaluation.design == "log" and Hidden.of(evaluation.instance.scoring).possible
 
 
 def cost_sentence(evaluation: Evaluation) -> str:
@@ -110,13 +135,13 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
         yield "The intervals hold only if these cases played no part in choosing the team."
     elif evaluation.design == "pilot" and len(evaluation.team.humans) > 1:
         yield "A pilot tests the AI's cases, not which human should get the others."
-    chosen_for = (evaluation.team.scoring or {}).get("hidden", 1.0)
-    if evaluation.hidden > 1:
+    chosen_for = Hidden.of(evaluation.team.scoring).strength
+    if evaluation.hidden > 1 and not hidden_sentence(evaluation):
         yield (
             "The AI's figures are for the worst case in which the humans see something unrecorded "
             f"that changes the odds of their action up to {evaluation.hidden:.3g}-fold."
         )
-    elif chosen_for > 1 and evaluation.design == "log":
+    if chosen_for > evaluation.hidden == 1 and evaluation.design == "log":
         yield (
             "The team was chosen for humans who see more than the log records, but these scores "
             "assume that they do not. Give the log itself to allow for it."

@@ -18,7 +18,7 @@ from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import percent_text
 from lcp_mip.report.outcome import PER, Outcome
-from lcp_mip.report.rules import TITLES, legend, rules_of
+from lcp_mip.report.rules import legend
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 from lcp_mip.validation.fitting.fitted import Fit, is_gain
@@ -119,6 +119,7 @@ def _evaluation_page(found: Evaluation) -> dict[str, Any]:
     conditions = _conditions(found, evaluations.is_conditional(found))
     return _answers(found, standing, gain) | {
         "source": found.design,
+        "hidden": evaluations.hidden_sentence(found),
         "verdict": evaluations.evaluation_verdict(found),
         "in_sample": found.in_sample,
         "groups": [answers.worth_by_group(*entry, outcome) for entry in found.groups.items()],
@@ -127,11 +128,7 @@ def _evaluation_page(found: Evaluation) -> dict[str, Any]:
         "cautions": [*conditions, *evaluations.cautions(found)],
         "steps": list(answers.next_steps(found, gain, pilot, found.groups)),
         "routes": tables.route_table(found.routes, outcome),
-        "leaves": {
-            TITLES[role]: tables.leaf_table(found, role, rule, outcome)
-            for role, rule in rules_of(team)
-            if role in found.leaves
-        },
+        "leaves": evaluations.leaf_tables(found, outcome),
         "details": [
             evaluations.cost_sentence(found),
             *evaluations.overlap_notes(found),

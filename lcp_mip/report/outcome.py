@@ -66,7 +66,8 @@ class Outcome:
     def per_thousand(self) -> str:
         """What `level(rewards, PER)` measures."""
         if self.event and not self.net:
-            return f"{self.event}, per {PER:,}"
+            cases, preposition, condition = self.event.partition(" with ")
+            return f"{cases} per {PER:,}{preposition}{condition}"
         return f"total {self.mean.removeprefix('mean ')}, per {PER:,} cases"
 
     def signed(self, reward: Reward) -> Reward:
@@ -81,10 +82,10 @@ class Outcome:
         return Estimate(factor * rewards.value + 0.0, low, high)
 
     def change(self, gain: float) -> str:
-        """A gain per case in words, such as "35 fewer cases with guilt = 1 per 1,000"."""
+        """A gain per case in words, such as "35 fewer cases per 1,000 with guilt = 1"."""
         size = self.size(gain)
         if self.event and not self.net:
-            return f"{size} {self.event} per {PER:,}"
+            return f"{size} {self.per_thousand}"
         costs = ", counting costs" if self.net else ""
         return f"{size} in total {self.name} per {PER:,} cases{costs}"
 

@@ -14,9 +14,9 @@ def outcome(rewards, **scoring):
 @pytest.mark.parametrize(
     ("rewards", "scoring", "words"),
     [
-        ([0, 1], {}, "35 more cases with y = 1 per 1,000"),
-        ([0, -1], {"minimize": True}, "35 fewer cases with y = 1 per 1,000"),
-        ([0, 1], {"good": "No"}, "35 more cases with y = No per 1,000"),
+        ([0, 1], {}, "35 more cases per 1,000 with y = 1"),
+        ([0, -1], {"minimize": True}, "35 fewer cases per 1,000 with y = 1"),
+        ([0, 1], {"good": "No"}, "35 more cases per 1,000 with y = No"),
         ([0, 1], {"label": "truth"}, "35 more right answers per 1,000"),
         ([0, -7], {"minimize": True}, "35 less in total y per 1,000 cases"),
         ([0, 1], {"action_cost": {"a": 1}}, "35 more in total y per 1,000 cases, counting costs"),
