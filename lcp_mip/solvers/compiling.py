@@ -1,10 +1,10 @@
 """How kernels are compiled: quickly, without the GIL or reference counts, and cached on disk.
 
-A file that holds compiled code, or a constant that such code reads, must import
-`lcp_mip.solvers.compiling`. That is how the cache knows its sources.
+A file that holds compiled code, or a constant that such code reads, must lie in a folder `kernels`
+or import `lcp_mip.solvers.compiling`. That is how the cache knows its sources.
 
 Numba by itself optimises and assembles every function, then again within each of its callers. Here
-only kernels are, once, with their routines linked in. That takes a third of the time.
+only kernels are, once, with their routines linked in. That takes under half the time.
 """
 
 import gc
@@ -29,6 +29,8 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "no_rewrites": True,
 }
+_RECURSIVE: set[Any] = set()
+_COMPILING: set[Any] = set()  # the routines under way; Numba compiles on one thread at a time
 
 
 def kernel(function: Function) -> Function:
@@ -52,6 +54,12 @@ def inlined(function: Function) -> Function:
     return function
 
 
+def recursive(function: Function) -> Function:
+    """A routine that returns a float, and calls itself with arguments of the same types."""
+    _RECURSIVE.add(function)
+    return routine(function)
+
+
 def method(function: Function) -> Function:
     """A routine that calls the method of the same name on its first argument, a named tuple."""
     name = function.__name__
@@ -67,13 +75,18 @@ def _register(function: Any, body_for: Callable[[Any], Any], inline: bool) -> No
         key = function
 
         def generic(self, arguments: tuple[Any, ...], _keywords: Any) -> Any:
-            returned = compiled(arguments).signature.return_type
-            return returned(*map(types.unliteral, arguments))
+            if function in _RECURSIVE:
+                return types.float64(*map(types.unliteral, arguments))
+            return compiled(arguments).signature.return_type(*map(types.unliteral, arguments))
 
     typing.templates.infer_global(function, types.Function(Typing))
 
     @lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parameters = tuple(map(_parameter, signature.args))
+        if (function, parameters) in _COMPILING:
+            own = builder.function, types.float64, parameters, values
+            return context.call_conv.call_function(builder, *own)[1]
         callee = compiled(signature.args)
         context.add_linking_libs([callee.library])
         return context.call_internal(builder, callee.fndesc, callee.signature, values)
@@ -81,12 +94,17 @@ def _register(function: Any, body_for: Callable[[Any], Any], inline: bool) -> No
 
 @cache
 def _compile(function: Any, parameters: tuple[Any, ...], inline: bool) -> Any:
-    target, flags = registry.cpu_target, compiler.Flags()
+    target = registry.cpu_target
+    flags: Any = compiler.Flags()
     target.options.parse_as_flags(flags, _OPTIONS | {"nopython": True, "forceinline": inline})
     flags.no_compile = flags.no_cpython_wrapper = True
     library = _RoutineLibrary(target.target_context.codegen(), function.__qualname__)
     contexts = target.typing_context, target.target_context
-    compiled = compiler.compile_extra(*contexts, function, parameters, None, flags, {}, library)
+    _COMPILING.add((function, parameters))
+    try:
+        compiled = compiler.compile_extra(*contexts, function, parameters, None, flags, {}, library)
+    finally:
+        _COMPILING.remove((function, parameters))
     library.finalize()
     return compiled
 

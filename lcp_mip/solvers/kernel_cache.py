@@ -10,10 +10,13 @@ from numba.core import caching, serialize
 
 
 def sources_digest(package: Path) -> str:
-    """A digest of the contents of every file in the package that names `solvers.compiling`."""
-    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
-    compiled = (source for source in sources if b"solvers.compiling" in source)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+    """A digest of the files that lie in a folder `kernels` or import `compiling`."""
+    digest = hashlib.sha256()
+    for path in sorted(package.rglob("*.py")):
+        source = path.read_bytes()
+        if path.parent.name == "kernels" or b"solvers.compiling" in source:
+            digest.update(source)
+    return digest.hexdigest()[:12]
 
 
 # Numba watches only a kernel's own file, but a kernel also holds code from the others.

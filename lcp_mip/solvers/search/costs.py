@@ -16,6 +16,7 @@ MOST_TABLE_CELLS = 2**24
 MOST_STORED_CELLS = 2**25
 _CACHED_CELLS = 2**21
 _PART = 0.3  # of the cases: the typical smaller side of a cut
+_WORTH_PASSING = 4  # how many times as long as passing its bounds on a cut must take to solve
 _NANOSECOND = 1e-9
 _PYTHON_STEP = 50e-6
 _PYTHON_SEARCH = 500e-6
@@ -48,6 +49,8 @@ class Costs(NamedTuple):
 
     cases: float
     actions: int
+    counts: bool = False  # whether the losses are small whole numbers, such as 0 and 1
+    min_leaf: bool = False  # whether leaves have a least size
 
     @property
     def most_states(self) -> int:
@@ -70,23 +73,58 @@ class Costs(NamedTuple):
             bins = float(np.where(levels > most, 1.5 * most, levels).sum())  # some are walked
             move, solve = 6.0 + 2 * len(levels) * width, 300 + 4.5 * bins * width
             return "stumps", move * _NANOSECOND, solve * _NANOSECOND
-        half = Costs(self.cases / 2, self.actions)
-        whole, move, table = (
-            2 * half.tree(sides),
-            self._move(sides, sides) / 2,
-            self._table(sides, sides),
-        )
-        cells = (sides.cuts + 1) ** 2 * self.actions
         if sides.depth == 2:
-            engines = [("sweeps", 0.0, whole + 4 * self.cases * len(levels) * _NANOSECOND)]
-            engines += [("tables", move, table)] * (cells <= MOST_TABLE_CELLS)
+            return min(self._depth_two(sides), key=lambda engine: self._lines(roots, *engine[1:]))
+        engines = [("recursion", 0.0, 2 * self._replace(cases=self.cases / 2)._node(sides))]
+        cells = max(2 * (sides.cuts + 1) ** 2 * self.actions, self.cases / 8) * (sides.cuts + 1)
+        same_cuts = np.may_share_memory(roots.levels, levels)
+        if sides.depth == 3 and same_cuts and cells <= MOST_TABLE_CELLS:
+            move, table = self._move(sides, sides), self._table(sides, sides)
+            pair = self.cases * (move / 12 + 0.4 * _NANOSECOND) + 2 * table
+            engines.append(("crossings", 0.0, sides.cuts / 2 * pair + 3 * _PYTHON_STEP))
+        return min(engines, key=lambda engine: engine[2])
+
+    def bottom(self, sides: Shape) -> tuple[str, float]:
+        """The best engine for the subtrees of depth 2 of a node, and its seconds per cut."""
+        engines = self._depth_two(sides._replace(depth=2))
+        per_cut = [(kind, solve + self.cases / 4 * move) for kind, move, solve in engines]
+        return min(per_cut, key=lambda engine: engine[1])
+
+    def bounds_pay(self, roots: Shape, engine: str, solve: float) -> bool:
+        """Whether to pass the bounds of each solved root cut on to the other columns."""
+        passing = (self.cases * len(roots.levels) / 4 + 3 * roots.cuts) * _NANOSECOND
+        suited = engine in ("recursion", "scans") and not self.min_leaf
+        return suited and solve > _WORTH_PASSING * (passing + _PYTHON_STEP / 5)
+
+    def _node(self, shape: Shape) -> float:
+        """A node of `recursion`. Its children come up in as many orders as it lies deep."""
+        bounds = (self.cases * (1 + 0.1 * len(shape.levels)) + 2 * shape.cuts) * _NANOSECOND
+        if shape.depth == 3:
+            cut = self.bottom(shape)[1]
         else:
-            engines = [("nested", 0.0, whole + 2 * (_PYTHON_SEARCH + len(levels) * _PYTHON_STEP))]
-            small = max(2 * cells, self.cases / 8) * (sides.cuts + 1) <= MOST_TABLE_CELLS
-            if sides.depth == 3 and small and np.may_share_memory(roots.levels, levels):
-                pair = self.cases * (move / 6 + 0.4 * _NANOSECOND) + 2 * table
-                engines.append(("crossings", 0.0, sides.cuts / 2 * pair + 3 * _PYTHON_STEP))
-        return min(engines, key=lambda engine: self._lines(roots, *engine[1:]))
+            below = shape._replace(depth=shape.depth - 1)
+            cut = 2 * self._replace(cases=self.cases / 2)._node(below)
+        return 8 * bounds + self.solved_cuts(shape.levels) * (bounds + cut / (shape.depth - 1))
+
+    def _depth_two(self, sides: Shape) -> list[tuple[str, float, float]]:
+        """Each engine that can solve sides of depth 2, with its seconds as in `engine`."""
+        cells, half = self.cases * len(sides.levels), self._replace(cases=self.cases / 2)
+        engines = [("sweeps", 0.0, 1.4 * half.tree(sides) + 4 * cells * _NANOSECOND)]
+        if (sides.cuts + 1) ** 2 * self.actions <= MOST_TABLE_CELLS:
+            engines.append(("tables", self._move(sides, sides) / 2, self._table(sides, sides)))
+        pairs = math.comb(self.actions, 2)
+        if not self.min_leaf and 0 < pairs * cells <= MOST_TABLE_CELLS:
+            passes, lane = (self.actions - 1, 0.5) if self.counts else (pairs, 2.0)
+            scans = 2 + half.solved_cuts(sides.levels) / 25
+            setup, scan = cells * (2 + pairs / 2 + passes), 4000 + cells * (0.3 + passes * lane)
+            engines.append(("scans", 0.0, (setup + scans * scan) * _NANOSECOND))
+        small = max(self.cases / 8, sides.cuts) * sides.cuts <= MOST_TABLE_CELLS
+        if not self.min_leaf and self.actions == 2 and small:
+            vectors = (sides.cuts + 1) * (sides.cuts // 32 + 1)
+            per_vector = 2 + self.cases / 250 if self.counts else 10 + self.cases / 4
+            solve = 200 + self.cases + vectors * per_vector
+            engines.append(("bitsets", 0.0, solve * _NANOSECOND))
+        return engines
 
     def tree(self, shape: Shape) -> float:
         sides = shape._replace(depth=shape.depth - 1)

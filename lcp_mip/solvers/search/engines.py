@@ -1,5 +1,6 @@
 """Choosing and setting up the engine that solves the two sides of a cut."""
 
+import math
 import threading
 from functools import cached_property
 from typing import Any
@@ -8,97 +9,209 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.clock import Stopped
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Plan, Stop
 from lcp_mip.solvers.search.costs import Costs, Shape
-from lcp_mip.solvers.search.crossings import Crossed, Crossings
+from lcp_mip.solvers.search.kernels.bitsets import Bitsets, holds_of
+from lcp_mip.solvers.search.kernels.crossings import Crossed, Crossings
 from lcp_mip.solvers.search.kernels.groups import Groups
-from lcp_mip.solvers.search.kernels.lines import NO_ROOT, Bar, Line, cut_at
-from lcp_mip.solvers.search.kernels.pairs import Pairs, add_rows, channel_values, room_for
-from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_bins
-from lcp_mip.solvers.search.kernels.sums import Rows, every_row, sorted_columns
+from lcp_mip.solvers.search.kernels.lines import NO_ROOT, Bar, Line, cut_at, start_on
+from lcp_mip.solvers.search.kernels.memo import Memo
+from lcp_mip.solvers.search.kernels.pairs import Pairs, channel_values, room_for
+from lcp_mip.solvers.search.kernels.recursion import (
+    LEAF,
+    Cases,
+    Nodes,
+    Recursion,
+    best_plan_compiled,
+    plan_size,
+)
+from lcp_mip.solvers.search.kernels.scans import Scans
+from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_all_bins
+from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, every_row
 from lcp_mip.solvers.search.kernels.sweeps import Sweeps
 from lcp_mip.solvers.search.kernels.tables import Tables
-from lcp_mip.solvers.search.nested import Nested, Search
 from lcp_mip.solvers.search.task import Task
 
 STACK = (72, 7)  # spans: halving 2**64 cuts would fill it
+_NO_FLOATS, _NO_TIERS = np.empty((0, 0)), np.empty((0, 0), np.intp)
 
 
 def line_of(column: int, codes: NDArray[Any], order: Rows, cuts: int, stride: int = 0) -> Line:
-    """A line with room for this many cuts, and as yet no rivals."""
+    """A line with room for this many cuts, and as yet no rivals or known bounds."""
     marks = np.empty(cuts + 1, np.int64), np.empty(cuts + 1, np.int64), np.empty(cuts + 1)
-    rivals = np.empty((0, 0)), np.empty((0, 0), np.intp)
-    return Line(column, codes.astype(np.int32, copy=False), order, *marks, *rivals, 1.0, stride)
+    codes = codes.astype(np.int32, copy=False)
+    return Line(column, codes, order, *marks, _NO_FLOATS, _NO_TIERS, _NO_FLOATS, 1.0, stride)
+
+
+def costs_of(task: Task) -> Costs:
+    counts = task.policy.depth > 1 and task.units.are_counts
+    return Costs(task.cases, task.loss.shape[1], counts, task.min_leaf > 1)
 
 
 class Engines:
     """Makes each thread an engine for policies of `depth`, and holds what they share."""
 
-    def __init__(
-        self, task: Task, roots: Splits, depth: int, search: Search, groups: Groups | None = None
-    ) -> None:
-        self.task, self._roots, self._search, self._groups = task, roots, search, groups
-        self._sides = task.policy.take(None, depth)
-        self._costs = Costs(task.cases, task.loss.shape[1])
-        self.kind, self.move_seconds, self.solve_seconds = self._costs.engine(
-            Shape.of(roots), Shape.of(self._sides)
-        )
-        self.compiled = self.kind not in ("crossings", "nested")
-        self._whole: Floats | None = None
-        self._crossed: Crossed | None = None
+    def __init__(self, task: Task, roots: Splits, depth: int) -> None:
+        self._roots, self._sides, costs = roots, task.policy.take(None, depth), costs_of(task)
+        shapes = Shape.of(roots), Shape.of(self._sides)
+        self.kind, self.move_seconds, self.solve_seconds = costs.engine(*shapes)
+        self.shares_bounds = costs.bounds_pay(shapes[0], self.kind, self.solve_seconds)
+        self.task = task.merged() if self.kind == "recursion" else task
         self._local, self._lock = threading.local(), threading.Lock()
+        if self.kind == "recursion":
+            relative = self.task.units.loss * self.task.units.size
+            below = costs._replace(cases=task.cases / 2 ** (self._sides.depth - 2))
+            kind = below.bottom(shapes[1])[0]
+            self._shallow = _Shallow(task.alone(self._sides, relative), kind, below)
+        else:
+            self._shallow = _Shallow(task.alone(self._sides, task.loss), self.kind, costs)
 
     @cached_property
     def reach(self) -> Floats:
         return np.ascontiguousarray(self.task.loss.T).max(axis=0)
 
     @cached_property
-    def sorted_roots(self) -> tuple[Rows, NDArray[np.int32]]:
-        return sorted_columns(self._roots)
+    def sorted_roots(self) -> Sorted:
+        same = self._sides.depth and np.may_share_memory(self._sides.codes, self._roots.codes)
+        return self._shallow.sorted if same else Sorted.of(self._roots)
 
     def mine(self, stop: Stop) -> Any:
+        """This thread's engine."""
         if not hasattr(self._local, "engine"):
             with self._lock:
-                self._local.engine = getattr(self, f"_{self.kind}")(stop)
+                if self.kind == "recursion":
+                    self._local.engine, self._local.spare_memo = self._recursion(stop), self._memo()
+                else:
+                    self._local.engine = self._shallow.engine(stop, alone=True)
+            if self.kind in ("tables", "bitsets"):
+                cuts = np.arange(1, self._sides.cuts + 1, dtype=np.uint32)
+                start_on(self._local.engine, every_row(self.task.cases), cuts)
         return self._local.engine
 
+    def plan(self, root: int, rows: Rows) -> Plan:
+        """The subtree on these rows that this thread's engine meant by a root."""
+        if self.kind != "recursion":
+            return self._shallow.plan(root)
+        engine = self._local.engine
+        plan = self._afresh(engine, rows, float(root), root + 1.0)[1]
+        if engine.stop[0]:
+            raise Stopped
+        return plan
+
+    def narrow_search(self, width: int, cutoff: float, stop: Stop) -> tuple[float, Plan]:
+        """A whole policy, and its loss if that is below the cutoff, from a search of this width."""
+        engine = self.mine(stop)._replace(depth=self.task.policy.depth, width=width)
+        return self._afresh(engine, every_row(self.task.cases), 0.0, cutoff)
+
+    def _afresh(
+        self, engine: Recursion, rows: Rows, bound: float, cutoff: float
+    ) -> tuple[float, Plan]:
+        """With an empty memo, the tree depends on nothing that the thread did before."""
+        memo = self._local.spare_memo
+        memo.clear()
+        loss = best_plan_compiled(engine._replace(memo=memo), rows, bound, cutoff)
+        if loss >= cutoff:
+            return loss, None
+        return loss, self._decoded(engine.nodes.plans[engine.depth].tolist(), engine.depth)
+
+    def _decoded(self, plan: list[int], depth: int) -> Plan:
+        if depth == 2:
+            return self._shallow.plan(plan[0])
+        if plan[0] == LEAF:
+            return plan[1]
+        yes, no = plan[1:], plan[1 + plan_size(depth - 1) :]
+        return (
+            *self._sides.cut(plan[0]),
+            self._decoded(yes, depth - 1),
+            self._decoded(no, depth - 1),
+        )
+
+    @cached_property
+    def _cases(self) -> Cases:
+        return Cases.of(self._sides, self._shallow.task.loss, self.task.units.base)
+
+    def _memo(self) -> Memo:
+        return Memo.empty(math.pow(2 * self._sides.cuts, min(self.task.policy.depth - 1, 8)))
+
+    def _recursion(self, stop: Stop) -> Recursion:
+        task, rows = self.task, every_row(self.task.cases)
+        return Recursion(
+            self._cases,
+            Nodes.empty(self._cases, task.policy.depth),
+            self._memo(),
+            bottom=self._shallow.engine(stop, alone=False),
+            line=line_of(0, rows[:0], rows, 1)._replace(grain=task.grain),
+            depth=self._sides.depth,
+            width=0,
+            rows=rows.copy(),
+            cursor=np.zeros(1, np.int64),
+            root=np.zeros(2, np.int64),
+            penalty=task.penalty,
+            min_leaf=task.min_leaf,
+            stop=stop,
+        )
+
+
+class _Shallow:
+    """Makes engines of one kind for a task's policy, or for its subtrees of depth 2."""
+
+    def __init__(self, task: Task, kind: str, costs: Costs) -> None:
+        self.task, self._kind, self._costs = task, kind, costs
+        self._crossed: Crossed | None = None
+
+    def engine(self, stop: Stop, alone: bool) -> Any:
+        """An engine that is not `alone` serves as the bottom of `Recursion`."""
+        task = self.task
+        match self._kind:
+            case "stumps":
+                return Stumps.on(self._bins, task.penalty, task.min_leaf, stop)
+            case "scans":
+                return Scans.of(task.units, self.sorted, alone, task.penalty, stop)
+            case "bitsets":
+                return Bitsets.of(task.units, self._holds, task.penalty, stop)
+            case "tables":
+                return self._tables(stop)
+            case "crossings":
+                return self._crossings(stop)
+        return self._sweeps(stop)
+
     def plan(self, root: int) -> Plan:
-        """The subtree that this thread's engine meant by a root."""
-        if not self.compiled:
-            return self._local.engine.plans[root]
-        if self.kind == "tables":
-            return (*self._sides.cut(root), None, None) if root else None
+        if self._crossed:
+            return self._crossed.plan(self.task.policy, root)
+        if self._kind in ("tables", "bitsets"):
+            return (*self.task.policy.cut(root), None, None) if root else None
         return None if root == NO_ROOT else (*cut_at(root)[:2], None, None)
 
     @cached_property
-    def _sorted_sides(self) -> tuple[Rows, NDArray[np.int32]]:
-        same = self._sides.depth and np.may_share_memory(self._sides.codes, self._roots.codes)
-        return self.sorted_roots if same else sorted_columns(self._sides)
+    def sorted(self) -> Sorted:
+        return Sorted.of(self.task.policy)
+
+    @cached_property
+    def _holds(self) -> NDArray[np.uint8]:
+        return holds_of(self.task.policy)
 
     @cached_property
     def _bins(self) -> Bins:
-        bins = Bins.empty(self.task.loss, self._sides.levels, *self._sorted_sides)
-        fill_bins(bins, every_row(self.task.cases))
+        bins = Bins.empty(self.task.loss, self.task.policy.levels, *self.sorted[:2])
+        fill_all_bins(bins, every_row(self.task.cases))
         return bins
-
-    def _stumps(self, stop: Stop) -> Stumps:
-        return Stumps.on(self._bins, self.task.penalty, self.task.min_leaf, stop)
 
     @cached_property
     def _wide_codes(self) -> NDArray[np.int32]:
-        return self._sides.codes.astype(np.int32, copy=False)
+        return self.task.policy.codes.astype(np.int32, copy=False)
 
     def _sweeps(self, stop: Stop) -> Sweeps:
-        task, (order, ranked), levels = self.task, self._sorted_sides, self._sides.levels
-        bins = Bins.empty(task.loss, levels, np.empty_like(order), np.empty_like(ranked))
+        task, side, levels = self.task, self.sorted.blank(), self.task.policy.levels
+        bins = Bins.empty(task.loss, levels, side.order, side.ranked)
         return Sweeps(
             self._wide_codes,
-            order,
-            ranked,
-            self.reach,
+            self.sorted,
+            side,
+            np.ascontiguousarray(task.loss.T).max(axis=0),
             stumps=Stumps.on(bins, task.penalty, task.min_leaf, stop),
-            inner=line_of(0, self._wide_codes[0], order[0], int(levels.max())),
+            inner=line_of(0, self._wide_codes[0], side.order[0], int(levels.max())),
             bar=Bar(np.zeros(1), np.zeros(1, np.int64), np.zeros((1, 5)), 0.0, False),
             stack=np.empty(STACK),
             cursor=np.zeros(2, np.int64),
@@ -109,30 +222,43 @@ class Engines:
         )
 
     @cached_property
-    def _packed(self) -> Groups:
-        return self._groups or Groups.of(self._sides, self._costs.most_states)
+    def _groups(self) -> Groups:
+        return Groups.of(self.task.policy, self._costs.most_states)
 
     @cached_property
     def _values(self) -> Floats:
         return channel_values(self.task)
 
-    def _pairs(self, stop: Stop) -> Pairs:
-        return Pairs.of(self._packed, self._packed, self.task, self._values, stop)
+    def _crossings(self, stop: Stop) -> Crossings:
+        task = self.task
+        pairs = Pairs.of(self._groups, self._groups, task, self._values, stop)
+        self._crossed = self._crossed or Crossed.of(task.policy, pairs, task.min_leaf)
+        tables = pairs.tables(2, task.min_leaf)
+        return Crossings(
+            self._crossed,
+            pairs,
+            task.loss[:, 0].copy(),
+            np.empty((2, task.cases + 1), np.uint32),
+            tables,
+            *room_for(tables[0]),
+            cursor=np.zeros(2, np.int64),
+            root=np.zeros(2, np.int64),
+            penalty=task.penalty,
+            min_leaf=task.min_leaf,
+            stop=stop,
+        )
 
     def _tables(self, stop: Stop) -> Tables:
-        task, pairs = self.task, self._pairs(stop)
-        left = pairs.tables(1, task.min_leaf)[0]
-        if self._whole is None:
-            self._whole = np.zeros_like(left)
-            add_rows(pairs, self._whole, every_row(task.cases), 1.0)
-        first_loss = task.loss[:, 0].copy()
+        task = self.task
+        pairs = Pairs.of(self._groups, self._groups, task, self._values, stop)
+        whole, left = pairs.tables(2, task.min_leaf)
         return Tables(
             pairs,
-            self._whole,
+            whole,
             left,
-            first_loss,
+            task.loss[:, 0].copy(),
             *room_for(left),
-            base=np.array([0, first_loss.sum()]),
+            base=np.zeros(2),
             known=np.zeros(2),
             cursor=np.zeros(1, np.int64),
             root=np.zeros(2, np.int64),
@@ -140,17 +266,3 @@ class Engines:
             min_leaf=task.min_leaf,
             stop=stop,
         )
-
-    def _crossings(self, stop: Stop) -> Crossings:
-        pairs = self._pairs(stop)
-        self._crossed = self._crossed or Crossed.of(self._sides, pairs, self.task.min_leaf)
-        return Crossings(self.task, self._crossed, pairs)
-
-    def _nested(self, stop: Stop) -> Nested:
-        # Columns are packed once here, if the sides of depth 2 far below will use tables.
-        below = self._costs._replace(cases=self.task.cases / 2 ** (self._sides.depth - 2))
-        shape = Shape.of(self._sides)._replace(depth=2)
-        groups = self._groups
-        if groups is None and below.engine(shape, shape)[0] == "tables":
-            groups = Groups.of(self._sides, below.most_states)
-        return Nested(self.task, self._sides.depth, self._search, groups, stop)

@@ -3,18 +3,28 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.clock import Stopped
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Outcome, Stop, Subproblem, finish
+from lcp_mip.solvers.parallel.work import (
+    Incumbent,
+    NodeQueue,
+    Outcome,
+    Plan,
+    Stop,
+    Subproblem,
+    finish,
+)
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
 from lcp_mip.solvers.search.kernels import lines
-from lcp_mip.solvers.search.kernels.groups import Groups
 from lcp_mip.solvers.search.kernels.lines import FLOOR, HIGH, LEFT, LOW, RIGHT, Bar, Line
 from lcp_mip.solvers.search.kernels.sums import every_row
+from lcp_mip.solvers.search.known import KnownBounds
 from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
 from lcp_mip.solvers.search.task import Task
 
@@ -28,11 +38,11 @@ _BATCH = 0.003  # seconds of a kernel between looks at the clock
 class Roots:
     """A unit is a column, or a span of its cuts with the floors that are known there."""
 
-    def __init__(self, task: Task, groups: Groups | None = None) -> None:
+    def __init__(self, task: Task) -> None:
         self._task, self._team = task, task.router.depth > 0
         self._splits = task.router if self._team else task.policy
         depth = max(task.policy.depth - (not self._team), 0)
-        self._engines = Engines(task, self._splits, depth, best_tree, groups)
+        self.engines = Engines(task, self._splits, depth)
         self._lines: dict[int, tuple[Line, Floats, Stumped | None]] = {}
         self._cuts, self._ai_tier = self._splits.cuts + self._team, ai_tier(task)
 
@@ -52,7 +62,7 @@ class Roots:
 
     def halves(self, unit: Subproblem) -> list[Subproblem]:
         column, *span = unit.spec
-        if not span or span[LOW] == span[HIGH] or self._engines.move_seconds:
+        if not span or span[LOW] == span[HIGH] or self.engines.move_seconds:
             return [unit]
         middle = (span[LOW] + span[HIGH]) // 2
         parts = (span[LOW], middle), (middle + 1, span[HIGH])
@@ -63,8 +73,8 @@ class Roots:
     def run(
         self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
-        task, engines, (column, *span) = self._task, self._engines, unit.spec
-        sides = engines.mine(stop)
+        task, engines, (column, *span) = self._task, self.engines, unit.spec
+        sides, known = engines.mine(stop), None if column == _NO_ROUTER else self._known
         line, whole, stumped = self._line(column)
         stack = np.empty(STACK)
         stack[0, :FLOOR] = span or whole[:FLOOR]
@@ -73,7 +83,6 @@ class Roots:
         positions = np.array([find.position[0] if find.position else -1 for find in best])
         per_cut = engines.solve_seconds + task.cases * engines.move_seconds / len(line.ends)
         budget, listing = min(math.ceil(_BATCH / per_cut), _MOST_CUTS), task.ceiling is not None
-        advance = lines.search_compiled if engines.compiled else lines.search_line
 
         # An engine that follows the cut must repay its first move before it gives way.
         deadline = time.perf_counter() + max(seconds, 2 * task.cases * engines.move_seconds)
@@ -81,9 +90,16 @@ class Roots:
         while height and not stop[0] and (height < 0 or time.perf_counter() < deadline):
             found = np.full((2 * budget + 1 if listing else len(best), 5), np.inf)
             bar = Bar(losses, positions, found, 0.0, listing)
-            height = advance(sides, line, bar, stack, height, budget)
-            for row in found.tolist():
-                finds += self._teams(line, stumped, *row) if row[0] < math.inf else []
+            if known:
+                line = line._replace(known=known.along(column))
+            height = lines.search_compiled(sides, line, bar, stack, height, budget)
+            if known and not stop[0]:
+                known.learn(line)
+            try:
+                for row in found[found[:, 0] < math.inf].tolist():
+                    finds += self._teams(line, stumped, *row)
+            except Stopped:  # before the find's subtrees were worked out
+                return finds, [unit]
         if height < 0:
             return finds, [unit]
         if not height:
@@ -99,16 +115,21 @@ class Roots:
             if left[LOW] <= left[HIGH]
         ]
 
+    @cached_property
+    def _known(self) -> KnownBounds | None:
+        engines = self.engines
+        return KnownBounds(engines.task, self._splits) if engines.shares_bounds else None
+
     def _line(self, column: int) -> tuple[Line, Floats, Stumped | None]:
         """A column's line, the span of all its cuts, and its routers."""
         if column in self._lines:
             return self._lines[column]
-        task, engines, span, stumped = self._task, self._engines, np.empty(STACK[1]), None
+        task, engines, span, stumped = self._task, self.engines, np.empty(STACK[1]), None
         if column == _NO_ROUTER:
             ranked = np.zeros(task.cases, np.int32)
             line = line_of(column, ranked, every_row(task.cases), 1)
         else:
-            order, ranked = (by_column[column] for by_column in engines.sorted_roots)
+            order, ranked = (by_column[column] for by_column in engines.sorted_roots[:2])
             levels = stride = int(self._splits.levels[column])
             if engines.move_seconds:
                 jump = 3 * engines.solve_seconds / (task.cases * engines.move_seconds)
@@ -132,18 +153,23 @@ class Roots:
         cut, side, *roots = map(int, found)
         listing, code = self._task.ceiling is not None, int(line.cut_codes[cut])
         position = (lines.position_of(line.column, code, side),)
+
+        def plan(side: int) -> Plan:
+            rows = lines.parts_at(line, cut)[side]
+            return None if listing else self.engines.plan(roots[side], rows)
+
         if not self._team:
-            below = (None if listing else self._engines.plan(roots[k]) for k in (LEFT, RIGHT))
+            below = plan(LEFT), plan(RIGHT)
             return [Incumbent(loss, position, self._ai_tier, AI, (line.column, code, *below))]
-        policy = None if listing else self._engines.plan(roots[side])
+        policy = plan(side)
         if stumped is None:
             return [Incumbent(loss, position, self._ai_tier, AI, policy)]
         return [find._replace(policy=policy) for find in stumped.with_ai(cut, side, loss)]
 
 
-def best_tree(task: Task, cutoff: float, stop: Stop, groups: Groups | None = None) -> Incumbent:
+def best_tree(task: Task, cutoff: float, stop: Stop) -> Incumbent:
     """The best policy of a task without a router, on this thread; none if none beats `cutoff`."""
-    board, job = NodeQueue([Incumbent(cutoff)]), Roots(task, groups)
+    board, job = NodeQueue([Incumbent(cutoff)]), Roots(task)
     board.add(constant_teams(task), job.units())
     finish(job, board, stop)
     return board.best[0]

@@ -8,15 +8,18 @@ from lcp_mip.solvers.parallel.schedule import Report, Runner
 from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
 from lcp_mip.solvers.problem import Problem, Solution
 from lcp_mip.solvers.search.alternation import alternated, routing_task
-from lcp_mip.solvers.search.costs import Costs, Shape
+from lcp_mip.solvers.search.costs import Shape
+from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.enumeration import Enumeration
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.task import Task, task_of
+from lcp_mip.solvers.search.widening import Widening
 
 _WORTH_A_SEED = 0.3  # estimated seconds of a search
+_AT_ONCE = 0.3  # estimated seconds of a deep tree's search, below which one kernel call is quickest
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
 
 
@@ -28,15 +31,23 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     )
     method, seconds = estimate(task)
     board.add(constant_teams(task))
-    if not listing and seconds > _WORTH_A_SEED and max(task.router.depth, task.policy.depth) > 1:
-        board.add(_shallower(task, runner, report, seconds))
-    if not listing and seconds > _WORTH_A_SEED and task.router.depth > 1:
-        board.add(_alternated(task, board.best[0], runner, seconds))
     job: Job
     if method == "roots":
         job = Roots(task)
     else:
         job = RootPairs(task) if method == "quadrants" else Enumeration(task, method == "routers")
+    deep = job if isinstance(job, Roots) and job.engines.kind == "recursion" else None
+    if not listing and seconds > _WORTH_A_SEED:
+        if task.router.depth > 1 or (task.policy.depth > 1 and (task.router.depth or not deep)):
+            board.add(_shallower(task, runner, report, seconds))
+        if task.router.depth > 1:
+            board.add(_alternated(task, board.best[0], runner, seconds))
+    if not listing and deep:
+        seeds, whole = NodeQueue(list(board.best)), seconds < _AT_ONCE and not task.router.depth
+        runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
+        board.add(seed for seed in seeds.best if seed.router is not None)
+        if board.best[0].loss == 0 or (whole and not seeds.open):
+            return board
     runner.run(job, board, seconds, report)
     return board
 
@@ -45,7 +56,7 @@ def estimate(task: Task) -> tuple[str, float]:
     """The method of a task's search, and its estimated seconds."""
     by_router = task.ceiling is not None or task.room.size > 0 or task.min_leaf > 1
     shapes = Shape.of(task.router), Shape.of(task.policy)
-    return Costs(*task.loss.shape).method(*shapes, task.humans, by_router)
+    return costs_of(task).method(*shapes, task.humans, by_router)
 
 
 def smaller_depths(router: int, policy: int) -> tuple[int, int]:
@@ -57,10 +68,7 @@ def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> li
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
     if estimate(smaller)[1] > _SEED_SHARE * seconds:
         return []
-    everything = [Subproblem(0.0, (), 1.0)]  # the smaller class's bound says nothing about this one
-    finds = search(
-        smaller, runner, lambda board: report(NodeQueue(board.best, waiting=everything))
-    ).best
+    finds = search(smaller, runner, _unbounded(report)).best
     return [
         find._replace(position=(-1, *find.position), policy=policy_of(find, smaller))
         for find in finds
@@ -78,6 +86,11 @@ def _alternated(task: Task, start: Incumbent, runner: Runner, seconds: float) ->
         return search(routing, runner, lambda _: None).best[0]
 
     return [alternated(task, start, optimum, runner.clock.stop)]
+
+
+def _unbounded(report: Report) -> Report:
+    """Reports the teams of a search for seeds, whose bound says nothing about the whole class."""
+    return lambda seeds: report(NodeQueue(seeds.best, waiting=[Subproblem(0.0, (), 1.0)]))
 
 
 def solution_of(

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.problem import Problem, Row
+from lcp_mip.solvers.search.kernels.units import Units, common_divisor
 
-_SAMPLE = 32  # cases
 _DIVISIBLE = 720_720  # by 1 to 16, so rewards on a coarse scale stay exactly in proportion
 
 
@@ -49,11 +49,11 @@ class Task:
     @cached_property
     def grain(self) -> float:
         """The greatest common divisor of a policy's losses: large for rewards such as 0 and 1."""
-        for cases in (self.loss[:_SAMPLE], self.loss):
-            grain = int(np.gcd.reduce(cases.astype(np.int64), None, initial=int(self.penalty)))
-            if grain == 1:
-                break
-        return float(max(grain, 1))
+        return common_divisor(self.loss, self.penalty)
+
+    @cached_property
+    def units(self) -> Units:
+        return Units.of(self.loss)
 
     @property
     def rounding(self) -> int:
@@ -85,6 +85,19 @@ class Task:
     def policy_on(self, rows: Any, depth: int) -> "Task":
         """The task of a policy of this depth on these cases."""
         return self.alone(self.policy.take(rows, depth), self.loss.take(rows, axis=0))
+
+    def merged(self) -> "Task":
+        """The same task, with the policy's losses of equal cases all on the first of them.
+
+        No rule can tell such cases apart, so what their best action loses is a lower bound.
+        """
+        if self.min_leaf > 1 or not self.cases:
+            return self
+        codes = np.ascontiguousarray(np.vstack([self.router.codes, self.policy.codes]).T)
+        rows = codes.view(np.dtype((np.void, codes[0].nbytes))).ravel()
+        _, first, group = np.unique(rows, return_index=True, return_inverse=True)
+        sums = [np.bincount(first[group], own, self.cases) for own in self.loss.T]
+        return replace(self, loss=np.column_stack(sums))
 
     def at_depths(self, router: int, policy: int) -> "Task":
         return replace(

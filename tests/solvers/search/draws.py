@@ -1,16 +1,38 @@
 """Mid-size random instances, and ways to steer the search into each of its parts."""
 
 import itertools
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.parallel import schedule, work
-from lcp_mip.solvers.search import enumeration, root_pairs, roots, search
+from lcp_mip.solvers.search import costs, enumeration, root_pairs, roots, search
 from lcp_mip.solvers.search.costs import Costs
+from lcp_mip.solvers.search.task import task_of
+from lcp_mip.solving.setup import Setup
 from tests import oracle
+from tests.solvers.catalogue import instance_of
+from tests.solvers.search import unpruned
+
+GO = np.zeros(1, np.int64)
+
+
+def task_on(data, router, policy, **options):
+    options = SolveOptions(router=router, policy=policy, max_bins="all", **options)
+    problem = Setup(instance_of(data), options).problem
+    return task_of(problem, -problem.gain)[0]
+
+
+def true_loss(task, rows, depth):
+    splits = task.policy
+    cuts = np.vstack(
+        [c <= np.arange(n - 1)[:, None] for c, n in zip(splits.codes, splits.levels, strict=True)]
+    )
+    return unpruned.tree_loss(cuts[:, rows], task.loss[rows], depth, task.penalty, task.min_leaf)
 
 
 def _feature(rng, kind, cases, levels):
@@ -46,6 +68,12 @@ def mid_size(rng, cases, columns, levels, actions=(2, 6), humans=(1, 3)):
     )
 
 
+def with_counts(data):
+    """The same cases with rewards of 0 and 1, which the engines count in small integers."""
+    rewards = {"gamma": 1.0 * (data.gamma > 0), "human": 1.0 * (data.human > 0)}
+    return replace(data, **rewards, weight=np.ones(len(data.X)))
+
+
 def leaf_limits(rng, cases):
     offered = {"min_leaf": int(rng.integers(2, cases // 4)), "leaf_penalty": rng.exponential(0.02)}
     return {name: value for name, value in offered.items() if rng.random() < 0.35}
@@ -53,18 +81,23 @@ def leaf_limits(rng, cases):
 
 def force(monkeypatch, engine=None, method=None, deep=None):
     """Use `engine` for subtrees of depth 2, `deep` for depth 3, and `method` for deep routers."""
-    best_engine, best_method = Costs.engine, Costs.method
+    best_engine, best_method, offered = Costs.engine, Costs.method, Costs._depth_two
 
     def forced_engine(self, roots, sides):
         kind, move, solve = best_engine(self, roots, sides)
-        wanted = {2: engine, 3: deep}.get(sides.depth) or kind
-        return wanted, move if wanted == kind else 1e-8 * (wanted == "tables"), solve
+        return deep if deep and sides.depth == 3 else kind, move, solve
+
+    def forced_depth_two(self, sides):
+        engines = offered(self, sides)
+        return [own for own in engines if own[0] == engine] or engines
 
     def forced_method(self, router, *others):
         kind, seconds = best_method(self, router, *others)
         return (method if method and router.depth > 1 else kind), seconds
 
     monkeypatch.setattr(Costs, "engine", forced_engine)
+    monkeypatch.setattr(Costs, "_depth_two", forced_depth_two)
+    monkeypatch.setattr(costs, "_WORTH_PASSING", 0.0)
     monkeypatch.setattr(Costs, "method", forced_method)
 
 
@@ -82,8 +115,9 @@ def hurry(monkeypatch, steps=2):
 
 
 def seed_always(monkeypatch):
-    """Every search starts from the optimum of a smaller class."""
+    """Every search starts from the optimum of a smaller class, and is cut into subproblems."""
     monkeypatch.setattr(search, "_WORTH_A_SEED", 0.0)
+    monkeypatch.setattr(search, "_AT_ONCE", 0.0)
 
 
 def stop_after(monkeypatch, count):

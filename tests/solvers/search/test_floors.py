@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from lcp_mip.core.clock import Clock
-from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -24,30 +23,22 @@ from lcp_mip.solvers.search.kernels.lines import (
 )
 from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
-from lcp_mip.solvers.search.roots import Roots, best_tree
+from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.search import search
-from lcp_mip.solvers.search.task import task_of
-from lcp_mip.solving.setup import Setup
-from tests.solvers.catalogue import SEEDS, check_team, instance_of, solve
+from tests.solvers.catalogue import SEEDS, check_team, solve
 from tests.solvers.search import unpruned
-from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, stop_after
+from tests.solvers.search.draws import (
+    GO,
+    force,
+    hurry,
+    leaf_limits,
+    mid_size,
+    stop_after,
+    task_on,
+    true_loss,
+)
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
-GO = np.zeros(1, np.int64)
-
-
-def task_on(data, router, policy, **options):
-    options = SolveOptions(router=router, policy=policy, max_bins="all", **options)
-    problem = Setup(instance_of(data), options).problem
-    return task_of(problem, -problem.gain)[0]
-
-
-def true_loss(task, rows, depth):
-    splits = task.policy
-    cuts = np.vstack(
-        [c <= np.arange(n - 1)[:, None] for c, n in zip(splits.codes, splits.levels, strict=True)]
-    )
-    return unpruned.tree_loss(cuts[:, rows], task.loss[rows], depth, task.penalty, task.min_leaf)
 
 
 @kernel
@@ -67,7 +58,7 @@ def side_loss(sides, line, side, cutoff, slack):
         ("stumps", 1, 10**6),
         ("sweeps", 2, 60),
         ("tables", 2, 12),
-        ("nested", 3, 4),
+        ("scans", 2, 60),
         ("crossings", 3, 5),
     ],
 )
@@ -75,28 +66,27 @@ def test_an_engine_keeps_its_promise_on_any_walk(monkeypatch, seed, engine, dept
     rng = np.random.default_rng([seed, levels])
     task = task_on(mid_size(rng, 300, 3, levels, (2, 4)), "tree:1", f"tree:{depth}", **limits)
     force(monkeypatch, **{"deep" if depth == 3 else "engine": engine})
-    engines = Engines(task, task.router, depth, best_tree)
-    assert engines.kind == engine
+    engines = Engines(task, task.router, depth)
+    assert engines.kind == engine or task.min_leaf > 1
     sides, span = engines.mine(GO), np.empty(STACK[1])
-    move, ask = (f.py_func if depth == 3 else f for f in (seek, side_loss))
     for column in (1, 0):
-        order, ranked = (by_column[column] for by_column in engines.sorted_roots)
+        order, ranked = (by_column[column] for by_column in engines.sorted_roots[:2])
         line = line_of(column, task.router.codes[column], order, task.router.levels[column])
         lines.prepare(line, ranked, engines.reach, task.min_leaf, span)
         low, high = int(span[LOW]), int(span[HIGH])
-        move(sides, line, 0)
+        seek(sides, line, 0)
         cut = low
         for _ in range((60 if depth == 1 else 6) * (low <= high)):
             near = int(np.clip(cut + rng.integers(-3, 4), low, high))
             cut = near if rng.random() < 0.7 else int(rng.integers(low, high + 1))
-            move(sides, line, cut)
+            seek(sides, line, cut)
             for side, rows in enumerate(np.split(order, [line.ends[cut]])):
                 loss = true_loss(task, rows, depth)
                 slack = np.ceil(loss * rng.choice([0.001, 0.03, 0.3]))
                 if rng.random() < 0.5:
-                    assert loss - slack <= ask(sides, line, side, np.inf, slack) <= loss
+                    assert loss - slack <= side_loss(sides, line, side, np.inf, slack) <= loss
                 cutoff = rng.choice([np.floor(0.97 * loss), loss, loss + 1, np.inf])
-                assert min(cutoff, loss) <= ask(sides, line, side, cutoff, 0.0) <= loss
+                assert min(cutoff, loss) <= side_loss(sides, line, side, cutoff, 0.0) <= loss
 
 
 @pytest.mark.parametrize("router", [None, "tree:1"])

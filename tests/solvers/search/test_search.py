@@ -1,5 +1,7 @@
 """Every engine and method against the unpruned search, however the work is cut up."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,13 +10,13 @@ from lcp_mip.solvers.search.kernels import pairs
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, check_result, draw, solve
 from tests.solvers.search import unpruned
-from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, seed_always
+from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, seed_always, with_counts
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 
 
-def check_every_way(monkeypatch, rng, data, router, policy, ways):
-    options = leaf_limits(rng, len(data.X))
+def check_every_way(monkeypatch, rng, data, router, policy, ways, **fixed):
+    options = leaf_limits(rng, len(data.X)) | fixed
     best = unpruned.optimum(data, router, policy, **options)
     for way in ways:
         if way.get("method") == "policies" and "min_leaf" in options:
@@ -48,7 +50,7 @@ def test_subtrees_of_depth_two(monkeypatch, seed, router, policy, cases, columns
     data = mid_size(rng, cases, columns, levels)
     monkeypatch.setattr(pairs, "_CHUNK", int(rng.choice([100, 10**6])))
     monkeypatch.setattr(Costs, "most_states", int(rng.choice([4, 16, 64])))
-    ways = [{"engine": engine} for engine in ("sweeps", "tables", "nested")]
+    ways = [{"engine": engine} for engine in ("sweeps", "tables", "scans")]
     check_every_way(monkeypatch, rng, data, router, policy, ways)
 
 
@@ -56,8 +58,37 @@ def test_subtrees_of_depth_two(monkeypatch, seed, router, policy, cases, columns
 def test_deeper_subtrees(monkeypatch, seed, router, policy):
     rng = np.random.default_rng([seed, bool(router)])
     data = mid_size(rng, 200, 3, 5, humans=(1, 2))
-    ways = [{"deep": "crossings"}, {"deep": "nested", "engine": ("tables", "sweeps")[seed % 2]}]
+    ways = [{"deep": "crossings"}, {"deep": "recursion", "engine": ("tables", "sweeps")[seed % 2]}]
     check_every_way(monkeypatch, rng, data, router, policy, ways)
+
+
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])
+@pytest.mark.parametrize(
+    ("engine", "actions", "levels"), [("bitsets", 2, 18), ("scans", 2, 50), ("scans", 4, 30)]
+)
+def test_engines_of_many_lanes(monkeypatch, seed, router, policy, engine, actions, levels, counts):
+    rng = np.random.default_rng([seed, levels, bool(router), counts])
+    data = mid_size(rng, 120, 3, levels, (actions, actions), (1, 2))
+    data = with_counts(data) if counts else data
+    check_every_way(monkeypatch, rng, data, router, policy, [{"engine": engine}], min_leaf=1)
+
+
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize("engine", ["bitsets", "scans"])
+@pytest.mark.parametrize(
+    ("router", "policy", "columns", "levels"),
+    [(None, "tree:4", 2, 12), (None, "tree:5", 4, 3), ("tree:1", "tree:3", 3, 5)],
+)
+def test_the_recursion(monkeypatch, seed, router, policy, columns, levels, engine, counts):
+    """With repeated rows, and columns that are equal, complementary and constant."""
+    rng = np.random.default_rng([seed, levels, counts])
+    data = mid_size(rng, 150, columns, levels, (2, 2 if engine == "bitsets" else 3), (1, 2))
+    high = data.X["x0"] > 1
+    data = replace(data, X=data.X.assign(high=high, low=~high, same=1.0))
+    ways = [{"deep": "recursion", "engine": engine}]
+    data = with_counts(data) if counts else data
+    check_every_way(monkeypatch, rng, data, router, policy, ways, min_leaf=1)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from lcp_mip.solvers.search.kernels.sums import Rows
 LEFT, RIGHT = 0, 1
 NO_ROOT = -1
 _SLACK = 0.02  # of what the cases of a span can lose: the error allowed in an engine's floor
+_AMBITION = 1.5  # times the allowance: proving more than a cut needs closes its neighbours too
 
 # A span is a run of cuts with what its neighbours prove about it. At a cut c in it,
 #   left loss  >= max(LEFT_FLOOR,  LEFT_DROP + reach[c]),
@@ -39,6 +40,7 @@ class Line(NamedTuple):
     reach: Floats  # by cut: the most that the cases on its left can lose
     rival: Floats
     tier: NDArray[np.intp]  # like `rival`
+    known: Floats  # (2, codes), or empty: lower bounds by side and cut code. Solving raises them
     grain: float  # every subtree's loss is a multiple of it
     stride: int  # how many cuts to jump at most, where moving costs more than solving
 
@@ -86,6 +88,23 @@ def side_loss(sides: Sides, line: Line, side: int, cutoff: float, slack: float) 
     return sides.side_loss(line, side, cutoff, slack)
 
 
+@method
+def narrow_to(sides: Any, rows: Rows, cuts: Rows) -> None:
+    """Tell an engine of depth 2 that lines will hold these cases, on which these cuts differ."""
+    sides.narrow_to(rows, cuts)
+
+
+@kernel
+def start_on(sides: Any, rows: Rows, cuts: Rows) -> None:
+    narrow_to(sides, rows, cuts)
+
+
+@inlined
+def parts_at(line: Line, cut: int) -> tuple[Rows, Rows]:
+    """The cases on each side of a cut."""
+    return line.order[: line.ends[cut]], line.order[line.ends[cut] :]
+
+
 @inlined
 def position_of(column: int, code: int, side: int) -> int:
     """Orders the teams of all lines. Side 2 is a router without the AI, column -1 no router."""
@@ -124,7 +143,11 @@ def open_span(line: Line, last: int, min_leaf: int, span: Floats) -> None:
 @inlined
 def _floors(line: Line, span: Floats, cut: int) -> tuple[float, float]:
     left = max(span[LEFT_FLOOR], span[LEFT_DROP] + line.reach[cut])
-    return left, max(span[RIGHT_FLOOR], span[RIGHT_DROP] - line.reach[cut])
+    right = max(span[RIGHT_FLOOR], span[RIGHT_DROP] - line.reach[cut])
+    if len(line.known):
+        code = line.cut_codes[cut]
+        return max(left, line.known[LEFT, code]), max(right, line.known[RIGHT, code])
+    return left, right
 
 
 @inlined
@@ -174,7 +197,8 @@ def _solve_cut(
         cutoff = allowance if team else allowance - other
         if own >= cutoff and (team or exact):
             continue
-        better = side_loss(sides, line, side, cutoff if exact else np.inf, 0.0 if exact else slack)
+        asked = cutoff if exact else np.ceil(_AMBITION * allowance)
+        better = side_loss(sides, line, side, asked, 0.0 if exact else slack)
         if sides.stop[0]:
             break
         own = max(own, np.ceil(better / line.grain) * line.grain)
@@ -212,6 +236,9 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
             seek_cut(sides, line, cut)
             left, right = _solve_cut(sides, line, bar, span, cut, slack)
             budget -= 1
+            if len(line.known) and not sides.stop[0]:
+                code = line.cut_codes[cut]
+                line.known[LEFT, code], line.known[RIGHT, code] = left, right
         if sides.stop[0]:
             break
         lower = stack[height]

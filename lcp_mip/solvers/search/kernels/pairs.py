@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, kernel, routine
+from lcp_mip.solvers.compiling import inlined, routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.groups import Groups
 from lcp_mip.solvers.search.kernels.sums import Rows
@@ -85,7 +85,7 @@ def channel_values(task: Task) -> Floats:
     return values
 
 
-@kernel
+@routine
 def add_rows(pairs: Pairs, table: Floats, rows: Rows, sign: float) -> None:
     """Add these cases to a table, or take them out: O(rows × groups² + cuts²)."""
     down, across = pairs.down, pairs.across

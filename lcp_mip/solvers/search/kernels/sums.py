@@ -1,11 +1,13 @@
 """Kernels that need one pass over the cases per column."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel
+from lcp_mip.solvers.compiling import kernel, routine
 
 Rows = NDArray[np.uint32]
 Codes = NDArray[np.int32]
@@ -14,6 +16,44 @@ _FEW_LEVELS = 3  # a pass per code then beats counters that wait for one another
 
 def every_row(cases: int) -> Rows:
     return np.arange(cases, dtype=np.uint32)
+
+
+class Sorted(NamedTuple):
+    """Some cases in the order of each column."""
+
+    order: Rows  # (columns, cases), of which the first `size[0]` are in use
+    ranked: Codes  # the codes in that order
+    size: NDArray[np.int64]
+    marks: NDArray[np.uint8]  # by case, all 0 between calls of `keep_rows`
+
+    @classmethod
+    def of(cls, splits: Splits) -> "Sorted":
+        cases = splits.codes.shape[1]
+        return cls(*sorted_columns(splits), np.array([cases]), np.zeros(cases, np.uint8))
+
+    def blank(self) -> "Sorted":
+        """Room for a subset of these cases, and one more: `keep_rows` writes past the last."""
+        shape = len(self.order), self.order.shape[1] + 1
+        order, ranked = np.empty(shape, np.uint32), np.empty(shape, np.int32)
+        return Sorted(order, ranked, self.size.copy(), self.marks.copy())
+
+
+@routine
+def keep_rows(source: Sorted, rows: Rows, kept: Sorted) -> None:
+    """Sort some of the source's cases into `kept` by filtering: O(source's cases × columns)."""
+    marks = kept.marks
+    for row in rows:
+        marks[row] = 1
+    for column in range(len(source.order)):
+        order, ranked = source.order[column], source.ranked[column]
+        kept_order, kept_ranked, count = kept.order[column], kept.ranked[column], np.uint64(0)
+        for k in range(np.uint64(source.size[0])):
+            row = order[k]
+            kept_order[count], kept_ranked[count] = row, ranked[k]
+            count += marks[row]
+    for row in rows:
+        marks[row] = 0
+    kept.size[0] = len(rows)
 
 
 def sorted_columns(splits: Splits) -> tuple[Rows, NDArray[np.int32]]:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import (
     HIGH,
@@ -17,10 +16,11 @@ from lcp_mip.solvers.search.kernels.lines import (
     cut_at,
     mark_cuts,
     open_span,
+    parts_at,
     search_line,
 )
 from lcp_mip.solvers.search.kernels.stumps import Stumps, fill_bins
-from lcp_mip.solvers.search.kernels.sums import Rows
+from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, keep_rows
 from lcp_mip.solvers.search.kernels.vectors import load, lowest
 
 _JUMPS = 12  # along a line; longer ones make the histograms travel back and forth
@@ -28,8 +28,8 @@ _JUMPS = 12  # along a line; longer ones make the histograms travel back and for
 
 class Sweeps(NamedTuple):
     codes: NDArray[np.int32]  # (columns, cases)
-    order: Rows  # every case, sorted on each column
-    ranked: NDArray[np.int32]
+    every: Sorted
+    side: Sorted  # shares its arrays with the bins of `stumps`
     reach: Floats  # by case
     stumps: Stumps
     inner: Line  # room for the lines within a side
@@ -41,13 +41,19 @@ class Sweeps(NamedTuple):
     min_leaf: int
     stop: Stop
 
+    def narrow_to(self, rows: Rows, cuts: Rows) -> None:
+        pass
+
     def seek_cut(self, line: Line, cut: int) -> None:
         self.cursor[0], self.cursor[1] = cut, -1
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
         if self.cursor[1] != side:
-            _keep_side(self, line, side)
-        stumps, room, stack, columns = self.stumps, self.inner, self.stack, len(self.order)
+            rows = parts_at(line, self.cursor[0])[side]
+            keep_rows(self.every, rows, self.side)
+            fill_bins(self.stumps.bins, rows)
+            self.cursor[1] = side
+        stumps, room, stack, columns = self.stumps, self.inner, self.stack, len(self.codes)
         bins, size = stumps.bins, stumps.bins.size[0]
         leaf = lowest(load(bins.whole, bins.first[columns] * len(bins.width), bins.width))
         bar = Bar(self.bar.loss, self.bar.position, self.bar.found, slack, self.bar.fixed)
@@ -56,7 +62,7 @@ class Sweeps(NamedTuple):
         likely, likely_code, _ = cut_at(self.root[side])
         for turn in range(columns):
             column = (max(likely, 0) + turn) % columns
-            cuts = room.cut_codes, room.ends, room.reach, room.rival, room.tier
+            cuts = room.cut_codes, room.ends, room.reach, room.rival, room.tier, room.known
             inner = Line(
                 column, self.codes[column], bins.order[column], *cuts, line.grain, size // _JUMPS
             )
@@ -74,19 +80,3 @@ class Sweeps(NamedTuple):
         if bar.position[0] != NO_ROOT or leaf < cutoff:
             self.root[side] = bar.position[0]
         return bar.loss[0]
-
-
-@routine
-def _keep_side(sweeps: Sweeps, line: Line, side: int) -> None:
-    """Give the inner engine the side's cases, sorted by filtering the sorted whole."""
-    bins, cut, cases = sweeps.stumps.bins, sweeps.cursor[0], len(line.order)
-    rows = line.order[line.ends[cut] :] if side else line.order[: line.ends[cut]]
-    code = line.cut_codes[cut]
-    for column in range(len(sweeps.order)):
-        kept = np.uint64(0)
-        for k in range(cases):
-            row = sweeps.order[column, k]
-            bins.order[column, kept], bins.ranked[column, kept] = row, sweeps.ranked[column, k]
-            kept += np.uint64((line.codes[row] > code) == side)
-    fill_bins(bins, rows)
-    sweeps.cursor[1] = side

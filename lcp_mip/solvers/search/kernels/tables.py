@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import Line
 from lcp_mip.solvers.search.kernels.pairs import Pairs, add_rows, best_root, set_table
+from lcp_mip.solvers.search.kernels.sums import Rows
 
 
 class Tables(NamedTuple):
@@ -27,7 +27,13 @@ class Tables(NamedTuple):
     min_leaf: int
     stop: Stop
 
-    @routine
+    def narrow_to(self, rows: Rows, cuts: Rows) -> None:
+        set_table(self.whole, self.whole, 0.0)
+        add_rows(self.pairs, self.whole, rows, 1.0)
+        self.base[1] = 0.0
+        for row in rows:
+            self.base[1] += self.first_loss[row]
+
     def seek_cut(self, line: Line, cut: int) -> None:
         moved, target, size = self.cursor[0], line.ends[cut], len(line.order)
         if cut == 0 or min(target, size - target) < abs(target - moved):
@@ -41,7 +47,6 @@ class Tables(NamedTuple):
             self.base[0] += sign * self.first_loss[row]
         self.cursor[0], self.known[0], self.known[1] = target, -1.0, -1.0
 
-    @routine
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
         if self.known[side] >= 0:
             return self.known[side]

@@ -1,0 +1,331 @@
+"""An engine for subtrees of depth 2: each scan of the sorted cases tries 31 roots at once.
+
+Every root has a lane of a vector. For two actions, the best stump on a column lies where the
+running sum of their losses' difference is lowest or highest. So one pass over each column, adding a
+case in the lanes of the roots that hold for it, gives both children of every root. More actions are
+taken pair by pair. The bounds of `lines.py` choose the roots of the next scan.
+
+A scan costs O(cases × columns × pairs of actions). There is no `min_leaf`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.solvers.compiling import inlined, routine
+from lcp_mip.solvers.parallel.work import Stop
+from lcp_mip.solvers.search.kernels.lines import NO_ROOT, Line, parts_at, position_of
+from lcp_mip.solvers.search.kernels.sums import Codes, Rows, Sorted, keep_rows
+from lcp_mip.solvers.search.kernels.units import Units
+from lcp_mip.solvers.search.kernels.vectors import (
+    add_where,
+    aligned,
+    lanes,
+    load,
+    maximum,
+    minimum,
+    signed,
+    splat_like,
+    store,
+    unsigned,
+)
+
+ROOTS = 31  # per scan; the last lane holds every case
+_WIDTH = ROOTS + 1
+_LANES = lanes(_WIDTH)
+_ONE = unsigned(1)
+_BELOW, _ABOVE = 1, 2  # bits for the signs in a run of equal codes
+
+# A span lies between two cuts of a column, and holds lower bounds on both sides of each.
+_COLUMN, _LOW, _HIGH, _LOW_LEFT, _LOW_RIGHT, _HIGH_LEFT, _HIGH_RIGHT = range(7)
+
+
+class Steps(NamedTuple):
+    """For each pair of actions and each column, the side's cases on which the two differ, in order.
+
+    A *turn* is a cut that has cases of both signs next to it. No other cut can be the best.
+    """
+
+    differences: NDArray[Any]  # (pairs, cases): the first action's loss less the second's
+    actions: NDArray[np.int64]  # (pairs, 2)
+    rows: Rows  # (pairs, columns, cases + 1); the list ends with the last turn
+    turns: NDArray[np.uint8]  # like `rows`: 1 if a turn follows the case
+    sums: NDArray[Any]  # like `rows`, by turn: the sum of the differences before it
+    length: NDArray[np.int64]  # (pairs, columns)
+
+
+class Scans(NamedTuple):
+    units: Units
+    every: Sorted
+    parent: Sorted
+    side: Sorted
+    steps: Steps
+    ends: Rows  # (columns, cases + 1), by cut: how many of the side's cases lie on its left
+    reach: NDArray[Any]  # like `ends`: the most that those cases can lose
+    spans: Floats  # a queue
+    roots: NDArray[np.int64]  # by lane: its span and its cut
+    masks: Rows  # by case: the lanes whose root holds for it
+    running: NDArray[Any]  # room for a vector per turn, or per action
+    leaves: NDArray[Any]  # (actions, lanes): the losses on the roots' left
+    children: NDArray[Any]  # (2, lanes): the best stump on either side of the roots
+    exact: bool  # whether to ignore cutoffs, which makes the root depend on the cases alone
+    known: Floats  # by side, its loss, or -1
+    cursor: NDArray[np.int64]  # the cut
+    root: NDArray[np.int64]
+    penalty: float
+    min_leaf: int
+    stop: Stop
+
+    @classmethod
+    def of(cls, units: Units, every: Sorted, exact: bool, penalty: float, stop: Stop) -> "Scans":
+        (columns, cases), loss = every.order.shape, units.loss
+        first, second = np.triu_indices(loss.shape[1], 1)
+        shape = len(first), columns, cases + 1
+        steps = Steps(
+            differences=np.ascontiguousarray(loss.T[first] - loss.T[second]),
+            actions=np.column_stack([first, second]),
+            rows=np.empty(shape, np.uint32),
+            turns=np.empty(shape, np.uint8),
+            sums=np.empty(shape, loss.dtype),
+            length=np.empty(shape[:2], np.int64),
+        )
+        return cls(
+            units,
+            every,
+            parent=every if exact else every.blank(),
+            side=every.blank(),
+            steps=steps,
+            ends=np.zeros(shape[1:], np.uint32),
+            reach=np.zeros(shape[1:], loss.dtype),
+            spans=np.empty((int(every.ranked.max(axis=1, initial=0).sum()) + columns + 1, 7)),
+            roots=np.empty((_WIDTH, 2), np.int64),
+            masks=np.empty(cases, np.uint32),
+            running=aligned((cases + 1, _WIDTH), loss.dtype),
+            leaves=np.empty((loss.shape[1], _WIDTH), loss.dtype),
+            children=np.empty((2, _WIDTH), loss.dtype),
+            exact=exact,
+            known=np.zeros(2),
+            cursor=np.zeros(1, np.int64),
+            root=np.full(2, NO_ROOT),
+            penalty=penalty,
+            min_leaf=1,
+            stop=stop,
+        )
+
+    def narrow_to(self, rows: Rows, cuts: Rows) -> None:
+        keep_rows(self.every, rows, self.parent)
+
+    def seek_cut(self, line: Line, cut: int) -> None:
+        self.cursor[0], self.known[0], self.known[1] = cut, -1.0, -1.0
+
+    def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
+        if self.known[side] < 0:
+            rows, base = parts_at(line, self.cursor[0])[side], 0.0
+            for row in rows:
+                base += self.units.base[row]
+            keep_rows(self.parent, rows, self.side)
+            loss = _best_loss(self, rows, side, np.inf if self.exact else cutoff - base)
+            if not self.exact:
+                return base + loss
+            self.known[side] = base + loss
+        return self.known[side]
+
+
+@routine
+def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
+    """The loss of the best tree on the side if it is below the cutoff, or else the cutoff."""
+    spans, roots, penalty = scans.spans, scans.roots, scans.penalty
+    first, last = 0, len(scans.ends)
+    for column in range(last):
+        _list_steps(scans.steps, scans.side, column)
+        span = spans[column]
+        span[_COLUMN], span[_LOW], span[_HIGH] = column, 0, _mark_cuts(scans, column)
+        span[_LOW_LEFT] = span[_LOW_RIGHT] = span[_HIGH_LEFT] = span[_HIGH_RIGHT] = 0.0
+    best, unsplit = cutoff, -1.0
+    while first < last and not scans.stop[0]:
+        count = 0
+        while first < last and count < ROOTS:
+            share = max((ROOTS - count) // (last - first), 1 if unsplit >= 0 else 3)
+            count = _deal_roots(scans, first, best - penalty, count, min(share, ROOTS - count))
+            first += 1
+        if not count and unsplit >= 0:
+            break
+        _mask_cases(scans, rows, count)
+        _solve_children(scans, rows)
+        if unsplit < 0:
+            unsplit = _child_loss(scans, ROOTS, 0)
+            if unsplit < best:
+                best, scans.root[side] = unsplit, NO_ROOT
+        for lane in range(count):
+            span, cut = spans[roots[lane, 0]], roots[lane, 1]
+            column = int(span[_COLUMN])
+            left, right = _child_loss(scans, lane, 0), _child_loss(scans, lane, 1)
+            if left + right + penalty < best:
+                code = scans.side.ranked[column, scans.ends[column, cut] - 1]
+                best, scans.root[side] = left + right + penalty, position_of(column, code, 0)
+            # The part below the cut joins the queue, and the span becomes the part above it.
+            if span[_LOW] == 0:
+                span[_LOW_RIGHT] = unsplit
+            below = spans[last]
+            below[_COLUMN], below[_LOW], below[_HIGH] = column, span[_LOW], cut
+            below[_LOW_LEFT], below[_LOW_RIGHT] = span[_LOW_LEFT], span[_LOW_RIGHT]
+            below[_HIGH_LEFT], below[_HIGH_RIGHT] = left, right
+            last += _may_win(below, best - penalty)
+            span[_LOW], span[_LOW_LEFT], span[_LOW_RIGHT] = cut, left, right
+            if lane + 1 == count or roots[lane + 1, 0] != roots[lane, 0]:
+                if scans.ends[column, int(span[_HIGH])] == len(rows):
+                    span[_HIGH_LEFT] = unsplit
+                for field in range(7):
+                    spans[last, field] = span[field]
+                last += _may_win(span, best - penalty)
+        if best <= penalty:
+            break
+    return best
+
+
+@inlined
+def _may_win(span: Floats, allowance: float) -> bool:
+    return (span[_HIGH] - span[_LOW] > 1) & (span[_LOW_LEFT] + span[_HIGH_RIGHT] < allowance)
+
+
+@inlined
+def _child_loss(scans: Scans, lane: int, side: int) -> float:
+    leaves, leaf = scans.leaves, np.inf
+    for action in range(len(leaves)):
+        own = leaves[action, ROOTS] - leaves[action, lane] if side else leaves[action, lane]
+        leaf = min(leaf, 1.0 * own)
+    size = scans.units.size
+    return min(leaf * size, scans.children[side, lane] * size + scans.penalty)
+
+
+@inlined
+def _mark_cuts(scans: Scans, column: int) -> int:
+    """Fill in a column's `ends` and `reach`, and return its last cut, which holds everywhere."""
+    order, ranked = scans.side.order[column], scans.side.ranked[column]
+    ends, reach, own = scans.ends[column], scans.reach[column], scans.units.reach
+    last, total, code = unsigned(0), reach[0], np.int32(-1)
+    for k in range(unsigned(scans.side.size[0])):
+        total += own[order[k]]
+        last += unsigned(ranked[k] != code)
+        ends[last], reach[last], code = k + _ONE, total, ranked[k]
+    return signed(last)
+
+
+@inlined
+def _list_steps(steps: Steps, side: Sorted, column: int) -> None:
+    """Fill in a column's steps, without branches: the signs of noise cannot be predicted."""
+    order: Rows = side.order[column]
+    ranked: Codes = side.ranked[column]
+    size = unsigned(side.size[0])
+    for pair in range(len(steps.actions)):
+        rows, turns = steps.rows[pair, column], steps.turns[pair, column]
+        sums, differences = steps.sums[pair, column], steps.differences[pair]
+        count = unsigned(0)
+        for k in range(size):
+            rows[count] = k
+            count += unsigned(differences[order[k]] != 0)
+        # Whether a cut is a turn is settled, again and again, by the run of equal codes after it.
+        start = length = found = unsigned(0)
+        before = signs = 0
+        total = at_start = 0
+        code = np.int32(-1)
+        for k in range(count):
+            row, own = order[rows[k]], ranked[rows[k]]
+            new = own != code
+            found += unsigned(new & (length == start) & (start > 0))
+            before = signs if new else before
+            start = k if new else start
+            at_start = total if new else at_start
+            signs = (0 if new else signs) | (_ABOVE if differences[row] > 0 else _BELOW)
+            turn = ((before | signs) == _ABOVE | _BELOW) & (start > 0)
+            length = start if turn else length
+            rows[k], turns[k + _ONE], code = row, 0, own
+            turns[start], sums[found] = turn, at_start
+            total += differences[row]
+        steps.length[pair, column] = length
+
+
+@inlined
+def _deal_roots(scans: Scans, at: int, allowance: float, count: int, share: int) -> int:
+    """Spread up to `share` further lanes over the cuts of a span that could stay in allowance."""
+    span, size = scans.spans[at], scans.units.size
+    reach, low, high = scans.reach[int(span[_COLUMN])], int(span[_LOW]), int(span[_HIGH])
+    if not _may_win(span, allowance):
+        return count
+    if span[_HIGH_LEFT] + span[_LOW_RIGHT] - (reach[high] - reach[low]) * size >= allowance:
+        return count
+    # Cuts near either end lose at least what the end does, less the reach of the cases between.
+    start = reach[low] * size + span[_LOW_LEFT] + span[_LOW_RIGHT] - allowance
+    stop = reach[high] * size - span[_HIGH_LEFT] - span[_HIGH_RIGHT] + allowance
+    first = _first_above(reach, size, low + 1, high, start)
+    cuts = _first_above(reach, size, first, high, stop - 0.5) - first
+    share = min(share, cuts)
+    for k in range(share):
+        scans.roots[count + k, 0] = at
+        scans.roots[count + k, 1] = first + (k + 1) * (cuts + 1) // (share + 1) - 1
+    return count + share
+
+
+@inlined
+def _first_above(reach: NDArray[Any], size: float, low: int, high: int, limit: float) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        above = reach[unsigned(middle)] * size > limit
+        low, high = low if above else middle + 1, middle if above else high
+    return low
+
+
+@inlined
+def _mask_cases(scans: Scans, rows: Rows, count: int) -> None:
+    """Rising cuts of one column share a pass over its cases."""
+    masks, roots, held = scans.masks, scans.roots, 0
+    for row in rows:
+        masks[row] = 1 << ROOTS
+    for lane in range(count - 1, -1, -1):
+        column, start = int(scans.spans[roots[lane, 0], _COLUMN]), 0
+        held |= 1 << lane
+        if lane and scans.spans[roots[lane - 1, 0], _COLUMN] == column:
+            start = roots[lane - 1, 1] if roots[lane - 1, 1] < roots[lane, 1] else 0
+        order, ends = scans.side.order[column], scans.ends[column]
+        for k in range(ends[start], ends[roots[lane, 1]]):
+            masks[order[k]] |= held
+        held = held if start else 0
+
+
+@routine
+def _solve_children(scans: Scans, rows: Rows) -> None:
+    """Fill in `leaves` and `children` for the roots in `masks`."""
+    steps, masks, running, leaves = scans.steps, scans.masks, scans.running, scans.leaves
+    loss, zero = scans.units.loss, splat_like(0, leaves, _LANES)
+    for action in range(len(leaves)):
+        total = zero
+        for row in rows:
+            total = add_where(total, masks[row], loss[row, unsigned(action)])
+        store(leaves, action * _WIDTH, total)
+    left = load(leaves, 0, _LANES)
+    right = splat_like(leaves[0, ROOTS], leaves, _LANES) - left
+    for pair in range(len(steps.actions)):
+        differences = steps.differences[pair]
+        left_low = left_high = right_low = right_high = zero
+        for column in range(len(scans.ends)):
+            listed, turns = steps.rows[pair, column], steps.turns[pair, column]
+            sums, total, found = steps.sums[pair, column], zero, unsigned(0)
+            for k in range(unsigned(steps.length[pair, column])):
+                total = add_where(total, masks[listed[k]], differences[listed[k]])
+                store(running, found * unsigned(_WIDTH), total)
+                found += turns[k + _ONE]
+            for turn in range(found):
+                total = load(running, turn * unsigned(_WIDTH), _LANES)
+                rest = splat_like(sums[turn], sums, _LANES) - total
+                left_low, left_high = minimum(left_low, total), maximum(left_high, total)
+                right_low, right_high = minimum(right_low, rest), maximum(right_high, rest)
+        one, other = steps.actions[pair, 0], steps.actions[pair, 1]
+        ones, others = load(leaves, one * _WIDTH, _LANES), load(leaves, other * _WIDTH, _LANES)
+        left = minimum(left, minimum(others + left_low, ones - left_high))
+        ones = splat_like(leaves[one, ROOTS], leaves, _LANES) - ones
+        others = splat_like(leaves[other, ROOTS], leaves, _LANES) - others
+        right = minimum(right, minimum(others + right_low, ones - right_high))
+    store(scans.children, 0, left)
+    store(scans.children, _WIDTH, right)

@@ -1,0 +1,89 @@
+"""The memo, the similarity bound, merged cases and narrow searches, against the unpruned search."""
+
+import numpy as np
+import pytest
+
+from lcp_mip.solvers.compiling import kernel
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
+from lcp_mip.solvers.search.kernels import memo
+from lcp_mip.solvers.search.kernels.recursion import best_plan_compiled
+from lcp_mip.solvers.search.kernels.sums import every_row
+from lcp_mip.solvers.search.plans import completed, splits_in, tree_of
+from lcp_mip.solvers.search.roots import Roots
+from tests.solvers.catalogue import SEEDS
+from tests.solvers.search.draws import GO, force, mid_size, task_on, true_loss, with_counts
+
+pytestmark = pytest.mark.parametrize("seed", SEEDS)
+recall, remember = kernel(memo.recall), kernel(memo.remember)
+
+
+def deep_task(monkeypatch, rng, bottom, router=None, depth=4, **limits):
+    data = mid_size(rng, 120, 3, 5, (2, 2), (1, 1))
+    force(monkeypatch, bottom, deep="recursion")
+    return task_on(
+        with_counts(data) if rng.random() < 0.5 else data, router, f"tree:{depth}", **limits
+    )
+
+
+@pytest.mark.parametrize("limits", [{}, {"leaf_penalty": 0.005}, {"min_leaf": 6}])
+@pytest.mark.parametrize("bottom", ["bitsets", "scans"])
+def test_a_node_is_exact_below_any_cutoff_whatever_the_memo_holds(
+    monkeypatch, seed, bottom, limits
+):
+    rng = np.random.default_rng([seed, len(bottom), len(str(limits))])
+    task = deep_task(monkeypatch, rng, bottom, **limits)
+    engines = Roots(task).engines
+    engine = engines.mine(GO)._replace(depth=4)
+    for code in rng.integers(0, 5, 4):
+        rows = np.flatnonzero(task.policy.codes[0] != code).astype(np.uint32)
+        loss = true_loss(task, rows, 4)
+        for cutoff in rng.permutation([np.floor(0.8 * loss), loss, loss + 1, np.inf]):
+            assert min(cutoff, loss) <= best_plan_compiled(engine, rows, -1.0, cutoff) <= loss
+
+
+@pytest.mark.parametrize(("router", "depth"), [(None, 3), (None, 4), ("tree:1", 3)])
+def test_bounds_passed_between_columns_are_true(monkeypatch, seed, router, depth):
+    task = deep_task(monkeypatch, np.random.default_rng([seed, depth]), "scans", router, depth)
+    job, queue = Roots(task), NodeQueue([Incumbent(np.inf)])
+    queue.add((), job.units())
+    finish(job, queue, GO)
+    for column, codes in enumerate(task.policy.codes):
+        for code, bounds in enumerate(job._known.along(column).T):
+            sides = codes <= code, codes > code
+            assert all(bounds <= [true_loss(task, rows, depth - (not router)) for rows in sides])
+    assert job._known.along(0).any()
+
+
+def test_merging_equal_cases_keeps_every_loss_and_raises_the_least(monkeypatch, seed):
+    task = deep_task(monkeypatch, np.random.default_rng(seed), "bitsets", "tree:1")
+    merged = task.merged()
+    for codes in task.router.codes:
+        assert true_loss(merged, codes == 0, 3) == true_loss(task, codes == 0, 3)
+    assert task.units.base.sum() < merged.units.base.sum() <= true_loss(task, every_row(120), 4)
+
+
+@pytest.mark.parametrize("width", [1, 2, 4, 0])
+def test_a_narrow_search_returns_a_tree_with_its_true_loss(monkeypatch, seed, width):
+    task = deep_task(monkeypatch, np.random.default_rng(seed), "bitsets", leaf_penalty=seed / 200)
+    loss, plan = Roots(task).engines.narrow_search(width, np.inf, GO)
+    plan, rows = completed(plan, task, every_row(task.cases), 4), every_row(task.cases)
+    actions = task.policy.labels(tree_of(plan))
+    assert loss == task.loss[rows, actions].sum() + task.penalty * splits_in(plan)
+    assert width or loss == true_loss(task, rows, 4)
+
+
+def test_the_memo_grows_and_then_forgets_but_never_confuses(monkeypatch, seed):
+    monkeypatch.setattr(memo, "MOST_BUCKETS", 2**11)
+    table = memo.Memo.empty(np.inf)
+    keys = np.random.default_rng(seed).integers(-(2**63), 2**63 - 1, (6000, 2)).tolist()
+
+    def found(count):
+        answers = [recall(table, *key, 3) for key in keys[:count]]
+        assert all(own in ((k, k), (0, memo.UNSOLVED)) for k, own in enumerate(answers))
+        return np.mean([root != memo.UNSOLVED for _, root in answers])
+
+    for k, key in enumerate(keys):
+        remember(table, *key, 3, float(k), k)
+        assert k != 900 or found(k) > 0.93
+    assert 0.4 < found(len(keys)) < 0.7
+    assert recall(table, *keys[-1], 4) == recall(table, keys[-1][0], 0, 3) == (0, memo.UNSOLVED)
