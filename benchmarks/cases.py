@@ -1,12 +1,10 @@
 """Instances to time, by name.
 
-`MAKE/KIND-ROWSxFEATURESxACTIONS` is simulated: KIND is `real` or `levelsN`, and MAKE is `skewed`
-or `noise`. Without a make, the name is one of the reference generator's, if its folder is given.
-`rhc`, `hillstrom` and `adult` are scored from the real tables, if their folder is given.
+`MAKE/KIND-ROWSxFEATURESxACTIONS` is simulated: KIND is `real` or `levelsN`, and MAKE is `signal`,
+`skewed` or `noise`. `adult` ships with the package. `rhc` and `hillstrom` are scored from the
+public tables that docs/speed.md names.
 """
 
-import runpy
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -30,37 +28,29 @@ class Absent(Exception):
     """What a measurement needs is not on this machine."""
 
 
-@dataclass(frozen=True)
-class Sources:
-    reference: Path | None = None
-    baseline: Path | None = None
-    data: Path | None = None
-
-
 @cache
-def instance(name, sources):
+def instance(name, data=None):
+    """`data` is the folder of the public tables."""
     make, _, shape = name.rpartition("/")
     if make:
         return simulated(make, shape)
-    if name in (*_LOGS, "adult"):
-        return _real(name, present(sources.data and sources.data / f"{name}.csv.gz", "--data"))
-    maker = runpy.run_path(str(present(sources.reference, "--reference")))
-    return lcp_mip.Instance.from_table(maker["as_table"](*maker["make_case"](name)))
-
-
-def present(path, option):
-    if path is None or not path.exists():
-        raise Absent(f"needs {option}")
-    return path
+    if name == "adult":
+        return _adult()
+    paths = sorted(Path(data).glob(f"{name}.csv*")) if data else []
+    if not paths:
+        raise Absent("needs --data")
+    return lcp_mip.cross_fit(lcp_mip.read_table(paths[0]), **_LOGS[name])
 
 
 def simulated(make, shape, seed=1):
-    """`skewed`: log-normal, correlated features and a weak signal. `noise`: no signal at all."""
+    """`signal` is strong and smooth, `skewed` weak on log-normal, correlated features."""
     kind, sizes = shape.split("-")
     cases, features, actions = map(int, sizes.split("x"))
     rng = np.random.default_rng(seed)
     latent = rng.normal(size=(cases, features))
     effect = np.zeros((cases, actions))
+    if make == "signal":
+        effect = np.cos(latent @ rng.normal(0, 1.5 / features**0.5, (features, actions)) + 1)
     if make == "skewed":
         latent = 0.7 * latent + 0.7 * rng.normal(size=(cases, 1))
         pairs = rng.integers(0, features, (actions, 2))
@@ -78,11 +68,9 @@ def simulated(make, shape, seed=1):
     return lcp_mip.Instance(X, gamma, human, cases=group)
 
 
-def _real(name, path):
-    table = lcp_mip.read_table(path)
-    if name in _LOGS:
-        return lcp_mip.cross_fit(table, **_LOGS[name])
-    # Adult is a classification table: a right label earns 1, and simulated staff are 80% right.
+def _adult():
+    """A classification table: a right label earns 1, and simulated staff are 80% right."""
+    table = lcp_mip.read_table(Path(lcp_mip.__file__).parent / "paper" / "data" / "adult.csv.gz")
     right = pd.get_dummies(table.pop("income")).astype(float)
     staff = np.random.default_rng(1).random(len(table)) < 0.8
     return lcp_mip.Instance(table, right, staff.astype(float))
