@@ -62,7 +62,7 @@ def counted_turns(at=None, action=None):
         def start(self, batch):
             if len(turns) == at:
                 action()
-            turns.append(batch.units[0])
+            turns.append(batch.subproblems[0])
             self.ended.append(batch.run(self.job, self.stop))
 
         def collect(self, timeout):

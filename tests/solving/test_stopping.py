@@ -106,7 +106,7 @@ def test_a_stopped_run_does_not_wait_for_a_deaf_unit_and_keeps_its_floor():
             return [], []
 
     Runner(clock).run(Deaf(), board, 1.0, lambda _: None)
-    assert (Deaf.ended, board.floor()) == (False, 2.0)
+    assert (Deaf.ended, board.lower_bound()) == (False, 2.0)
     answered.set()
 
 

@@ -233,7 +233,7 @@ class _JobWorkers:
         del self._job, self._codes
 
     def _lost(self, sent: _Sent) -> Worked:
-        units = sent.batch.units
+        units = sent.batch.subproblems
         self._losses[units[0]] += 1
         if self._losses[units[0]] > _MOST_LOSSES:
             self._cluster.give_up("The Dask workers keep dying, perhaps for lack of memory")

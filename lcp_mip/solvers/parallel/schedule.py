@@ -1,4 +1,4 @@
-"""Running a job's units on threads or a cluster, with progress and checkpoints."""
+"""Running a job's subproblems on threads or a cluster, with progress and checkpoints."""
 
 import atexit
 import threading
@@ -23,33 +23,33 @@ Report = Callable[[NodeQueue], Any]
 
 
 class Worked(NamedTuple):
-    """What became of a batch's `units`, in so many `turns` of the job."""
+    """What became of a batch's `subproblems`, in so many `turns` of the job."""
 
-    units: list[Subproblem]
-    finds: list[Incumbent]
+    subproblems: list[Subproblem]
+    teams: list[Incumbent]
     left: list[Subproblem]
     turns: int
 
 
 class Batch(NamedTuple):
-    """What a worker is handed: some units, the teams to beat, and about how long to work."""
+    """What a worker is handed: some subproblems, the teams to beat, and about how long to work."""
 
-    units: list[Subproblem]
+    subproblems: list[Subproblem]
     best: list[Incumbent]
     listing: bool
     seconds: float
 
     def run(self, job: Job, stop: Stop) -> Worked:
-        board, turns = NodeQueue(list(self.best), self.listing), 0
-        board.add((), self.units)
+        queue, turns = NodeQueue(list(self.best), self.listing), 0
+        queue.add((), self.subproblems)
         last_start = time.perf_counter() + self.seconds / 2
-        while not stop[0] and (unit := board.take()):
-            board.finished(unit, job.run(unit, board.best, self.seconds, stop))
+        while not stop[0] and (subproblem := queue.take()):
+            queue.finished(subproblem, job.run(subproblem, queue.best, self.seconds, stop))
             turns += 1
             if time.perf_counter() > last_start:
                 break
-        better = [new for new, old in zip(board.best, self.best, strict=True) if new is not old]
-        return Worked(self.units, [*better, *board.listed.values()], board.waiting, turns)
+        better = [new for new, old in zip(queue.best, self.best, strict=True) if new is not old]
+        return Worked(self.subproblems, [*better, *queue.listed.values()], queue.waiting, turns)
 
 
 class Workers(Protocol):
@@ -75,13 +75,13 @@ class WorkersLost(Exception):
 
 
 class Journal(Protocol):
-    """Keeps the boards of a run's searches."""
+    """Keeps the queues of a run's searches."""
 
-    def resume(self, job: Job, board: NodeQueue) -> None:
-        """Follow this board, and take it as far along as an earlier run did."""
+    def resume(self, job: Job, queue: NodeQueue) -> None:
+        """Follow this queue, and take it as far along as an earlier run did."""
 
     def save(self) -> None:
-        """Write the boards down, if that is due."""
+        """Write the queues down, if that is due."""
 
 
 class Threads:
@@ -137,54 +137,54 @@ class Runner:
     journal: Journal | None = None
 
     def run(
-        self, job: Job, board: NodeQueue, seconds: float, report: Report, *, in_python: bool = False
+        self, job: Job, queue: NodeQueue, seconds: float, report: Report, *, in_python: bool = False
     ) -> None:
-        """Work on a job of some estimated seconds, until no unit is open or the run stops.
+        """Work on a job of some estimated seconds, until no subproblem is open or the run stops.
 
         A job that works mostly `in_python` gains nothing from a second thread.
         """
         stop = self.clock.stop
-        board.add((), job.units())
+        queue.add((), job.units())
         if self.journal:
-            self.journal.resume(job, board)
-        if stop[0] or not board.open:
+            self.journal.resume(job, queue)
+        if stop[0] or not queue.open:
             return
         if self.cluster and (not in_python or seconds > _WORTH_A_CLUSTER):
             with suppress(WorkersLost):
-                self._share(job, board, self.cluster(job), report)
+                self._share(job, queue, self.cluster(job), report)
                 return
         threads = 1 if in_python else self.threads
         if seconds > _WORTH_THREADS * (1 if threads > 1 else _ALONE):
-            self._share(job, board, Threads(job, threads, stop), report)
+            self._share(job, queue, Threads(job, threads, stop), report)
         else:
-            finish(job, board, stop)
+            finish(job, queue, stop)
         if self.journal:
             self.journal.save()
 
-    def _share(self, job: Job, board: NodeQueue, workers: Workers, report: Report) -> None:
+    def _share(self, job: Job, queue: NodeQueue, workers: Workers, report: Report) -> None:
         clock, due = self.clock, self.clock.seconds + LOOK
         busy, size = 0, 1
         try:
             while not clock.stop[0]:
                 slots = workers.slots()
-                for batch in _batches(job, board, slots - busy, slots, size, workers.seconds):
+                for batch in _batches(job, queue, slots - busy, slots, size, workers.seconds):
                     workers.start(batch)
                     busy += 1
-                if not busy and not board.waiting:
+                if not busy and not queue.waiting:
                     break
                 if worked := workers.collect(LOOK):
-                    _enter(worked, board)
+                    _enter(worked, queue)
                     busy, size = busy - 1, max(2 * worked.turns, 1)
                 if slots and (now := clock.seconds) > due:
-                    report(board)
-                    due = now + max(LOOK, 20 * (clock.seconds - now))  # it reads every unit
+                    report(queue)
+                    due = now + max(LOOK, 20 * (clock.seconds - now))  # it reads every subproblem
                 if self.journal:
                     self.journal.save()
         except Stopped:
             pass
         except WorkersLost:
-            board.add((), board.running)
-            board.running.clear()
+            queue.add((), queue.running)
+            queue.running.clear()
             raise
         except BaseException:
             clock.halt("interrupted")  # or the other workers would carry on
@@ -192,25 +192,25 @@ class Runner:
         finally:
             workers.close()
         while worked := workers.collect(0):
-            _enter(worked, board)
+            _enter(worked, queue)
 
 
 def _batches(
-    job: Job, board: NodeQueue, idle: int, slots: int, size: int, seconds: float
+    job: Job, queue: NodeQueue, idle: int, slots: int, size: int, seconds: float
 ) -> list[Batch]:
-    """The most promising units, dealt in turn to the idle slots, at most `size` to each."""
-    while len(board.waiting) < idle and board.divide(job):
+    """The most promising subproblems, dealt in turn to the idle slots, at most `size` to each."""
+    while len(queue.waiting) < idle and queue.divide(job):
         pass
-    if len(board.waiting) < idle:
-        seconds = SLICE  # what a unit leaves can be divided, so have it back soon
-    size = min(size, 1 + len(board.waiting) // (2 * max(slots, 1)))
-    units = [unit for _ in range(idle * size) if (unit := board.take())]
+    if len(queue.waiting) < idle:
+        seconds = SLICE  # what a subproblem leaves can be divided, so have it back soon
+    size = min(size, 1 + len(queue.waiting) // (2 * max(slots, 1)))
+    subproblems = [subproblem for _ in range(idle * size) if (subproblem := queue.take())]
     return [
-        Batch(units[slot::idle], list(board.best), board.listing, seconds)
-        for slot in range(min(idle, len(units)))
+        Batch(subproblems[slot::idle], list(queue.best), queue.listing, seconds)
+        for slot in range(min(idle, len(subproblems)))
     ]
 
 
-def _enter(worked: Worked, board: NodeQueue) -> None:
-    board.running.difference_update(worked.units)
-    board.add(worked.finds, worked.left)
+def _enter(worked: Worked, queue: NodeQueue) -> None:
+    queue.running.difference_update(worked.subproblems)
+    queue.add(worked.teams, worked.left)

@@ -1,4 +1,4 @@
-"""Units of work, what they find, and the board on which a search keeps both."""
+"""Subproblems, the teams that they find, and the queue that keeps both."""
 
 import heapq
 import math
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 Plan = Any  # see plans.py
 Stop = NDArray[np.int64]
-SLICE = 0.02  # seconds of work on a unit before the most promising one is chosen anew
+SLICE = 0.02  # seconds of work on a subproblem before the most promising one is chosen anew
 
 
 class Incumbent(NamedTuple):
@@ -25,9 +25,9 @@ class Incumbent(NamedTuple):
 
 
 class Subproblem(NamedTuple):
-    """A part of the class: its `share` of the whole, in which no loss is below `floor`."""
+    """A part of the class: its `share` of the whole, in which no loss is below `lower_bound`."""
 
-    floor: float
+    lower_bound: float
     spec: tuple[Any, ...]
     share: float
 
@@ -36,7 +36,7 @@ Outcome = tuple[list[Incumbent], list[Subproblem]]
 
 
 class Job(Protocol):
-    """A search cut into units. Threads, checkpoints and clusters all schedule these."""
+    """A search cut into subproblems. Threads, checkpoints and clusters all schedule these."""
 
     def identity(self) -> tuple[Any, ...]:
         """Arrays and plain values that tell this search from any other over the same codes."""
@@ -45,21 +45,21 @@ class Job(Protocol):
     def units(self) -> Iterable[Subproblem]: ...
 
     def run(
-        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+        self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
-        """Work for about `seconds`; return teams that beat `best`, and what is left of the unit."""
+        """Work for about `seconds`; return teams that beat `best`, and the parts still open."""
         ...
 
-    def halves(self, unit: Subproblem) -> list[Subproblem]:
-        """The unit in two parts for idle workers, or whole if that would not pay."""
+    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
+        """The subproblem in two parts for idle workers, or whole if that would not pay."""
         ...
 
 
 @dataclass
 class NodeQueue:
-    """The best team of each tier, and the units that could still hold a better one.
+    """The best team of each tier, and the subproblems that could still hold a better one.
 
-    A `listing` board keeps every find in `listed` and leaves `best`, its ceiling, where it is.
+    A `listing` queue keeps every team in `listed` and leaves `best`, its ceiling, where it is.
     """
 
     best: list[Incumbent]
@@ -68,50 +68,57 @@ class NodeQueue:
     waiting: list[Subproblem] = field(default_factory=list)
     running: set[Subproblem] = field(default_factory=set)
 
-    def add(self, finds: Iterable[Incumbent], units: Iterable[Subproblem] = ()) -> None:
-        for find in finds:
+    def add(self, teams: Iterable[Incumbent], subproblems: Iterable[Subproblem] = ()) -> None:
+        for team in teams:
             if not self.listing:
-                for tier in range(find.tier, len(self.best)):
-                    self.best[tier] = min(self.best[tier], find, key=lambda other: other[:2])
-            elif not find.tier and find.loss < self.listed.get(find[3:], self.best[0]).loss:
-                self.listed[find[3:]] = find
-        for unit in units:
-            heapq.heappush(self.waiting, unit)
+                for tier in range(team.tier, len(self.best)):
+                    self.best[tier] = min(self.best[tier], team, key=lambda other: other[:2])
+            elif not team.tier and team.loss < self.listed.get(team[3:], self.best[0]).loss:
+                self.listed[team[3:]] = team
+        for subproblem in subproblems:
+            heapq.heappush(self.waiting, subproblem)
 
     def take(self) -> Subproblem | None:
-        """The most promising unit, which counts as running until it is `finished`."""
-        if self.waiting and self.waiting[0].floor > self.best[0].loss:
+        """The most promising subproblem, which counts as running until it is `finished`."""
+        if self.waiting and self.waiting[0].lower_bound > self.best[0].loss:
             self.waiting.clear()
         if not self.waiting:
             return None
-        self.running.add(unit := heapq.heappop(self.waiting))
-        return unit
+        self.running.add(subproblem := heapq.heappop(self.waiting))
+        return subproblem
 
     def divide(self, job: Job) -> bool:
-        """Halve the waiting units, and say whether that made more."""
-        units, self.waiting = self.waiting, []
-        self.add((), (half for unit in units for half in job.halves(unit)))
-        return len(self.waiting) > len(units)
+        """Halve the waiting subproblems, and say whether that made more."""
+        subproblems, self.waiting = self.waiting, []
+        self.add((), (half for subproblem in subproblems for half in job.halves(subproblem)))
+        return len(self.waiting) > len(subproblems)
 
-    def finished(self, unit: Subproblem, outcome: Outcome) -> None:
-        self.running.remove(unit)
+    def finished(self, subproblem: Subproblem, outcome: Outcome) -> None:
+        self.running.remove(subproblem)
         self.add(*outcome)
 
     @property
     def open(self) -> list[Subproblem]:
-        return [unit for unit in (*self.waiting, *self.running) if unit.floor <= self.best[0].loss]
+        return [
+            subproblem
+            for subproblem in (*self.waiting, *self.running)
+            if subproblem.lower_bound <= self.best[0].loss
+        ]
 
     @property
     def done(self) -> float:
         """The share of the class that is settled."""
-        return max(0.0, 1 - sum(unit.share for unit in self.open))
+        return max(0.0, 1 - sum(subproblem.share for subproblem in self.open))
 
-    def floor(self, tier: int = 0) -> float:
+    def lower_bound(self, tier: int = 0) -> float:
         """No team of the tier has a lower loss."""
-        return min(self.best[tier].loss, min((unit.floor for unit in self.open), default=math.inf))
+        return min(
+            self.best[tier].loss,
+            min((subproblem.lower_bound for subproblem in self.open), default=math.inf),
+        )
 
 
-def finish(job: Job, board: NodeQueue, stop: Stop) -> None:
-    """Run the board's units on this thread, until none is left or the run stops."""
-    while not stop[0] and (unit := board.take()):
-        board.finished(unit, job.run(unit, board.best, SLICE, stop))
+def finish(job: Job, queue: NodeQueue, stop: Stop) -> None:
+    """Run the queue's subproblems on this thread, until none is left or the run stops."""
+    while not stop[0] and (subproblem := queue.take()):
+        queue.finished(subproblem, job.run(subproblem, queue.best, SLICE, stop))

@@ -76,7 +76,7 @@ class _Path:
         queue = search(unpriced.task, self._runner, report)
         if (best := queue.best[0]).router is not None:
             self._offer(self._relaxation.known(best.router, policy_of(best, unpriced.task)))
-        self._lower_bound = unpriced.lower_bound(queue.floor()) if queue.open else math.inf
+        self._lower_bound = unpriced.lower_bound(queue.lower_bound()) if queue.open else math.inf
 
     def _price_and_probe(self, unpriced: Priced) -> None:
         for team in constant_teams(unpriced.task):
@@ -137,7 +137,7 @@ class _Path:
                 break
             task = priced.task.at_depths(router, policy)
             queue = search(task, self._runner, self._report(f"pricing, round {turn + 1}"))
-            if (lower_bound := priced.lower_bound(queue.floor())) > highest:
+            if (lower_bound := priced.lower_bound(queue.lower_bound())) > highest:
                 best, highest = priced, lower_bound
             self._lower_bound = max(self._lower_bound, lower_bound) if full else self._lower_bound
             if (winner := queue.best[0]).router is None or highest >= self._relaxation.worst_loss:
@@ -215,7 +215,7 @@ class _Path:
             if self._stop[0]:
                 break
             queue = self._probe(priced, routers, level)
-            self._lower_bound = max(self._lower_bound, min(level, queue.floor()))
+            self._lower_bound = max(self._lower_bound, min(level, queue.lower_bound()))
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
         """The routers that have a team priced under the level, best first."""

@@ -46,7 +46,7 @@ def relabelled(plan: Plan, shift: int) -> Plan:
     return plan + shift
 
 
-def policy_of(find: Incumbent, task: Task) -> Plan:
-    """A find's policy, with nothing left open."""
-    rows = np.flatnonzero(task.router.labels(tree_of(find.router)) == AI).astype(np.uint32)
-    return completed(find.policy, task, rows, task.policy.depth)
+def policy_of(team: Incumbent, task: Task) -> Plan:
+    """A team's policy, with nothing left open."""
+    rows = np.flatnonzero(task.router.labels(tree_of(team.router)) == AI).astype(np.uint32)
+    return completed(team.policy, task, rows, task.policy.depth)

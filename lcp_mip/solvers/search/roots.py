@@ -22,21 +22,21 @@ from lcp_mip.solvers.parallel.work import (
 )
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
 from lcp_mip.solvers.search.kernels import lines
-from lcp_mip.solvers.search.kernels.lines import FLOOR, HIGH, LEFT, LOW, RIGHT, Bar, Line
+from lcp_mip.solvers.search.kernels.lines import BOUND, HIGH, LEFT, LOW, RIGHT, Bar, Line
 from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.known import KnownBounds
 from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
 from lcp_mip.solvers.search.task import Task
 
 _NO_ROUTER = -1  # the column of the line whose one cut gives the AI every case
-_KEPT_CUTS = 2_000_000  # lines of a larger class are built anew for each unit
+_KEPT_CUTS = 2_000_000  # lines of a larger class are built anew for each subproblem
 _SHORTEST_JUMP = 4  # cuts
 _MOST_CUTS = 1000
 _BATCH = 0.003  # seconds of a kernel between looks at the clock
 
 
 class Roots:
-    """A unit is a column, or a span of its cuts with the floors that are known there."""
+    """A subproblem is a column, or a span of its cuts with the bounds that are known there."""
 
     def __init__(self, task: Task) -> None:
         self._task, self._team = task, task.router.depth > 0
@@ -60,33 +60,34 @@ class Roots:
             for column, levels in enumerate(self._splits.levels.tolist()):
                 yield Subproblem(0.0, (column,), (levels - 1) / self._cuts)
 
-    def halves(self, unit: Subproblem) -> list[Subproblem]:
-        column, *span = unit.spec
+    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
+        column, *span = subproblem.spec
         if not span or span[LOW] == span[HIGH] or self.engines.move_seconds:
-            return [unit]
+            return [subproblem]
         middle = (span[LOW] + span[HIGH]) // 2
         parts = (span[LOW], middle), (middle + 1, span[HIGH])
         return [
-            Subproblem(unit.floor, (column, *ends, *span[2:]), unit.share / 2) for ends in parts
+            Subproblem(subproblem.lower_bound, (column, *ends, *span[2:]), subproblem.share / 2)
+            for ends in parts
         ]
 
     def run(
-        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+        self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
-        task, engines, (column, *span) = self._task, self.engines, unit.spec
+        task, engines, (column, *span) = self._task, self.engines, subproblem.spec
         sides, known = engines.mine(stop), None if column == _NO_ROUTER else self._known
         line, whole, stumped = self._line(column)
         stack = np.empty(STACK)
-        stack[0, :FLOOR] = span or whole[:FLOOR]
+        stack[0, :BOUND] = span or whole[:BOUND]
         best = best if self._team else [best[self._ai_tier]]
-        losses = np.array([find.loss for find in best])
-        positions = np.array([find.position[0] if find.position else -1 for find in best])
+        losses = np.array([team.loss for team in best])
+        positions = np.array([team.position[0] if team.position else -1 for team in best])
         per_cut = engines.solve_seconds + task.cases * engines.move_seconds / len(line.ends)
         budget, listing = min(math.ceil(_BATCH / per_cut), _MOST_CUTS), task.ceiling is not None
 
         # An engine that follows the cut must repay its first move before it gives way.
         deadline = time.perf_counter() + max(seconds, 2 * task.cases * engines.move_seconds)
-        finds, height = list(stumped.without_ai(best)) if stumped and not span else [], -1
+        teams, height = list(stumped.without_ai(best)) if stumped and not span else [], -1
         while height and not stop[0] and (height < 0 or time.perf_counter() < deadline):
             found = np.full((2 * budget + 1 if listing else len(best), 5), np.inf)
             bar = Bar(losses, positions, found, 0.0, listing)
@@ -97,19 +98,19 @@ class Roots:
                 known.learn(line)
             try:
                 for row in found[found[:, 0] < math.inf].tolist():
-                    finds += self._teams(line, stumped, *row)
-            except Stopped:  # before the find's subtrees were worked out
-                return finds, [unit]
+                    teams += self._teams(line, stumped, *row)
+            except Stopped:  # before the team's subtrees were worked out
+                return teams, [subproblem]
         if height < 0:
-            return finds, [unit]
+            return teams, [subproblem]
         if not height:
-            return finds, []
+            return teams, []
         if self._cuts <= _KEPT_CUTS:
             self._lines[column] = line, whole, stumped
         lines.narrow(line, bar, stack[:height], task.penalty)
-        return finds, [
+        return teams, [
             Subproblem(
-                left[FLOOR], (column, *left[:FLOOR]), (left[HIGH] - left[LOW] + 1) / self._cuts
+                left[BOUND], (column, *left[:BOUND]), (left[HIGH] - left[LOW] + 1) / self._cuts
             )
             for left in stack[:height].tolist()
             if left[LOW] <= left[HIGH]
@@ -164,12 +165,12 @@ class Roots:
         policy = plan(side)
         if stumped is None:
             return [Incumbent(loss, position, self._ai_tier, AI, policy)]
-        return [find._replace(policy=policy) for find in stumped.with_ai(cut, side, loss)]
+        return [team._replace(policy=policy) for team in stumped.with_ai(cut, side, loss)]
 
 
 def best_tree(task: Task, cutoff: float, stop: Stop) -> Incumbent:
     """The best policy of a task without a router, on this thread; none if none beats `cutoff`."""
-    board, job = NodeQueue([Incumbent(cutoff)]), Roots(task)
-    board.add(constant_teams(task), job.units())
-    finish(job, board, stop)
-    return board.best[0]
+    queue, job = NodeQueue([Incumbent(cutoff)]), Roots(task)
+    queue.add(constant_teams(task), job.units())
+    finish(job, queue, stop)
+    return queue.best[0]

@@ -24,13 +24,13 @@ _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
 
 
 def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
-    """The board once the search has ended, or the run has stopped."""
+    """The queue once the search has ended, or the run has stopped."""
     listing = task.ceiling is not None
-    board = NodeQueue(
+    queue = NodeQueue(
         [Incumbent(math.inf if task.ceiling is None else task.ceiling)] * len(task.room), listing
     )
     method, seconds = estimate(task)
-    board.add(constant_teams(task))
+    queue.add(constant_teams(task))
     job: Job
     if method == "roots":
         job = Roots(task)
@@ -39,17 +39,17 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     deep = job if isinstance(job, Roots) and job.engines.kind == "recursion" else None
     if not listing and seconds > _WORTH_A_SEED:
         if task.router.depth > 1 or (task.policy.depth > 1 and (task.router.depth or not deep)):
-            board.add(_shallower(task, runner, report, seconds))
+            queue.add(_shallower(task, runner, report, seconds))
         if task.router.depth > 1:
-            board.add(_alternated(task, board.best[0], runner, seconds))
+            queue.add(_alternated(task, queue.best[0], runner, seconds))
     if not listing and deep:
-        seeds, whole = NodeQueue(list(board.best)), seconds < _AT_ONCE and not task.router.depth
+        seeds, whole = NodeQueue(list(queue.best)), seconds < _AT_ONCE and not task.router.depth
         runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
-        board.add(seed for seed in seeds.best if seed.router is not None)
-        if board.best[0].loss == 0 or (whole and not seeds.open):
-            return board
-    runner.run(job, board, seconds, report)
-    return board
+        queue.add(seed for seed in seeds.best if seed.router is not None)
+        if queue.best[0].loss == 0 or (whole and not seeds.open):
+            return queue
+    runner.run(job, queue, seconds, report)
+    return queue
 
 
 def estimate(task: Task) -> tuple[str, float]:
@@ -68,11 +68,11 @@ def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> li
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
     if estimate(smaller)[1] > _SEED_SHARE * seconds:
         return []
-    finds = search(smaller, runner, _unbounded(report)).best
+    teams = search(smaller, runner, _unbounded(report)).best
     return [
-        find._replace(position=(-1, *find.position), policy=policy_of(find, smaller))
-        for find in finds
-        if find.router is not None
+        team._replace(position=(-1, *team.position), policy=policy_of(team, smaller))
+        for team in teams
+        if team.router is not None
     ]
 
 
@@ -94,19 +94,19 @@ def _unbounded(report: Report) -> Report:
 
 
 def solution_of(
-    problem: Problem, board: NodeQueue, task: Task, quantum: float, tier: int = 0
+    problem: Problem, queue: NodeQueue, task: Task, quantum: float, tier: int = 0
 ) -> Solution:
-    find, bound = board.best[tier], -(board.floor(tier) - task.rounding) * quantum
-    if find.router is None:
-        return Solution(None, -math.inf, bound, proved=not board.open)
-    plans = find.router, policy_of(find, task)
+    team, bound = queue.best[tier], -(queue.lower_bound(tier) - task.rounding) * quantum
+    if team.router is None:
+        return Solution(None, -math.inf, bound, proved=not queue.open)
+    plans = team.router, policy_of(team, task)
     unpaid = (problem.penalty - task.penalty * quantum) * sum(map(splits_in, plans))
     trees = tree_of(plans[0]), tree_of(plans[1])
-    return Solution(trees, -find.loss * quantum - unpaid, bound, proved=not board.open)
+    return Solution(trees, -team.loss * quantum - unpaid, bound, proved=not queue.open)
 
 
 def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Report:
-    """Reports a board whose losses are those of the problem."""
+    """Reports a queue whose losses are those of the problem."""
 
     teams = Shape.of(problem.router).trees(1 + problem.humans)
     teams *= Shape.of(problem.policy).trees(problem.actions)
@@ -115,13 +115,16 @@ def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Re
     def objective(loss: float) -> float | None:
         return problem.objective(-loss * quantum) if math.isfinite(loss) else None
 
-    return lambda board: runner.clock.report(
-        phase, done=board.done, best=objective(board.best[0].loss), bound=objective(board.floor())
+    return lambda queue: runner.clock.report(
+        phase,
+        done=queue.done,
+        best=objective(queue.best[0].loss),
+        bound=objective(queue.lower_bound()),
     )
 
 
 def solve_search(problem: Problem, runner: Runner, phase: str = "searching") -> Solution:
     """The optimum of a problem whose rows, if any, depend on the router alone."""
     task, quantum = task_of(problem, -problem.gain, problem.rows)
-    board = search(task, runner, progress(problem, quantum, runner, phase))
-    return solution_of(problem, board, task, quantum)
+    queue = search(task, runner, progress(problem, quantum, runner, phase))
+    return solution_of(problem, queue, task, quantum)

@@ -11,14 +11,15 @@ from lcp_mip.solvers.search.routing import ai_tier
 
 _SHARE_OF_CUTS = 1 / 8  # wider searches cost nearly as much as the whole one
 _MOST_PER_COLUMN = 16
+_POSITION = -1, 2**62  # among equals: after a smaller class's team, and before the whole search's
 
 
 class Widening:
-    """Finds policies that take every case. Its one unit is a width and the loss to beat.
+    """Finds policies that take every case. Its one subproblem is a width and the loss to beat.
 
     Each search starts afresh and leaves the next wider one as its remainder, so the trees found
-    depend on neither threads nor pauses. They come first among equals. If `whole`, the last
-    search tries every cut, which a width of 0 stands for.
+    depend on neither threads nor pauses. If `whole`, the last search tries every cut,
+    which a width of 0 stands for.
     """
 
     def __init__(self, roots: Roots, whole: bool) -> None:
@@ -32,23 +33,23 @@ class Widening:
         if ai_tier(task) < len(task.room) and task.cases >= task.min_leaf:
             yield Subproblem(0.0, (1, math.inf), 1.0)
 
-    def halves(self, unit: Subproblem) -> list[Subproblem]:
-        return [unit]
+    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
+        return [subproblem]
 
     def run(
-        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+        self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
-        width, cutoff = unit.spec
+        width, cutoff = subproblem.spec
         loss, plan = self._roots.engines.narrow_search(width, cutoff, stop)
-        finds = [Incumbent(loss, (-1,), ai_tier(self._task), AI, plan)] if loss < cutoff else []
+        teams = [Incumbent(loss, _POSITION, ai_tier(self._task), AI, plan)] if loss < cutoff else []
         if stop[0]:
-            return finds, [unit]
+            return teams, [subproblem]
         loss = min(loss, cutoff)
         if loss == 0 or not width:
-            return finds, []
+            return teams, []
         if 2 * width <= self._widest(loss):
-            return finds, [Subproblem(0.0, (2 * width, loss), 1.0)]
-        return finds, [Subproblem(0.0, (0, loss), 1.0)] if self._whole else []
+            return teams, [Subproblem(0.0, (2 * width, loss), 1.0)]
+        return teams, [Subproblem(0.0, (0, loss), 1.0)] if self._whole else []
 
     def _widest(self, loss: float) -> float:
         """The whole search solves about as many cuts of a column as the root of its errors."""

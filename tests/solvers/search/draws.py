@@ -129,8 +129,8 @@ def stop_after(monkeypatch, count):
         controls.append(clock)
         return enter(clock)
 
-    def finishing(board, unit, outcome):
-        finished(board, unit, outcome)
+    def finishing(queue, unit, outcome):
+        finished(queue, unit, outcome)
         seen.append(unit)
         if len(seen) >= count:
             controls[0].halt("interrupted")

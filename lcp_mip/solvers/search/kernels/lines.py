@@ -16,13 +16,13 @@ from lcp_mip.solvers.search.kernels.sums import Rows
 
 LEFT, RIGHT = 0, 1
 NO_ROOT = -1
-_SLACK = 0.02  # of what the cases of a span can lose: the error allowed in an engine's floor
+_SLACK = 0.02  # of what the cases of a span can lose: the error allowed in an engine's bound
 _AMBITION = 1.5  # times the allowance: proving more than a cut needs closes its neighbours too
 
 # A span is a run of cuts with what its neighbours prove about it. At a cut c in it,
-#   left loss  >= max(LEFT_FLOOR,  LEFT_DROP + reach[c]),
-#   right loss >= max(RIGHT_FLOOR, RIGHT_DROP - reach[c]).
-LOW, HIGH, LEFT_FLOOR, LEFT_DROP, RIGHT_FLOOR, RIGHT_DROP, FLOOR = range(7)
+#   left loss  >= max(LEFT_BOUND,  LEFT_DROP + reach[c]),
+#   right loss >= max(RIGHT_BOUND, RIGHT_DROP - reach[c]).
+LOW, HIGH, LEFT_BOUND, LEFT_DROP, RIGHT_BOUND, RIGHT_DROP, BOUND = range(7)
 
 
 class Line(NamedTuple):
@@ -48,8 +48,8 @@ class Line(NamedTuple):
 class Bar(NamedTuple):
     """By tier, what a team must beat: a lower loss, or the same at a lower position.
 
-    A find lowers the bar to its loss less `slack`, and becomes its tier's row of `found`. A `fixed`
-    bar stays, and each find takes the first free row.
+    A team lowers the bar to its loss less `slack`, and becomes its tier's row of `found`. A `fixed`
+    bar stays, and each team takes the first free row.
     """
 
     loss: Floats
@@ -75,7 +75,7 @@ class Sides(Protocol):
         """Move to this cut; cut 0 begins a new line."""
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
-        """A floor of the side's loss: at most `slack` below it, or else at least `cutoff`."""
+        """A bound of the side's loss: at most `slack` below it, or else at least `cutoff`."""
 
 
 @method
@@ -136,14 +136,14 @@ def open_span(line: Line, last: int, min_leaf: int, span: Floats) -> None:
         low += 1
     while low <= high and line.ends[last] - line.ends[high] < min_leaf:
         high -= 1
-    span[LOW], span[HIGH], span[LEFT_FLOOR], span[RIGHT_FLOOR] = low, high, 0.0, 0.0
+    span[LOW], span[HIGH], span[LEFT_BOUND], span[RIGHT_BOUND] = low, high, 0.0, 0.0
     span[LEFT_DROP], span[RIGHT_DROP] = -line.reach[last], 0.0
 
 
 @inlined
-def _floors(line: Line, span: Floats, cut: int) -> tuple[float, float]:
-    left = max(span[LEFT_FLOOR], span[LEFT_DROP] + line.reach[cut])
-    right = max(span[RIGHT_FLOOR], span[RIGHT_DROP] - line.reach[cut])
+def _bounds(line: Line, span: Floats, cut: int) -> tuple[float, float]:
+    left = max(span[LEFT_BOUND], span[LEFT_DROP] + line.reach[cut])
+    right = max(span[RIGHT_BOUND], span[RIGHT_DROP] - line.reach[cut])
     if len(line.known):
         code = line.cut_codes[cut]
         return max(left, line.known[LEFT, code]), max(right, line.known[RIGHT, code])
@@ -162,7 +162,7 @@ def _allowance(line: Line, bar: Bar, cut: int, side: int, penalty: float) -> flo
 
 @inlined
 def _is_open(line: Line, bar: Bar, span: Floats, cut: int, penalty: float) -> bool:
-    left, right = _floors(line, span, cut)
+    left, right = _bounds(line, span, cut)
     if not len(line.rival):
         return left + right < _allowance(line, bar, cut, LEFT, penalty)
     open_left = left < _allowance(line, bar, cut, LEFT, penalty)
@@ -187,10 +187,10 @@ def _record(line: Line, bar: Bar, cut: int, side: int, loss: float, root: Any) -
 def _solve_cut(
     sides: Sides, line: Line, bar: Bar, span: Floats, cut: int, slack: float
 ) -> tuple[float, float]:
-    """Better floors of the cut's two sides; exact losses, recorded, if they beat the bar."""
-    left, right = _floors(line, span, cut)
+    """Better bounds of the cut's two sides; exact losses, recorded, if they beat the bar."""
+    left, right = _bounds(line, span, cut)
     team, penalty = len(line.rival) > 0, sides.penalty
-    for step in range(0 if slack else 2, 4):  # rough floors first: they may spare the exact losses
+    for step in range(0 if slack else 2, 4):  # rough bounds first: they may spare the exact losses
         side, exact = step % 2, step >= 2
         own, other = (right, left) if side else (left, right)
         allowance = _allowance(line, bar, cut, side if team else LEFT, penalty)
@@ -213,7 +213,7 @@ def _solve_cut(
 def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, budget: int) -> int:
     """Work through the `height` spans on the stack, lowest cuts first, and return how many remain.
 
-    At most `budget` cuts are solved. A cut is skipped if its floors cannot beat the bar. A negative
+    At most `budget` cuts are solved. A cut is skipped if its bounds cannot beat the bar. A negative
     height tells the engine that the line is new to it.
     """
     if height < 0:
@@ -230,7 +230,7 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
             height -= 1
             continue
         cut = min((low + high) // 2, low + line.stride)
-        left, right = _floors(line, span, cut)
+        left, right = _bounds(line, span, cut)
         if _is_open(line, bar, span, cut, sides.penalty):
             slack = np.ceil(_SLACK * (line.reach[high] - line.reach[low]))
             seek_cut(sides, line, cut)
@@ -243,11 +243,11 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
             break
         lower = stack[height]
         lower[LOW], lower[HIGH], span[LOW], span[HIGH] = low, cut - 1, cut + 1, high
-        lower[LEFT_FLOOR], lower[RIGHT_DROP] = span[LEFT_FLOOR], span[RIGHT_DROP]
+        lower[LEFT_BOUND], lower[RIGHT_DROP] = span[LEFT_BOUND], span[RIGHT_DROP]
         lower[LEFT_DROP], span[RIGHT_DROP] = left - line.reach[cut], right + line.reach[cut]
-        lower[RIGHT_FLOOR] = span[RIGHT_FLOOR]
+        lower[RIGHT_BOUND] = span[RIGHT_BOUND]
         if sides.min_leaf <= 1:  # otherwise more cases can allow a better subtree
-            lower[RIGHT_FLOOR], span[LEFT_FLOOR] = right, left
+            lower[RIGHT_BOUND], span[LEFT_BOUND] = right, left
         height += 1
     return height
 
@@ -266,15 +266,15 @@ def prepare(
 
 @kernel
 def narrow(line: Line, bar: Bar, spans: Floats, penalty: float) -> None:
-    """Shrink each span to its open cuts, and set the `FLOOR` of their teams."""
+    """Shrink each span to its open cuts, and set the `BOUND` of their teams."""
     for span in spans:
         low, high = int(span[LOW]), int(span[HIGH])
-        span[LOW], span[HIGH], span[FLOOR] = high + 1, low - 1, np.inf
+        span[LOW], span[HIGH], span[BOUND] = high + 1, low - 1, np.inf
         for cut in range(low, high + 1):
             if _is_open(line, bar, span, cut, penalty):
-                left, right = _floors(line, span, cut)
-                floor = left + right
+                left, right = _bounds(line, span, cut)
+                bound = left + right
                 if len(line.rival):
-                    floor = min(left + line.rival[LEFT, cut], right + line.rival[RIGHT, cut])
+                    bound = min(left + line.rival[LEFT, cut], right + line.rival[RIGHT, cut])
                 span[LOW], span[HIGH] = min(span[LOW], cut), cut
-                span[FLOOR] = min(span[FLOOR], floor + penalty)
+                span[BOUND] = min(span[BOUND], bound + penalty)

@@ -1,6 +1,6 @@
 """The engine for subtrees of depth 1: histograms that follow the cut.
 
-Each column's cases fall into about 2 √n bins. The bins give a floor in O(columns √n), and only
+Each column's cases fall into about 2 √n bins. The bins give a bound in O(columns √n), and only
 those that could beat the cutoff are walked case by case. Moving a case costs O(columns).
 """
 
@@ -94,10 +94,10 @@ class Stumps(NamedTuple):
     bins: Bins
     left: Floats  # like `bins.whole`, for the cases left of the cut
     counts: NDArray[np.int64]  # by bin, those cases; kept only under a `min_leaf`
-    floors: Floats  # room for one per bin
-    # By side: floors from earlier cuts of the line, each plus the `drift` at that time.
-    column_floors: Floats
-    bin_floors: Floats
+    bounds: Floats  # room for one per bin
+    # By side: bounds from earlier cuts of the line, each plus the `drift` at that time.
+    column_bounds: Floats
+    bin_bounds: Floats
     drift: Floats  # the most that the cases which have left the side can lose
     leader: NDArray[np.int64]  # the column of the side's last best stump
     cursor: NDArray[np.int64]  # how many cases are left of the cut, its code, and the cut
@@ -113,9 +113,9 @@ class Stumps(NamedTuple):
             bins,
             left=np.empty_like(bins.whole),
             counts=np.empty(count, np.int64),
-            floors=np.empty(count),
-            column_floors=np.empty((2, len(bins.coarse))),
-            bin_floors=np.empty((2, count)),
+            bounds=np.empty(count),
+            column_bounds=np.empty((2, len(bins.coarse))),
+            bin_bounds=np.empty((2, count)),
             drift=np.empty(2),
             leader=np.zeros(2, np.int64),
             cursor=np.zeros(3, np.int64),
@@ -148,7 +148,7 @@ class Stumps(NamedTuple):
             for row in rows:
                 for column in range(columns):
                     self.counts[bins.of_case[row, column]] += sign
-        _age_floors(self, line, cut)
+        _age_bounds(self, line, cut)
         self.cursor[0], self.cursor[1], self.cursor[2] = target, line.cut_codes[cut], cut
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
@@ -157,7 +157,7 @@ class Stumps(NamedTuple):
         best, unsolved = min(lowest(total), cutoff) - self.penalty, np.inf
         for turn in range(columns):
             column = leader + turn - columns * (leader + turn >= columns)
-            within = self.column_floors[side, column] - drift
+            within = self.column_bounds[side, column] - drift
             if within < best - slack:
                 own, within = _between_bins(self, side, column, total)
                 if not self.bins.coarse[column]:
@@ -165,7 +165,7 @@ class Stumps(NamedTuple):
                 elif within < min(best, own) - slack:
                     own = min(best, own)
                     own, within = _within_bins(self, line, side, column, total, own, slack)
-                self.column_floors[side, column] = min(own, within) + drift
+                self.column_bounds[side, column] = min(own, within) + drift
                 if own < best:
                     best, self.leader[side] = own, column
             unsolved = min(unsolved, within)
@@ -174,7 +174,7 @@ class Stumps(NamedTuple):
 
 @inlined
 def _between_bins(stumps: Stumps, side: int, column: int, total: Any) -> tuple[float, float]:
-    """The best stump between two bins, and the lowest of the `floors`, which this sets.
+    """The best stump between two bins, and the lowest of the `bounds`, which this sets.
 
     A stump that cuts within a bin does no better than if that bin's cases lost nothing.
     """
@@ -183,12 +183,12 @@ def _between_bins(stumps: Stumps, side: int, column: int, total: Any) -> tuple[f
     for b in range(np.uint32(bins.first[column]), np.uint32(bins.first[column + 1])):
         before = before + _cell(stumps, side, b)
         reached, rest = lowest(before), lowest(total - before)
-        between, floor, passed = reached + rest, passed + rest, reached
+        between, bound, passed = reached + rest, passed + rest, reached
         if least > 1:
             earlier, held = held, held + _count(stumps, side, b)
             between = between if least <= held <= size - least else np.inf
-            floor = floor if held >= least and earlier <= size - least else np.inf
-        stumps.floors[b], within, best = floor, min(within, floor), min(best, between)
+            bound = bound if held >= least and earlier <= size - least else np.inf
+        stumps.bounds[b], within, best = bound, min(within, bound), min(best, between)
     return best, within
 
 
@@ -196,14 +196,14 @@ def _between_bins(stumps: Stumps, side: int, column: int, total: Any) -> tuple[f
 def _within_bins(
     stumps: Stumps, line: Line, side: int, column: int, total: Any, best: float, slack: float
 ) -> tuple[float, float]:
-    """Walks the bins that could beat `best - slack`. Returns the new best, and all bins' floor."""
+    """Walks the bins that could beat `best - slack`. Returns the new best, and all bins' bound."""
     bins, least, size, drift = stumps.bins, stumps.min_leaf, _size(stumps, side), stumps.drift[side]
     width, step = bins.width, len(bins.width)
     before, held, within = splat(0.0, width), 0, np.inf
     for b in range(np.uint32(bins.first[column]), np.uint32(bins.first[column + 1])):
-        floor = max(stumps.floors[b], stumps.bin_floors[side, b] - drift)
-        if floor < best - slack and bins.mixed[b]:
-            left, walked, floor = before, held, np.inf
+        bound = max(stumps.bounds[b], stumps.bin_bounds[side, b] - drift)
+        if bound < best - slack and bins.mixed[b]:
+            left, walked, bound = before, held, np.inf
             for k in range(np.uint32(bins.spans[b, 0]), np.uint32(bins.spans[b, 1] - 1)):
                 row = bins.order[column, k]
                 inside = (line.codes[row] > stumps.cursor[1]) == side
@@ -211,9 +211,9 @@ def _within_bins(
                 walked += inside
                 cuts = bins.ranked[column, k] != bins.ranked[column, k + np.uint32(1)]
                 cuts &= (least <= 1) | ((least <= walked) & (walked <= size - least))
-                floor = min(floor, lowest(left) + lowest(total - left) if cuts else np.inf)
-            stumps.bin_floors[side, b], best = floor + drift, min(best, floor)
-        within = min(within, floor if bins.mixed[b] else np.inf)
+                bound = min(bound, lowest(left) + lowest(total - left) if cuts else np.inf)
+            stumps.bin_bounds[side, b], best = bound + drift, min(best, bound)
+        within = min(within, bound if bins.mixed[b] else np.inf)
         before = before + _cell(stumps, side, b)
         held += _count(stumps, side, b) if least > 1 else 0
     return best, within
@@ -225,7 +225,7 @@ def _size(stumps: Stumps, side: int) -> int:
 
 
 @inlined
-def _age_floors(stumps: Stumps, line: Line, cut: int) -> None:
+def _age_bounds(stumps: Stumps, line: Line, cut: int) -> None:
     """A stump's loss falls by no more than what the departed cases can lose."""
     change = line.reach[cut] - line.reach[stumps.cursor[2]] if cut else 0.0
     stumps.drift[LEFT] += max(-change, 0.0)
@@ -235,9 +235,9 @@ def _age_floors(stumps: Stumps, line: Line, cut: int) -> None:
         for side in range(2):
             stumps.drift[side] = 0.0
             for column in range(len(stumps.bins.order)):
-                stumps.column_floors[side, column] = 0.0
+                stumps.column_bounds[side, column] = 0.0
             for b in range(stumps.bins.first[len(stumps.bins.order)]):
-                stumps.bin_floors[side, b] = 0.0
+                stumps.bin_bounds[side, b] = 0.0
 
 
 @inlined

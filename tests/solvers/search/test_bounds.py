@@ -1,4 +1,4 @@
-"""No floor that the search relies on is above the loss that the unpruned search finds."""
+"""No bound that the search relies on is above the loss that the unpruned search finds."""
 
 import math
 from dataclasses import replace
@@ -16,10 +16,10 @@ from lcp_mip.solvers.search.kernels import lines
 from lcp_mip.solvers.search.kernels.lines import (
     HIGH,
     LEFT_DROP,
-    LEFT_FLOOR,
+    LEFT_BOUND,
     LOW,
     RIGHT_DROP,
-    RIGHT_FLOOR,
+    RIGHT_BOUND,
 )
 from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
@@ -91,13 +91,13 @@ def test_an_engine_keeps_its_promise_on_any_walk(monkeypatch, seed, engine, dept
 
 @pytest.mark.parametrize("router", [None, "tree:1"])
 @pytest.mark.parametrize(("engine", "depth"), [(None, 1), ("sweeps", 2), ("tables", 2)])
-def test_what_is_left_of_a_unit_has_true_floors(monkeypatch, seed, router, engine, depth):
+def test_what_is_left_of_a_subproblem_has_true_bounds(monkeypatch, seed, router, engine, depth):
     rng = np.random.default_rng([seed, depth, bool(router)])
     data = mid_size(rng, 200, 2, 80 if depth == 1 else 30)
     task = task_on(data, router, f"tree:{depth + (not router)}", **leaf_limits(rng, 100))
     force(monkeypatch, engine)
     monkeypatch.setattr("lcp_mip.solvers.search.roots._MOST_CUTS", 1)
-    job, board, known = Roots(task), NodeQueue([Incumbent(math.inf)]), {}
+    job, queue, known = Roots(task), NodeQueue([Incumbent(math.inf)]), {}
     reach = task.loss.max(axis=1)
 
     def truth(column, cut):
@@ -113,17 +113,17 @@ def test_what_is_left_of_a_unit_has_true_floors(monkeypatch, seed, router, engin
             known[column, cut] = *sides, team + task.penalty, reach[left].sum()
         return known[column, cut]
 
-    board.add((), job.units())
-    while unit := board.take():
-        finds, rest = job.run(unit, board.best, 0.0, GO)
-        board.finished(unit, (finds, rest))
-        board.divide(job)
-        for floor, (column, *span), _ in rest:
+    queue.add((), job.units())
+    while unit := queue.take():
+        finds, rest = job.run(unit, queue.best, 0.0, GO)
+        queue.finished(unit, (finds, rest))
+        queue.divide(job)
+        for bound, (column, *span), _ in rest:
             for cut in range(int(span[LOW]), int(span[HIGH]) + 1):
                 left, right, team, passed = truth(column, cut)
-                assert left >= max(span[LEFT_FLOOR], span[LEFT_DROP] + passed)
-                assert right >= max(span[RIGHT_FLOOR], span[RIGHT_DROP] - passed)
-                assert team >= min(floor, board.best[0].loss)
+                assert left >= max(span[LEFT_BOUND], span[LEFT_DROP] + passed)
+                assert right >= max(span[RIGHT_BOUND], span[RIGHT_DROP] - passed)
+                assert team >= min(bound, queue.best[0].loss)
     assert known or seed  # with some seeds every unit is settled at once
 
 
@@ -144,9 +144,9 @@ def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, route
     ceiling = np.quantile(list(losses.values()), 0.3, method="lower") + 1
     force(monkeypatch, method=method)
     hurry(monkeypatch)
-    board = search(replace(task, ceiling=ceiling), Runner(Clock()), lambda _: None)
+    queue = search(replace(task, ceiling=ceiling), Runner(Clock()), lambda _: None)
     listed = {}
-    for find in sorted(board.listed.values(), key=lambda find: -find.loss):
+    for find in sorted(queue.listed.values(), key=lambda find: -find.loss):
         listed[(task.router.labels(tree_of(find.router)) + 1).tobytes()] = find.loss
     assert listed == {route: loss for route, loss in losses.items() if loss < ceiling}
 
@@ -183,7 +183,7 @@ def test_no_policy_root_is_skipped_that_could_win(seed):
         true_loss(task, ai, 2) + task.deferred[~ai, 0, 0].sum()
         for ai in (flags.codes[0] == 0, flags.codes[0] == 1, flags.codes[0] < 2)
     )
-    board, job = NodeQueue([Incumbent(best + 1)]), RootPairs(replace(task, router=flags))
-    board.add((), job.units())
-    finish(job, board, GO)
-    assert board.best[0].loss == best
+    queue, job = NodeQueue([Incumbent(best + 1)]), RootPairs(replace(task, router=flags))
+    queue.add((), job.units())
+    finish(job, queue, GO)
+    assert queue.best[0].loss == best
