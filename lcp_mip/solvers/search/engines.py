@@ -16,7 +16,17 @@ from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.kernels.bitsets import Bitsets, holds_of
 from lcp_mip.solvers.search.kernels.crossings import Crossed, Crossings
 from lcp_mip.solvers.search.kernels.groups import Groups
-from lcp_mip.solvers.search.kernels.lines import NO_ROOT, Bar, Line, cut_at, start_on
+from lcp_mip.solvers.search.kernels.lines import (
+    HIGH,
+    LEFT,
+    LOW,
+    NO_ROOT,
+    Bar,
+    Line,
+    cut_at,
+    search_compiled,
+    start_on,
+)
 from lcp_mip.solvers.search.kernels.memo import Memo
 from lcp_mip.solvers.search.kernels.pairs import Pairs, channel_values, room_for
 from lcp_mip.solvers.search.kernels.recursion import (
@@ -24,7 +34,6 @@ from lcp_mip.solvers.search.kernels.recursion import (
     Cases,
     Nodes,
     Recursion,
-    best_plan_compiled,
     plan_size,
 )
 from lcp_mip.solvers.search.kernels.scans import Scans
@@ -34,6 +43,7 @@ from lcp_mip.solvers.search.kernels.sweeps import Sweeps
 from lcp_mip.solvers.search.kernels.tables import Tables
 from lcp_mip.solvers.search.task import Task
 
+NO_ROUTER = -1  # the column of `whole_line`
 STACK = (72, 7)  # spans: halving 2**64 cuts would fill it
 _NO_FLOATS, _NO_TIERS = np.empty((0, 0)), np.empty((0, 0), np.intp)
 
@@ -43,6 +53,26 @@ def line_of(column: int, codes: NDArray[Any], order: Rows, cuts: int, stride: in
     marks = np.empty(cuts + 1, np.int64), np.empty(cuts + 1, np.int64), np.empty(cuts + 1)
     codes = codes.astype(np.int32, copy=False)
     return Line(column, codes, order, *marks, _NO_FLOATS, _NO_TIERS, _NO_FLOATS, 1.0, stride)
+
+
+def whole_line(rows: Rows, penalty: float, tier: int = 0) -> tuple[Line, Floats]:
+    """The router's line whose one cut gives the AI all these rows, and the span of that cut."""
+    cuts = np.array([-1, 0]), np.array([0, len(rows)]), np.zeros(2)
+    rival = np.array([[-penalty] * 2, [np.inf] * 2])  # there is no split to pay for
+    codes, span = np.zeros(len(rows), np.int32), np.zeros(STACK[1])
+    span[LOW] = span[HIGH] = 1
+    return Line(
+        NO_ROUTER, codes, rows, *cuts, rival, np.full((2, 2), tier), _NO_FLOATS, 1.0, 0
+    ), span
+
+
+def loss_on(engine: Recursion, rows: Rows, cutoff: float) -> float:
+    """`side_loss` for any rows, by way of a line, so that no second kernel need be compiled."""
+    line, span = whole_line(rows, engine.penalty)
+    bar = Bar(np.array([cutoff]), np.array([-1]), np.empty((1, 5)), 0.0, False)
+    engine.root[LEFT] = 0
+    search_compiled(engine, line, bar, np.array([span, span]), 1, 1)
+    return float(engine.root[LEFT])
 
 
 def costs_of(task: Task) -> Costs:
@@ -106,12 +136,12 @@ class Engines:
         return self._afresh(engine, every_row(self.task.cases), 0.0, cutoff)
 
     def _afresh(
-        self, engine: Recursion, rows: Rows, bound: float, cutoff: float
+        self, engine: Recursion, rows: Rows, goal: float, cutoff: float
     ) -> tuple[float, Plan]:
         """With an empty memo, the tree depends on nothing that the thread did before."""
         memo = self._local.spare_memo
         memo.clear()
-        loss = best_plan_compiled(engine._replace(memo=memo), rows, bound, cutoff)
+        loss = loss_on(engine._replace(memo=memo, goal=goal), rows, cutoff)
         if loss >= cutoff:
             return loss, None
         return loss, self._decoded(engine.nodes.plans[engine.depth].tolist(), engine.depth)
@@ -145,6 +175,7 @@ class Engines:
             line=line_of(0, rows[:0], rows, 1)._replace(grain=task.grain),
             depth=self._sides.depth,
             width=0,
+            goal=-1.0,
             rows=rows.copy(),
             cursor=np.zeros(1, np.int64),
             root=np.zeros(2, np.int64),

@@ -20,7 +20,7 @@ from lcp_mip.solvers.parallel.work import (
     Subproblem,
     finish,
 )
-from lcp_mip.solvers.search.engines import STACK, Engines, line_of
+from lcp_mip.solvers.search.engines import NO_ROUTER, STACK, Engines, line_of, whole_line
 from lcp_mip.solvers.search.kernels import lines
 from lcp_mip.solvers.search.kernels.lines import BOUND, HIGH, LEFT, LOW, RIGHT, Bar, Line
 from lcp_mip.solvers.search.kernels.sums import every_row
@@ -28,7 +28,6 @@ from lcp_mip.solvers.search.known import KnownBounds
 from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
 from lcp_mip.solvers.search.task import Task
 
-_NO_ROUTER = -1  # the column of the line whose one cut gives the AI every case
 _KEPT_CUTS = 2_000_000  # lines of a larger class are built anew for each subproblem
 _SHORTEST_JUMP = 4  # cuts
 _MOST_CUTS = 1000
@@ -55,7 +54,7 @@ class Roots:
     def units(self) -> Iterator[Subproblem]:
         admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
         if self._team and admitted:
-            yield Subproblem(0.0, (_NO_ROUTER,), 1 / self._cuts)
+            yield Subproblem(0.0, (NO_ROUTER,), 1 / self._cuts)
         if self._team or (admitted and self._splits.depth):
             for column, levels in enumerate(self._splits.levels.tolist()):
                 yield Subproblem(0.0, (column,), (levels - 1) / self._cuts)
@@ -75,7 +74,7 @@ class Roots:
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
         task, engines, (column, *span) = self._task, self.engines, subproblem.spec
-        sides, known = engines.mine(stop), None if column == _NO_ROUTER else self._known
+        sides, known = engines.mine(stop), None if column == NO_ROUTER else self._known
         line, whole, stumped = self._line(column)
         stack = np.empty(STACK)
         stack[0, :BOUND] = span or whole[:BOUND]
@@ -125,28 +124,22 @@ class Roots:
         """A column's line, the span of all its cuts, and its routers."""
         if column in self._lines:
             return self._lines[column]
-        task, engines, span, stumped = self._task, self.engines, np.empty(STACK[1]), None
-        if column == _NO_ROUTER:
-            ranked = np.zeros(task.cases, np.int32)
-            line = line_of(column, ranked, every_row(task.cases), 1)
-        else:
-            order, ranked = (by_column[column] for by_column in engines.sorted_roots[:2])
-            levels = stride = int(self._splits.levels[column])
-            if engines.move_seconds:
-                jump = 3 * engines.solve_seconds / (task.cases * engines.move_seconds)
-                # Each jump is travelled twice, which only a long one can repay.
-                stride = int(levels * min(jump, 1)) * (levels * jump >= _SHORTEST_JUMP)
-            line = line_of(column, self._splits.codes[column], order, levels, stride)
+        task, engines, span = self._task, self.engines, np.empty(STACK[1])
+        if column == NO_ROUTER:
+            return *whole_line(every_row(task.cases), task.penalty, self._ai_tier), None
+        order, ranked = (by_column[column] for by_column in engines.sorted_roots[:2])
+        levels = stride = int(self._splits.levels[column])
+        if engines.move_seconds:
+            jump = 3 * engines.solve_seconds / (task.cases * engines.move_seconds)
+            # Each jump is travelled twice, which only a long one can repay.
+            stride = int(levels * min(jump, 1)) * (levels * jump >= _SHORTEST_JUMP)
+        line = line_of(column, self._splits.codes[column], order, levels, stride)
         line = line._replace(grain=task.grain)
         last = lines.prepare(line, ranked, engines.reach, task.min_leaf, span)
-        if column == _NO_ROUTER:
-            span[LOW] = span[HIGH] = 1
-            rival = np.array([[-task.penalty] * 2, [np.inf] * 2])  # there is no split to pay for
-            line = line._replace(rival=rival, tier=np.full((2, 2), self._ai_tier))
-        elif self._team:
-            stumped = Stumped(task, line, last, int(span[LOW]), int(span[HIGH]))
-            line = stumped.line
-        return line, span, stumped
+        if not self._team:
+            return line, span, None
+        stumped = Stumped(task, line, last, int(span[LOW]), int(span[HIGH]))
+        return stumped.line, span, stumped
 
     def _teams(
         self, line: Line, stumped: Stumped | None, loss: float, *found: float

@@ -15,11 +15,11 @@ from lcp_mip.solvers.search.engines import STACK, Engines, line_of
 from lcp_mip.solvers.search.kernels import lines
 from lcp_mip.solvers.search.kernels.lines import (
     HIGH,
-    LEFT_DROP,
     LEFT_BOUND,
+    LEFT_DROP,
     LOW,
-    RIGHT_DROP,
     RIGHT_BOUND,
+    RIGHT_DROP,
 )
 from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs

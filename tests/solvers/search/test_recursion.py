@@ -5,8 +5,8 @@ import pytest
 
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
+from lcp_mip.solvers.search.engines import loss_on
 from lcp_mip.solvers.search.kernels import memo
-from lcp_mip.solvers.search.kernels.recursion import best_plan_compiled
 from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.plans import completed, splits_in, tree_of
 from lcp_mip.solvers.search.roots import Roots
@@ -38,7 +38,7 @@ def test_a_node_is_exact_below_any_cutoff_whatever_the_memo_holds(
         rows = np.flatnonzero(task.policy.codes[0] != code).astype(np.uint32)
         loss = true_loss(task, rows, 4)
         for cutoff in rng.permutation([np.floor(0.8 * loss), loss, loss + 1, np.inf]):
-            assert min(cutoff, loss) <= best_plan_compiled(engine, rows, -1.0, cutoff) <= loss
+            assert min(cutoff, loss) <= loss_on(engine, rows, float(cutoff)) <= loss
 
 
 @pytest.mark.parametrize(("router", "depth"), [(None, 3), (None, 4), ("tree:1", 3)])

@@ -13,7 +13,7 @@ from lcp_mip.solvers.compiling import inlined, routine
 from lcp_mip.solvers.search.kernels.vectors import aligned, lanes, load, store, unsigned
 
 UNSOLVED = -2  # stands for the root of an entry that holds only a lower bound
-_FIRST_BUCKETS, MOST_BUCKETS = 2**9, 2**22  # of 64 bytes
+_FIRST_BUCKETS, MOST_BUCKETS = 2**9, 2**21  # of 64 bytes
 _KEY, _CHECK, _LOSS, _ROOT = range(4)
 _ENTRY = lanes(4)
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import inlined, kernel, recursive, routine
+from lcp_mip.solvers.compiling import inlined, recursive, routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import (
     LEFT,
@@ -125,9 +125,10 @@ class Recursion(NamedTuple):
     line: Line  # room for a line with one cut, to hand to the bottom
     depth: int
     width: int  # if not 0, a node tries only this many cuts, and no result is a bound
+    goal: float  # if 0 or more, a loss to stop at; the tree is then left in `nodes.plans[depth]`
     rows: Rows  # room for a side's cases
     cursor: NDArray[np.int64]  # the cut
-    root: NDArray[np.int64]  # by side, the loss, from which `best_plan` finds a tree
+    root: NDArray[np.int64]  # by side, the loss, which as a `goal` leads to its tree
     penalty: float
     min_leaf: int
     stop: Stop
@@ -136,18 +137,14 @@ class Recursion(NamedTuple):
         self.cursor[0] = cut
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
-        loss = best_plan(self, parts_at(line, self.cursor[0])[side], -1.0, cutoff)
+        loss = _least_loss(self, parts_at(line, self.cursor[0])[side], cutoff)
         self.root[side] = loss
         return loss
 
 
-@routine
-def best_plan(engine: Recursion, rows: Rows, bound: float, cutoff: float) -> float:
-    """The least loss on these rows if it is below the cutoff, or else a lower bound that is not.
-
-    Given a `bound` of 0 or more, the tree is left in `nodes.plans[depth]`, and the search ends at
-    the first one that meets the bound.
-    """
+@inlined
+def _least_loss(engine: Recursion, rows: Rows, cutoff: float) -> float:
+    """The least loss on these rows if it is below the cutoff, or else a lower bound that is not."""
     cases, count, base = engine.cases, 0, 0.0
     tally = splat_like(0, cases.tallies, _TALLY)
     for row in rows:
@@ -156,17 +153,14 @@ def best_plan(engine: Recursion, rows: Rows, bound: float, cutoff: float) -> flo
             engine.rows[count], count = row, count + 1
             tally = tally + load(cases.tallies, 4 * row, _TALLY)
     known, root = recall(engine.memo, tally[_KEY], tally[_CHECK], engine.depth)
-    if bound < 0 and (root != UNSOLVED or base + known >= cutoff):
+    if engine.goal < 0 and (root != UNSOLVED or base + known >= cutoff):
         return base + known
-    known, cutoff = max(known, bound - base), cutoff - base
+    known, cutoff = max(known, engine.goal - base), cutoff - base
     loss = _best_loss(engine, engine.depth, engine.rows[:count], cases.columns, known, cutoff, root)
     if not engine.stop[0]:
         root = engine.nodes.plans[engine.depth, 0] if loss < cutoff else UNSOLVED
         remember(engine.memo, tally[_KEY], tally[_CHECK], engine.depth, loss, root)
     return base + loss
-
-
-best_plan_compiled = kernel(best_plan)
 
 
 @recursive
