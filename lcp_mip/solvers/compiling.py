@@ -4,19 +4,23 @@ A file that holds compiled code, or a constant that such code reads, must lie in
 or import `lcp_mip.solvers.compiling`. That is how the cache knows its sources.
 
 Numba by itself optimises and assembles every function, then again within each of its callers. Here
-only kernels are, once, with their routines linked in. That takes under half the time.
+only kernels are, once, with their routines linked in. That takes under half the time. In compiled
+code, `min` and `max` take numbers, not sequences.
 """
 
 import gc
+import operator
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba import types
-from numba.core import codegen, compiler, registry, typing
-from numba.extending import lower_builtin, models, register_model
+from numba.core import cgutils, codegen, compiler, registry, typing
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from lcp_mip.solvers.kernel_cache import SOURCES, KernelCache
 
@@ -102,11 +106,41 @@ def _compile(function: Any, parameters: tuple[Any, ...], inline: bool) -> Any:
     contexts = target.typing_context, target.target_context
     _COMPILING.add((function, parameters))
     try:
-        compiled = compiler.compile_extra(*contexts, function, parameters, None, flags, {}, library)
+        body = _with_builtins(function)
+        compiled = compiler.compile_extra(*contexts, body, parameters, None, flags, {}, library)
     finally:
         _COMPILING.remove((function, parameters))
     library.finalize()
     return compiled
+
+
+def _extreme(relation: Callable[[Any, Any], bool]) -> Any:
+    """`min` or `max` of some numbers, as instructions."""
+
+    def typer(typing_context: Any, *numbers: Any) -> Any:
+        common = typing_context.unify_types(*map(types.unliteral, numbers))
+
+        def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+            compare = context.get_function(relation, types.boolean(common, common))
+            extreme, *others = cgutils.unpack_tuple(builder, values[0])
+            for other in others:
+                extreme = builder.select(compare(builder, (other, extreme)), other, extreme)
+            return extreme
+
+        return common(types.StarArgTuple([common] * len(numbers))), build
+
+    return intrinsic(typer)
+
+
+# Numba would compile a function for each of these, and each type of argument.
+_BUILTINS = {"min": _extreme(operator.lt), "max": _extreme(operator.gt), "int": np.int64}
+
+
+def _with_builtins(function: Any) -> Any:
+    names = function.__globals__ | _BUILTINS
+    copy = FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
+    copy.__qualname__ = function.__qualname__
+    return copy
 
 
 def _parameter(argument: Any) -> Any:
@@ -154,7 +188,7 @@ class _KernelCompiler(compiler.Compiler):
         collecting = gc.isenabled()
         gc.disable()  # compiling makes many objects and little garbage
         try:
-            return super().compile_extra(function)
+            return super().compile_extra(_with_builtins(function))
         finally:
             if collecting:
                 gc.enable()

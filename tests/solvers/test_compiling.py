@@ -4,6 +4,7 @@ import errno
 import os
 
 import numba
+import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
 
@@ -63,3 +64,11 @@ def test_the_key_follows_the_contents_of_kernels_in_any_folder(tmp_path):
     assert sources_digest(tmp_path) == before
     source.write_text(source.read_text() + "LIMIT = 2\n")
     assert sources_digest(tmp_path) != before
+
+
+def test_min_max_and_int_mean_what_they_do_in_python():
+    def mixed(small, count, number):
+        return min(small, count), max(0, number, count), int(number), int(small) - 9
+
+    arguments = np.uint32(7), -3, -2.5
+    assert kernel(mixed)(*arguments) == (-3, 0.0, -2, -2)
