@@ -146,10 +146,10 @@ def forward_folds(
     if isinstance(source, Instance):
         scored, fold = source, _instance_folds(source, count, seed)
     else:
-        from lcp_mip.scoring.scorer import Scorer, TooFewCases, log_folds  # loads scikit-learn
+        from lcp_mip.scoring.scorer import Scorer, TooFewCases  # loads scikit-learn
 
         require_folds(source.log)
-        scored, fold = source.instance(estimator="dr"), log_folds(source.log, seed, count)
+        scored, fold = source.instance(estimator="dr"), source.log.folds(seed, count)
     if np.count_nonzero(np.bincount(fold, scored.weight)) < count:
         raise InputError(f"there are too few cases or clusters for {count} folds; lower --folds")
     for number in range(1, count):
@@ -159,7 +159,7 @@ def forward_folds(
             yield Fold(number, scored, earlier, rows, share)
             continue
         try:
-            scorer = Scorer(source.log.take(earlier), clock.check, _INNER_FOLDS)
+            scorer = Scorer(source.log.take(earlier), clock.check, _INNER_FOLDS, source.hidden)
         except TooFewCases:
             if number < count - 1:
                 continue

@@ -83,10 +83,10 @@ class Plan:
     def settings(self, classes: Classes) -> list[Setting]:
         """The leaf sizes and scores to try in these classes, plainest first."""
         cases, given = len(self._instance), self.options.min_leaf
-        small = math.ceil(math.sqrt(cases) / 2)
-        sizes = [max(2 * small, cases // 20), small]
         if classes.router == Humans():
             return [Setting(classes, given or 1)]
+        small = math.ceil(math.sqrt(cases) / 2)
+        sizes = [max(2 * small, cases // 20), small]
         if given is not None:
             sizes = [given]
         elif not classes.depth or not self.takes_leaf_size:
@@ -105,7 +105,7 @@ class Plan:
     def level(self, classes: Classes) -> float:
         """The chance that this class's limit fails. Those of the eligible add up to `LEVEL`."""
         peers = self.eligible if classes in self.eligible else self.rivals
-        return LEVEL * _weight(classes) / max(sum(map(_weight, peers)), _weight(classes), 1e-9)
+        return LEVEL * _weight(classes) / sum(map(_weight, peers))
 
     def final(self, setting: Setting) -> SolveOptions:
         """The options of a solve on all cases, with the engine that the user set."""
@@ -164,10 +164,11 @@ class Plan:
         def affordable(c: Classes) -> bool:
             if c.depth <= least:
                 return True
-            coarsest = _FEWEST_DEEP_BINS if c.policy.depth > 2 and self._free_policy else 2
+            coarsest, most = 2, _MOST_SECONDS
+            if self._free_policy and c.policy.depth > 2:
+                coarsest, most = _FEWEST_DEEP_BINS, self._seconds
             bins = coarsest if self.options.max_bins == "auto" else self.options.max_bins
-            seconds = estimated_seconds(self._instance, self._options(c, bins))
-            return seconds <= (self._seconds if coarsest > 2 else _MOST_SECONDS)
+            return estimated_seconds(self._instance, self._options(c, bins)) <= most
 
         return list(filter(affordable, classes))
 
