@@ -124,6 +124,8 @@ class Log:
             log = log.take(~np.isnan([values for _, values in outcomes]).any(axis=0))
         if not log.informative.any() or log.also.isna().all().any():
             raise InputError("an outcome is missing in every case of the log")
+        if also and not log.estimated.any():
+            raise InputError("--also needs an action whose reward is not given by --known-reward")
         log.require_cases(options.folds, f"{options.folds} folds need")
         return log
 
@@ -285,7 +287,7 @@ def _refuse_restated_action(confounders: pd.DataFrame, rewards: Rewards) -> None
         raise InputError(
             f"column {found[0]!r} restates the action: it tells which cases got "
             f"{rewards.actions[found[1]]!r}. If it records the decision, leave it out with "
-            "--exclude. If it dictated the decision, this log cannot compare the actions"
+            "--exclude. If it dictated the decision, the log cannot compare that action with others"
         )
 
 

@@ -15,7 +15,7 @@ from lcp_mip.core.features import as_kind, kind_of, numbers, text_of
 from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import counted, listing, name_key, position
 from lcp_mip.io.tables import read_table
-from lcp_mip.scoring.arms import read_names, require_actions
+from lcp_mip.scoring.arms import Named, read_names, require_actions
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.roles import Roles
 
@@ -56,7 +56,8 @@ def read_rewards(
     values = dict(zip(found.names, found.values, strict=True))
     if payoff is not None:
         places = [_action_position("payoff", name, list(payoff.columns)) for name in found.names]
-        values |= {name: name for k, name in enumerate(payoff.columns) if k not in places}
+        unused = [name for k, name in enumerate(payoff.columns) if k not in places]
+        values |= {name: _typed_like(found.values[0], name) for name in unused}
     for name in earlier:
         needs_no_case = labels or name in (options.known_reward or ()) or len(values) < 2
         if needs_no_case and name_key(name) not in map(name_key, values):
@@ -76,6 +77,7 @@ def read_rewards(
         certain = sign * certain - cost if costs else np.broadcast_to(sign * certain, cost.shape)
     else:
         if payoff is None:
+            _require_shared_names(found, roles)
             certain = np.eye(len(actions))[found.codes[-1]] - cost
         else:
             certain = sign * _payoffs(payoff, labels[0], actions, notes) - cost
@@ -165,6 +167,24 @@ def _with_known(
             f"{text_of(column.iloc[row])}"
         )
     return np.where(np.isnan(expected), outcome, expected)
+
+
+def _require_shared_names(found: Named, roles: Roles) -> None:
+    """Refuses answers that are coded otherwise than the labels, whose codes come last."""
+    *answers, labels = map(np.unique, found.codes)
+    for column, codes in zip(roles.answers, answers, strict=True):
+        if not np.isin(codes, labels).any():
+            raise InputError(
+                f"column {column!r} holds {listing([found.names[k] for k in codes])}, but the "
+                f"labels are {listing([found.names[k] for k in labels])}; code them alike, or say "
+                "with --payoff what each action earns under each label"
+            )
+
+
+def _typed_like(example: Any, name: str) -> Any:
+    """An action that only the payoff table names is a number if the log's actions are."""
+    number = pd.to_numeric(name, errors="coerce")
+    return name if isinstance(example, str) or pd.isna(number) else number
 
 
 def _action_position(option: str, name: str, actions: Sequence[str]) -> int:

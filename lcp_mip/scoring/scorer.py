@@ -18,11 +18,8 @@ from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, outcome_of, propensity_inputs
 from lcp_mip.scoring.options import MAX_HIDDEN
 from lcp_mip.scoring.overlap import clip_floors, support_cutoffs, untried_regions
-from lcp_mip.scoring.staff_test import LEVEL, Evidence, staff_evidence, strongest
+from lcp_mip.scoring.staff_test import find_hidden
 from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
-
-_STRENGTHS = (1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)  # that "auto" chooses among
-_UNEVEN = 0.01  # McFadden's R² of who gets a case
 
 
 class TooFewCases(InputError):
@@ -96,7 +93,7 @@ class Scorer:
             self._fit("action")
         if len(log.humans) > 1 and log.answered is None:
             self._fit("human")
-        self.hidden = hidden or self._find_hidden()
+        self.hidden = hidden or find_hidden(log, self._models, self._mean_lowering, check)
         if self.hidden.strength > 1:
             self._models.spread(log)
 
@@ -234,44 +231,5 @@ class Scorer:
         centre, spread = self._models.mean(log, "action") + log.cost, self._models.spread(log)
         return [Forecast(*pair) for pair in zip(centre.T, spread.T, strict=True)]
 
-    def _find_hidden(self) -> Hidden:
-        log, wanted = self.log, self.log.options.hidden
-        found = Hidden() if isinstance(wanted, str) else Hidden(strength=wanted, given=True)
-        if not log.estimated.any():
-            return Hidden(possible=False, reason="every action's reward is known")
-        if log.known is not None:
-            return replace(found, possible=False, reason="the propensities were given")
-        if "human" not in log.roles.single:
-            return replace(found, reason="the log does not name who decided (--human)")
-        if len(log.humans) == 1:
-            return replace(found, reason="too few people have enough cases to compare them")
-        evidence = staff_evidence(log, self._check)
-        if not evidence:
-            return replace(found, reason="their choices are too alike, or too few, to compare")
-        first, p_value = strongest(evidence)
-        found = replace(
-            found,
-            tested=True,
-            detected=p_value < LEVEL,
-            action=log.actions[first.action],
-            p_value=p_value,
-            uneven=self._dealt_unevenly(),
-        )
-        if found.detected and not found.given:
-            return replace(found, strength=self._strength_for(first))
-        return found
-
-    def _strength_for(self, evidence: Evidence) -> float:
-        """The least strength whose worst case covers the upper confidence limit of the bias."""
-        for strength in _STRENGTHS:
-            lowered = self._lowering(self.log, "dr", strength)[:, evidence.action]
-            if np.average(lowered, weights=self.log.weight) >= evidence.upper_limit:
-                break
-        return strength
-
-    def _dealt_unevenly(self) -> bool:
-        """Whether the confounders tell who got a case."""
-        log = self.log
-        shares = np.bincount(log.human)[log.human] / len(log)
-        chances = self.predict(role="human").clipped[np.arange(len(log)), log.human]
-        return bool(1 - np.log(chances).sum() / np.log(shares).sum() > _UNEVEN)
+    def _mean_lowering(self, strength: float) -> Floats:
+        return np.average(self._lowering(self.log, "dr", strength), axis=0, weights=self.log.weight)

@@ -18,12 +18,16 @@ from scipy.special import chdtrc, ndtr
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.models.crossed import CrossFitted
+from lcp_mip.scoring.nuisance import Nuisance
 
 LEVEL = 0.01
 _FOLDS = 3  # more would mostly cost time
 _MIN_CASES = 100  # of an action
+_STRENGTHS = (1.25, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)  # that "auto" chooses among
+_UNEVEN = 0.01  # McFadden's R² of who gets a case
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,42 @@ class Evidence:
     def upper_limit(self) -> float:
         """Of the size of the bias, with 97.5% confidence."""
         return abs(self.bias) + 1.96 * self.error
+
+
+def find_hidden(
+    log: Log, models: Nuisance, lowering: Callable[[float], Floats], check: Callable[[], None]
+) -> Hidden:
+    """What the log shows of hidden information, and the strength to allow for.
+
+    `lowering` gives, for a strength, how far its worst case lowers each action's mean score.
+    """
+    wanted = log.options.hidden
+    found = Hidden() if isinstance(wanted, str) else Hidden(strength=wanted, given=True)
+    if not log.estimated.any():
+        return Hidden(possible=False, reason="every action's reward is known")
+    if log.known is not None:
+        reason = "the actions were drawn with the given propensities"
+        return replace(found, possible=False, reason=reason)
+    if "human" not in log.roles.single:
+        return replace(found, reason="the log does not name who decided (--human)")
+    if len(log.humans) == 1:
+        return replace(found, reason="too few of them have enough cases to compare")
+    evidence = staff_evidence(log, check)
+    if not evidence:
+        return replace(found, reason="their choices are too alike, or too few, to compare")
+    first, p_value = strongest(evidence)
+    found = replace(
+        found,
+        tested=True,
+        detected=p_value < LEVEL,
+        action=log.actions[first.action],
+        p_value=p_value,
+        uneven=_dealt_unevenly(log, models.propensity(log, "human")),
+    )
+    if found.given or not found.detected:
+        return found
+    enough = (each for each in _STRENGTHS if lowering(each)[first.action] >= first.upper_limit)
+    return replace(found, strength=next(enough, _STRENGTHS[-1]))
 
 
 def staff_evidence(log: Log, check: Callable[[], None]) -> list[Evidence]:
@@ -87,6 +127,13 @@ def strongest(evidence: list[Evidence]) -> tuple[Evidence, float]:
     """The action with the strongest evidence, and a p-value that allows for having chosen it."""
     first = min(evidence, key=lambda each: each.p_value)
     return first, min(1.0, len(evidence) * first.p_value)
+
+
+def _dealt_unevenly(log: Log, chances: Floats) -> bool:
+    """Whether these (cases, humans) chances tell who got a case better than people's shares do."""
+    own = np.maximum(chances[np.arange(len(log)), log.human], 1e-3)
+    shares = np.bincount(log.human)[log.human] / len(log)
+    return bool(1 - np.log(own).sum() / np.log(shares).sum() > _UNEVEN)
 
 
 def _leniency(surplus: Floats, log: Log) -> tuple[Floats, NDArray[np.bool_]]:

@@ -88,8 +88,8 @@ def test_people_who_see_only_the_record_are_not_reported(skill):
     ("log", "options", "reason"),
     [
         (step_log(200), {}, "does not name who decided"),
-        (step_log(200), {"propensity": 0.5}, "propensities were given"),
-        (step_log(200).assign(who=range(200)), {"human": "who"}, "too few people"),
+        (step_log(200), {"propensity": 0.5}, "given propensities"),
+        (step_log(200).assign(who=range(200)), {"human": "who"}, "too few of them"),
         (staff_log(400).assign(who=["Ann", "Bob"] * 200), {"human": "who"}, "too alike"),
     ],
 )

@@ -122,6 +122,7 @@ LABELS = {"action": "ann", "label": "truth", "reward": None}
         (LABELLED, LABELS | {"features": "truth"}, "both --features and --label"),
         (LABELLED.assign(ann=["ill", None] * 2), LABELS, "column 'ann', row 2"),
         (LABELLED.assign(truth=["ill", "NA"] * 2), LABELS, "column 'truth', row 2"),
+        (LABELLED.assign(ann=[0, 1] * 2), LABELS, "holds '0', '1', but the labels are 'ill'"),
         (LABELLED, {"action": "ann,bob", "reward": "x"}, "several columns, which needs --label"),
         (LOANS, {"payoff": PAYOFF}, "--payoff needs --label"),
         (SELECTIVE, {}, "--known-reward decline=X"),

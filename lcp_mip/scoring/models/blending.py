@@ -1,5 +1,7 @@
 """One model from several, by weights that are fitted to their out-of-fold predictions."""
 
+import warnings
+
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
@@ -35,7 +37,9 @@ def blend_weights(predicted: Floats, sample: Sample) -> Floats:
         "bounds": [(0, 1)] * count,
         "constraints": {"type": "eq", "fun": lambda w: sum(w) - 1},
     }
-    weights = minimize(loss_and_gradient, even, jac=True, method="SLSQP", **convex).x
+    with warnings.catch_warnings():  # older SciPy warns when a step rounds past a bound
+        warnings.filterwarnings("ignore", "Values in x were outside bounds")
+        weights = minimize(loss_and_gradient, even, jac=True, method="SLSQP", **convex).x
     weights = np.round(np.maximum(weights, 0), 2)
     return weights / weights.sum()
 
