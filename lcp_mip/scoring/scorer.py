@@ -66,10 +66,6 @@ def logged_rewards(log: Log, predicted: Predictions, outcome: str | None = None)
     return scores("dr", log.action, values, certain)[np.arange(len(log)), log.action]
 
 
-def log_folds(log: Log, seed: int, count: int | None = None) -> Positions:
-    return log.folds(seed, count)
-
-
 class Scorer:
     """Models fitted on `log` alone.
 
