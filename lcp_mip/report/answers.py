@@ -10,7 +10,7 @@ from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text, percent_text, point_text, share_text
 from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.report.standing import Standing
-from lcp_mip.report.tables import group_name
+from lcp_mip.report.tables import action_name, group_name
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.fitting.fitted import is_gain
 from lcp_mip.validation.groups import GroupRow, deciders
@@ -33,9 +33,12 @@ def change_sentence(found: Evaluation) -> str:
     counts = {row.route: row.cases for row in found.routes}
     automated, gated = counts["ai"], counts.get("fixed", 0)
     deferred = found.cases - automated - gated
-    parts = [f"the AI decides {_count(automated, found)}", f"humans keep {_count(deferred, found)}"]
+    parts = [
+        f"the rules give {_count(automated, found)} to the AI",
+        f"leave {_count(deferred, found)} with humans",
+    ]
     if gated:
-        parts.append(f"{gated:,} get the action that humans always took in such cases")
+        parts.append(f"in {gated:,} keep the action that humans always took in such cases")
     text = f"Of these {counted(found.cases, 'case')}, {', '.join(parts[:-1])} and {parts[-1]}."
     if found.overall.changed:
         text += (
@@ -48,7 +51,7 @@ def change_sentence(found: Evaluation) -> str:
 def action_shifts(row: GroupRow) -> list[Shift]:
     before = row.human_actions or {}
     return [
-        Shift(shown(action), before.get(action), after)
+        Shift(action_name(action), before.get(action), after)
         for action, after in (row.team_actions or {}).items()
     ]
 
@@ -73,15 +76,15 @@ def load_shifts(found: Evaluation) -> list[Shift]:
 
 def worth_table(standing: Standing) -> Table:
     """Per thousand cases, with differences in the outcome's own direction."""
-    level = standing.outcome.level
-    header = ["", _capital(standing.outcome.per_thousand)]
-    team = level(standing.team, PER)
+    outcome = standing.outcome
+    header = ["", _capital(outcome.per_thousand)]
+    team = outcome.possible(standing.team, PER)
     rows = [["Team", estimate_text(team)]]
     if standing.rivals:
         header.append("Change with the team")
         rows[0].append("")
     for rival in standing.rivals:
-        value, change = level(rival.value, PER), level(rival.gain, PER)
+        value, change = outcome.possible(rival.value, PER), outcome.level(rival.gain, PER)
         rows.append([rival.name, estimate_text(value, like=team), gain_text(change)])
     return Table(header, rows)
 
@@ -93,7 +96,7 @@ def worth_by_group(column: str, groups: Sequence[GroupRow], outcome: Outcome) ->
         return after if before is None else f"{before} → {after}"
 
     def total(rewards: Estimate) -> str:
-        return point_text(outcome.level(rewards, PER))
+        return point_text(outcome.possible(rewards, PER))
 
     rows = []
     for row in groups:

@@ -38,8 +38,8 @@ def values_plot(fit: Fit, width: float = 8.0) -> Figure:
 def standing_plot(standing: Standing, width: float = 8.0, cases: int = 1) -> Figure:
     """The outcome in its own direction over so many cases, and how the team changes it."""
     outcome, rivals = standing.outcome, standing.rivals
-    values = [("Team", outcome.level(standing.team, cases), TEAM_COLOR)]
-    values += [(rival.name, outcome.level(rival.value, cases), rival.color) for rival in rivals]
+    values = [("Team", outcome.possible(standing.team, cases), TEAM_COLOR)]
+    values += [(rival.name, outcome.possible(rival.value, cases), rival.color) for rival in rivals]
     changes = [(rival.name, outcome.level(rival.gain, cases), TEAM_COLOR) for rival in rivals]
     panels, stacked = 2 if rivals else 1, width < _NARROW
     height = 0.9 + 0.3 * len(values)

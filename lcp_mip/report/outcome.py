@@ -1,13 +1,17 @@
 """Rewards in the outcome's own words and direction."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
+
+import numpy as np
 
 from lcp_mip.core.features import text_of
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.team import Team
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import amount_text
+from lcp_mip.scoring.recipe import Recipe
 from lcp_mip.validation.intervals import Estimate
 
 PER = 1000  # cases
@@ -19,31 +23,30 @@ class Outcome:
     """What a team's rewards measure. The reward of an outcome to `minimize` is its negative.
 
     `event` names the cases that a yes/no outcome counts. Rewards that are `net` have costs
-    taken off, and so no longer count cases.
+    taken off, and so no longer count cases. No true mean reward is outside `least` to `most`.
     """
 
     name: str = "reward"
     minimize: bool = False
     event: str | None = None
     net: bool = False
+    least: float = -np.inf
+    most: float = np.inf
 
     @classmethod
     def of(cls, team: Team | None, instance: Instance | None = None) -> "Outcome":
         """The instance tells whether the outcome is a yes or no, and whether cases have costs."""
-        scoring = (team and team.scoring) or (instance and instance.scoring) or {}
-        cost = team.conditions.cost if team else 0
-        net = bool(cost or scoring.get("action_cost") or (instance and instance.cost.any()))
-        if scoring.get("label") is not None:
-            if scoring.get("payoff") is not None:
-                return cls("payoff", net=net)
-            return cls("accuracy", event="right answers", net=net)
-        name, minimize = shown(str(scoring.get("reward", "reward"))), bool(scoring.get("minimize"))
-        if scoring.get("good") is not None:
-            name = f"{name} = {shown(text_of(scoring['good']))}"
-            return cls(name, event=f"cases with {name}", net=net)
-        rewards = instance.cases.get("case:reward") if instance else None
-        yes_no = rewards is not None and rewards.dropna().isin([0, -1 if minimize else 1]).all()
-        return cls(name, minimize, f"cases with {name} = 1" if yes_no else None, net)
+        scoring = (instance and instance.scoring) or (team and team.scoring) or {}
+        cost = team.conditions.cost if team else 0.0
+        costs = np.array([0.0, *(cost.values() if isinstance(cost, Mapping) else [cost])])
+        least, most = -np.inf, np.inf
+        if instance is not None:
+            costs = np.append(costs[:, None] + [instance.cost.min(), instance.cost.max()], 0.0)
+            least, most = (instance.scoring or {}).get("reward_range", (least, most))
+        name, event = _names(scoring, instance)
+        net = bool(costs.any() or scoring.get("action_cost"))
+        minimize = bool(scoring.get("minimize"))
+        return cls(name, minimize, event, net, least - costs.max(), most - costs.min())
 
     @property
     def mean(self) -> str:
@@ -81,6 +84,10 @@ class Outcome:
         low, high = (None if end is None else factor * end + 0.0 for end in ends)
         return Estimate(factor * rewards.value + 0.0, low, high)
 
+    def possible(self, rewards: Estimate, cases: int = 1) -> Estimate:
+        """`level` for a mean of scores, which chance can put outside the rewards' range."""
+        return self.level(rewards.within(self.least, self.most), cases)
+
     def change(self, gain: float) -> str:
         """A gain per case in words, such as "35 fewer cases per 1,000 with guilt = 1"."""
         size = self.size(gain)
@@ -100,3 +107,20 @@ class Outcome:
         low, high = self.size(gain.low or 0.0), self.size(gain.high or 0.0)
         amount, direction = low.split()
         return f"{amount if high.endswith(direction) else low} to {high}"
+
+
+def _names(scoring: Recipe, instance: Instance | None) -> tuple[str, str | None]:
+    """The outcome's name and, if it is a yes or no, the cases that it counts."""
+    if scoring.get("label") is not None:
+        return ("payoff", None) if scoring.get("payoff") else ("accuracy", "right answers")
+    name = shown(str(scoring.get("reward", "reward")))
+    if scoring.get("good") is not None:
+        name = f"{name} = {shown(text_of(scoring['good']))}"
+        return name, f"cases with {name}"
+    rewards = instance.cases.get("case:reward") if instance else None
+    if (
+        rewards is not None
+        and rewards.dropna().isin([0, -1 if scoring.get("minimize") else 1]).all()
+    ):
+        return name, f"cases with {name} = 1"
+    return name, None

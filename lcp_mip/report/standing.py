@@ -55,7 +55,7 @@ class Standing:
 
     def table(self) -> Table:
         """Per case, with gains that are positive where the team is better."""
-        level = self.outcome.level
+        level = self.outcome.possible
         if not self.rivals:
             return Table(("", "Value"), [("Team", estimate_text(level(self.team)))])
         rows = [(r.name, estimate_text(level(r.value)), gain_text(r.gain)) for r in self.rivals]

@@ -17,10 +17,16 @@ from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.rules import label_text, leaf_conditions
 from lcp_mip.validation.evaluation import Evaluation, RouteRow
 from lcp_mip.validation.groups import GroupRow
+from lcp_mip.validation.intervals import Estimate
 
 
 def route_name(route: str) -> str:
     return {"ai": "the AI", "human": "a human", "fixed": "the gate"}.get(route, shown(route))
+
+
+def action_name(action: str) -> str:
+    """A bare number would not be recognised as an action."""
+    return shown(action) if any(map(str.isalpha, action)) else f"action {shown(action)}"
 
 
 def group_name(row: GroupRow) -> str:
@@ -39,7 +45,10 @@ def route_table(routes: Sequence[RouteRow], outcome: Outcome) -> Table:
 
     def cells(row: RouteRow) -> list[str]:
         values = [row.human, row.ai] if humans else [row.ai]
-        texts = [number_text(outcome.signed(value)) for value in values]
+        texts = [
+            ABSENT if value is None else point_text(outcome.possible(Estimate(value)))
+            for value in values
+        ]
         if costs:
             texts.append(number_text(row.cost))
         return [route_name(row.route), f"{row.cases:,}", share_text(row.share), *texts]
@@ -56,7 +65,7 @@ def leaf_table(evaluation: Evaluation, role: Role, rule: Rule, outcome: Outcome)
         header.append(f"Gain over {shown(several) if several else 'humans'}")
     figures = zip(leaf_conditions(rule, team), leaves(rule), evaluation.leaves[role], strict=True)
     for conditions, leaf, row in figures:
-        value = estimate_text(row.value and outcome.level(row.value))
+        value = estimate_text(row.value and outcome.possible(row.value))
         cells = [_conjunction(conditions), label_text(leaf, role, team), f"{row.cases:,}", value]
         rows.append([*cells, gain_text(row.gain_over_human)] if evaluation.human else cells)
     return Table(header, rows, labels=2)
@@ -72,12 +81,20 @@ def group_table(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Ta
     rows = []
     for row in groups:
         start = [group_name(row), "team", f"{row.cases:,}", share_text(row.deferral_rate)]
-        value = point_text(outcome.level(row.team))
+        value = point_text(outcome.possible(row.team))
         rows.append([*start, *rates(row.team_actions), value, gain_text(row.gain)])
         if row.human:
-            value = point_text(outcome.level(row.human))
+            value = point_text(outcome.possible(row.human))
             rows.append(["", "humans", "", "", *rates(row.human_actions), value, ""])
-    header = [shown(column), "", "Cases", "Deferred", *map(shown, actions), "Value", "Team's gain"]
+    header = [
+        shown(column),
+        "",
+        "Cases",
+        "Deferred",
+        *map(action_name, actions),
+        "Value",
+        "Team's gain",
+    ]
     return Table(header, rows, labels=2)
 
 

@@ -19,7 +19,7 @@ from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI
 from lcp_mip.core.team import Team
 from lcp_mip.scoring.recipe import Recipe
-from lcp_mip.validation.groups import STANDS_FOR, column_names
+from lcp_mip.validation.groups import STANDS_FOR
 from lcp_mip.validation.pilot import strata_of
 
 _MOST_ASTRAY = 0.05  # beyond this share of cases, the log's outcomes are not this team's
@@ -70,9 +70,9 @@ def deployed_instance(
     notes = [*_astray_notes(astray), *_missing_notes(~known, scoring)]
 
     cases = _carried(log, scoring, carry).assign(**{"case:reward": reward})
-    if len(columns) == 1 and taken.notna().all():
+    if len(columns) == 1:
         cases["case:action"] = taken
-    actions = list(dict.fromkeys([*team.actions, *taken.dropna()]))
+    actions = list(dict.fromkeys([*team.actions, *taken]))
     zeros = pd.DataFrame(0.0, index=log.index, columns=actions)
     unscored = Instance(features, zeros, cases=cases).take(known)
     trial = _Trial(
@@ -96,7 +96,7 @@ def deployed_instance(
         pd.DataFrame(dict.fromkeys(actions, ai)),
         pd.DataFrame(dict.fromkeys(team.humans, people)),
         cases=unscored.cases.assign(**further),
-        scoring={**scoring, "hidden": 1.0},
+        scoring={**scoring, "hidden": 1.0, "reward_range": [np.nanmin(reward), np.nanmax(reward)]},
     )
     return instance, notes
 
@@ -192,12 +192,9 @@ def _require_random(trial: _Trial) -> None:
 
 def _carried(log: pd.DataFrame, scoring: Recipe, carry: Sequence[str]) -> pd.DataFrame:
     """The `case:` columns: those that weigh and cluster the cases, and those that group them."""
-    present = set(map(name_key, log.columns))
     cases = log.filter(["case:cost"])
-    for name in (*column_names(scoring["keep"]), *carry):
-        if name_key(name) in present:
-            column = _column(log, name)
-            cases[CASE + str(column.name).removeprefix(CASE)] = column
+    for name in carry:
+        cases[CASE + name.removeprefix(CASE)] = log[name]
     for role in ("weight", "cluster"):
         if scoring[role] is not None:
             cases[CASE + role] = _column(log, scoring[role])

@@ -165,8 +165,7 @@ def evaluate(
     given: dict[str, Any] = {name: value for name, value in changed.items() if value is not None}
     team = replace(team, conditions=replace(team.conditions, **given))
     by = column_names(by)
-    carry = [*by, *team.conditions.group_columns(), *([] if current is None else [str(current)])]
-    evidence = read_evidence(team, cases, carry)
+    evidence = read_evidence(team, cases, by if current is None else [*by, str(current)])
     if current is not None and evidence.design != "log":
         raise InputError(
             "--current needs a log of people's decisions, and this one was written after "

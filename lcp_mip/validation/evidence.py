@@ -10,14 +10,14 @@ import pandas as pd
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame
 from lcp_mip.core.instance import CASE, GAMMA, Instance
-from lcp_mip.core.names import name_key
+from lcp_mip.core.names import name_key, position
 from lcp_mip.core.team import Team
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_header, read_table
 from lcp_mip.scoring.deployment import is_deployed
 from lcp_mip.scoring.recipe import reward_difference
 from lcp_mip.validation.deployed import action_columns, deployed_instance
-from lcp_mip.validation.groups import STANDS_FOR
+from lcp_mip.validation.groups import STANDS_FOR, column_names
 
 Design = Literal["log", "pilot", "deployed"]
 
@@ -28,14 +28,14 @@ class Evidence(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def read_evidence(team: Team, cases: Any, carry: Sequence[str]) -> Evidence:
-    """The cases as an instance. Of a log, it also holds the columns in `carry`."""
+def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
+    """The cases as an instance. Of a log, it also holds the columns that are `asked` for."""
     if isinstance(cases, str | PathLike):
         cases = _read(team, cases)
     if not isinstance(cases, Instance):
         table = as_frame(cases)
         if not _scored(table.columns):
-            return _from_log(team, table, carry)
+            return _from_log(team, table, asked)
         cases = Instance.from_table(table)
     if is_deployed(cases.features):
         raise InputError(
@@ -63,15 +63,17 @@ def _scored(columns: Iterable[str]) -> bool:
     return any(name.startswith(GAMMA) for name in columns)
 
 
-def _from_log(team: Team, log: pd.DataFrame, carry: Sequence[str]) -> Evidence:
+def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str]) -> Evidence:
     if team.scoring is None:
         raise InputError(
             "this table has no 'gamma:<action>' columns, and the team does not record how to "
             "score a log; `lcp-mip score` makes an instance from a log"
         )
-    present = set(map(name_key, log.columns))  # whoever needs an absent column names it
-    carry = [name.removeprefix(CASE) for name in carry]
-    carry = [name for name in carry if name_key(name) in present]
+    columns = list(log.columns)
+    unasked = [*column_names(team.scoring["keep"]), *team.conditions.group_columns()]
+    keys = {name_key(name.removeprefix(CASE)) for name in unasked}
+    carry = [name for name in columns if name_key(name.removeprefix(CASE)) in keys]
+    carry += [columns[position(name, columns, "column")] for name in asked]
     if is_deployed(log):
         instance, notes = deployed_instance(team, team.scoring, log, carry)
         return Evidence(instance, "pilot" if STANDS_FOR in instance.cases else "deployed", notes)

@@ -26,6 +26,11 @@ def test_a_gain_in_words(rewards, scoring, words):
     assert outcome(rewards, **scoring).change(0.0351) == words
 
 
+def test_no_value_is_shown_outside_the_rewards_range():
+    right = outcome([0, 1], reward_range=[0, 1])
+    assert right.possible(Estimate(1.1, 0.5, 1.7)) == Estimate(1, 0.5, 1)
+
+
 def test_a_minimised_outcome_is_turned_back():
     loss = outcome([0, -1], minimize=True)
     assert loss.level(Estimate(-0.25, -0.5, -0.125), 1000) == Estimate(250, 125, 500)

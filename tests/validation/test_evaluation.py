@@ -1,12 +1,22 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from lcp_mip import InputError, Instance, Share, Team, cross_fit, evaluate, write_instance
+from lcp_mip import (
+    InputError,
+    Instance,
+    Share,
+    Team,
+    cross_fit,
+    evaluate,
+    read_instance,
+    write_instance,
+)
 from lcp_mip.cli import main
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, OPEN, AtMost, Leaf, Split
@@ -211,3 +221,11 @@ def test_hidden_information_is_said_first(bail_team):
 def test_an_edited_team_says_so():
     assert "edited by hand" in str(evaluate(replace(team(), edited=True), INSTANCE))
     assert "edited" not in str(evaluate(team(), INSTANCE))
+
+
+def test_a_released_team_file_evaluates_on_an_instance_and_asks_for_one(cli):
+    data = Path(__file__).parents[1] / "io" / "data"
+    found = cli("evaluate", data / "team-v1.json", data / "instance-v1.csv", "--report", "a.html")
+    assert "Who gets which cases" in found.stdout and Path("a.html").exists()
+    read_instance(data / "instance-v1.csv").features.to_csv("log.csv")
+    assert "does not record" in cli("evaluate", data / "team-v1.json", "log.csv", status=2).stderr
