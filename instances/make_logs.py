@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from lcp_mip.io.tables import write_table
 
+from lcp_mip.io.tables import write_table
 from lcp_mip.paper.stylized import stylized_log
 
 HERE = Path(__file__).parent
