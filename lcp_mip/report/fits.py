@@ -162,4 +162,6 @@ def _leak_sentence(fit: Fit) -> str:
     if not (fit.diagnostics and fit.diagnostics.predictors):
         return ""
     names = ", ".join(map(shown, list(fit.diagnostics.predictors)[:3]))
-    return f"Was each known before the decision? If not, --exclude it: {names}."
+    return (
+        f"Strongest predictors: {names}. Was each known before the decision? If not, --exclude it."
+    )

@@ -22,7 +22,7 @@ from lcp_mip.scoring.recipe import Recipe
 from lcp_mip.validation.groups import STANDS_FOR
 from lcp_mip.validation.pilot import strata_of
 
-_MOST_ASTRAY = 0.05  # beyond this share of cases, the log's outcomes are not this team's
+_MOST_ASTRAY = 0.05  # beyond this share of the AI's cases, the log's outcomes are not this team's
 _CHANCE = 5.0  # standard errors by which the number of audited cases may miss its mean
 
 
@@ -55,6 +55,7 @@ def deployed_instance(
     from lcp_mip.scoring.cross_fitting import logged_outcomes  # loads scikit-learn
 
     features = team.read(log)
+    features = features.join(log[[n for n in dict.fromkeys(carry) if n not in features]])
     route, action = team.decide(features, warn=False)
     by_person, audit = _by_person(log), _audit(log)
     planned = pd.Series(np.array(team.actions, dtype=object)[action])
@@ -67,9 +68,9 @@ def deployed_instance(
     astray = ~by_person & ((route >= 0) | (taken != planned).to_numpy())
     astray |= (route == AI) & (~randomised if randomised.any() else by_person)
     known = ~np.isnan(reward)
-    notes = [*_astray_notes(astray), *_missing_notes(~known, scoring)]
+    notes = [*_astray_notes(astray, (route == AI).sum()), *_missing_notes(~known, scoring)]
 
-    cases = _carried(log, scoring, carry).assign(**{"case:reward": reward})
+    cases = _case_columns(log, team, scoring).assign(**{"case:reward": reward})
     if len(columns) == 1:
         cases["case:action"] = taken
     actions = list(dict.fromkeys([*team.actions, *taken]))
@@ -147,14 +148,14 @@ def _audit(log: pd.DataFrame) -> Floats:
     return audit
 
 
-def _astray_notes(astray: Mask) -> Iterator[str]:
+def _astray_notes(astray: Mask, automated: int) -> Iterator[str]:
     if not astray.any():
         return
     fact = (
         f"{counted(astray.sum(), 'case')} of {len(astray):,} did not get this team's route, "
         f"action or audit (first in row {astray.argmax() + 1})"
     )
-    if astray.mean() > _MOST_ASTRAY:
+    if astray.sum() > _MOST_ASTRAY * automated:
         raise InputError(
             f"this log was written after deployment, but {fact}; give the team that was "
             "deployed, the rows of its time alone, and a pilot's column 'audit'"
@@ -190,11 +191,12 @@ def _require_random(trial: _Trial) -> None:
         raise InputError(f"{facts}, so the two cannot be compared yet; let the pilot run on")
 
 
-def _carried(log: pd.DataFrame, scoring: Recipe, carry: Sequence[str]) -> pd.DataFrame:
-    """The `case:` columns: those that weigh and cluster the cases, and those that group them."""
+def _case_columns(log: pd.DataFrame, team: Team, scoring: Recipe) -> pd.DataFrame:
+    """Those that weigh, cost and cluster the cases, and any that a limit names as `case:`."""
     cases = log.filter(["case:cost"])
-    for name in carry:
-        cases[CASE + name.removeprefix(CASE)] = log[name]
+    for name in team.conditions.group_columns():
+        if name.startswith(CASE) and name.removeprefix(CASE) in log:
+            cases[name] = log[name.removeprefix(CASE)]
     for role in ("weight", "cluster"):
         if scoring[role] is not None:
             cases[CASE + role] = _column(log, scoring[role])

@@ -102,6 +102,14 @@ def test_without_an_audit_nothing_is_said_of_the_humans_alone(team):
     assert found.routes[0].human is None and "Humans alone" not in str(found)
 
 
+def test_a_pilot_by_group_leaves_the_figures_alone(instance):
+    team = team_for(instance, parity={"case:side": 1})
+    log = deployed(team).assign(side=["l", "r"] * 200, cost=[0, 0, 1, 1] * 100)
+    found = evaluate(team, log, by="cost")
+    assert list(found.groups) == ["cost", "side"] and len(found.uses) == 1
+    assert found.human == evaluate(team, log).human
+
+
 def test_a_few_overrides_are_noted(team):
     log = deployed(team)
     log.loc[log.index[(log["route"] == "ai") & (log["did"] == "a")][:3], "did"] = "b"
