@@ -19,9 +19,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
+from lcp_mip.core.dates import are_dates, clear_dates
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame
-from lcp_mip.core.times import DATE, are_durations, parse_dates, parse_durations
+from lcp_mip.core.times import are_durations, parse_durations
 
 Kind = Literal["number", "boolean", "date", "duration", "ordered", "text"]
 FEW_LEVELS = 20  # up to this many distinct values can be a list of levels, whatever they look like
@@ -135,7 +136,7 @@ def kind_of(column: pd.Series) -> Kind:
 
 def _kind_of_text(values: pd.Series) -> Kind:
     """Text, unless it is many dates, durations or fractions, as `read_csv` can leave them."""
-    if not values[:FEW_LEVELS].map(str).astype("str").str.match(r"[-+PQ]?[\dT]").any():
+    if not values[:FEW_LEVELS].map(str).astype("str").str.contains(r"\d").any():
         return "text"
     texts = values.astype("str").drop_duplicates(ignore_index=True)
     texts = texts[~texts.str.lower().isin(MISSING_NUMBER)]
@@ -144,7 +145,7 @@ def _kind_of_text(values: pd.Series) -> Kind:
     if texts.str.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?").all():  # codes are whole, or they recur
         measured = texts.str.contains(r"\.0*[1-9]").any() and len(texts) > len(values) / 2
         return "number" if measured else "text"
-    if texts.str.fullmatch(DATE).all() and parse_dates(texts).notna().all():
+    if are_dates(texts[:100]) and are_dates(texts):  # other text shows itself early
         return "date"
     return "duration" if are_durations(texts) and parse_durations(texts).notna().all() else "text"
 
@@ -218,7 +219,7 @@ def _as_boolean(column: pd.Series) -> pd.Series:
 
 def _as_date(column: pd.Series) -> pd.Series:
     if column.dtype.kind != "M":
-        return _parsed(column, parse_dates)
+        return _parsed(column, clear_dates)
     return pd.to_datetime(column, utc=True).dt.tz_localize(None).dt.as_unit("us")
 
 
@@ -234,7 +235,10 @@ def _parsed(column: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Se
     """The column read from its text, with each distinct value parsed once."""
     codes, values = pd.factorize(column)
     texts = pd.Series([text_of(value).strip() for value in values], dtype="str")
-    parsed = parse(texts).array.take(codes, allow_fill=True)
+    try:
+        parsed = parse(texts).array.take(codes, allow_fill=True)
+    except InputError as error:
+        raise InputError(f"column {column.name!r}: {error}") from None
     return pd.Series(parsed, index=column.index, name=column.name)
 
 

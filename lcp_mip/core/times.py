@@ -9,7 +9,7 @@ _TIME = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?"
 _DAY = r"\d{4}-\d\d-\d\d"
 _QUARTER = r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- /]?(\d{4})"
 _WEEK = r"\d{4}-?W\d\d"
-DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|{YEAR}[-Mm]\d\d|{_QUARTER}|{_WEEK}"
+_DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|{YEAR}[-Mm]\d\d|{_QUARTER}|{_WEEK}"
 
 _CLOCK = (
     r"(?:(?P<days>[-+]?\d+) days?,? )?(?P<sign>[-+])?(?P<hours>\d+):(?P<minutes>[0-5]\d)"
@@ -39,7 +39,7 @@ def parse_dates(texts: pd.Series) -> pd.Series:
 
     A time with a zone becomes UTC.
     """
-    texts = texts.where(texts.str.fullmatch(f"{DATE}|{YEAR}"))
+    texts = texts.where(texts.str.fullmatch(f"{_DATE}|{YEAR}"))
     # Nanoseconds would confine the whole column to the years 1677 to 2262.
     plain = texts.str.replace(r"(\.\d{6})\d+| ?UTC$|/.*", r"\1", regex=True)
     plain = plain.str.replace("[Mm]", "-", regex=True)
@@ -59,6 +59,9 @@ def parse_durations(texts: pd.Series) -> pd.Series:
     texts = texts.str.lower()
     for form, plain in _OTHER_FORMS.items():
         texts = texts.str.replace(form, plain, regex=True)
+    if texts.str.fullmatch(r"\d+:\d\d\.\d+").any():  # with a fraction, 45:30.5 ends in seconds
+        texts = texts.str.replace(r"^(\d:[\d.]+)$", r"0\1", regex=True)
+        texts = texts.str.replace(r"^(\d+:[\d.]+)$", r"0:\1", regex=True)
     on_clock = texts.str.contains(":")
     seconds = pd.concat([_clock_seconds(texts[on_clock]), _counted_seconds(texts[~on_clock])])
     return from_seconds(seconds.reindex(texts.index))

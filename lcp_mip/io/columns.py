@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lcp_mip.core.dates import date_readings, require_clear_years
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import (
     MAYBE_MISSING,
@@ -20,7 +21,6 @@ from lcp_mip.core.features import (
 )
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.times import are_durations, parse_durations
-from lcp_mip.io.dates import date_readings, require_clear_years
 from lcp_mip.io.grid import Grid, tidy
 from lcp_mip.io.numerals import number_readings, plain_numbers
 from lcp_mip.io.reading import Reading
@@ -34,7 +34,7 @@ _READERS: dict[str, Callable[[pd.Series], _Readings]] = {
 }
 _OPTIONS = {"number": "--decimal", "date": "--dates"}
 _SAMPLES = {"number": "1234.5", "date": "2024-12-31", "duration": "13:45:00 or 3 days 04:00:00"}
-_CODE = r"^\s*0\d+\s*$"  # a leading zero marks a code, such as a postcode
+_CODE = r"^\s*0\d+\s*$"
 _THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"
 _NO_THOUSANDS = r"\.(\d{0,2}|\d{4,})\s*$|(^|[-+\s])0?\.|\d{4}\.|\d[eE]"
 _FEW = 10  # a column with no more values than this is a list of levels, such as 1, 2, 3+
@@ -111,7 +111,7 @@ class ColumnReader:
         """The column as what it looks like. If `lenient`, as text where that is in doubt."""
         cells = self._grid.columns[k]
         numbers = self._plain(k)
-        if numbers is not None and ((numbers > np.floor(numbers)).any() or not _any(cells, _CODE)):
+        if numbers is not None and not _are_codes(cells, numbers):
             return numbers
         column = _Column(cells)
         if column.marked:
@@ -192,6 +192,14 @@ class ColumnReader:
             _any(cells, r"(?i)^\s*n/?a\s*$") and plain_numbers(cells) is not None
             for cells in self._grid.columns
         )
+
+
+def _are_codes(cells: pa.ChunkedArray, numbers: pd.Series) -> bool:
+    """Whether whole numbers have leading zeros, as postcodes do, and are not times such as 0930."""
+    if (numbers > np.floor(numbers)).any() or not _any(cells, _CODE):
+        return False
+    hours, minutes = divmod(numbers.dropna(), 100)
+    return not (numbers.nunique() > 100 and hours.max() <= 24 and minutes.max() < 60)
 
 
 def _likely_kind(texts: pd.Series, counts: np.ndarray) -> tuple[str, _Readings] | None:

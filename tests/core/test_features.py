@@ -28,6 +28,12 @@ def test_a_list_of_rows_keeps_its_numbers_beside_text():
     assert instance.features["x0"].tolist() == [1.5, 2.5]
 
 
+def test_dates_in_a_frame_need_a_clear_order():
+    firsts = [f"1/{k % 12 + 1}/{2000 + k}" for k in range(24)]
+    with pytest.raises(InputError, match="'day': '1/2/2001' could have its day or its month"):
+        stored_features({"day": firsts})
+
+
 def test_an_array_serves_only_a_team_that_was_trained_on_one():
     rows, gamma = [[1.0], [2.0]], [[1, 0], [0, 1]]
     numbered, named = (
@@ -62,6 +68,7 @@ def test_an_array_cannot_shift_columns_that_count_from_one():
         (pd.Categorical(["lo", "hi", None], ["lo", "mid", "hi"], True), "ordered", [0, 2, np.nan]),
         ([f"0:{k:02}" for k in range(30)], "duration", 60.0 * np.arange(30)),
         ([f"1970-01-{k + 1:02}" for k in range(30)], "date", np.arange(30)),
+        ([f"1/{k + 1}/1970" for k in range(30)], "date", np.arange(30)),
         (["."] + [f"{k}.5" for k in range(30)], "number", [np.nan, *(np.arange(30) + 0.5)]),
         ([pd.DateOffset(days=1, nanoseconds=10**9), None], "duration", [86_401, np.nan]),
     ],
@@ -84,6 +91,7 @@ def test_what_has_an_order_is_a_number(values, kind, expected):
         ("-1 days +23:00:00", -3_600),
         ("3 04:00:00", 273_600),
         ("13:45:00+02:00", 49_500),
+        ("1:02.5", 62.5),
         ("9 PM", 75_600),
         ("0:01:02,5", 62.5),
         ("P3DT4H", 273_600),

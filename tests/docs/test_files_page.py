@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from lcp_mip.core import limits
+from lcp_mip.scoring import design
 
 PAGE = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
 
@@ -29,5 +30,10 @@ def test_the_limits_are_the_codes():
         *(limits.MAX_CASES, limits.MAX_FEATURES, limits.MAX_COLUMNS, limits.MAX_CELLS),
         *(limits.MAX_ACTIONS, limits.MAX_HUMANS, limits.MAX_TEXT_LEVELS, limits.MAX_DEPTH),
         *(limits.MAX_PARITY_GROUPS, limits.MAX_CODES, limits.MAX_CODE_COLUMNS, limits.MAX_USES),
-        *(limits.MAX_SEARCH_DAYS, limits.MAX_TEXT_BYTES, limits.MAX_WORKBOOK_BYTES),
+        *(
+            limits.MAX_SEARCH_DAYS,
+            design.MAX_CELLS,
+            limits.MAX_TEXT_BYTES,
+            limits.MAX_WORKBOOK_BYTES,
+        ),
     ]

@@ -302,6 +302,11 @@ def test_times_as_pandas_saves_them(tmp_path, ending):
     assert_same(stored_features(read_table(tmp_path / f"t.{ending}")), stored_features(TIMES))
 
 
+def test_times_without_a_colon_are_no_codes(read):
+    times = [100 * hour + minute for hour in range(24) for minute in range(0, 60, 5)]
+    assert read("x\n" + "\n".join(f"{time:04}" for time in times))["x"].tolist() == times
+
+
 def test_times_as_a_spreadsheet_holds_them(tmp_path):
     book, times = openpyxl.Workbook(), TIMES[["wait", "hour"]]
     for row in [times.columns, *times.astype(object).where(times.notna(), None).to_numpy()]:

@@ -39,6 +39,22 @@ def date_readings(texts: pd.Series) -> dict[str, pd.Series]:
     return {"dmy": dates.fillna(day_first), "mdy": dates.fillna(month_first)}
 
 
+def are_dates(texts: pd.Series) -> bool:
+    """Whether every text is a date, in one order of day and month."""
+    return any(dates.notna().all() for dates in date_readings(texts).values())
+
+
+def clear_dates(texts: pd.Series) -> pd.Series:
+    """The texts as dates, where no option and no other column can say which of two orders holds."""
+    day_first, month_first = date_readings(texts).values()
+    if day_first.count() == month_first.count() and not day_first.equals(month_first):
+        example = texts[(day_first != month_first) & day_first.notna()].iloc[0]
+        raise InputError(f"{example!r} could have its day or its month first; convert the dates")
+    dates = max(day_first, month_first, key=pd.Series.count)
+    require_clear_years(texts, dates)
+    return dates.fillna(parse_dates(texts[dates.isna()]))  # a period may be a bare year
+
+
 def _parsed(days: pd.Series, formats: list[str]) -> pd.Series:
     dates = pd.Series(pd.NaT, days.index, "datetime64[us]")
     for form in formats:
