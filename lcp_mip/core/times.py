@@ -9,7 +9,8 @@ _TIME = r"[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)?"
 _DAY = r"\d{4}-\d\d-\d\d"
 _QUARTER = r"(\d{4})[- ]?Q([1-4])|Q([1-4])[- /]?(\d{4})"
 _WEEK = r"\d{4}-?W\d\d"
-_DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|{YEAR}[-Mm]\d\d|{_QUARTER}|{_WEEK}"
+_COMPACT = r"\d{8}(?:T\d{4,6}Z?)?"
+_DATE = rf"{_DAY}(?:{_TIME}|/{_DAY})?|{YEAR}[-Mm]\d\d|{_QUARTER}|{_WEEK}|{_COMPACT}"
 
 _CLOCK = (
     r"(?:(?P<days>[-+]?\d+) days?,? )?(?P<sign>[-+])?(?P<hours>\d+):(?P<minutes>[0-5]\d)"

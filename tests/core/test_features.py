@@ -28,6 +28,11 @@ def test_a_list_of_rows_keeps_its_numbers_beside_text():
     assert instance.features["x0"].tolist() == [1.5, 2.5]
 
 
+def test_a_known_date_may_be_compact_or_a_year():
+    dates = as_kind(pd.Series(["19700103", "1971", "1970-01-02"]), "date")
+    assert numbers(dates).tolist() == [2, 365, 1]
+
+
 def test_dates_in_a_frame_need_a_clear_order():
     firsts = [f"1/{k % 12 + 1}/{2000 + k}" for k in range(24)]
     with pytest.raises(InputError, match="'day': '1/2/2001' could have its day or its month"):
