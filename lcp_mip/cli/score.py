@@ -30,7 +30,7 @@ def command(log: Path, options: dict[str, Any], output: Path, as_json: bool) -> 
       lcp-mip score log.csv --action ann,bob --label diagnosis -o instance.csv
     """
     ScoreOptions(**options)  # a bad option fails before a large file is read
-    outputs.check_paths([output], [log])
+    outputs.check_paths([output], [log, options.get("payoff")])
 
     from lcp_mip.io.instances import write_instance
     from lcp_mip.report.progress import progress_display

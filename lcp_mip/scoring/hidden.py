@@ -49,7 +49,7 @@ class Hidden:
                 "log records, which does not rule it out."
             )
         elif not self.possible:
-            finding = f"Nothing unrecorded can bias the scores, as long as {self.reason}."
+            finding = f"Nothing unrecorded can bias the scores: {self.reason}."
         else:
             finding = f"Whether people see more than the log records is untested: {self.reason}."
         if self.strength > 1:

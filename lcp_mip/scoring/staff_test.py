@@ -63,7 +63,7 @@ def find_hidden(
     if not log.estimated.any():
         return Hidden(possible=False, reason="every action's reward is known")
     if log.known is not None:
-        reason = "the actions were drawn with the given propensities"
+        reason = "the given propensities say how the actions were drawn"
         return replace(found, possible=False, reason=reason)
     if "human" not in log.roles.single:
         return replace(found, reason="the log does not name who decided (--human)")

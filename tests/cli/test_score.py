@@ -41,6 +41,18 @@ def test_bad_input_writes_nothing_and_keeps_the_log(cli):
     assert not Path("out.csv").exists()
 
 
+def test_people_side_by_side_and_a_payoff_file_that_is_never_overwritten(cli):
+    Path("log.csv").write_text("x,truth,ann,bob\n1,0,0,1\n2,1,1,1\n")
+    Path("payoff.csv").write_text(payoff := "truth,0,1,2\n0,1,-1,0\n1,-3,1,0\n")
+    command = "score log.csv --action ann,bob --label truth --payoff payoff.csv -o"
+    cli(*command.split(), "out.csv")
+    instance = read_instance("out.csv")
+    assert instance.action_values == (0, 1, 2)
+    assert instance.human.tolist() == [[1, -1], [1, 1]]
+    assert "also an input" in cli(*command.split(), "payoff.csv", status=2).stderr
+    assert Path("payoff.csv").read_text() == payoff
+
+
 @pytest.mark.parametrize("name", ["tiny", "stylized", "credit"])
 def test_the_documented_command_remakes_each_shipped_instance(cli, instances, name):
     lines = (instances / "README.md").read_text(encoding="utf-8").splitlines()
