@@ -99,7 +99,7 @@ class Share:
         return tuple(arrays)
 
     def typical_count(self) -> float:
-        """The median size of the counts that are not 0, which a few vast ones do not move."""
+        """The median size of the counts that are not 0, which a few huge ones do not move."""
         import numpy as np
 
         if self.of_cases:
@@ -269,6 +269,8 @@ def _or_today(numbers: Number, wanted: str) -> Pairs:
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints(Options):
+    """The constraints' options. None means that a constraint is not set."""
+
     max_deferral: float | None = _constraint(
         SHARE,
         "F",

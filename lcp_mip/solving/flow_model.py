@@ -47,10 +47,25 @@ def flow_model(instance: Instance, **options: Any) -> "FlowModel":
 
 
 class FlowModel:
-    """`model` is a Pyomo model. Add any linear constraints and variables to it, then `solve`.
+    """The whole problem as a Pyomo model, as `flow_model` returns it.
 
-    Its objective is `factor` times the team's. That is 1, or a power of ten where the rewards
-    would otherwise be too small or too large for a solver's tolerances.
+    Attributes
+    ----------
+    model : pyomo.environ.ConcreteModel
+        Add any linear constraints and variables to it, then call `solve` or `write`.
+    factor : float
+        The model's objective is this times the team's. It is 1, or a power of ten where the
+        rewards would otherwise be too small or too large for a solver's tolerances.
+    max_bins : int or str
+        The bins whose thresholds the model holds.
+
+    Examples
+    --------
+    >>> import lcp_mip, pyomo.environ as pyo
+    >>> flow = lcp_mip.flow_model(lcp_mip.read_instance("instances/tiny.csv"), policy="tree:1")
+    >>> flow.model.review = pyo.Constraint(expr=flow.deferred(0) == 1)
+    >>> round(flow.solve().value, 3)
+    3.0
     """
 
     def __init__(self, instance: Instance, options: SolveOptions) -> None:
@@ -70,21 +85,22 @@ class FlowModel:
         self._objective = self.model.objective.expr
 
     def ai(self, case: int, action: Any = None) -> Any:
-        """An expression that is 1 if the AI decides the case at this position (by this action)."""
+        """An expression: 1 if the AI decides the case at this position, by `action` if given."""
         actions = self._instance.actions
         named = actions if action is None else [text_of(action)]
         return self._takes(case, [position(name, actions, "action") for name in named])
 
     def deferred(self, case: int, human: Any = None) -> Any:
-        """An expression that is 1 if the case at this position goes to a human (to this one)."""
+        """An expression: 1 if the case at this position goes to a human, or to `human`."""
         actions, humans = len(self._instance.actions), self._instance.humans
         named = humans if human is None else [text_of(human)]
         return self._takes(case, [actions + position(name, humans, "human") for name in named])
 
     def splits(self, feature: str | None = None, rule: str | None = None) -> Any:
-        """An expression for the number of splits (that read this feature) (in this rule).
+        """An expression for the number of splits.
 
-        `rule` is "router" or "policy".
+        With `feature`, only those that read it count; with `rule`, only those of the "router" or
+        the "policy".
         """
         trees, features = self._trees(), list(self._instance.features.columns)
         if feature is not None:

@@ -57,6 +57,6 @@ def weighted(
 
 
 def _cut_down(use: Floats, limit: float, scale: float) -> Floats:
-    """Lowers vast uses, which would drown the others in a sum, to ones that still break the row."""
+    """Lowers huge uses, which would hide the others in a sum, to ones that still break the row."""
     least = use.min(axis=0)
     return np.minimum(use, least + 2 * max(limit - float(least.sum()), scale))

@@ -35,7 +35,7 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     """Solve a model that may hold rows of the user's own, and leave it as it was.
 
     HiGHS sees losses in a `unit` that is typical of them, cut off at `SPREAD` units, so that no
-    outlier drowns the rest in its tolerances. Cutting losses keeps every bound true. The solve is
+    outlier hides the rest in its tolerances. Cutting losses keeps every bound true. The solve is
     repeated in another unit if its team takes a loss that was cut, or loses far less than a unit.
     """
     model, problem, clock = flow.model, flow.problem, flow.clock

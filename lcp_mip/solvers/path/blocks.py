@@ -62,14 +62,14 @@ class Block(NamedTuple):
 
 
 class Blocks:
-    """Lists blocks at some prices. As a job, it probes one router in each subproblem."""
+    """The job of probing these routers for teams under a level, one router to a subproblem."""
 
     def __init__(
         self,
         relaxation: Relaxation,
         priced: Priced,
-        routers: Sequence[Incumbent] = (),
-        level: float = 0.0,
+        routers: Sequence[Incumbent],
+        level: float,
     ) -> None:
         self._arguments = relaxation, priced, routers, level
         self._priced, self._routers, self._level = priced, routers, level

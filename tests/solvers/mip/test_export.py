@@ -199,6 +199,15 @@ def test_gated_cases_are_neither_the_ais_nor_deferred():
     assert routes[[0, 40, 80]].tolist() == ["fixed", "human", "ai"]
 
 
+def test_a_policy_that_is_a_column():
+    data = draw(0, cases=14)
+    data.X["model"] = data.action
+    flow = lcp_mip.flow_model(instance_of(data), policy="column:model")
+    flow.model.none = pyo.Constraint(expr=sum(flow.ai(case, 1) for case in range(14)) == 0)
+    same = lcp_mip.solve(instance_of(data), policy="column:model", max_ai_share={1: 0})
+    assert flow.solve().value == near(data, same.value)
+
+
 def test_a_stop_offers_no_team_that_the_model_has_not_passed():
     flow = lcp_mip.flow_model(instance_of(draw(0)), time_limit=0)
     flow.model.some = pyo.Constraint(expr=flow.splits() >= 1)

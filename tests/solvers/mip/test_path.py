@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 
 import lcp_mip
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.declaration import flag
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, labels_of
+from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.path import solve as path
+from lcp_mip.solvers.problem import OverBudget
+from lcp_mip.solving.setup import Setup
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, near, solve
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, stop_after
@@ -41,6 +46,8 @@ def case(seed, router, policy, cases=150):
         "max_share": {"1": rng.uniform(0.1, 0.6)} if data.human.shape[1] == 1 else {},
         "parity": {"case:group": rng.uniform(0.02, 0.2)},
         "constraints": [own],
+        "action_parity": {"group": 0.15},
+        "no_harm": "group",
     }
     options = {name: value for name, value in offered.items() if rng.random() < 0.3}
     caps = {str(k): rng.uniform(0.05, 0.6) for k in range(rng.integers(1, 3))}
@@ -97,6 +104,18 @@ def test_the_bound_is_true_at_every_stop(monkeypatch, seed, classes):
             check_team(result, data, *classes, **options)
         if result.status == "optimal":
             assert result.objective == near(data, full.objective)
+
+
+def test_a_budget_either_refuses_or_changes_nothing(seed):
+    data = mid_size(np.random.default_rng(seed), 150, 2, 8, (3, 3), (1, 1))
+    options = {"action_parity": {"group": 0.03}, "max_ai_share": {"0": 0.1}, "max_bins": "all"}
+    problem = Setup(instance_of(data), SolveOptions.of(options)).problem
+    full = path.solve_path(problem, Runner(Clock()))
+    assert path.solve_path(problem, Runner(Clock()), budget=1e3) == full
+    with pytest.raises(OverBudget):
+        path.solve_path(problem, Runner(Clock()), budget=1e-4)
+    none = path.solve_path(problem, Runner(Clock()), above=full.total + 1e-6)
+    assert none.proved and none.trees is None
 
 
 def test_a_conflict_is_infeasible_and_minimal(seed):
