@@ -372,9 +372,3 @@ class Constraints(Options):
         """These options, less the constraints that an AI with no router has no say in."""
         unset = {limit.option: None for limit in self.limits() if limit.family.router_only}
         return replace(self, **unset)
-
-
-def deferral_share(at_most: float) -> Share:
-    """The share of `--max-deferral`, which needs no instance."""
-    (limit,) = Constraints(max_deferral=at_most).limits()
-    return limit.share(human=1.0, at_most=at_most)

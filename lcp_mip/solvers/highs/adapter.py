@@ -107,11 +107,12 @@ def minimize(
     if len(integers := columns[np.broadcast_to(whole, count)]):
         highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
     if isinstance(matrix, np.ndarray):
-        entries = np.arange(rows, dtype=np.int32) * count, np.tile(columns, rows), matrix.ravel()
+        starts, places = np.arange(rows, dtype=np.int32) * count, np.tile(columns, rows)
+        entries = matrix.ravel()
     else:
-        entries = matrix.indptr[:-1], matrix.indices, matrix.data
-    ends = np.full(rows, -np.inf), np.asarray(upper, dtype=np.float64)
-    highs.addRows(rows, *ends, len(entries[2]), *entries)
+        starts, places, entries = matrix.indptr[:-1], matrix.indices, matrix.data
+    lower, upper = np.full(rows, -np.inf), np.asarray(upper, dtype=np.float64)
+    highs.addRows(rows, lower, upper, len(entries), starts, places, entries)
     _require_rows(highs, rows)
     found = run_here(highs)
     if found.status not in (Status.kOptimal, Status.kInfeasible):
