@@ -51,8 +51,8 @@ def read_rewards(
     """`earlier` are the actions of the log that the options were written for, if not this one."""
     answers = [table[name] for name in roles.answers]
     labels = [table[roles.single["label"]]] if "label" in roles.single else []
-    payoff = None if options.payoff is None else _payoff_table(options.payoff)
-    found = read_names(answers + labels if payoff is None else answers, "action", notes)
+    found = read_names(answers + labels if options.payoff is None else answers, "action", notes)
+    payoff = None if options.payoff is None else _payoff_table(options.payoff, found.names)
     values = dict(zip(found.names, found.values, strict=True))
     if payoff is not None:
         places = [_action_position("payoff", name, list(payoff.columns)) for name in found.names]
@@ -82,12 +82,13 @@ def read_rewards(
         else:
             certain = sign * _payoffs(payoff, labels[0], actions, notes) - cost
         earned = np.column_stack([certain[rows, codes] for codes in found.codes[: len(answers)]])
+    earned = earned + 0.0  # a negated 0 would print as -0
     recipe = {
         "payoff": None if payoff is None else payoff.to_dict("index"),
         "known_reward": known or None,
         "action_cost": costs or None,
     }
-    return Rewards(actions, tuple(values.values()), action, earned + 0.0, cost, certain, recipe)
+    return Rewards(actions, tuple(values.values()), action, earned, cost, certain, recipe)
 
 
 def read_outcome(column: pd.Series, good: Any = None, remedy: str = "") -> Floats:
@@ -119,13 +120,13 @@ def note_missing(name: str, outcome: Floats, rewards: Rewards, remedy: str) -> s
     counts = list(zip(rewards.actions, lost, total, strict=False))
     each = ", ".join(f"{int(gaps):,} of {cases:,} under {a!r}" for a, gaps, cases in counts)
     fact = f"outcome {name!r} is missing in {counted(missing.sum(), 'case')} ({each})"
-    if unseen := [action for action, gaps, cases in counts if gaps == cases > 0]:
-        if remedy == "error":
-            raise InputError(
-                f"the {fact}; if {unseen[0]!r} always has the same outcome X, as a declined loan "
-                f"earns 0, pass --known-reward {unseen[0]}=X"
-            )
-    elif remedy == "error":
+    unseen = [action for action, gaps, cases in counts if gaps == cases > 0]
+    if remedy == "error" and unseen:
+        raise InputError(
+            f"the {fact}; if {unseen[0]!r} always has the same outcome X, as a declined loan "
+            f"earns 0, pass --known-reward {unseen[0]}=X"
+        )
+    if remedy == "error":
         raise InputError(
             f"the {fact}; pass --missing-reward weight to let similar cases stand in for them, or "
             "--missing-reward drop to leave them out"
@@ -155,10 +156,8 @@ def _with_known(
     column: pd.Series, good: Any, known: Floats, actions: tuple[str, ...], action: Positions
 ) -> Floats:
     """The outcome, with its blanks filled in under the actions whose outcome is `known`."""
-    outcome, expected = (
-        read_outcome(column, good, "name its better value with --good"),
-        known[action],
-    )
+    outcome = read_outcome(column, good, "name its better value with --good")
+    expected = known[action]
     if (wrong := np.abs(outcome - expected) > 1e-9 * np.abs(expected)).any():
         row = wrong.argmax()
         raise InputError(
@@ -229,7 +228,7 @@ def _costs(
     return cost, settled
 
 
-def _payoff_table(given: Any) -> pd.DataFrame:
+def _payoff_table(given: Any, actions: Sequence[str]) -> pd.DataFrame:
     """Rewards by label and action, from a file, a frame, or a mapping from label to row."""
     given = to_pandas(given)
     if isinstance(given, str | PathLike):
@@ -237,7 +236,7 @@ def _payoff_table(given: Any) -> pd.DataFrame:
     elif isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
         table = pd.DataFrame(list(given.values()), index=list(given)).reset_index()
     elif isinstance(given, pd.DataFrame):
-        table = given if _labels_are_a_column(given) else given.reset_index()
+        table = given if _labels_are_a_column(given, actions) else given.reset_index()
     else:
         raise InputError("--payoff needs a table, with a row per label and a column per action")
     table = as_frame(table.rename(columns=text_of))
@@ -255,12 +254,11 @@ def _payoff_table(given: Any) -> pd.DataFrame:
     return pd.DataFrame(rewards, index=[found.names[code] for code in found.codes[0]])
 
 
-def _labels_are_a_column(frame: pd.DataFrame) -> bool:
+def _labels_are_a_column(frame: pd.DataFrame, actions: Sequence[str]) -> bool:
     """Whether the labels stand in the first column, as in a file, and not in the index."""
     if frame.empty or frame.index.name or not isinstance(frame.index, pd.RangeIndex):
         return False
-    named = name_key(str(frame.columns[0])) in ("label", "truth", "unnamed: 0")
-    return named or kind_of(frame.iloc[:, 0]) != "number" or frame.shape[1] > len(frame)
+    return name_key(text_of(frame.columns[0])) not in map(name_key, actions)
 
 
 def _payoffs(

@@ -52,9 +52,8 @@ def scores(estimator: str, arm: Positions, reward: Floats, predicted: Prediction
 
 def action_scores(estimator: str, log: Log, predicted: Predictions) -> Floats:
     """Γ of the actions. A reward that is certain is its own score."""
-    return np.where(
-        log.estimated, scores(estimator, log.action, log.reward, predicted), log.certain
-    )
+    estimates = scores(estimator, log.action, log.reward, predicted)
+    return np.where(log.estimated, estimates, log.certain)
 
 
 def logged_rewards(log: Log, predicted: Predictions, outcome: str | None = None) -> Floats:
@@ -81,7 +80,7 @@ class Scorer:
         folds: int | None = None,
         hidden: Hidden | None = None,
     ) -> None:
-        self.log, self._check = log, check
+        self.log = log
         self._folds = log.folds(log.options.seed, folds)
         self._models = Nuisance(log, self._folds, check)
         self._untried: dict[Role, Callable[[Log], NDArray[np.bool_]]] = {}
@@ -101,7 +100,7 @@ class Scorer:
         They are of the reward, unless a second `outcome` is named.
         """
         log = self.log if log is None else log
-        if role not in self._untried:  # the labels give every reward
+        if role not in self._untried:  # every reward is known, so no model was fitted
             reward = log.certain if log.answered is None or role == "action" else log.answered
             ones = np.ones_like(reward)
             return Predictions(reward, ones, ones, ones == 0, np.ones(len(log)))

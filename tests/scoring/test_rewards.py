@@ -50,6 +50,13 @@ def test_a_payoff_table_gives_the_rewards(form, tmp_path):
     assert instance.scoring["payoff"] == PAYOFF
 
 
+def test_a_payoff_frames_index_may_hold_labels_that_count_from_zero():
+    log = pd.DataFrame({"truth": [0, 1], "ann": [0, 1]})
+    payoff = pd.DataFrame([[1, 0, 0.5], [-2, 1, 0.5]])
+    instance = cross_fit(log, action="ann", label="truth", payoff=payoff)
+    np.testing.assert_array_equal(instance.gamma, payoff)
+
+
 def test_labelled_people_with_their_own_cases_are_compared_on_all():
     log = staff_log(1500)
     log["truth"] = np.where(log["x"] > 0, "treat", "wait")
