@@ -15,7 +15,10 @@ def test_evaluate_page(run):
 def test_pilot_page(run):
     _, answers, _ = run("pilot.md")
     assert answers["fit"]["pilot"].keys() == {"cases", "audit", "gain"}
-    assert answers["evaluate"]["design"] == "pilot" and answers["evaluate"]["gain_over_human"]["low"] > 0
+    assert (
+        answers["evaluate"]["design"] == "pilot"
+        and answers["evaluate"]["gain_over_human"]["low"] > 0
+    )
 
 
 def test_report_page(run):
