@@ -145,9 +145,11 @@ def _under_confounding(
     assert own.human is not None and team.paired.human is not None
     other = Paired.of(rival.team, instance).team if rival else own.human
     gains = own.team - other
-    witnesses = logged.witnesses(own.decisions, rival.paired.decisions if rival else None)
+    rival_decisions = rival.paired.decisions if rival else None
+    witnesses = logged.witnesses(own.decisions, rival_decisions)
     if strength > 1 and gain.high is not None and gains.any():
-        best_case = upper_bound(gains, witnesses, instance, strength)
+        of_actions = replace(logged, human=None).witnesses(own.decisions, rival_decisions)
+        best_case = upper_bound(gains, of_actions, instance, strength)
         gain = replace(gain, high=max(gain.high, best_case or gain.high))
     if not is_gain(gain) or not witnesses:
         return gain, None
