@@ -45,7 +45,7 @@ def command(
       lcp-mip fit log.csv --action offer --reward profit --test-from date=2025-01-01
     """
     FitOptions.of(solving)  # a bad option fails before a large file is read
-    outputs.check_paths([output, report, solving.get("checkpoint")], [log])
+    outputs.check_paths([output, report, solving.get("checkpoint")], [log, scoring.get("payoff")])
     refuse_table_name(output, ".json")
     refuse_table_name(report, ".html")
 

@@ -37,8 +37,10 @@ def verdict(fit: Fit) -> str:
         reason = "the team leaves every case to them"
     elif gain.low == gain.high:
         reason = "in every case the team earns what they do"
-    elif gain.value <= 0:
-        reason = f"the team is expected to do no better{_where(fit.heldout)}, with {expected}"
+    elif gain.value == 0:
+        reason = "the team is expected to do no better"
+    elif gain.value < 0:
+        reason = f"the team is expected to do worse, with {expected}"
     else:
         reason = f"the best guess is {expected}, but that could be chance"
     return f"This log does not show a gain over the humans alone: {reason}."

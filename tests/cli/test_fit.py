@@ -43,3 +43,19 @@ def test_without_a_team_nothing_is_written(cli, options, status):
 def test_a_table_is_refused_as_the_team_before_the_log_is_read(cli):
     run = cli("fit", "absent.csv", "--action", "a", "--reward", "r", "-o", "team.csv", status=2)
     assert "a table's name" in run.stderr
+
+
+def test_the_payoff_table_is_never_overwritten(cli):
+    Path("payoff.html").write_text("kept")
+    labelled = ("fit", "log.csv", "--action", "action", "--label", "action")
+    run = cli(*labelled, "--payoff", "payoff.html", "--report", "payoff.html", status=2)
+    assert "also an input" in run.stderr and Path("payoff.html").read_text() == "kept"
+
+
+def test_an_instance_is_fitted_in_full_and_certified_alike(cli):
+    cli("score", *FIT[1:6], "-o", "instance.csv")
+    classes = ("instance.csv", "--router", "none", "--policy", "tree:1", "--min-leaf", 1)
+    assert "solved on noise" in " ".join(cli("fit", *classes, "--verbose").stdout.split())
+    fitted = json.loads(cli("fit", *classes, "--json").stdout)
+    solved = json.loads(cli("solve", *classes, "--certify", "--json").stdout)
+    assert 0 < fitted["heldout"]["gain_over_human"]["low"] == solved["certified_gain"]

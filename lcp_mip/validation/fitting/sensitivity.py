@@ -21,6 +21,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.team import Decisions
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.recipe import known_actions
+from lcp_mip.scoring.worst_case import shortfall
 from lcp_mip.validation.fitting.fitted import Sensitivity
 from lcp_mip.validation.intervals import Estimate, estimate
 
@@ -170,8 +171,8 @@ def lower_bound(
 
 
 def _shortfall(values: Floats, weight: Floats, strength: float) -> Floats:
-    above = values - np.quantile(values, 1 / (strength + 1), weights=weight, method="inverted_cdf")
-    return np.where(above > 0, 1 - 1 / strength, 1 - strength) * above
+    quantile = np.quantile(values, 1 / (strength + 1), weights=weight, method="inverted_cdf")
+    return shortfall(values, np.asarray(quantile), strength)
 
 
 def _first_zero(falling: Callable[[float], float]) -> float | None:
