@@ -11,7 +11,7 @@ import time
 from itertools import count
 from unittest.mock import patch
 
-from cases import Sources, instance
+from cases import instance
 
 import lcp_mip
 from lcp_mip.core.clock import Clock
@@ -104,7 +104,7 @@ def main():
     given = parser.parse_args()
     measure, counts = (timed, [1, 2]) if given.mode == "time" else (simulated, [1, 16, 64, 256])
     options = {"router": given.router, "policy": given.policy, "max_bins": given.max_bins}
-    case, first = instance(given.case, Sources()), None
+    case, first = instance(given.case), None
     for workers in given.workers or counts:
         result, seconds, details = measure(case, options, workers)
         value, baseline = first = first or (result.value, seconds)

@@ -10,7 +10,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from cases import Sources, instance
+from cases import instance
 
 from lcp_mip import solve
 
@@ -87,4 +87,4 @@ if __name__ == "__main__":
     measure, runs = {"kill": (kill, KILLED), "stop": (stop, STOPPED)}[sys.argv[1]]
     for name in sys.argv[2:] or runs:
         case, options = runs[name]
-        print(f"{name}: {measure(instance(case, Sources()), options)}", flush=True)
+        print(f"{name}: {measure(instance(case), options)}", flush=True)

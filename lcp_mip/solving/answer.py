@@ -67,23 +67,32 @@ def _annotated(team: Team, instance: Instance, decisions: Decisions, scored: Ass
 
     A mean of scores can stray outside the range of the logged rewards, which no true mean does.
     """
-    cases, weight = team.read(instance, warn=False), instance.weight
+    cases = team.read(instance, warn=False)
     lowest, highest = (instance.scoring or {}).get("reward_range", (-np.inf, np.inf))
 
     def described(rule: Rule | None, reached: NDArray[np.bool_], acts: bool) -> Any:
         if rule is None:
             return None
-        places = np.where(reached, leaf_of(rule, cases, len(cases)), -1)
+        labels = np.array([leaf.label for leaf in leaves(rule)])
+        places = leaf_of(rule, cases, len(cases))[reached]
+        counts = np.bincount(places, minlength=len(labels)).tolist()
+        weights, rewards, costs = (
+            np.bincount(places, (instance.weight * by_case)[reached], len(labels)).tolist()
+            for by_case in (1.0, scored.rewards, scored.costs)
+        )
+        takers = None
+        if acts and instance.logged_action is not None:
+            took = labels[places] == instance.logged_action[reached]
+            takers = np.bincount(places[took], minlength=len(labels)).tolist()
         new = []
-        for place, leaf in enumerate(leaves(rule)):
-            rows, value, took = np.flatnonzero(places == place), None, None
-            if total := weight[rows].sum():
-                cost = weight[rows] @ scored.costs[rows] / total
-                mean = weight[rows] @ scored.rewards[rows] / total
-                value = float(np.clip(mean, lowest - cost, highest - cost))
-            if acts and leaf.label != OPEN and instance.logged_action is not None:
-                took = int((instance.logged_action[rows] == leaf.label).sum())
-            new.append(Leaf(leaf.label, cases=len(rows), value=value, took=took))
+        for k, label in enumerate(labels.tolist()):
+            leaf = Leaf(
+                label, cases=counts[k], took=takers[k] if takers and label != OPEN else None
+            )
+            if weights[k]:
+                mean, cost = rewards[k] / weights[k], costs[k] / weights[k]
+                leaf = replace(leaf, value=min(max(mean, lowest - cost), highest - cost))
+            new.append(leaf)
         return with_leaves(rule, iter(new))
 
     return replace(

@@ -49,7 +49,7 @@ class Coding:
         self._capped = bool(options.constraints) or any(not s.family.router_only for s in shares)
         self._by_router = self._capped or options.min_leaf > 1 or bool(shares)
         self._router_limits = sum(share.family.router_only for share in shares)
-        self._costs = Costs(max(len(table), 1), actions)
+        self._costs = Costs(max(len(table), 1), actions, min_leaf=options.min_leaf > 1)
 
     def seconds(self, grid: Grid) -> float:
         """Of a solve; infinite if the codes would not fit in memory."""

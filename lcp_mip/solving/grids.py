@@ -8,7 +8,7 @@ from lcp_mip.solving.coding import LADDER, Coding
 
 AUTO_SECONDS = 12.0  # estimated, of one core
 _COARSER = 1 / 16
-_CLASSIFIERS = 300  # times the budget; on real data they take under a hundredth of the estimate
+_CLASSIFIERS = 300  # times the budget: on real data they take far less than estimated
 _NARROWED_BINS = 4
 _FEWEST_FEATURES = 2  # a class that affords no more is better refused
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends

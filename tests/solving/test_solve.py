@@ -140,3 +140,15 @@ def test_a_policy_column_must_hold_an_action_for_every_case(cells, column, cause
     instance = lcp_mip.Instance(pd.DataFrame({"model": cells}), gamma, [0, 0])
     with pytest.raises(lcp_mip.InputError, match=cause):
         lcp_mip.solve(instance, policy=f"column:{column}")
+
+
+def test_a_leaf_counts_who_took_its_action_and_keeps_to_the_range_of_rewards():
+    gamma = np.array([[3.0, 0.0], [0.2, 0.0], [0.0, 0.4], [0.0, 0.6]])
+    instance = lcp_mip.Instance(
+        np.array([0.0, 0.0, 1.0, 1.0]),
+        gamma,
+        cases=pd.DataFrame({"action": [0, 1, 1, 1]}),
+        scoring={"reward_range": [0.0, 1.0]},
+    )
+    policy = lcp_mip.solve(instance, router=None).team.policy
+    assert [(leaf.took, leaf.value) for leaf in leaves(policy)] == [(1, 1.0), (2, 0.5)]

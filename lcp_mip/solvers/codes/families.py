@@ -61,9 +61,8 @@ class Axes(Family):
     def __init__(self, table: pd.DataFrame, grouped_labels: int, check: Callable[[], None]) -> None:
         self._table, self._labels, self._check = table, grouped_labels, check
         self._levels: dict[str, list[int]] = {}
-        dtypes = table.dtypes
-        self._text = {str(n): table[n] for n in dtypes.index[dtypes == "category"]}
-        self._text = {name: column for name, column in self._text.items() if is_text(column)}
+        categorical = [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
+        self._text = {str(name): table[name] for name in categorical if is_text(table[name])}
         for name, column in self._text.items():
             what, remedy = f"levels of {name!r}", "merge rare ones, or drop the column"
             limits.require_at_most(column.nunique(), limits.MAX_TEXT_LEVELS, what, remedy)

@@ -125,6 +125,8 @@ def staffings(
             if extra[a, i, 0] + extra[b, j, 0] >= limit:
                 break
             for k in range(choices):
+                if extra[a, i, 0] + extra[b, j, 0] + extra[c, k, 0] >= limit:
+                    break
                 for m in range(choices):
                     added = extra[a, i, 0] + extra[b, j, 0] + extra[c, k, 0] + extra[d, m, 0]
                     if added >= limit:
