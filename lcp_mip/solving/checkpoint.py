@@ -34,7 +34,10 @@ FORMAT, VERSION = "lcp-mip checkpoint", 1
 _REPEATED = 0.02  # the share of a run's time that a kill may cost
 _SHORTEST, _LONGEST = 0.05, 60.0  # seconds between saves
 _SAVING = 0.05  # the most of a run's time that goes on saving
-_METHODS = "roots", "root pairs", ("enumeration", True), ("enumeration", False)
+_METHODS = (  # how the identities of jobs begin
+    *("roots", "root pairs", ("enumeration", True), ("enumeration", False)),
+    *(("widening", True, "roots"), ("widening", False, "roots")),
+)
 # Other options count only where they are set, so that adding one leaves existing files valid.
 _ALWAYS_HASHED = (
     *("cost", "max_deferral", "min_deferral", "capacity", "max_ai_share", "max_share", "parity"),

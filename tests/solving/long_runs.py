@@ -11,7 +11,7 @@ from unittest.mock import patch
 import lcp_mip
 from lcp_mip.core.clock import Clock
 from lcp_mip.solvers.parallel import schedule
-from lcp_mip.solvers.search import enumeration, root_pairs, roots
+from lcp_mip.solvers.search import enumeration, root_pairs, roots, search
 from tests.solvers.catalogue import draw, instance_of
 
 LIMITS = {"max_deferral": 0.3, "max_ai_share": {"1": 0.1, "2": 0.15}}
@@ -77,6 +77,7 @@ def counted_turns(at=None, action=None):
         for module in (schedule, roots, root_pairs, enumeration):
             patches.enter_context(patch.object(module, "time", ticking))
         patches.enter_context(patch.multiple(schedule, Threads=InTurn, _WORTH_THREADS=-1))
+        patches.enter_context(patch.object(search, "_AT_ONCE", -1))
         yield turns
 
 

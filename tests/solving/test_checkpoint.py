@@ -93,19 +93,18 @@ def test_a_frontier_resumes_with_its_folds(limits, path, monkeypatch):
         lcp_mip.frontier(instance, budgets=[0.2], policy="tree:1", **limits, checkpoint=path)
 
 
-def test_fit_keeps_its_checkpoint_whichever_depths_it_chooses(path, monkeypatch):
-    from lcp_mip.validation.fitting.selection import Selection
-
+def test_fit_answers_again_from_its_checkpoint(path):
     rng = np.random.default_rng(0)
     log = pd.DataFrame(rng.integers(0, 4, (300, 3)), columns=["x", "y", "z"])
     log["action"] = rng.integers(0, 2, len(log))
     log["reward"] = ((log.x > 1) == log.action) + rng.normal(size=len(log)) / 4
     options = {"action": "action", "reward": "reward", "heldout": False, "checkpoint": path}
-    with monkeypatch.context() as hurried:  # as when Ctrl-C ends the choice early
-        hurried.setattr(Selection, "choice", lambda _, settings: settings[0])
-        first = lcp_mip.fit(log, **options)
-    assert lcp_mip.fit(log, **options).result.value > first.result.value
-    assert len(json.loads(path.read_bytes())["searches"]) == 2
+    first, saved = lcp_mip.fit(log, **options), path.read_bytes()
+    assert json.loads(saved)["searches"]
+    assert (lcp_mip.fit(log, **options).result.team, path.read_bytes()) == (
+        first.result.team,
+        saved,
+    )
     with pytest.raises(InputError, match="other options"):
         lcp_mip.fit(log, **options, cost=0.1)
 

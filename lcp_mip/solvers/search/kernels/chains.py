@@ -5,6 +5,7 @@ two *chains*, each growing from one end towards that code. Parts are numbered by
 after chain, and a column has the same range of positions as of cuts. Position 0 holds every case.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from lcp_mip.solvers.search.kernels.vectors import add_to, lanes, load, splat, s
 
 EIGHT = lanes(8)
 TILE = 32  # parts that are summed together: a case's four vectors stay in registers
+_intrinsic: Callable[[Any], Callable[..., None]] = intrinsic
 _AHEAD = 16  # rows: enough to hide the wait for memory
 _CHUNK = 2**20  # bits that are worked out together
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
@@ -167,7 +169,7 @@ def _scatter(
             add_to(cells, position * TILE + 24, fourth)
 
 
-@intrinsic
+@_intrinsic
 def _prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start to load the item at this position of a contiguous array, whatever its shape."""
 
