@@ -52,7 +52,7 @@ def command(
       lcp-mip compare instance.csv --decisions other_tool.csv --no-heldout
     """
     SolveOptions.of(options)  # a bad option fails before a large file is read
-    outputs.check_paths([plot], [source, *teams, *decisions])
+    outputs.check_paths([plot], [source, *teams, *decisions, scoring.get("payoff")])
 
     from lcp_mip.report.progress import progress_display
     from lcp_mip.validation.comparison import compare

@@ -64,7 +64,7 @@ def command(
       lcp-mip frontier log.csv --action treatment --reward outcome --vary max-share:treat
     """
     SolveOptions.of(options)  # a bad option fails before a large file is read
-    outputs.check_paths([plot, output, options.get("checkpoint")], [source])
+    outputs.check_paths([plot, output, options.get("checkpoint")], [source, scoring.get("payoff")])
 
     from lcp_mip.io.tables import write_table
     from lcp_mip.report.progress import progress_display
