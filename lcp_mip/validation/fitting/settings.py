@@ -153,7 +153,7 @@ class Plan:
             classes += [c._replace(levels="groups") for c in shallow]
         classes.sort(key=lambda c: 2**c.policy.depth + 2 ** (c.router.depth if c.router else 0))
         if any(routers) and (self._free_policy or self._free_router):
-            policy = Trees(0) if self._free_policy else options.policy_class
+            policy = Trees(0) if options.policy_class.searched else options.policy_class
             classes.insert(0, Classes(Humans(), policy, levels))
         return classes
 
