@@ -10,7 +10,6 @@ AUTO_SECONDS = 12.0  # estimated, of one core
 _COARSER = 1 / 16
 _CLASSIFIERS = 300  # times the budget: on real data they take far less than estimated
 _NARROWED_BINS = 4
-_FEWEST_FEATURES = 2  # a class that affords no more is better refused
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends
 
 
@@ -22,9 +21,11 @@ def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
     features = coding.features
     allowed = _CLASSIFIERS * seconds if _is_deep_classifier(coding, gain) else seconds
     if coding.seconds(Grid(LADDER[-1], features)) > allowed:
-        ranked = _ranked_features(coding, gain)
+        ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
+        # With fewer features than one rule can read, a smaller class is the better remedy.
+        fewest = max(2, router.size, policy.size if policy.linear else 0)
         for bins in (_NARROWED_BINS, LADDER[-1]):
-            if len(kept := _affordable_features(coding, ranked, bins, seconds)) >= _FEWEST_FEATURES:
+            if len(kept := _affordable_features(coding, ranked, bins, seconds)) >= fewest:
                 features = tuple(name for name in features if name in kept)
                 break
     return Grid(coding.affordable_bins(seconds, features), features)

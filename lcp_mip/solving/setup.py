@@ -116,9 +116,8 @@ class Setup:
                 variant.given = router.rule if router else None, policy.rule if policy else None
                 variant.problem, variant.choices = with_given(self.problem, router, policy)
             if self.grid and any(self.many_levels):
-                variant.problem = with_sorted_sets(
-                    variant.problem, *self.many_levels, self.grid.bins
-                )
+                bins = self.grid.bins
+                variant.problem = with_sorted_sets(variant.problem, *self.many_levels, bins)
             yield variant
 
     def within(self, limit: Conditions, options: SolveOptions) -> "Setup":

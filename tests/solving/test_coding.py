@@ -76,12 +76,12 @@ def test_a_proof_that_outgrows_its_budget_gets_coarser_bins(monkeypatch):
 @pytest.mark.parametrize(
     ("features", "options"),
     [
-        (20, {"router": "tree:4", "policy": "tree:6", "max_bins": 2}),
+        (20, {"router": "tree:4", "policy": "tree:6"}),
         (60, {"router": "tree:1", "policy": "tree:6", "max_bins": "all"}),
         (20, {"router": "tree:2", "policy": "tree:3", "max_bins": "all"}),
-        (12, {"router": "linear:9", "policy": "tree:2", "max_bins": 8}),
+        (12, {"router": "linear:9", "policy": "tree:2"}),
         (12, {"router": None, "policy": "linear:2:1000"}),
-        (12, {"router": None, "policy": "linear:999999999", "max_bins": 8}),
+        (12, {"router": None, "policy": "linear:999999999"}),
     ],
 )
 def test_a_vast_class_is_refused_with_one_that_is_accepted(features, options):

@@ -143,9 +143,8 @@ class RootPairs:
             return local.state, local.branches
         state, inside = local.state, np.zeros(self._task.cases, bool)  # without a root, no part
         if root:
-            inside = (
-                self._outer.cut(root).holds(self._outer.codes) != outer.flipped[outer.cut == root]
-            )
+            yes = self._outer.cut(root).holds(self._outer.codes)
+            inside = ~yes if outer.flipped[outer.cut == root].item() else yes
         sides, split = np.argsort(~inside, kind="stable").astype(np.uint32), int(inside.sum())
         add_tensor(state.tensors, sides[:split], state.whole[0], False)
         np.subtract(state.by_root[0], state.whole[0], out=state.whole[1])
