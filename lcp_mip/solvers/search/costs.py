@@ -37,10 +37,10 @@ class Shape(NamedTuple):
         return int((self.levels - 1).sum())
 
     def trees(self, labels: int) -> float:
-        """How many there are, counting those that act alike."""
+        """About how many there are. No cut recurs on a path, and no split has equal subtrees."""
         count = float(labels)
-        for _ in range(self.depth):
-            count = labels + self.cuts * count * count
+        for above in reversed(range(self.depth)):
+            count = labels + max(self.cuts - above, 0) * count * (count - 1)
         return count
 
 
@@ -104,7 +104,8 @@ class Costs(NamedTuple):
         else:
             below = shape._replace(depth=shape.depth - 1)
             cut = 2 * self._replace(cases=self.cases / 2)._node(below)
-        return 8 * bounds + self.solved_cuts(shape.levels) * (bounds + cut / (shape.depth - 1))
+        solved = self.solved_cuts(shape.levels) / (2 if self.counts else 1)  # tighter bounds
+        return 8 * bounds + solved * (bounds + cut / (shape.depth - 1))
 
     def _depth_two(self, sides: Shape) -> list[tuple[str, float, float]]:
         """Each engine that can solve sides of depth 2, with its seconds as in `engine`."""
@@ -173,7 +174,8 @@ class Costs(NamedTuple):
         if outer.depth == 2 and roots and parts * cells * slots <= MOST_STORED_CELLS:
             passes *= _PART
         additions = (1 + _entries(outer.levels)) * (1 + _entries(levels) if down > 1 else 1)
-        case = (6 + 0.7 * additions) * slots * channels * math.ceil(parts / 32)
+        fetch = 6 if self.cases < 30_000 else 35  # large tables wait for memory
+        case = (fetch + 0.7 * additions) * slots * channels * math.ceil(parts / 32)
         bounds = branches * (0.6 if labels == 2 and down == 1 else 2.5)
         root = cells * (0.8 * slots + bounds) + 100 * branches * outer.cuts
         summing = self.cases * (_PART + passes) * case

@@ -7,7 +7,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, parts_at
-from lcp_mip.solvers.search.kernels.similarity import cells_of, every_cut, raise_bounds_compiled
+from lcp_mip.solvers.search.kernels.similarity import Placed, every_cut, raise_bounds_compiled
 from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
 from lcp_mip.solvers.search.task import Task
 
@@ -17,9 +17,9 @@ class KnownBounds:
 
     def __init__(self, task: Task, splits: Splits) -> None:
         units, self._first_cut = task.units, splits.first_cut.tolist()
-        self._cells, self._reach = cells_of(splits), units.reach * units.size
-        sums = cut_sums(splits, every_row(task.cases), np.column_stack([units.base, self._reach]))
-        base, reach = sums.T
+        self._placed = Placed.of(splits, units.reach * units.size)
+        table = np.column_stack([units.base, self._placed.reach])
+        base, reach = cut_sums(splits, every_row(task.cases), table).T
         self._base, self._total = np.stack([base[1:], base[0] - base[1:]]), reach[0]
         self._candidates = every_cut(splits, reach[1:].copy())
         self._lock = threading.Lock()
@@ -38,9 +38,7 @@ class KnownBounds:
             side = LEFT if 2 * line.ends[cut] < len(line.order) else RIGHT
             rows, bounds = parts_at(line, cut)[side], (learnt[side, code], learnt[1 - side, code])
             with self._lock:
-                raise_bounds_compiled(
-                    self._candidates, self._cells, self._reach, rows, self._total, *bounds
-                )
+                raise_bounds_compiled(self._candidates, self._placed, rows, self._total, *bounds)
 
     def _cuts(self, column: int) -> slice:
         return slice(self._first_cut[column] - 1, self._first_cut[column + 1] - 1)

@@ -27,7 +27,7 @@ from lcp_mip.solvers.search.kernels.lines import (
     side_loss,
 )
 from lcp_mip.solvers.search.kernels.memo import UNSOLVED, Memo, recall, remember
-from lcp_mip.solvers.search.kernels.similarity import Candidates, cells_of, raise_bounds
+from lcp_mip.solvers.search.kernels.similarity import Candidates, Placed, raise_bounds, shared_size
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import (
     add_to,
@@ -49,11 +49,10 @@ _FEW_CUTS = 1024  # up to here, a node looks all its children up at once
 class Cases(NamedTuple):
     """What all threads read. Cuts are numbered as in `Splits`."""
 
-    cells: Rows  # (cases, columns): see `cells_of`
+    placed: Placed
     first_cut: Rows  # by column, and one more
     loss: Floats  # (cases, actions)
     base: Floats  # by case: its best action's loss, which `loss` leaves out
-    reach: Floats
     tallies: NDArray[np.int64]  # (cases, 4)
     columns: Rows  # all of them
 
@@ -64,7 +63,7 @@ class Cases(NamedTuple):
         tallies[:, _REACH], tallies[:, _COUNT] = reach, 1
         first_cut = splits.first_cut.astype(np.uint32)
         columns = np.arange(len(splits.levels), dtype=np.uint32)
-        return cls(cells_of(splits), first_cut, loss, base, reach, tallies, columns)
+        return cls(Placed.of(splits, reach), first_cut, loss, base, tallies, columns)
 
 
 class Nodes(NamedTuple):
@@ -85,7 +84,7 @@ class Nodes(NamedTuple):
 
     @classmethod
     def empty(cls, cases: Cases, depth: int) -> "Nodes":
-        (count, columns), actions = cases.cells.shape, cases.loss.shape[1]
+        (count, columns), actions = cases.placed.cells.shape, cases.loss.shape[1]
         depths, cuts = depth + 1, int(cases.first_cut[-1])
         candidates = Candidates(
             columns=np.empty((depths, columns), np.uint32),
@@ -93,7 +92,7 @@ class Nodes(NamedTuple):
             column=np.empty((depths, cuts), np.uint32),
             reach=np.empty((depths, cuts)),
             bounds=np.empty((depths, 2, cuts)),
-            shared=np.zeros((depths, cuts + columns)),
+            shared=np.zeros((depths, shared_size(cuts, columns))),
         )
         tallies = aligned((cuts + columns, 4), np.int64)
         tallies[:] = 0
@@ -149,7 +148,7 @@ def _least_loss(engine: Recursion, rows: Rows, cutoff: float) -> float:
     tally = splat_like(0, cases.tallies, _TALLY)
     for row in rows:
         base += cases.base[row]
-        if cases.reach[row] > 0 or engine.min_leaf > 1:  # no tree depends on the others
+        if cases.placed.reach[row] > 0 or engine.min_leaf > 1:  # no tree depends on the others
             engine.rows[count], count = row, count + 1
             tally = tally + load(cases.tallies, 4 * row, _TALLY)
     known, root = recall(engine.memo, tally[_KEY], tally[_CHECK], engine.depth)
@@ -198,16 +197,16 @@ def _best_loss(
         )
         for side in range(2):
             bounds[side, k] = max(bounds[side, k], known[side][0])
-        split = _partition(cases.cells, rows, candidates.column[k], candidates.cut[k], parts)
+        split = _partition(cases.placed.cells, rows, candidates.column[k], candidates.cut[k], parts)
         # A side that the memo has solved goes last: its tree is needed only if the cut wins.
         first = LEFT if 2 * split > len(rows) else RIGHT
         first = 1 - first if known[first][1] != UNSOLVED else first
-        total, placed = penalty, False
+        total, sought = penalty, False
         for turn in range(2):
             side = first ^ turn
             # A side gets the whole allowance, since a higher bound closes similar cuts too.
             limit, root = best - penalty, known[side][1]
-            cheap = placed and root == UNSOLVED  # the bottom has done most of the work
+            cheap = sought and root == UNSOLVED  # the bottom has done most of the work
             if bounds[LEFT, k] + bounds[RIGHT, k] >= limit and not cheap:
                 total = np.inf
                 break
@@ -222,11 +221,11 @@ def _best_loss(
                 line = _line_of(engine.line, parts, split)
                 if not narrowed:
                     _narrow_bottom(engine, rows, candidates)
-                if not placed:
+                if not sought:
                     seek_cut(engine.bottom, line, 0)
                     seek_cut(engine.bottom, line, 1)
                 loss = side_loss(engine.bottom, line, side, limit, 0.0)
-                own[0], narrowed, placed = engine.bottom.root[side], True, True
+                own[0], narrowed, sought = engine.bottom.root[side], True, True
             else:
                 loss, own[0] = known[side][0], root
             if engine.stop[0]:
@@ -246,7 +245,7 @@ def _best_loss(
             side = LEFT if 2 * split < len(rows) else RIGHT
             smaller = parts[split:] if side else parts[:split]
             inside, outside, reach = bounds[side, k], bounds[1 - side, k], 1.0 * whole[_REACH]
-            raise_bounds(candidates, cases.cells, cases.reach, smaller, reach, inside, outside)
+            raise_bounds(candidates, cases.placed, smaller, reach, inside, outside)
     return best
 
 
@@ -279,7 +278,7 @@ def _list_candidates(
     cuts, owners = room.cut[depth], room.column[depth]
     reach, shared = room.reach[depth], room.shared[depth]
     for row in rows:
-        tally, cell = load(cases.tallies, 4 * row, _TALLY), cases.cells[row]
+        tally, cell = load(cases.tallies, 4 * row, _TALLY), cases.placed.cells[row]
         for column in columns:
             add_to(tallies, 4 * cell[column], tally)
     zero, count, kept = splat_like(0, tallies, _TALLY), unsigned(0), 0
@@ -332,12 +331,12 @@ def _score(engine: Recursion, candidates: Candidates, rows: Rows, scores: Floats
         for action in range(len(totals)):
             losses[cut, action] = 0.0
     for row in rows:
-        total += cases.reach[row]
+        total += cases.placed.reach[row]
         for action in range(unsigned(len(totals))):
             loss = cases.loss[row, action]
             if loss:
                 for column in candidates.columns:
-                    losses[cases.cells[row, column], action] += loss
+                    losses[cases.placed.cells[row, column], action] += loss
     for k in range(len(candidates.cut)):
         same, reach, score = (
             k > 0 and candidates.column[k] == candidates.column[k - 1],
