@@ -4,6 +4,7 @@ python benchmarks/speed.py [SECTION ...] [--data FOLDER]
 """
 
 import argparse
+import compileall
 import multiprocessing
 import tempfile
 import tracemalloc
@@ -84,8 +85,8 @@ def contree(load, name, depth):
 @section(
     "case, router, policy, lcp-mip, baseline, ratio",
     ("signal/levels32-10000x10x3", 1, 2),
-    ("skewed/levels64-20000x12x2", 1, 2),
-    ("skewed/real-300x4x2", 1, 2),
+    ("skewed/levels24-20000x12x2", 1, 2),
+    ("skewed/real-150x4x2", 1, 2),
     ("noise/levels6-2000x5x3", 2, 2),
 )
 def teams(load, name, router, policy):
@@ -177,9 +178,11 @@ def million(_, name):
 )
 def startup(_, line):
     """Start-up"""
+    compileall.compile_dir(Path(lcp_mip.__file__).parent, quiet=1)  # as pip does when it installs
     arguments = [CREDIT.with_name(word) if ".csv" in word else word for word in line.split()]
     with tempfile.TemporaryDirectory() as cache:
-        times = [command(*arguments, environment={"NUMBA_CACHE_DIR": cache})[0] for _ in range(4)]
+        environment = {"NUMBA_CACHE_DIR": cache}
+        times = [command(*arguments, environment=environment)[0] for _ in range(4)]
     return times[0], min(times[1:])
 
 
