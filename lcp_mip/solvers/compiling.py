@@ -165,6 +165,14 @@ class _WholeModel(models.TupleModel):
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            # Unpacking Python's arguments takes much code and little time.
+            if function.name.startswith("_ZN7cpython"):
+                function.attributes.add("optnone")
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 

@@ -258,11 +258,11 @@ class _Shallow:
 
     @cached_property
     def _values(self) -> Floats:
-        return channel_values(self.task)
+        return channel_values(self.task.loss, self.task.min_leaf)
 
     def _crossings(self, stop: Stop) -> Crossings:
         task = self.task
-        pairs = Pairs.of(self._groups, self._groups, task, self._values, stop)
+        pairs = Pairs.of(self._groups, self._values, task.loss.shape[1], stop)
         self._crossed = self._crossed or Crossed.of(task.policy, pairs, task.min_leaf)
         tables = pairs.tables(2, task.min_leaf)
         return Crossings(
@@ -281,7 +281,7 @@ class _Shallow:
 
     def _tables(self, stop: Stop) -> Tables:
         task = self.task
-        pairs = Pairs.of(self._groups, self._groups, task, self._values, stop)
+        pairs = Pairs.of(self._groups, self._values, task.loss.shape[1], stop)
         whole, left = pairs.tables(2, task.min_leaf)
         return Tables(
             pairs,

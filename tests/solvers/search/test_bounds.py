@@ -153,7 +153,12 @@ def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, route
 
 @pytest.mark.parametrize(
     ("router", "policy", "levels"),
-    [(None, "tree:3", 30), ("tree:1", "tree:1", 10**6), ("tree:2", "tree:2", 4)],
+    [
+        (None, "tree:3", 30),
+        (None, "tree:5", 5),
+        ("tree:1", "tree:1", 10**6),
+        ("tree:2", "tree:2", 4),
+    ],
 )
 def test_the_bound_is_true_at_every_stop(monkeypatch, seed, router, policy, levels):
     rng = np.random.default_rng([seed, levels])

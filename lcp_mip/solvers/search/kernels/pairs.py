@@ -23,7 +23,6 @@ from lcp_mip.solvers.search.kernels.vectors import (
     splat,
     store,
 )
-from lcp_mip.solvers.search.task import Task
 
 _TWO, EIGHT = lanes(2), lanes(8)
 _TILE = 32_768  # histogram cells that are filled together, to stay in the cache
@@ -34,9 +33,7 @@ _FORBIDDEN = 2.0**60
 class Pairs(NamedTuple):
     """What a table is made from, and room to make it in."""
 
-    down: Groups
-    across: Groups
-    symmetric: bool
+    groups: Groups
     values: Floats  # (cases, channels), padded to an even number
     differences: int
     picked_down: NDArray[np.uint32]
@@ -47,28 +44,24 @@ class Pairs(NamedTuple):
     stop: Stop
 
     @classmethod
-    def of(cls, down: Groups, across: Groups, task: Task, values: Floats, stop: Stop) -> "Pairs":
-        downs, acrosses = down.states.shape[1], across.states.shape[1]
-        chunk = max(min(task.cases, _CHUNK // max(downs, acrosses)), 1)
-        height, width = (int(np.diff(side.first_state).max()) for side in (down, across))
+    def of(cls, groups: Groups, values: Floats, actions: int, stop: Stop) -> "Pairs":
+        cases, count = groups.states.shape
+        chunk = max(min(cases, _CHUNK // count), 1)
         return cls(
-            down,
-            across,
-            symmetric=down is across,
-            values=values,
-            differences=task.loss.shape[1] - 1,
-            picked_down=np.empty((chunk, downs), np.uint32),
-            picked_across=np.empty((chunk, acrosses), np.uint32),
+            groups,
+            values,
+            differences=actions - 1,
+            picked_down=np.empty((chunk, count), np.uint32),
+            picked_across=np.empty((chunk, count), np.uint32),
             picked_values=np.empty((chunk, 2)),
-            cells=np.empty(2 * max(_TILE, height * width)),
-            partial=np.empty(2 * across.first_state[-1]),
+            cells=np.empty(2 * max(_TILE, int(np.diff(groups.first_state).max()) ** 2)),
+            partial=np.empty(2 * groups.first_state[-1]),
             stop=stop,
         )
 
     def tables(self, count: int, min_leaf: int) -> Floats:
-        padded = -(-len(self.across.chained) // 8) * 8
-        channels = max(self.differences + (min_leaf > 1), 1)
-        return np.zeros((count, len(self.down.chained), channels, padded))
+        cuts, channels = len(self.groups.chained), max(self.differences + (min_leaf > 1), 1)
+        return np.zeros((count, cuts, channels, -(-cuts // 8) * 8))
 
 
 def room_for(table: Floats) -> tuple[Floats, Floats]:
@@ -76,35 +69,35 @@ def room_for(table: Floats) -> tuple[Floats, Floats]:
     return np.empty((2, *table.shape[1:])), np.empty((len(table), 2))
 
 
-def channel_values(task: Task) -> Floats:
-    differences = task.loss.shape[1] - 1
-    channels = max(differences + (task.min_leaf > 1), 1)
-    values = np.zeros((task.cases, channels + channels % 2))
-    values[:, :differences] = task.loss[:, 1:] - task.loss[:, :1]
-    values[:, differences : differences + (task.min_leaf > 1)] = 1.0
+def channel_values(loss: Floats, min_leaf: int) -> Floats:
+    differences = loss.shape[1] - 1
+    channels = max(differences + (min_leaf > 1), 1)
+    values = np.zeros((len(loss), channels + channels % 2))
+    values[:, :differences] = loss[:, 1:] - loss[:, :1]
+    values[:, differences : differences + (min_leaf > 1)] = 1.0
     return values
 
 
 @routine
 def add_rows(pairs: Pairs, table: Floats, rows: Rows, sign: float) -> None:
     """Add these cases to a table, or take them out: O(rows × groups² + cuts²)."""
-    down, across = pairs.down, pairs.across
-    groups, chunk = across.states.shape[1], len(pairs.picked_values)
+    first_state, chunk = pairs.groups.first_state, len(pairs.picked_values)
+    groups = len(first_state) - 1
     for begin in range(0, len(rows), chunk):
         count = min(chunk, len(rows) - begin)
         for channel in range(0, table.shape[1], 2):
             _pick(pairs, rows[begin : begin + count], channel, sign)
-            for group in range(down.states.shape[1]):
-                height = int(down.first_state[group + 1]) - int(down.first_state[group])
-                low = group if pairs.symmetric else 0
+            for group in range(groups):
+                height = int(first_state[group + 1]) - int(first_state[group])
+                low = group  # the table is symmetric, so half of it is mirrored
                 while low < groups and not pairs.stop[0]:
-                    high, start = low + 1, int(across.first_state[low])
-                    while high < groups and (across.first_state[high + 1] - start) * height < _TILE:
+                    high, start = low + 1, int(first_state[low])
+                    while high < groups and (first_state[high + 1] - start) * height < _TILE:
                         high += 1
                     _count_tile(pairs, count, group, low, high)
                     _sum_tile(pairs, table, channel, group, low, high)
                     low = high
-    if pairs.symmetric and len(rows):
+    if len(rows):
         _mirror(table)
 
 
@@ -116,17 +109,16 @@ def _pick(pairs: Pairs, rows: Rows, channel: int, sign: float) -> None:
         value = load(pairs.values, row * pairs.values.shape[1] + channel, _TWO)
         store(pairs.picked_values, 2 * k, value * signs)
         for group in range(pairs.picked_down.shape[1]):
-            pairs.picked_down[k, group] = pairs.down.states[row, group]
-        for group in range(pairs.picked_across.shape[1]):
-            pairs.picked_across[k, group] = 2 * pairs.across.states[row, group]
+            pairs.picked_down[k, group] = pairs.groups.states[row, group]
+            pairs.picked_across[k, group] = 2 * pairs.groups.states[row, group]
 
 
 @routine
 def _count_tile(pairs: Pairs, count: int, group: int, low: int, high: int) -> None:
     """The histogram of one down group's states by those of the across groups `low` to `high`."""
-    top, start = int(pairs.down.first_state[group]), int(pairs.across.first_state[low])
-    width = 2 * (int(pairs.across.first_state[high]) - start)
-    for cell in range(0, (pairs.down.first_state[group + 1] - top) * width, 2):
+    top, start = int(pairs.groups.first_state[group]), int(pairs.groups.first_state[low])
+    width = 2 * (int(pairs.groups.first_state[high]) - start)
+    for cell in range(0, (pairs.groups.first_state[group + 1] - top) * width, 2):
         store(pairs.cells, cell, splat(0.0, _TWO))
     for k in range(count):
         value = load(pairs.picked_values, 2 * k, _TWO)
@@ -138,24 +130,24 @@ def _count_tile(pairs: Pairs, count: int, group: int, low: int, high: int) -> No
 @routine
 def _sum_tile(pairs: Pairs, table: Floats, channel: int, group: int, low: int, high: int) -> None:
     """Add a tile's states up into cuts, first down and then across."""
-    down, across, partial = pairs.down, pairs.across, pairs.partial
-    top, start = int(down.first_state[group]), int(across.first_state[low])
-    width, both = 2 * (int(across.first_state[high]) - start), channel + 1 < table.shape[1]
-    for cut in range(down.first_cut[group], down.first_cut[group + 1]):
-        if not down.chained[cut]:
+    groups, partial = pairs.groups, pairs.partial
+    top, start = int(groups.first_state[group]), int(groups.first_state[low])
+    width, both = 2 * (int(groups.first_state[high]) - start), channel + 1 < table.shape[1]
+    for cut in range(groups.first_cut[group], groups.first_cut[group + 1]):
+        if not groups.chained[cut]:
             for cell in range(width):
                 partial[cell] = 0.0
-        for member in range(down.first_member[cut], down.first_member[cut + 1]):
-            cells = pairs.cells[(down.members[member] - top) * width :]
+        for member in range(groups.first_member[cut], groups.first_member[cut + 1]):
+            cells = pairs.cells[(groups.members[member] - top) * width :]
             for cell in range(width):
                 partial[cell] += cells[cell]
         first, second = table[cut, channel], table[cut, channel + both]
-        total, member = splat(0.0, _TWO), across.first_member[across.first_cut[low]]
-        for other in range(across.first_cut[low], across.first_cut[high]):
-            if not across.chained[other]:
+        total, member = splat(0.0, _TWO), groups.first_member[groups.first_cut[low]]
+        for other in range(groups.first_cut[low], groups.first_cut[high]):
+            if not groups.chained[other]:
                 total = splat(0.0, _TWO)
-            while member < across.first_member[other + np.uint32(1)]:
-                total = total + load(partial, 2 * (across.members[member] - start), _TWO)
+            while member < groups.first_member[other + np.uint32(1)]:
+                total = total + load(partial, 2 * (groups.members[member] - start), _TWO)
                 member += np.uint32(1)
             first[other] += total[0]
             if both:

@@ -1,6 +1,6 @@
 """Kernels that need one pass over the cases per column."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from lcp_mip.solvers.compiling import kernel, routine
 
 Rows = NDArray[np.uint32]
 Codes = NDArray[np.int32]
-_FEW_LEVELS = 3  # a pass per code then beats counters that wait for one another
+_SORTED_TOGETHER = 2**18  # codes
 
 
 def every_row(cases: int) -> Rows:
@@ -59,7 +59,11 @@ def keep_rows(source: Sorted, rows: Rows, kept: Sorted) -> None:
 def sorted_columns(splits: Splits) -> tuple[Rows, NDArray[np.int32]]:
     """Each column's cases in the order of its codes, and the codes in that order."""
     order, ranked = np.empty(splits.codes.shape, np.uint32), np.empty(splits.codes.shape, np.int32)
-    _sort(splits.codes, splits.levels, order, ranked, np.empty(splits.levels.max(initial=0), int))
+    step = max(_SORTED_TOGETHER // max(splits.codes.shape[1], 1), 1)
+    for start in range(0, len(order), step):
+        codes, part = splits.codes[start : start + step], slice(start, start + step)
+        kind: Any = "stable" if codes.itemsize == 1 else None  # for bytes, that is a radix sort
+        order[part], ranked[part] = codes.argsort(kind=kind), np.sort(codes, kind=kind)
     return order, ranked
 
 
@@ -75,37 +79,6 @@ def best_cut(splits: Splits, rows: Rows, loss: Floats, penalty: float, min_leaf:
     """The first of the best stumps on these rows, numbered as in `cut_sums`; 0 for a leaf."""
     scratch = np.empty((splits.levels.max(initial=0) + 1, loss.shape[1] + 1))
     return _best_cut(splits.codes, splits.levels, rows, loss, penalty, min_leaf, scratch)
-
-
-@kernel
-def _sort(
-    codes: NDArray[np.integer],
-    levels: NDArray[np.int64],
-    order: Rows,
-    ranked: NDArray[np.int32],
-    places: NDArray[np.int64],
-) -> None:
-    """A counting sort: O(cases + levels) a column."""
-    for column in range(len(codes)):
-        if levels[column] <= _FEW_LEVELS:
-            place = np.uint64(0)
-            for code in range(levels[column]):
-                for row in range(codes.shape[1]):
-                    if place < codes.shape[1]:
-                        order[column, place], ranked[column, place] = row, code
-                        place += np.uint64(codes[column, row] == code)
-            continue
-        for code in range(levels[column]):
-            places[code] = 0
-        for row in range(codes.shape[1]):
-            places[codes[column, row]] += 1
-        start = 0
-        for code in range(levels[column]):
-            start, places[code] = start + places[code], start
-        for row in range(codes.shape[1]):
-            code = codes[column, row]
-            order[column, places[code]], ranked[column, places[code]] = row, code
-            places[code] += 1
 
 
 @kernel
