@@ -1,4 +1,7 @@
-"""Telling a column that names cases from one that describes them."""
+"""Telling a column that names cases from one that describes them.
+
+Values alone cannot tell a serial number from a rank or an amount, so numbers need an id's name too.
+"""
 
 import re
 
@@ -8,27 +11,51 @@ import pandas as pd
 from lcp_mip.core import limits
 from lcp_mip.core.features import FEW_LEVELS, kind_of
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid|index|row|unnamed)($|[\W_]))|[a-z](Id|ID)$")
-_VARIABLE_NAME = re.compile(r"(?![in]$)[a-z]\d*")  # as in a formula; i and n count rows
-_LONGEST_GRID = 150  # of ages, years or doses, which never repeat either
+_NEARLY_ALL, _FEWEST_NAMES = 0.9, 50
+# These patterns match a whole name, written as `_words` gives it.
+_ID_NAME = re.compile(r"(.* )?(id|uuid|guid|unnamed)( .*)?|(.* )?key")
+_CASE = (
+    "account|applicant|application|booking|case|client|cust|customer|employee|encounter|household|"
+    "invoice|member|obs|observation|order|participant|patient|person|record|respondent|row|student|"
+    "subj|subject|ticket|transaction|unit|user|visit"
+)
+_SERIAL_NAME = re.compile(
+    rf"[in]|index|idx|level 0|mrn|(p|pt|pat|s|u|hh)id|({_CASE}) ?(id|idx|index|no|nr|code)?"
+    r"|(.* )?(no|nr|nbr|ref|reference|seq|seqn|serial|identifier)|.*(num|number|nummer|#)"
+)
+
+
+def is_id(column: pd.Series) -> bool:
+    """Whether the values name cases rather than describe them."""
+    kind, name = kind_of(column), _words(str(column.name))
+    named = bool(_ID_NAME.fullmatch(name))
+    if kind == "text":
+        nearly_all_differ = column.nunique() > max(_FEWEST_NAMES, _NEARLY_ALL * column.count())
+        return nearly_all_differ or (named and _has_too_many_levels(column))
+    if kind != "number" or not (named or _SERIAL_NAME.fullmatch(name)):
+        return False
+    values = column.dropna().to_numpy(dtype=np.float64)
+    distinct = len(pd.unique(values))
+    if distinct <= FEW_LEVELS or (values != np.round(values)).any():
+        return False
+    return named or (distinct == len(values) and _are_serial(values))
 
 
 def is_id_like(column: pd.Series) -> bool:
-    """Whether the values name cases rather than describe them."""
-    kind, name = kind_of(column), str(column.name)
-    if kind == "text":
-        return column.nunique() > min(max(FEW_LEVELS, column.count() / 2), limits.MAX_TEXT_LEVELS)
-    if kind != "number" or _VARIABLE_NAME.fullmatch(name):
-        return False
-    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-    values = values[~np.isnan(values)]
-    if len(values) <= FEW_LEVELS or (values != np.round(values)).any():
-        return False
-    if _ID_NAME.search(name):
-        return column.nunique() > FEW_LEVELS
-    span = np.ptp(values) + 1
-    if not _LONGEST_GRID < len(values) <= span or len(pd.unique(values)) < len(values):
-        return False
-    # Whole numbers that never repeat, though they are sorted or so dense that chance would.
-    expected_repeats = len(values) ** 2 / (2 * span)
+    """Whether a log's column is an id, or text with too many levels to learn from."""
+    return is_id(column) or (kind_of(column) == "text" and _has_too_many_levels(column))
+
+
+def _words(name: str) -> str:
+    """The name as words in lower case: "customer id" for CustomerID and customer_id."""
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _has_too_many_levels(column: pd.Series) -> bool:
+    return column.nunique() > min(max(FEW_LEVELS, column.count() / 2), limits.MAX_TEXT_LEVELS)
+
+
+def _are_serial(values: np.ndarray) -> bool:
+    """Whether distinct whole numbers are sorted, or too dense to be distinct by chance."""
+    expected_repeats = len(values) ** 2 / (2 * (np.ptp(values) + 1))
     return bool(expected_repeats > 10 or (np.diff(values) > 0).all())

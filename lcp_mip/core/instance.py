@@ -14,7 +14,7 @@ from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, is_text, kind_of, numbers, stored_features
 from lcp_mip.core.frames import Table, as_frame, require_same_order, to_pandas
-from lcp_mip.core.ids import is_id_like
+from lcp_mip.core.ids import is_id
 from lcp_mip.core.metadata import METADATA, ActionValue, Metadata
 from lcp_mip.core.names import counted, listing, position
 
@@ -149,7 +149,7 @@ class Instance:
                 for name, column in self.features.items()
                 if kind_of(column) == "ordered"
             },
-            not_ids=[name for name in sorted(self._not_ids) if is_id_like(self.features[name])],
+            not_ids=[name for name in sorted(self._not_ids) if is_id(self.features[name])],
             scoring=self.scoring,
         )
         if metadata != Metadata():
@@ -179,7 +179,7 @@ class Instance:
     def ids(self) -> tuple[str, ...]:
         """The features that name cases rather than describe them. No rule reads these."""
         judged = (name for name in self.features.columns if name not in self._not_ids)
-        return tuple(name for name in judged if is_id_like(self.features[name]))
+        return tuple(name for name in judged if is_id(self.features[name]))
 
     @cached_property
     def weight(self) -> NDArray[np.float64]:

@@ -65,6 +65,26 @@ def test_ids_are_judged_on_all_cases_unless_named():
     assert named.ids == Instance.from_table(named.to_table()).ids == ("customer_id",)
 
 
+@pytest.mark.parametrize(
+    ("names", "are_ids"),
+    [
+        (["rank", "amount", "paid", "day", "f 1", "price_index", "number of visits"], False),
+        (["CustomerID", "id_2", "Order No.", "ptid", "pidnum", "Ticket #", "row", "index"], True),
+    ],
+)
+def test_serial_numbers_are_ids_only_under_an_ids_name(names, are_ids):
+    for values in (np.arange(300), np.random.default_rng(0).permutation(300) + 1):
+        instance = Instance(dict.fromkeys(names, values), np.zeros((300, 2)))
+        assert instance.ids == (tuple(names) if are_ids else ())
+
+
+def test_values_that_recur_are_ids_only_if_so_named():
+    recurring = np.arange(3000) % 2000
+    texts = dict.fromkeys(["postcode", "shop_id"], recurring.astype(str))
+    numbers = dict.fromkeys(["row", "index", "house_number", "customer_key"], recurring)
+    assert Instance(texts | numbers, np.zeros((3000, 2))).ids == ("shop_id", "customer_key")
+
+
 def test_metadata_survives_taking_and_sorting():
     scoring = {"reward": "cost", "minimize": True}
     instance = Instance(FEATURES, np.eye(2), action_values=np.array([0, 1]), scoring=scoring)
