@@ -30,7 +30,7 @@ from lcp_mip.core.rules import (
     readers,
 )
 from lcp_mip.core.team import Team, human_routes
-from lcp_mip.report.sql_columns import ASCII_LOWER, ColumnSql
+from lcp_mip.report.sql_columns import ColumnSql
 from lcp_mip.report.sql_steps import Sql, Steps, case, sql, text
 
 MAX_TERMS = 900  # SQLite and DuckDB refuse an expression more than 1,000 operators deep
@@ -214,10 +214,10 @@ def _table(name: str, schema: str | None) -> exp.Table:
 
 
 def _require_distinct(names: Sequence[str]) -> None:
-    """Most databases ignore letter case in names, even quoted ones."""
-    seen: dict[str, str] = {}
+    """Most databases ignore the case of ASCII letters in names, even quoted ones."""
+    seen: dict[bytes, str] = {}
     for name in names:
-        folded = name.translate(ASCII_LOWER)
+        folded = name.encode().lower()
         if folded in seen:
             raise InputError(
                 f"SQL cannot tell column {seen[folded]!r} from {name!r}; rename one of them"

@@ -4,11 +4,8 @@ Dates and durations are taken apart as text. Each database has its own ideas of 
 intervals, but all of them write these values in nearly the same way.
 """
 
-import math
 import unicodedata
 from collections.abc import Collection
-from itertools import product
-from string import ascii_lowercase, ascii_uppercase
 
 from sqlglot import exp
 
@@ -16,10 +13,9 @@ from lcp_mip.core.features import MISSING_NUMBER, Feature
 from lcp_mip.core.levels import INVISIBLE, Spellings, level_key
 from lcp_mip.report.sql_steps import Sql, Steps, case, sql, text
 
-ASCII_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 _NUMBER = "^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-2]?[0-9]?[0-9])?$"
 _CONTROLS, _SPACES = "\t\n\r", "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
-_MOST_MIXED = 16  # mixtures of letter case that are listed for one level
+_MOST_NESTED = 10  # calls in one step; older SQLite cannot parse many more
 _EXACT_COLLATIONS = {"sqlite": "BINARY", "mysql": "utf8mb4_bin"}
 _LOSSY_TEXT = ("sqlite", "snowflake")  # these drop digits when they turn a float into text
 _DAYS = {"year": 360, "mon": 30, "day": 1}  # as DuckDB and PostgreSQL compare intervals
@@ -35,7 +31,8 @@ class ColumnSql:
 
     def level(self, tested: Collection[str]) -> Sql:
         """The cell as text, with the `tested` levels spelt as in training, and NULL for a gap."""
-        spellings, key = Spellings(self._feature.levels), self._let("key", self._key())
+        spellings = Spellings(self._feature.levels)
+        key = self._let("key", self._key(tested))
         by_key = [
             (text(form), text(level))
             for level in spellings.by_key.values()
@@ -155,15 +152,29 @@ class ColumnSql:
         timed = f":plain AND ({clock} = '' OR {clock} LIKE '%:%')"  # a bare number has no unit
         return sql(timed, plain=plain), sql(value)
 
-    def _key(self) -> Sql:
-        """The cell as `level_key` would make it, but for letters outside ASCII."""
+    def _key(self, levels: Collection[str]) -> Sql:
+        """The cell as one of `_key_forms`, if it spells one of these levels.
+
+        Databases agree on letter case only within ASCII, so other letters are replaced one by one.
+        """
+        key = self._spaced()
+        for k, letter in enumerate(_letters_to_fold(levels)):
+            if k % _MOST_NESTED == 0:
+                key = sql(self._let("letters", key))
+            key = exp.Replace(
+                this=key, expression=text(letter), replacement=text(letter.casefold())
+            )
+        return self._exactly_compared(sql("LOWER(:key)", key=key))
+
+    def _spaced(self) -> Sql:
+        """The cell with one space between its words, and none around them."""
         if self._dialect != "sqlite":
             key = self._written()
             for pattern, replacement in ((f"[{INVISIBLE}]", ""), (rf"[_\s{_SPACES}]+", " ")):
                 key = exp.RegexpReplace(
                     this=key, expression=text(pattern), replacement=text(replacement)
                 )
-            return self._exactly_compared(sql("LOWER(TRIM(:key))", key=key))
+            return sql("TRIM(:key)", key=key)
         # SQLite has no regular expressions. The last three changes make one space of several.
         changes = [(f"CHAR({ord(c)})", "''") for c in INVISIBLE]
         changes += [(f"CHAR({ord(c)})", "' '") for c in _CONTROLS + _SPACES]
@@ -171,7 +182,7 @@ class ColumnSql:
         chain = self._cell
         for old, new in changes:
             chain = f"REPLACE({chain}, {old}, {new})"
-        return self._exactly_compared(exp.var(f"LOWER(TRIM({chain}))"))  # stays on one line
+        return exp.var(f"TRIM({chain})")  # stays on one line
 
     def _is_number(self, word: str) -> Sql:
         if self._dialect != "sqlite":
@@ -199,20 +210,26 @@ class ColumnSql:
 
 
 def _key_forms(level: str) -> list[str]:
-    """What `_key` can make of the level's spellings.
+    """The level's key, with accents stored within their letters or apart from them."""
+    return sorted({form.casefold() for form in _encodings(level_key(level))})
 
-    Not every database knows the letter case of other alphabets, or that an accent can be stored
-    apart from its letter, so each way to write those is listed.
-    """
-    key = level_key(level)
-    spaced = " ".join(level.replace("_", " ").split())
-    cased = [spaced, key, spaced.lower(), spaced.upper(), key.title(), key.capitalize()]
-    letters = [{letter} if letter.isascii() else {letter, letter.upper()} for letter in key]
-    if math.prod(map(len, letters)) <= _MOST_MIXED:
-        cased += map("".join, product(*letters))
-    encoded = {unicodedata.normalize(form, word) for word in cased for form in ("NFC", "NFD")}
-    lowered = {form for word in encoded for form in (word.lower(), word.translate(ASCII_LOWER))}
-    return sorted(form for form in lowered if level_key(form) == key)
+
+def _letters_to_fold(levels: Collection[str]) -> list[str]:
+    """The letters outside ASCII that a spelling of these levels can hold, and their keys cannot."""
+    keys = [form for level in levels for form in _key_forms(level)]
+    words = " ".join([*levels, *keys])
+    letters = {*"".join(_encodings(words + words.upper())), "ß", "ẞ", "ς"}  # no upper() gives these
+    return sorted(
+        letter
+        for letter in letters
+        if not letter.isascii()
+        and letter.casefold() != letter
+        and any(letter.casefold() in key for key in keys)
+    )
+
+
+def _encodings(words: str) -> list[str]:
+    return [unicodedata.normalize("NFC", words), unicodedata.normalize("NFD", words)]
 
 
 def _clock_seconds(clock: str) -> str:

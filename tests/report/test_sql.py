@@ -163,7 +163,21 @@ BANDS = pd.Categorical(["mid"], ["low", "mid", "high"], ordered=True)
         (["Köln", "Oslo"], Equals("x", "Köln"), ["KÖLN", "Ko\u0308ln", "KO\u0308LN"], ["Koln"]),
         (["Ko\u0308ln", "Oslo"], Equals("x", "Ko\u0308ln"), ["Köln"], ["Koln"]),
         (["São Tomé", "Oslo"], Equals("x", "São Tomé"), ["SÃO tomé", "são TOMÉ"], ["Sao Tome"]),
-        (["Москва", "Oslo"], Equals("x", "Москва"), ["МОСКВА", "москва"], ["Минск"]),
+        (["Москва", "Oslo"], Equals("x", "Москва"), ["МОСКВА", "мОсКва"], ["Минск"]),
+        (
+            ["Нижний Новгород", "İzmir", "Straße", "Οδός", "Oslo"],
+            InSet("x", ("Нижний Новгород", "İzmir", "Straße", "Οδός")),
+            [
+                "нижний НОВГОРОД",
+                "НИЖНИИ\u0306 новгород",
+                "İZMIR",
+                "STRASSE",
+                "straße",
+                "ΟΔΌΣ",
+                "οδός",
+            ],
+            ["Нижнии Новгород", "izmir", "Strase", "Οδος"],
+        ),
         (["Oslo", "NA"], Equals("x", "Oslo", missing=True), ["?", "null", ""], ["NA", "Rome"]),
         (["a", "A"], Equals("x", "a"), ["a"], ["A"]),
         (
