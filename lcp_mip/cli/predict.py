@@ -31,7 +31,10 @@ _IDS = ("case:id", "case:cluster", "id")
     help="For a pilot: send a random share F of the AI's cases to people.",
 )
 @click.option(
-    "--seed", type=Count(0), default=0, metavar="N", help="Seed of the audit's draw. Default: 0."
+    "--seed",
+    type=Count(0),
+    metavar="N",
+    help="Seed of the audit's draw. Default: 0, or a new one each time for a very small table.",
 )
 @arguments.json_option
 @arguments.table_options
@@ -41,7 +44,7 @@ def command(
     output: Path,
     ids: tuple[str, ...],
     audit: float | None,
-    seed: int,
+    seed: int | None,
     as_json: bool,
 ) -> None:
     """Decide each case in TABLE with the saved TEAM.

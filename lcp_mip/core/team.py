@@ -1,7 +1,6 @@
 """A team: a router, a policy and perhaps an overlap gate."""
 
 import warnings
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -11,14 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.declaration import SHARE, Count, checked
+from lcp_mip.core.audit import audit_draws
+from lcp_mip.core.declaration import SHARE, checked
 from lcp_mip.core.drift import Drift, DriftWarning, beyond_chance
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature
 from lcp_mip.core.frames import Table, as_frame, has_names, to_pandas
 from lcp_mip.core.hook import late_bound
-from lcp_mip.core.instance import ActionValue, Instance
+from lcp_mip.core.instance import Instance
 from lcp_mip.core.levels import Spellings, level_key, respelled
+from lcp_mip.core.metadata import ActionValue
 from lcp_mip.core.names import counted, listing, position
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rounding import shortened
@@ -176,7 +177,7 @@ class Team:
         return self._decisions(self.read(X, warn=warn))
 
     def predict(
-        self, X: Table | Instance, *, audit: float | None = None, seed: int = 0
+        self, X: Table | Instance, *, audit: float | None = None, seed: int | None = None
     ) -> pd.DataFrame:
         """Who decides each case, and the action where that is not a person.
 
@@ -189,7 +190,8 @@ class Team:
         audit
             For a pilot: send this share of the AI's cases to people, drawn at random.
         seed
-            Seed of that draw. The same cases and seed give the same draw.
+            Seed of that draw. The same cases and seed give the same draw. The default is 0, except
+            that a small table whose decisions hardly differ is drawn afresh each time.
 
         Returns
         -------
@@ -213,7 +215,7 @@ class Team:
         if audit is not None:
             share = checked("audit", audit, SHARE)
             pilot["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
-            audited = (route == AI) & (_draws(decisions, checked("seed", seed, Count(0))) < share)
+            audited = (route == AI) & (audit_draws(route, action, seed) < share)
             route = np.where(audited, len(self.humans), route)
         if drifted := self._drift(cases, decisions):
             text = late_bound("report.rules:drift_text")(drifted, self)
@@ -323,12 +325,6 @@ def _with_actions(feature: Feature, actions: tuple[str, ...]) -> Feature:
     seen = Spellings(feature.levels).by_key
     unseen = [a for a in actions if a not in feature.levels and level_key(a) not in seen]
     return replace(feature, levels=(*feature.levels, *unseen))
-
-
-def _draws(decisions: Decisions, seed: int) -> NDArray[np.float64]:
-    """A uniform number per case. The seed alone would audit the same rows of every batch."""
-    batch = zlib.crc32(np.array(decisions, dtype="<i4").tobytes())
-    return np.random.default_rng([seed, batch]).random(len(decisions.route))
 
 
 def _warn_of_unseen(column: pd.Series, feature: Feature) -> None:

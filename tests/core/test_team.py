@@ -61,6 +61,18 @@ def test_an_audit_repeats_only_for_the_same_cases_and_seed():
         team_of().predict(CASES, audit=20)
 
 
+@pytest.mark.parametrize("cells", [[2], [2, 3, 1]])
+def test_an_audit_of_many_tiny_batches_is_fair(cells):
+    team, batch = team_of(), pd.DataFrame({"x": cells})
+    audited = [team.predict(batch, audit=0.5)["route"][0] == "human" for _ in range(60)]
+    assert 5 < sum(audited) < 55  # unseeded, and fails less than once in 10^10 runs
+
+
+def test_a_larger_audit_repeats_without_a_seed():
+    team, batch = team_of(), CASES[:40]
+    assert team.predict(batch, audit=0.5).equals(team.predict(batch, audit=0.5, seed=0))
+
+
 def patients(rng, count):
     table = pd.DataFrame({"weight": rng.normal(size=count), "gene": rng.normal(size=count)})
     return table.assign(gene=table["gene"].mask(rng.random(count) < 0.2))
