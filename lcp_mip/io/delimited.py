@@ -40,7 +40,7 @@ def read_delimited(
         encoding = reading.encoding or _encoding(data)
         lines = list(islice(io.StringIO(data.decode(encoding, "replace"), ""), 4 * HEAD_ROWS))
         separator = reading.separator or _separator(lines[:HEAD_ROWS], expected)
-        header, skipped = _header(lines, separator, path)
+        header, skipped = _header(lines, separator, expected, path)
         require_size(0, header)
         if header_only:
             return Grid(header, [])
@@ -90,7 +90,9 @@ def _separator(lines: list[str], expected: Collection[str]) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else _UNSEPARATED
 
 
-def _header(lines: list[str], separator: str, path: Path) -> tuple[list[str], int]:
+def _header(
+    lines: list[str], separator: str, expected: Collection[str], path: Path
+) -> tuple[list[str], int]:
     """The header, and the number of lines up to its end."""
     csv.field_size_limit(max(csv.field_size_limit(), _BLOCK))  # an instance's metadata can be long
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -98,7 +100,7 @@ def _header(lines: list[str], separator: str, path: Path) -> tuple[list[str], in
     for row in islice(reader, HEAD_ROWS):
         rows.append(row)
         ends.append(reader.line_num)
-    start = header_position(rows, path)
+    start = header_position(rows, expected, path)
     below = [row for row in rows[start + 1 : -1] or rows[-1:] if any(row)]
     return _fitted(rows[start], below), ends[start]
 

@@ -67,10 +67,11 @@ def column_name(cell: str) -> str:
     return f"{prefix}:{rest}"
 
 
-def header_position(rows: Sequence[Sequence[str]], path: object) -> int:
+def header_position(rows: Sequence[Sequence[str]], expected: Collection[str], path: object) -> int:
     """The first row that could name the columns; those above are titles and export details.
 
     A header fills most of the table's width, and has no fewer cells than any row has words.
+    One that holds all the `expected` names is never taken for a case.
     """
     filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
     widest = max(map(len, filled), default=0)
@@ -83,7 +84,8 @@ def header_position(rows: Sequence[Sequence[str]], path: object) -> int:
             count += 1  # an index column has no name
         if count >= words and 2 * count > widest:
             break
-    if _is_a_case(rows[start], rows[start + 1 :]):
+    is_expected = expected and set(map(name_key, expected)) <= set(map(name_key, filled[start]))
+    if not is_expected and _is_a_case(rows[start], rows[start + 1 :]):
         raise InputError(
             f"the file has no header: row {start + 1} ({listing(filled[start][:4])}) looks like a "
             "case; add a first row that names the columns"

@@ -146,7 +146,7 @@ def _is_typed(path: Path) -> bool:
 def _grid(path: Path, reading: Reading, expected: Collection[str] | None) -> Grid:
     """The file's cells. `expected` are the names that a team looks for; None reads no rows."""
     if path.suffix.lower() in WORKBOOK:
-        return read_workbook(path, reading.sheet)
+        return read_workbook(path, reading.sheet, expected or ())
     return read_delimited(path, reading, expected or (), header_only=expected is None)
 
 

@@ -5,11 +5,18 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
@@ -26,7 +33,7 @@ _UNCALCULATED = (
 _Rows = list[list[Any]]
 
 
-def read_workbook(path: Path, sheet: str | None) -> Grid:
+def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Grid:
     """The cells of the sheet of that name, or else of the first visible one that holds a table."""
     try:
         has_formulas = zipfile.is_zipfile(path) and _has_formulas(path)
@@ -36,16 +43,18 @@ def read_workbook(path: Path, sheet: str | None) -> Grid:
                 skip_empty_area=False, preserve_errors=True, empty_as_none=True
             )
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"the workbook is damaged, or not {path.suffix[1:]} ({error})") from None
+        raise InputError(
+            f"the workbook has a password, is damaged, or is not {path.suffix[1:]} ({error})"
+        ) from None
     if has_formulas:
         _require_calculated(path, name, rows)
-    start = header_position([list(map(_text, row)) for row in rows[:HEAD_ROWS]], path)
+    start = header_position([list(map(_text, row)) for row in rows[:HEAD_ROWS]], expected, path)
     header = list(map(_text, rows[start]))
     require_size(len(rows) - start - 1, header)
-    body = [row for row in rows[start + 1 :] if row.count(None) < len(row)]
+    body = rows[start + 1 :]
     columns = [[row[k] for row in body] for k in range(len(header))]
     for title, cells in zip(header, columns, strict=True):
-        if path.suffix.lower() == ".xls" and set(cells) == {""}:  # an empty cell would be None
+        if path.suffix.lower() == ".xls" and set(cells) - {None} == {""}:  # None is an empty cell
             raise InputError(f"column {title!r} {_UNCALCULATED}")
     return Grid(
         header,
@@ -57,7 +66,11 @@ def read_workbook(path: Path, sheet: str | None) -> Grid:
 def _sheet_name(book: CalamineWorkbook, wanted: str | None, path: Path) -> str:
     if wanted is not None:
         return book.sheet_names[position(wanted, book.sheet_names, "sheet")]
-    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    visible = [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+    ]
     tables = [name for name in visible if len(visible) == 1 or _holds_table(book, name)]
     if len(tables) > 1:
         message = f"{path}: read sheet {tables[0]!r}; --sheet chooses among {listing(tables)}"

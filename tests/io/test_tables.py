@@ -188,7 +188,7 @@ def test_values(read, content, options, expected):
         ("t.csv", gzip.compress(CSV.encode()), "not a table of text"),
         ("t.csv", np.random.default_rng(0).bytes(5000), "not a table of text"),
         ("t.csv.gz", gzip.compress(CSV.encode())[:-20], "damaged"),
-        ("t.xlsx", CSV, "damaged, or not xlsx"),
+        ("t.xlsx", CSV, "damaged, or is not xlsx"),
         ("t.parquet", CSV, "damaged"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
@@ -271,6 +271,7 @@ def test_an_empty_line_of_a_single_column_is_a_case_to_decide(read):
         ("town", ["Leeds, UK", "York", "a|b", "Hull"], False),
         ("town", ["York"] * 300 + ["Leeds, UK; north"], False),
         ("town", ["Leeds, UK", "Köln, DE"], True),
+        ("smoker", ["smoker", "non-smoker"], True),
         ("town, land", ["Leeds, UK", "York"], True),
     ],
 )
@@ -367,8 +368,21 @@ def test_sas_transport_file(tmp_path):
     assert_same(read_table(tmp_path / "t.xpt"), table)
 
 
-def test_old_excel_file():
-    assert_same(read_table(Path(__file__).with_name("data") / "table.xls"))
+@pytest.mark.parametrize("name", ["table.xls", "table.ods"])
+def test_other_workbooks(name):
+    assert_same(read_table(Path(__file__).with_name("data") / name))
+
+
+def test_an_empty_row_of_a_sheet_is_a_case_to_decide(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x"], [1], [], [3]):
+        book.active.append(row)
+    book.active["A9"].number_format = "0.00"
+    book.save(path := tmp_path / "t.xlsx")
+    assert_same(
+        read_table(path, features=[Feature("x", "number")]), pd.DataFrame({"x": [1, np.nan, 3]})
+    )
+    assert read_table(path)["x"].tolist() == [1, 3]
 
 
 @pytest.mark.parametrize(
