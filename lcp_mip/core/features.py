@@ -277,11 +277,6 @@ def numbers(column: pd.Series) -> NDArray[np.float64]:
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def date_of(days: float) -> pd.Timestamp:
-    """The inverse of `numbers` for dates, to the second."""
-    return pd.Timestamp(np.datetime64(round(days * 86_400), "s"))
-
-
 def duration_text(seconds: float) -> str:
     """The inverse of `numbers` for durations, to the microsecond: 13:45:00, or 3 days 04:00:00."""
     days, rest = divmod(round(seconds * 1e6), 86_400_000_000)

@@ -54,7 +54,8 @@ def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
     if array.dtype.kind == "U":  # one word in a list of rows would turn its numbers into text
         array = np.asarray(table, dtype=object)
     if array.ndim not in (1, 2):
-        raise InputError(f"expected a table with one row per case, got {array.ndim} dimensions")
+        found = f"{array.ndim} dimensions" if array.ndim else f"a {type(table).__name__}"
+        raise InputError(f"expected a table or a dense array with one row per case, got {found}")
     return pd.DataFrame(array).add_prefix(prefix)
 
 

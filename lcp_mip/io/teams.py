@@ -89,9 +89,8 @@ def team_to_dict(team: Team) -> dict[str, Any]:
     """The team as plain JSON values. The rules come first, since they are what people edit."""
     values: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     for role, rule in zip(_ROLES, (team.gate, team.router, team.policy), strict=True):
-        values[role] = rule and RuleFormat(role, team.actions, team.humans, team.features).write(
-            rule
-        )
+        writer = RuleFormat(role, team.actions, team.humans, team.features)
+        values[role] = None if rule is None else writer.write(rule)
     values |= _plain(
         {
             "actions": team.actions,
