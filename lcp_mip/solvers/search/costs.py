@@ -122,7 +122,7 @@ class Costs(NamedTuple):
         small = max(self.cases / 8, sides.cuts) * sides.cuts <= MOST_TABLE_CELLS
         if not self.min_leaf and self.actions == 2 and small:
             vectors = (sides.cuts + 1) * (sides.cuts // 32 + 1)
-            per_vector = 2 + self.cases / 250 if self.counts else 10 + self.cases / 4
+            per_vector = 2 + self.cases / 250 if self.counts else 10 + self.cases / 3
             solve = 200 + self.cases + vectors * per_vector
             engines.append(("bitsets", 0.0, solve * _NANOSECOND))
         return engines

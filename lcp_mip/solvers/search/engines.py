@@ -61,9 +61,8 @@ def whole_line(rows: Rows, penalty: float, tier: int = 0) -> tuple[Line, Floats]
     rival = np.array([[-penalty] * 2, [np.inf] * 2])  # there is no split to pay for
     codes, span = np.zeros(len(rows), np.int32), np.zeros(STACK[1])
     span[LOW] = span[HIGH] = 1
-    return Line(
-        NO_ROUTER, codes, rows, *cuts, rival, np.full((2, 2), tier), _NO_FLOATS, 1.0, 0
-    ), span
+    tiers = np.full((2, 2), tier)
+    return Line(NO_ROUTER, codes, rows, *cuts, rival, tiers, _NO_FLOATS, 1.0, 0), span
 
 
 def loss_on(engine: Recursion, rows: Rows, cutoff: float) -> float:
@@ -151,12 +150,8 @@ class Engines:
             return self._shallow.plan(plan[0])
         if plan[0] == LEAF:
             return plan[1]
-        yes, no = plan[1:], plan[1 + plan_size(depth - 1) :]
-        return (
-            *self._sides.cut(plan[0]),
-            self._decoded(yes, depth - 1),
-            self._decoded(no, depth - 1),
-        )
+        below = (self._decoded(plan[at:], depth - 1) for at in (1, 1 + plan_size(depth - 1)))
+        return *self._sides.cut(plan[0]), *below
 
     @cached_property
     def _cases(self) -> Cases:

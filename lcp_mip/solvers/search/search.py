@@ -19,8 +19,8 @@ from lcp_mip.solvers.search.task import Task, task_of
 from lcp_mip.solvers.search.widening import Widening
 
 _WORTH_A_SEED = 0.3  # estimated seconds of a search
-_AT_ONCE = 0.3  # estimated seconds of a deep tree's search, below which one kernel call is quickest
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
+_AT_ONCE = 0.3  # estimated seconds of a deep tree's search, below which one kernel call is quickest
 
 
 def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
@@ -38,11 +38,12 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
         job = RootPairs(task) if method == "quadrants" else Enumeration(task, method == "routers")
     deep = job if isinstance(job, Roots) and job.engines.kind == "recursion" else None
     if not listing and seconds > _WORTH_A_SEED:
-        if task.router.depth > 1 or (task.policy.depth > 1 and (task.router.depth or not deep)):
+        widened = deep and not task.router.depth  # narrow searches then find better seeds
+        if max(task.router.depth, task.policy.depth) > 1 and not widened:
             queue.add(_shallower(task, runner, report, seconds))
         if task.router.depth > 1:
             queue.add(_alternated(task, queue.best[0], runner, seconds))
-    if not listing and deep:
+    if not listing and deep:  # if `whole`, the last of the narrow searches is the whole one
         seeds, whole = NodeQueue(list(queue.best)), seconds < _AT_ONCE and not task.router.depth
         runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
         queue.add(seed for seed in seeds.best if seed.router is not None)
