@@ -14,19 +14,32 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.flow.own_rows import Bounds, Choices, OwnRows
 from lcp_mip.solvers.flow.team import FlowTeam
 
-_TOLERANCE = 1e-7  # of a row's largest coefficient, in the final check
+_TOLERANCE, _ROUNDING = 1e-7, 1e-13  # in the final check: of a row's size, and of its limit
+# HiGHS takes 1e-9 for a whole 0, so a big-M lets a row be broken. In multiples of the row's other
+# coefficients: the largest M that may widen the final check, and the largest that is taken at all.
+_HARMLESS_M, _LARGEST_M = 1e4, 1e10
 
 
 class _Inequality(NamedTuple):
     """`coefficients @ variables <= upper`."""
 
+    name: str
     variables: tuple[Any, ...]
     coefficients: Floats
     upper: float
 
+    def sizes(self) -> tuple[float, float]:
+        """Of the coefficients: the largest, and the largest that cannot be an integer's big-M."""
+        sizes = np.abs(self.coefficients)
+        real = sizes[[variable.is_continuous() for variable in self.variables]]
+        largest = sizes.max(initial=0)
+        return largest, real.max(initial=sizes.min(initial=largest))
+
     def holds(self) -> bool:
-        used = self.coefficients @ [variable.value or 0.0 for variable in self.variables]
-        return bool(used <= self.upper + _TOLERANCE * np.abs(self.coefficients).max(initial=0))
+        values = [round(v.value) if v.is_integer() else v.value for v in self.variables]
+        largest, ordinary = self.sizes()
+        slack = _TOLERANCE * min(largest, _HARMLESS_M * ordinary) + _ROUNDING * abs(self.upper)
+        return bool(self.coefficients @ values <= self.upper + slack)
 
 
 class Original:
@@ -36,23 +49,29 @@ class Original:
         self.flow = flow
         self.variables = {id(v): v for v in flow.model.component_data_objects(pyo.Var)}
         self.rows = {id(r): (r, r.expr) for r in flow.model.component_data_objects(pyo.Constraint)}
-        self._domains = self._current_domains()
+        self._domains = [variable.domain for variable in self.variables.values()]
 
-    def is_intact(self) -> bool:
-        """Whether its own rows and variables are as they were, so that every solution is a team."""
+    def require_intact(self) -> None:
+        """Without all of the model's own rows and domains, a solution need not be a team."""
         active = self.flow.model.component_data_objects(pyo.Constraint, active=True)
         same = sum(id(row) in self.rows and row.expr is self.rows[id(row)][1] for row in active)
-        return same == len(self.rows) and self._current_domains() == self._domains
+        domains = zip(self.variables.values(), self._domains, strict=True)
+        if same < len(self.rows) or any(v.domain is not domain for v, domain in domains):
+            raise InputError(
+                "the flow model's own constraints or its variables' domains were changed; "
+                "to drop or change a limit, call `flow_model` again"
+            )
 
-    def _current_domains(self) -> list[Any]:
-        return [(v.fixed, v.lower, v.upper, id(v.domain)) for v in self.variables.values()]
+    def is_narrowed(self) -> bool:
+        """Whether the user has fixed or bounded one of the model's own variables."""
+        return any(v.fixed or v.bounds != (0, 1) for v in self.variables.values())
 
 
 class Additions:
     """The user's `variables`, and as `rows` those constraints that are linear in a team's choices.
 
     Those on `ai`, `deferred` and `splits` are. One on a single node's variables is not: it is left
-    out, which only relaxes the model, and `hold` checks it afterwards.
+    out, which only relaxes the model, and `left_out_hold` checks it afterwards.
     """
 
     def __init__(self, original: Original) -> None:
@@ -61,15 +80,18 @@ class Additions:
         self._all = [part for row in added if id(row) not in original.rows for part in _sides(row)]
         own = {id(v): v for row in self._all for v in row.variables}
         self.variables = [v for key, v in own.items() if key not in original.variables]
+        for variable in self.variables:
+            _require_usable(variable, flow.model)
         # The variables are numbered after the choices, and each is the only term of its entry.
         entry = {id(v): (choices.count + k, 1) for k, v in enumerate(self.variables)}
         entry |= dict(_entries(flow, choices))
-        kept = [
-            (terms, row.upper) for row in self._all if (terms := _terms(row, entry)) is not None
-        ]
-        places = np.cumsum([0, *(len(terms) for terms, _ in kept)])
-        columns = np.array([column for terms, _ in kept for column in terms], np.int64)
-        values = np.array([value for terms, _ in kept for value in terms.values()], float)
+        read = [(row, _terms(row, entry)) for row in self._all]
+        self._kept = [row for row, terms in read if terms is not None]
+        self._left_out = [row for row, terms in read if terms is None]
+        kept = [terms for _, terms in read if terms is not None]
+        places = np.cumsum([0, *map(len, kept)])
+        columns = np.array([column for terms in kept for column in terms], np.int64)
+        values = np.array([value for terms in kept for value in terms.values()], float)
         shape = len(kept), choices.count + len(self.variables)
         matrix = sparse.csr_array((values, columns, places), shape)
         ends = np.array([v.bounds for v in self.variables], float).reshape(-1, 2)  # None is NaN
@@ -77,14 +99,37 @@ class Additions:
             choices,
             matrix[:, : choices.count],
             matrix[:, choices.count :],
-            np.array([upper for _, upper in kept]),
+            np.array([row.upper for row in self._kept]),
             Bounds(np.fmax(ends[:, 0], -np.inf), np.fmin(ends[:, 1], np.inf)),
             np.array([v.is_integer() for v in self.variables], bool),
         )
 
-    def hold(self) -> bool:
-        """Whether the values that the model's variables now have keep every added constraint."""
-        return all(row.holds() for row in self._all)
+    def left_out_hold(self) -> bool:
+        """Whether the values that the model's variables now have keep the rows left out."""
+        return all(row.holds() for row in self._left_out)
+
+    def require_met(self, *, unaided: bool) -> None:
+        """Refuses values that pass the rows that HiGHS was given only by its tolerances."""
+        for row in self._all if unaided else self._kept:
+            if not row.holds():
+                raise _badly_scaled(row.name)
+
+
+def _require_usable(variable: Any, model: Any) -> None:
+    if variable.model() is not model:
+        raise InputError(
+            f"a constraint uses {variable.name!r}, which is not in this model; an expression "
+            "from `ai`, `deferred` or `splits` serves only the flow model that made it"
+        )
+    if not (variable.is_continuous() or variable.is_integer()):
+        raise InputError(f"the domain of {variable.name!r} must be a range of reals or integers")
+
+
+def _badly_scaled(name: str) -> InputError:
+    return InputError(
+        f"HiGHS cannot keep {name!r} exactly; bring its coefficients nearer to 1, and use the "
+        "smallest big-M that serves, such as the number of cases"
+    )
 
 
 def _sides(row: Any) -> Iterator[_Inequality]:
@@ -97,7 +142,11 @@ def _sides(row: Any) -> Iterator[_Inequality]:
     for sign, end in ((1, row.ub), (-1, row.lb)):
         if end is not None:
             upper = sign * (end - linear.constant)
-            yield _Inequality(linear.linear_vars, sign * coefficients, upper)
+            side = _Inequality(row.name, linear.linear_vars, sign * coefficients, upper)
+            largest, ordinary = side.sizes()
+            if largest > _LARGEST_M * ordinary:
+                raise _badly_scaled(row.name)
+            yield side
 
 
 def _entries(flow: FlowTeam, choices: Choices) -> Iterator[tuple[int, tuple[int, int]]]:

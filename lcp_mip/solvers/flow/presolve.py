@@ -67,7 +67,7 @@ class _Node:
 class Presolve:
     """`solve` proves the optimum, unless the run stops or no row can exclude a relaxed optimum.
 
-    That takes a row that asks for more splits than a team needs, or is broken by a rounding error.
+    The latter happens where a row asks for needless splits, or is broken only by a rounding error.
     `values` are those of the user's variables for the team found.
     """
 
@@ -138,13 +138,14 @@ class Presolve:
             yield again
         elif (excess > 0).any():
             worst = np.argsort(-excess, kind="stable")[:_ROWS_AT_ONCE]
-            single = [1.0 * (np.arange(len(room)) == k) for k in worst if excess[k] > 0]
+            single = [np.eye(1, len(room), k)[0] for k in worst if excess[k] > 0]
             yield replace(again, weights=(*node.weights, *single))
         else:
             # The least excess that real values can leave. Its duals are a Benders cut.
             matrix = sparse.hstack([rows.own, -np.ones((len(room), 1))], format="csr")
             ends = np.append(node.bounds.low, 0), np.append(node.bounds.high, np.inf)
-            values, prices, _ = minimize(np.append(0 * rows.whole, 1), matrix, room, ends)
+            cost = np.append(np.zeros(len(rows.whole)), 1)
+            values, prices, _ = minimize(cost, matrix, room, ends)
             assert values is not None
             if values[-1] > _NOTHING:
                 yield replace(again, weights=(*node.weights, prices))
@@ -211,7 +212,8 @@ class Presolve:
     def _offer(self, trees: TreePair) -> None:
         """HiGHS finds the best team on these trees' cuts that keeps all the user's rows."""
         problem, rows = self._problem, self._rows
-        if not len(rows.whole) and (rows.room(trees) >= 0).all() and problem.is_feasible(*trees):
+        no_variables = len(rows.whole) == 0
+        if no_variables and (rows.room(trees) >= 0).all() and problem.is_feasible(*trees):
             self._keep(trees, self.values)  # it stands if the run stops before HiGHS answers
         cuts = tuple(tuple(sorted(set(cuts_in(tree)))) for tree in trees)
         if cuts not in self._tried:

@@ -44,21 +44,32 @@ def solve_extended(original: Original, options: SolveOptions, runner: Runner) ->
 
     Whatever the presolve cannot settle, HiGHS solves unaided.
     """
+    original.require_intact()
     flow, additions = original.flow, Additions(original)
+
+    def solved_unaided(start: TreePair | None) -> Solution:
+        solution = optimize(flow, options, start)
+        if solution.trees and solution.trees == flow.decode():  # a stop may leave other values
+            additions.require_met(unaided=True)
+        return solution
+
+    if original.is_narrowed():
+        return solved_unaided(None)  # a start would overwrite the values of fixed variables
     start = as_cuts(options.warm_start, flow.problem, Clock())
-    if options.presolve == "off" or not original.is_intact():
-        return optimize(flow, options, start)
+    if options.presolve == "off":
+        return solved_unaided(start)
     presolve = Presolve(flow.problem, additions.rows, options, runner)
     aided = presolve.solve(start)
     if aided.trees:
         flow.assign(aided.trees)
         for variable, value in zip(additions.variables, presolve.values.tolist(), strict=True):
             variable.set_value(value, skip_validation=True)
-        if not additions.hold():
+        additions.require_met(unaided=False)
+        if not additions.left_out_hold():
             aided = replace(aided, trees=None, total=-math.inf, proved=False)
     if aided.proved or runner.clock.stop[0]:
         return aided
-    unaided = optimize(flow, options, aided.trees or start)
+    unaided = solved_unaided(aided.trees or start)
     if unaided.proved:
         return unaided
     better = max(aided, unaided, key=lambda solution: solution.total)

@@ -243,3 +243,23 @@ def test_misuse_is_named():
     flow.model.objective.set_value(flow.ai(0))
     with pytest.raises(lcp_mip.InputError, match="objective"):
         flow.solve()
+
+
+def test_changes_that_would_give_a_wrong_team_are_refused():
+    def refused(cause):
+        with pytest.raises(lcp_mip.InputError, match=cause):
+            flow.solve()
+
+    flow, other = (lcp_mip.flow_model(instance_of(draw(0)), **STUMPS) for _ in range(2))
+    model = flow.model
+    model.rule = pyo.Constraint(expr=other.deferred(0) == 1)
+    refused("not in this model")
+    model.weeks = pyo.Var(domain=pyo.RangeSet(0, 14, 7))
+    model.rule.set_value(sum(map(flow.deferred, range(14))) == model.weeks)
+    refused("domain of 'weeks'")
+    model.rule.deactivate()
+    model.policy.capacity.deactivate()
+    refused("own constraints")
+    model.policy.capacity.activate()
+    model.router.split.domain = pyo.UnitInterval
+    refused("domains were changed")

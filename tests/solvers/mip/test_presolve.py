@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from pyomo import core as pyo
+from pyomo import environ as pyo
+from pyomo.gdp import Disjunction
 
 import lcp_mip
 from lcp_mip.core.rules import leaves
@@ -173,11 +174,40 @@ def test_rules_on_the_models_own_variables_hold_too(seed):
     assert len(leaves(flow.solve().team.policy)) == 1
 
 
-def test_a_dropped_limit_is_not_kept(seed):
+def test_a_warm_start_leaves_fixed_variables_alone(seed):
     data = draw(seed, cases=8)
-    flow = flow_of(data, policy="tree:1", max_deferral=1.0)
-    flow.model.shares.deactivate()
-    assert flow.solve().model_size["variables"] == flow.model.nvariables()
+    data.gamma[:, 1] += 5
+    flow = flow_of(data, warm_start=flow_of(data).solve().team)
+    flow.model.router.whole[1, "human0"].fix(1)
+    assert flow.solve().value == near(data, data.human.mean())
+
+
+@pytest.mark.parametrize("presolve", ["on", "off"])
+@pytest.mark.parametrize("big", [1e6, 1e10, 1e16])
+def test_a_big_m_never_lets_a_rule_be_broken(seed, presolve, big):
+    data = draw(seed, "levels", cases=8)
+    data.gamma[:, 1] += 5
+    flow = flow_of(data, presolve=presolve, policy="tree:1")
+    approved, model = sum(flow.ai(k, 1) for k in range(8)), flow.model
+    model.wary = pyo.Var(domain=pyo.Binary)
+    model.few = pyo.Constraint(expr=approved <= 6 + big * model.wary)
+    model.many = pyo.Constraint(expr=flow.deferred(0) >= 1 - big * (1 - model.wary))
+    try:
+        flow.solve()
+    except lcp_mip.InputError as error:
+        assert big > 1e6 and "big-M" in str(error)
+    else:
+        assert pyo.value(approved) < 6.5 or pyo.value(flow.deferred(0)) > 0.5
+
+
+def test_a_disjunction(seed):
+    data = draw(seed, cases=20)
+    flow = flow_of(data)
+    approved, deferred = sum(flow.ai(k, 1) for k in range(20)), sum(map(flow.deferred, range(20)))
+    flow.model.either = Disjunction(expr=[[approved <= 3], [deferred >= 12]])
+    pyo.TransformationFactory("gdp.bigm").apply_to(flow.model)
+    both = best(data, max_ai_share={"1": 0.15}), best(data, min_deferral=0.6)
+    assert flow.solve().value == near(data, max(both))
 
 
 def test_the_bound_is_true_at_every_stop(seed, monkeypatch):
