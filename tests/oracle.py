@@ -32,6 +32,13 @@ class Data:
     harm: np.ndarray | None = None
     gated: np.ndarray | None = None
 
+    @property
+    def logged_harm(self):
+        """The second outcome as it was logged: the humans took the cases in turn."""
+        by_human = self.harm[:, self.gamma.shape[1] :]
+        cases = np.arange(len(by_human))
+        return by_human[cases, cases % by_human.shape[1]] if by_human.size else None
+
 
 def bits(cases):
     return sum(1 << int(case) for case in np.flatnonzero(cases))
@@ -172,7 +179,7 @@ def limits(data, **options):
         yield (rewards(data, **options) - best[:, None]) * in_group, 0, np.inf
     for name in {"at_least", "at_most"} & options.keys():
         ai, human = np.hsplit(data.harm, [actions])
-        end = number(options[name]["harm"], human.mean(axis=1) if humans else None)
+        end = number(options[name]["harm"], data.logged_harm)
         yield table(ai, human, ai), *((end, np.inf) if name == "at_least" else (-np.inf, end))
     for own in options.get("constraints", ()):
         low = -np.inf if own.at_least is None else own.at_least

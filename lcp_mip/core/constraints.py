@@ -90,7 +90,7 @@ class Share:
             try:
                 values = np.asarray(getattr(self, part), dtype=np.float64)
                 arrays.append(np.broadcast_to(values, shape))
-            except ValueError:
+            except (TypeError, ValueError):
                 raise InputError(
                     f"constraint {self.name!r}: `{part}` needs numbers that broadcast to {shape}"
                 ) from None
@@ -184,6 +184,10 @@ class Limit(NamedTuple):
         value = f"{self.value:g}" if isinstance(self.value, float | int) else self.value
         return f"{flag(self.option)} {'='.join(filter(None, [self.key, value]))}"
 
+    @property
+    def compares_with_humans(self) -> bool:
+        return self.value == TODAY or self.option == "no_harm"
+
     def shares(self, ledger: Ledger) -> list[Share]:
         try:
             return list(self.family.shares(ledger, self))
@@ -218,7 +222,7 @@ def _max_share(ledger: Ledger, limit: Limit) -> Iterator[Share]:
             "use --max-ai-share"
         )
     taken = ledger.action(limit.key)
-    most = ledger.mean(ledger.took(limit.key)[:, 0]) if limit.value == TODAY else limit.value
+    most = ledger.rate_today(limit.key) if limit.value == TODAY else limit.value
     by_human = ledger.took(limit.key) if ledger.instance.humans else 0.0
     yield limit.share(ai=taken, human=by_human, fixed=taken, at_most=most)
 
@@ -239,12 +243,12 @@ def _action_parity(ledger: Ledger, limit: Limit) -> Iterator[Share]:
 
 
 def _no_harm(ledger: Ledger, limit: Limit) -> Iterator[Share]:
-    groups, humans = ledger.groups(limit.key), ledger.humans_alone()
+    instance, groups, humans = ledger.instance, ledger.groups(limit.key), ledger.humans_alone()
     for group in groups:
         yield limit.share(
             ai=group * (ledger.ai_rewards - humans),
-            human=group * (ledger.human_rewards - humans),
-            fixed=group * (ledger.instance.gamma - humans),
+            human=group * (instance.human - ledger.costs - humans),
+            fixed=group * (instance.gamma - humans),
             at_least=0.0,
         )
 
@@ -253,7 +257,10 @@ def _second_outcome(ledger: Ledger, limit: Limit) -> Iterator[Share]:
     """The option's name, `at_least` or `at_most`, is also that of the share's limit."""
     gamma, human, today = ledger.outcome(limit.key)
     if limit.value == TODAY and today is None:
-        raise InputError("the instance has no human, so today's mean is not known")
+        raise InputError(
+            f"today's mean is not known; add the outcome as it was logged, in a column "
+            f"'case:also:{limit.key}:logged', or give a number"
+        )
     end = today if limit.value == TODAY else limit.value
     yield limit.share(ai=gamma, human=human, fixed=gamma, **{limit.option: end})
 

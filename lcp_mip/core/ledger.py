@@ -12,12 +12,13 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import position
+from lcp_mip.core.staff import STANDS_FOR, staff_rewards
 
 _ALSO = "case:also:"
 
 
 class Outcome(NamedTuple):
-    """A second outcome's scores by action and by human, and its mean under the humans."""
+    """A second outcome's scores by action and by human, and its mean under the humans if known."""
 
     gamma: Floats
     human: Floats
@@ -26,14 +27,11 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ledger:
-    """`ai_rewards` and `human_rewards` are what the objective counts, net of costs."""
+    """`ai_rewards` are by action, as the objective counts them; `costs` of deferring, by human."""
 
     instance: Instance
     ai_rewards: Floats
-    human_rewards: Floats
-
-    def mean(self, values: NDArray[np.generic]) -> float:
-        return float(np.average(values.astype(np.float64), weights=self.instance.weight))
+    costs: Floats
 
     def action(self, name: str) -> NDArray[np.bool_]:
         """By action: whether it is this one."""
@@ -52,6 +50,11 @@ class Ledger:
             raise InputError("it needs a 'case:action' column to know what humans do")
         return taken[self.instance.logged_action][:, None]
 
+    def rate_today(self, action: str) -> float:
+        """The share of the cases in which the humans take this action."""
+        weight = self.instance.weight * np.asarray(self.instance.cases.get(STANDS_FOR, 1.0))
+        return float(np.average(self.took(action)[:, 0], weights=weight))
+
     def groups(self, column: str) -> list[Floats]:
         """For each group, the (cases, 1) factors that turn a mean over all cases into the group's.
 
@@ -66,11 +69,10 @@ class Ledger:
         return [(group == k)[:, None] / share[k] for k in present]
 
     def humans_alone(self) -> Floats:
-        """(cases, 1): the rewards of the human who earns most by deciding every case."""
+        """(cases, 1): what the humans earn with no AI, net of cost."""
         if not self.instance.humans:
             raise InputError("it needs a 'human:<name>' column to compare the team with")
-        best = np.argmax(self.instance.weight @ self.human_rewards)
-        return self.human_rewards[:, best, None]
+        return staff_rewards(self.instance, self.costs)[:, None]
 
     def outcome(self, name: str) -> Outcome:
         instance = self.instance
@@ -88,7 +90,9 @@ class Ledger:
         human = self._numbers([f"{prefix}:human:{human}" for human in instance.humans])
         logged = f"{prefix}:logged"
         today = self._numbers([logged]) if logged in instance.cases else human
-        return Outcome(gamma, human, self.mean(today.mean(axis=1)) if today.size else None)
+        if not today.size or (today != today[:, :1]).any():  # it depends on who decided
+            return Outcome(gamma, human, None)
+        return Outcome(gamma, human, float(np.average(today[:, 0], weights=instance.weight)))
 
     def _numbers(self, columns: list[str]) -> Floats:
         table = np.empty((len(self.instance), len(columns)))

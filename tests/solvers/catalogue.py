@@ -73,6 +73,8 @@ def instance_of(data):
         names = [f"gamma:{k}" for k in range(data.gamma.shape[1])]
         names += [f"human:h{k}" for k in range(data.human.shape[1])]
         cases[[f"also:harm:{name}" for name in names]] = data.harm
+        if data.human.shape[1] > 1:
+            cases["also:harm:logged"] = data.logged_harm
     if data.gated is not None:
         for action in range(data.gamma.shape[1]):
             cases[f"unsupported:{action}"] = data.gated & (data.action != action)
