@@ -59,7 +59,7 @@ def fitted(model: str, cases: int, seed: int, hidden: str | None = None) -> dict
     options: Any = {"exclude": "officer", "hidden": hidden} if hidden else {"human": "officer"}
     found = lcp_mip.fit(lending(model, cases, seed)[0], threads=1, **COLUMNS, **options)
     fresh, profit, chance = lending(model, 100_000, seed)
-    # A deferred case is decided as the staff decide on average, and so gains nothing.
+    # A deferred case counts as decided by the staff's average, whichever officer gets it.
     approved = found.team.predict(fresh)["action"].to_numpy(float, na_value=np.nan)
     gain = float(np.nansum((approved - chance) * profit) / len(fresh))
     low, record = found.heldout.gain_over_human.low, found.diagnostics.hidden

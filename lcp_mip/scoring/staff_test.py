@@ -45,11 +45,6 @@ class Evidence:
     def p_value(self) -> float:
         return float(2 * ndtr(-abs(self.bias) / self.error))
 
-    @property
-    def upper_limit(self) -> float:
-        """Of the size of the bias, with 97.5% confidence."""
-        return abs(self.bias) + 1.96 * self.error
-
 
 def find_hidden(
     log: Log, models: Nuisance, lowering: Callable[[float], Floats], check: Callable[[], None]
@@ -83,7 +78,7 @@ def find_hidden(
     )
     if found.given or not found.detected:
         return found
-    enough = (each for each in _STRENGTHS if lowering(each)[first.action] >= first.upper_limit)
+    enough = (each for each in _STRENGTHS if lowering(each)[first.action] >= abs(first.bias))
     return replace(found, strength=next(enough, _STRENGTHS[-1]))
 
 
