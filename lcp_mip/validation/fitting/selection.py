@@ -14,6 +14,7 @@ from lcp_mip.validation.fitting.settings import Setting
 from lcp_mip.validation.intervals import estimate
 
 _VALIDATED_SHARE = 0.25  # of a team's merit; the rest is its gain on smoothed scores
+_CAUTION = 0.25  # the extra merit of a gain made on few cases, which leans less on the models
 _CLEARLY = 1.5  # half-widths of an interval, since the best of many is partly lucky
 # These three are in standard errors, as `Search.error` gives them.
 _ANY_CHANGE = 0.6  # what a team must promise to take any case from the humans
@@ -98,5 +99,6 @@ class Selection:
             merit = max(merit, candidate.validation.gain.low)
         if candidate.defers_all:
             return merit
+        merit *= 1 + _CAUTION * (candidate.result.deferral_rate or 0.0)
         per_leaf = _LEAF * search.error + team.conditions.leaf_penalty
         return merit - _ANY_CHANGE * search.error - candidate.leaves * per_leaf
