@@ -10,7 +10,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock
 from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.fitted import Trial
-from lcp_mip.validation.fitting.settings import Setting
+from lcp_mip.validation.fitting.settings import Humans, Setting
 from lcp_mip.validation.intervals import estimate
 
 _VALIDATED_SHARE = 0.25  # of a team's merit; the rest is its gain on smoothed scores
@@ -97,8 +97,9 @@ class Selection:
             merit = _VALIDATED_SHARE * merit + (1 - _VALIDATED_SHARE) * smoothed
         if candidate.validation and candidate.validation.gain.low is not None:
             merit = max(merit, candidate.validation.gain.low)
-        if candidate.defers_all:
+        if candidate.setting.classes.router == Humans():
             return merit
-        merit *= 1 + _CAUTION * (candidate.result.deferral_rate or 0.0)
+        if not candidate.defers_all:  # moving cases between people leans on the models too
+            merit *= 1 + _CAUTION * (candidate.result.deferral_rate or 0.0)
         per_leaf = _LEAF * search.error + team.conditions.leaf_penalty
         return merit - _ANY_CHANGE * search.error - candidate.leaves * per_leaf

@@ -114,7 +114,7 @@ def test_the_stylized_team_beats_both_of_its_members():
     truth = stylized_population(20_000, 1).truth()
     assert assess(decisions_on(found.team, truth), truth, found.team.conditions).value > 7
     assert set(found.heldout.sensitivity) == {"gain_over_human", "gain_over_ai"}
-    assert {trial.policy for trial in found.trials} == {"tree:1"}
+    assert {trial.policy for trial in found.trials if trial.router != "humans"} == {"tree:1"}
 
 
 def scored(effect, cases=1500, noise=1.0, **columns):
