@@ -16,7 +16,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import position
+from lcp_mip.core.names import listing, position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf, Split, feature_names
@@ -105,7 +105,9 @@ class FlowModel:
         trees, features = self._trees(), list(self._instance.features.columns)
         if feature is not None:
             feature = features[position(feature, features, "feature")]
-        roles = list(trees) if rule is None else [list(trees)[position(rule, list(trees), "rule")]]
+        roles = list(trees)
+        if rule is not None:
+            roles = [roles[position(rule, roles, "rule")]]
         terms = []
         for tree in (trees[role] for role in roles):
             for column in tree.cuts:
@@ -152,9 +154,11 @@ class FlowModel:
         optimum = "maximum is" if ending == "lp" else "minimum is minus"
         times = "" if self.factor == 1 else f"{self.factor:g} times "
         router, policy = str(self._options.router_class).lower(), self._options.policy_class
+        features = self._setup.features
+        narrowed = f", on only the features {listing(features)}" if features else ""
         return (
             f"The {optimum} {times}the objective of the best team with --router {router} "
-            f"--policy {policy} --max-bins {self.max_bins}."
+            f"--policy {policy} --max-bins {self.max_bins}{narrowed}."
         )
 
     def __str__(self) -> str:

@@ -13,6 +13,7 @@ from pyomo import core as pyo
 
 import lcp_mip
 from lcp_mip.core.rules import feature_names, leaves
+from lcp_mip.solvers.codes.families import Grid
 from tests import oracle
 from tests.solvers.catalogue import check_result, draw, instance_of, near, rescaled
 
@@ -263,3 +264,9 @@ def test_changes_that_would_give_a_wrong_team_are_refused():
     model.policy.capacity.activate()
     model.router.split.domain = pyo.UnitInterval
     refused("domains were changed")
+
+
+def test_a_model_on_fewer_features_says_so(monkeypatch):
+    monkeypatch.setattr("lcp_mip.solving.setup.affordable_grid", lambda *_: Grid(2, ("x0", "x2")))
+    flow = lcp_mip.flow_model(instance_of(draw(0)))
+    assert str(flow).endswith("--max-bins 2, on only the features 'x0', 'x2'.")
