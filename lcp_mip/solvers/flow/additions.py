@@ -77,15 +77,15 @@ class Additions:
     def __init__(self, original: Original) -> None:
         flow, choices = original.flow, Choices(original.flow.problem)
         added = flow.model.component_data_objects(pyo.Constraint, active=True)
-        self._all = [part for row in added if id(row) not in original.rows for part in _sides(row)]
-        own = {id(v): v for row in self._all for v in row.variables}
+        sides = [side for row in added if id(row) not in original.rows for side in _sides(row)]
+        own = {id(v): v for row in sides for v in row.variables}
         self.variables = [v for key, v in own.items() if key not in original.variables]
         for variable in self.variables:
             _require_usable(variable, flow.model)
         # The variables are numbered after the choices, and each is the only term of its entry.
         entry = {id(v): (choices.count + k, 1) for k, v in enumerate(self.variables)}
         entry |= dict(_entries(flow, choices))
-        read = [(row, _terms(row, entry)) for row in self._all]
+        read = [(row, _terms(row, entry)) for row in sides]
         self._kept = [row for row, terms in read if terms is not None]
         self._left_out = [row for row, terms in read if terms is None]
         kept = [terms for _, terms in read if terms is not None]
@@ -110,7 +110,7 @@ class Additions:
 
     def require_met(self, *, unaided: bool) -> None:
         """Refuses values that pass the rows that HiGHS was given only by its tolerances."""
-        for row in self._all if unaided else self._kept:
+        for row in self._kept + self._left_out if unaided else self._kept:
             if not row.holds():
                 raise _badly_scaled(row.name)
 
@@ -169,6 +169,7 @@ def _terms(row: _Inequality, entry: dict[int, tuple[int, int]]) -> dict[int, flo
         if id(variable) not in entry:
             return None
         found[entry[id(variable)]].append(coefficient)
-    if any(weights != weights[:1] * count for (_, count), weights in found.items()):
-        return None
+    for (_, count), weights in found.items():
+        if len(weights) < count or len(set(weights)) > 1:
+            return None
     return {place: weights[0] for (place, _), weights in found.items() if weights[0]}

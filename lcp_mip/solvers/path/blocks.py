@@ -56,9 +56,9 @@ class Block(NamedTuple):
         return self.no.sums[:, -1].searchsorted(ceiling - self.fixed[-1] - self.yes.sums[:, -1])
 
     def policy(self, yes: int, no: int) -> Plan:
-        return (
-            (*self.root, self.yes.plan(yes), self.no.plan(no)) if self.root else self.yes.plan(yes)
-        )
+        if self.root is None:
+            return self.yes.plan(yes)
+        return *self.root, self.yes.plan(yes), self.no.plan(no)
 
 
 class Blocks:
@@ -110,14 +110,14 @@ class Blocks:
             if (lower_bound := self._priced.lower_bound(listed.loss)) <= self._level:
                 yield Subproblem(lower_bound, (rank,), 1 / len(self._routers))
 
-    def halves(self, unit: Subproblem) -> list[Subproblem]:
-        return [unit]
+    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
+        return [subproblem]
 
     def run(
-        self, unit: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
+        self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
         """Probes each block of the router for its best feasible pair of columns."""
-        router = self._routers[unit.spec[0]].router
+        router = self._routers[subproblem.spec[0]].router
         found: list[Incumbent] = []  # the best so far, if any
 
         def level() -> float:
@@ -128,7 +128,7 @@ class Blocks:
             loss, yes, no = best_pair(block.yes.sums, block.no.sums, room - block.fixed, stop)
             if (loss := float(loss + block.fixed[0])) < (found[0].loss if found else math.inf):
                 found = [Incumbent(loss, (1, repr(router)), 0, router, block.policy(yes, no))]
-        return found, [unit] if stop[0] else []
+        return found, [subproblem] if stop[0] else []
 
     def require_within(self, budget: float, loss: float, stop: Stop) -> None:
         """Raises OverBudget if probing for teams under this loss would take more estimated seconds.
@@ -176,10 +176,10 @@ class Blocks:
         self, rows: Rows, depth: int, ceiling: Callable[[], float], stop: Stop, step: int = 1
     ) -> Iterator[Block]:
         """By root, the policies on these rows whose task loss is under the ceiling."""
-        splits = self._task.policy.take(None, int(depth in (1, 2)))
+        splits = self._task.policy.take(None, 1 if depth in (1, 2) else 0)  # the stumps to sum
         whole = cut_sums(splits, rows, self._table)
         one_pass = _SUM * len(rows) * len(splits.levels) * whole[0].size
-        self._spend(one_pass + _ROOTS * (depth > 1))
+        self._spend(one_pass + _ROOTS if depth > 1 else one_pass)
         flat = self._stumps(whole if depth == 1 else whole[:1], ceiling(), math.inf)
         if len(flat.sums):
             yield Block(None, self._nothing.sums[0], flat, self._nothing)

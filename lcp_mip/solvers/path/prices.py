@@ -71,7 +71,7 @@ class Relaxation:
     def least_split_use(self) -> Floats:
         """The search charges every split alike, so only this much of a split's use is priced."""
         tables = np.concatenate(self.split_use)
-        return tables.min(axis=0) if len(tables) else 0 * self.limits
+        return tables.min(axis=0) if len(tables) else np.zeros_like(self.limits)
 
     @cached_property
     def typical_loss(self) -> float:
@@ -151,8 +151,8 @@ class Planes:
         excess = np.array([team.excess for team in self._teams.values()]) / self._spread
         heights = ((losses - losses.min()) / (self._typical * self._cases)).clip(max=10 * _HIGHEST)
         rows = np.column_stack([(-excess / self._cases).clip(-1e6, 1e6), np.ones(len(losses))])
-        cost = np.append(1e-7 * np.ones(len(self._most)), -1.0)  # of equal prices, the lowest
-        bounds = np.append(0 * self._most, -np.inf), np.append(self._most, np.inf)
+        cost = np.append(np.full(len(self._most), 1e-7), -1.0)  # of equal prices, the lowest
+        bounds = np.append(np.zeros_like(self._most), -np.inf), np.append(self._most, np.inf)
         values, _, self.size = minimize(cost, rows, heights, bounds)
         assert values is not None
         scaled = values[:-1].clip(min=0)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -21,10 +22,11 @@ from lcp_mip.solvers.search.search import estimate, progress, search, smaller_de
 from lcp_mip.solvers.search.task import Task
 
 _MOST_ROUNDS = 300
-_SETTLED = 0.25  # typical losses of one case: prices that could gain no more are good enough
+_NEGLIGIBLE = 0.25  # typical losses of one case: prices that could gain no more are good enough
 _WIDENING = 3.0
 _COSTLY = 0.2  # estimated seconds of a search, from which rounds on known routers pay
 _RECENT_ROUTERS = 4
+_TRIAL_LEVELS = 4  # probed under those routers alone
 
 
 def solve_path(
@@ -52,6 +54,7 @@ class _Path:
         self._clock, self._stop, self._budget = runner.clock, runner.clock.stop, budget
         self._relaxation = Relaxation(problem)
         self._planes = Planes(self._relaxation)
+        self._negligible = _NEGLIGIBLE * self._relaxation.typical_loss
         self._best, self._lower_bound = Incumbent(cutoff), 0.0
         self._routers: list[Plan] = []  # those that won a round, latest last
         self._size: ModelSize | None = None
@@ -133,13 +136,14 @@ class _Path:
             cap = math.inf
             if turn or (costly and self._routers):
                 priced, cap = self._next_prices(policy if costly else None)
-            if self._over or cap <= highest + _SETTLED * self._relaxation.typical_loss:
+            if self._over or cap <= highest + self._negligible:
                 break
             task = priced.task.at_depths(router, policy)
             queue = search(task, self._runner, self._report(f"pricing, round {turn + 1}"))
             if (lower_bound := priced.lower_bound(queue.lower_bound())) > highest:
                 best, highest = priced, lower_bound
-            self._lower_bound = max(self._lower_bound, lower_bound) if full else self._lower_bound
+            if full:
+                self._lower_bound = max(self._lower_bound, lower_bound)
             if (winner := queue.best[0]).router is None or highest >= self._relaxation.worst_loss:
                 break
             team = self._learn(winner.router, policy_of(winner, task))
@@ -160,10 +164,7 @@ class _Path:
                 break
             for router in self._routers[-_RECENT_ROUTERS:]:
                 self._learn(router, _best_policy(priced.task, router, depth, self._runner))
-            if (
-                not held
-                and self._planes.cap(prices) >= cap - _SETTLED * self._relaxation.typical_loss
-            ):
+            if not held and self._planes.cap(prices) >= cap - self._negligible:
                 break
         return priced, math.inf if held else self._planes.cap(prices)
 
@@ -193,7 +194,7 @@ class _Path:
         """Looks for a good feasible team under the routers that won rounds. Proves nothing."""
         routers = [Incumbent(0.0, router=router) for router in self._routers[-_RECENT_ROUTERS:]]
         with suppress(OverBudget):
-            for level, _ in zip(self._levels(lower_bound), range(4), strict=False):
+            for level in islice(self._levels(lower_bound), _TRIAL_LEVELS):
                 if routers and not self._over and self._best.loss > lower_bound:
                     self._probe(priced, routers, level)
                 if self._best.loss <= level * (1 + 1e-12):
