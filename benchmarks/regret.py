@@ -1,6 +1,6 @@
 """The true regret of EconML's policy tree and causal forest, on the logs of honesty.py.
 
-python benchmarks/regret.py [--runs 40] [--cases 2000]
+python benchmarks/regret.py [--runs 40] [--cases 2000] [MODEL ...]
 
 Regret is the value of the best action for every case, less the method's; honesty.py prints that of
 `fit`. The peers keep their defaults but for the tree's depth. This needs EconML, and not lcp-mip.
@@ -30,9 +30,9 @@ def regrets(model: str, cases: int, seed: int, fresh: Cases) -> dict[str, float]
     return {name: fresh.best_gain - fresh.gain(actions) for name, actions in treated.items()}
 
 
-def main(runs: int, cases: int) -> None:
+def main(models: list[str], runs: int, cases: int) -> None:
     print(f"Mean regret (standard error) over {runs} logs of {cases} cases")
-    for model in GAIN:
+    for model in models or GAIN:
         fresh = fresh_cases(model)
         found = pd.DataFrame(regrets(model, cases, seed, fresh) for seed in range(runs))
         cells = (f"{name} {each.mean():.3f} ({each.sem():.3f})" for name, each in found.items())
@@ -41,6 +41,7 @@ def main(runs: int, cases: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", metavar="MODEL")
     parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--cases", type=int, default=2000)
     warnings.simplefilter("ignore", FutureWarning)  # EconML's use of scikit-learn

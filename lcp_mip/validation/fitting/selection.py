@@ -8,6 +8,7 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock
+from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.fitted import Trial
 from lcp_mip.validation.fitting.settings import Humans, Setting
@@ -92,7 +93,8 @@ class Selection:
         They can miss a pattern, such as an interaction, and then cross-validation overrules them.
         """
         search, team, merit = self._search, candidate.team, candidate.expected
-        if search.plan.smooths:
+        # A worst case lowers scores in some regions only, which a sum of single effects blurs.
+        if search.plan.smooths and Hidden.of(search.judged.scoring).strength == 1:
             smoothed = search.smoothed_gain(candidate)
             merit = _VALIDATED_SHARE * merit + (1 - _VALIDATED_SHARE) * smoothed
         if candidate.validation and candidate.validation.gain.low is not None:
