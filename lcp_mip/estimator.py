@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -16,9 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame, has_names, require_same_order, to_pandas
 from lcp_mip.core.instance import CASE
-from lcp_mip.report.fits import verdict
-from lcp_mip.scoring.cross_fitting import cross_fit
-from lcp_mip.scoring.options import split_keywords
+from lcp_mip.report.verdict import verdict
+from lcp_mip.scoring.cross_fitting import score_like
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 from lcp_mip.validation.fitting.fit import fit
 
@@ -160,7 +159,7 @@ class TeamEstimator(BaseEstimator):
 
         self.fit_, self.team_, self.heldout_ = found, found.team, found.heldout
         self.n_features_in_ = table.shape[1]
-        self._columns, self._scoring = list(table.columns), split_keywords(options)[0]
+        self._columns = list(table.columns)
         if has_names(X):
             self.feature_names_in_ = np.array(self._columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -176,14 +175,21 @@ class TeamEstimator(BaseEstimator):
     def evaluate(self, X: Any, y: Any, action: Any = None, **per_case: Any) -> Evaluation:
         """The team on other logged cases, given as in `fit` and cross-fitted among themselves.
 
-        The scores are always doubly robust, so that teams of any `estimator` can be compared.
+        They are scored as the team's own log was, but always doubly robustly, so that teams of any
+        `estimator` can be compared.
         """
         log, roles = self._log(X, self._as_in_fit(X), y, action, **per_case)
-        # The team's own columns stay features, even if they look like ids in this sample.
-        features = [feature.name for feature in self.team_.features] or None
-        scoring = self._scoring | {"estimator": "dr", "features": features}
-        instance = cross_fit(log, **roles, **scoring)
-        return evaluate(self.team_, instance, constraints=self.constraints or ())
+        # A team's record of its scoring cannot hold the user's own models.
+        models = {"reward_model": self.reward_model, "propensity_model": self.propensity_model}
+        changes = {name: model for name, model in models.items() if model is not None}
+        changes |= dict.fromkeys(("weight", "cluster", "propensity", "human")) | roles
+        assert self.team_.scoring is not None
+        carry = self.team_.conditions.group_columns()
+        scored, diagnostics = score_like(
+            log, self.team_.scoring, **changes, estimator="dr", carry=carry
+        )
+        found = evaluate(self.team_, scored, constraints=self.constraints or ())
+        return replace(found, notes=tuple(diagnostics.cautions))
 
     def score(
         self,

@@ -157,3 +157,22 @@ def test_y_may_be_the_right_answer_with_several_people():
     fitted = TeamEstimator(label=True, heldout=False).fit(X, BEST, answers)
     assert fitted.team_.humans == ("first", "second")
     assert fitted.score(X, BEST, answers) == 1
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"exclude": ["side"]},
+        {"confounders": ["town"]},
+        {"keep": ["side"]},
+        {"features": ["town"], "confounders": ["town"], "parity": {"side": 1}, "router": "tree:1"},
+    ],
+)
+def test_new_cases_are_scored_as_the_teams_own_were(columns):
+    table = X.assign(side=["l", "r"] * 200)
+    fitted = estimator(**columns, hidden=2, estimator="ips", reward_model=Ridge())
+    fitted.fit(table, REWARD, ACTION, sample_weight=np.ones(400))
+    found = fitted.evaluate(table, REWARD, ACTION)
+    assert found.instance.scoring["confounders"] == fitted.team_.scoring["confounders"]
+    assert (found.hidden, found.unchecked) == (2, ()) and "Mean reward" in str(found)
+    assert found.value == pytest.approx(0.95, abs=0.07)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from lcp_mip.core.features import text_of
-from lcp_mip.core.instance import Instance
+from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.team import Team
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import amount_text
@@ -113,7 +113,7 @@ def _names(scoring: Recipe, instance: Instance | None) -> tuple[str, str | None]
     """The outcome's name and, if it is a yes or no, the cases that it counts."""
     if scoring.get("label") is not None:
         return ("payoff", None) if scoring.get("payoff") else ("accuracy", "right answers")
-    name = shown(str(scoring.get("reward", "reward")))
+    name = shown(str(scoring.get("reward", "reward")).removeprefix(CASE))
     if scoring.get("good") is not None:
         name = f"{name} = {shown(text_of(scoring['good']))}"
         return name, f"cases with {name}"
