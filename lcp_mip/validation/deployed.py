@@ -57,12 +57,12 @@ def deployed_instance(
     features = team.read(log)
     features = features.join(log[[n for n in dict.fromkeys(carry) if n not in features]])
     route, action = team.decide(features, warn=False)
-    by_person, audit = _by_person(log), _audit(log)
+    decider, audit = _decider(log), _audit(log)
+    by_person = ~decider.isin(["ai", "fixed"]).to_numpy()
     planned = pd.Series(np.array(team.actions, dtype=object)[action])
     columns = action_columns(scoring)
-    for name in columns:
-        log = log.assign(**{name: _actions(log, name, team).fillna(planned[~by_person])})
-    taken, reward = log[columns[0]], logged_outcomes(log, scoring)
+    taken = _taken(log, columns, decider, team).fillna(planned[~by_person])
+    reward = logged_outcomes(log.assign(**{columns[0]: taken}), {**scoring, "action": columns[0]})
 
     randomised = (route == AI) & (audit > 0) & (audit < 1)
     astray = ~by_person & ((route >= 0) | (taken != planned).to_numpy())
@@ -70,9 +70,8 @@ def deployed_instance(
     known = ~np.isnan(reward)
     notes = [*_astray_notes(astray, (route == AI).sum()), *_missing_notes(~known, scoring)]
 
-    cases = _case_columns(log, team, scoring).assign(**{"case:reward": reward})
-    if len(columns) == 1:
-        cases["case:action"] = taken
+    cases = _case_columns(log, team, scoring)
+    cases["case:reward"], cases["case:action"] = reward, taken
     actions = list(dict.fromkeys([*team.actions, *taken]))
     zeros = pd.DataFrame(0.0, index=log.index, columns=actions)
     unscored = Instance(features, zeros, cases=cases).take(known)
@@ -120,11 +119,21 @@ def _mean_of_others(values: Floats, weight: Floats, strata: Positions) -> Floats
     return means
 
 
-def _by_person(log: pd.DataFrame) -> Mask:
-    route = _column(log, "route").astype("str").str.strip().str.casefold()
+def _decider(log: pd.DataFrame) -> pd.Series:
+    """Each case's `route`, as a name's key."""
+    route = _column(log, "route").astype("str").map(name_key, na_action="ignore")
     if (empty := route.isna() | (route == "")).any():
         raise InputError(f"column 'route', row {empty.argmax() + 1}: who decided is not recorded")
-    return ~route.isin(["ai", "fixed"]).to_numpy()
+    return route
+
+
+def _taken(log: pd.DataFrame, columns: Sequence[str], decider: pd.Series, team: Team) -> pd.Series:
+    """What was done. With a column per person: the answer of the routed one, else the first."""
+    answers = {name: _actions(log, name, team) for name in columns}
+    taken = pd.Series(None, index=log.index, dtype=object)
+    for name, answer in answers.items():
+        taken = taken.mask(answer.notna() & (taken.isna() | (decider == name_key(name))), answer)
+    return taken
 
 
 def _actions(log: pd.DataFrame, name: str, team: Team) -> pd.Series:

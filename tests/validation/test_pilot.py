@@ -94,6 +94,18 @@ def test_a_pilot_file_may_leave_the_ais_actions_blank(team, cli):
     assert evaluate(team, "pilot.csv").value == pytest.approx(evaluate(team, log).value)
 
 
+@pytest.mark.parametrize("others_answer", [True, False])
+def test_with_a_column_per_person_the_routed_one_counts(others_answer):
+    log = cases(200, 0)[0][["x"]].assign(Ann="b", Bo="a")
+    log["right"] = np.where(log["x"] > 0.5, "b", "a")
+    instance = lcp_mip.cross_fit(log, action=["Ann", "Bo"], label="right")
+    team = Team.on(instance, Split(AtMost("x", 0.25), Leaf(1), Leaf(AI)), POLICY)
+    log["route"] = team.predict(log)["route"]
+    log["Bo"] = log["Bo"].where(log["route"] == "Bo")
+    log["Ann"] = log["Ann"].where((log["route"] == "Bo") & others_answer)
+    assert evaluate(team, log).value == 1
+
+
 def test_without_an_audit_nothing_is_said_of_the_humans_alone(team):
     log = deployed(team, audit=None)
     found = evaluate(team, log)
