@@ -12,6 +12,7 @@ from lcp_mip.report.layout import (
     table_text,
 )
 from lcp_mip.report.numbers import ABSENT, estimate_text, number_text, rounded
+from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import class_text, constraints_text
 from lcp_mip.validation.comparison import Comparison, Given, Method
 from lcp_mip.validation.intervals import Estimate
@@ -91,6 +92,8 @@ def _verdicts(comparison: Comparison) -> Iterator[str]:
 
 def _facts(comparison: Comparison) -> Iterator[tuple[str, str]]:
     if exact := comparison.exact:
+        if (outcome := Outcome.of(exact.team)).minimize:
+            yield "Values", f"minus the {outcome.mean}, so higher is better"
         yield "Class", class_text(exact)
         if exact.status != "optimal" and exact.bound is not None:
             yield "Bound", f"{rounded(exact.bound)} on any team in the class"

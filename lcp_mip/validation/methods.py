@@ -56,16 +56,15 @@ class Trained:
 
 
 def train_methods(
-    instance: Instance,
-    scorer: "Scorer | None",
-    options: SolveOptions,
-    clock: Clock,
+    instance: Instance, scorer: "Scorer | None", options: SolveOptions, clock: Clock
 ) -> dict[str, Trained]:
     """Every method that these cases allow, by the time that `clock` allows.
 
     `scorer` is the one that scored the instance, if it came from a log. After Ctrl-C the methods
     that had not begun are left out.
     """
+    if scorer is not None and not scorer.log.estimated.any():
+        scorer = None  # with labels no model is fitted, and its "predictions" would be the answers
     solves = _Solves(options, clock, scorer is not None)
     trained = {name: Trained.of(result) for name, result in solves.run(instance, scorer)}
     if instance.humans:

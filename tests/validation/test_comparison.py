@@ -37,6 +37,13 @@ def test_a_log_gives_every_method_near_its_true_value(from_log):
         assert method.heldout.low - 0.2 < value < method.heldout.high + 0.2, name
 
 
+def test_no_method_reads_the_labels_of_the_cases_that_it_decides():
+    log = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (100, 3)), columns=["x", "a", "y"])
+    found = compare(log, action="a", label="y", heldout=False, **SMALL)
+    assert set(found.methods) == FROM_INSTANCE
+    assert max(method.value for method in found.methods.values()) < 0.8
+
+
 def test_differences_are_paired(from_log):
     exact, sequential = from_log.methods["hai-dr"], from_log.methods["ptc-dr"]
     assert sequential.difference.value == pytest.approx(
