@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from lcp_mip.core.errors import InputError
 from lcp_mip.report.canvas import new_figure
 from lcp_mip.report.colors import HUMAN_COLOR, MUTED_COLOR, TEAM_COLOR
-from lcp_mip.report.frontiers import leading_gains, rival_name
+from lcp_mip.report.frontiers import leading_gains, outcome_of, rival_name
 from lcp_mip.validation.frontier import Frontier
 from lcp_mip.validation.intervals import Estimate
 
@@ -26,23 +26,27 @@ def frontier_plot(frontier: Frontier) -> Figure:
         "max-share": ("cap", f"Largest share of cases given {frontier.vary.action}"),
         "hidden": ("strength of hidden information", "Factor by which the odds of an action vary"),
     }[frontier.vary.option]
+    outcome = outcome_of(frontier)
     with new_figure(7.0, 6.0 if held else 4.0) as figure:
         panels = figure.subplots(2 if held else 1, sharex=True, squeeze=False)[:, 0]
         top, bottom = panels[0], panels[-1]
-        values = np.array([point.result.value for point in solved])
+        values = np.array([outcome.signed(point.result.value) for point in solved])
         top.plot([p.budget for p in solved], values, "o--", color=MUTED_COLOR, label="In-sample")
         if held:
             label = "Held-out (approximate)" if frontier.approximate else "Held-out"
             title, gains = leading_gains(frontier)
-            _error_bars(top, budgets, [point.heldout for point in frontier.points], label)
+            levels = [point.heldout and outcome.level(point.heldout) for point in frontier.points]
+            _error_bars(top, budgets, levels, label)
             _error_bars(bottom, budgets, gains, label)
             bottom.axhline(0, color="black", linewidth=0.8)
             bottom.set_ylabel(f"Held-out {title.lower()}")
         human = frontier.human.value if frontier.human else solved[0].result.human_value
         if human is not None:
             label = f"{rival_name(frontier)}, {'held-out' if frontier.human else 'in-sample'}"
-            top.axhline(human, color=HUMAN_COLOR, label=label)
-        top.set(title=f"The best team at each {what}", ylabel="Mean reward")
+            top.axhline(outcome.signed(human), color=HUMAN_COLOR, label=label)
+        top.set(
+            title=f"The best team at each {what}", ylabel=f"{outcome.mean}\n({outcome.direction})"
+        )
         bottom.set_xlabel(meaning)
         if frontier.vary.option != "hidden":
             bottom.xaxis.set_major_formatter(PercentFormatter(1))

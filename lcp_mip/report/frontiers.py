@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent
 
+from lcp_mip.core.team import Team
 from lcp_mip.report.layout import Table, facts_text, notes_text, shown, spaced, table_text
 from lcp_mip.report.numbers import (
     ABSENT,
@@ -12,6 +13,7 @@ from lcp_mip.report.numbers import (
     rounded,
     share_text,
 )
+from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import class_text, humans_label, status_text
 from lcp_mip.report.rules import team_text
 from lcp_mip.validation.frontier import Frontier, Point
@@ -32,11 +34,12 @@ def frontier_text(frontier: Frontier) -> str:
 
 def frontier_table(frontier: Frontier) -> Table:
     points, axis = frontier.points, frontier.vary
-    results = [point.result for point in points]
+    results, outcome = [point.result for point in points], outcome_of(frontier)
+    values = [outcome.signed(result.value) for result in results]
     first = {"max-deferral": "Budget", "max-share": "Cap", "hidden": "Strength"}[axis.option]
     columns = [
         (first, [budget_text(frontier, point.budget) for point in points]),
-        ("In-sample", [ABSENT if r.value is None else rounded(r.value, 5) for r in results]),
+        ("In-sample", [ABSENT if value is None else rounded(value, 5) for value in values]),
         ("Deferred", [share_text(result.deferral_rate) for result in results]),
     ]
     if axis.action:  # the cap is the first of a result's uses
@@ -45,7 +48,7 @@ def frontier_table(frontier: Frontier) -> Table:
     if frontier.reference is not None:
         title, gains = leading_gains(frontier)
         columns += [
-            ("Held-out", [estimate_text(point.heldout) for point in points]),
+            ("Held-out", [estimate_text(p.heldout and outcome.level(p.heldout)) for p in points]),
             ("Deferred", [share_text(point.heldout_deferral_rate) for point in points]),
             (title, [gain_text(gain) for gain in gains]),
         ]
@@ -61,17 +64,26 @@ def leading_gains(frontier: Frontier) -> tuple[str, list[Estimate | None]]:
     A deferral budget asks what more reviewers add; the others ask what the team adds to today.
     """
     if frontier.vary.option != "max-deferral" and frontier.human:
-        return "Gain over humans", [point.gain_over_human for point in frontier.points]
+        rival = rival_name(frontier).removesuffix(" alone").lower()
+        return f"Gain over {rival}", [point.gain_over_human for point in frontier.points]
     reference = budget_text(frontier, frontier.reference or 0.0)
     return f"Gain over budget {reference}", [point.gain for point in frontier.points]
 
 
 def rival_name(frontier: Frontier) -> str:
-    return humans_label(next((p.result.team for p in frontier.points if p.result.team), None))
+    return humans_label(_any_team(frontier))
+
+
+def outcome_of(frontier: Frontier) -> Outcome:
+    return Outcome.of(_any_team(frontier))
 
 
 def budget_text(frontier: Frontier, budget: float) -> str:
     return f"{budget:g}" if frontier.vary.option == "hidden" else f"{100 * budget:g}%"
+
+
+def _any_team(frontier: Frontier) -> Team | None:
+    return next((point.result.team for point in frontier.points if point.result.team), None)
 
 
 def _status_text(point: Point) -> str:
@@ -90,7 +102,8 @@ def _changing_teams(frontier: Frontier) -> Iterator[str]:
 
 
 def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
-    last = frontier.points[-1].result
+    last, outcome = frontier.points[-1].result, outcome_of(frontier)
+    yield "Values", f"{outcome.mean} ({outcome.direction}); a positive gain is always good"
     if all(point.result.status == "optimal" for point in frontier.points):
         yield "Status", f"each budget {status_text(last)}"
         most = next(p for p in frontier.points if p.result.objective == last.objective)
@@ -103,23 +116,26 @@ def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
     )
     yield "Cases", f"{last.cases:,}{held} in {frontier.seconds:.2f} s"
     if last.human_value is not None:
-        held = f", {estimate_text(frontier.human)} held-out" if frontier.human else ""
-        yield rival_name(frontier), f"{number_text(last.human_value)} in-sample{held}"
+        text = f"{number_text(outcome.signed(last.human_value))} in-sample"
+        if frontier.human:
+            text += f", {estimate_text(outcome.level(frontier.human))} held-out"
+        yield rival_name(frontier), text
 
 
 def _notes(frontier: Frontier) -> Iterator[str]:
     if frontier.vary.option == "hidden":
         yield (
             "At strength L, something unrecorded may change the odds of an action up to L-fold. "
-            "Each row's team is chosen and valued for the worst such case."
+            "Each row's team is chosen and valued for the worst such case. Choose L by what people "
+            "might see, never by the gain."
         )
     if frontier.reference is None:
-        yield "In-sample values flatter the teams: expect less on new cases."
+        yield "In-sample values flatter the teams: expect worse on new cases."
     else:
         yield (
-            "In-sample values flatter the teams; choose a budget by the held-out gain. Each fold "
-            "is valued with teams chosen on earlier folds only, which can overrun a budget on it. "
-            "Each 95% interval holds alone: the best of the held-out values is itself too high."
+            "In-sample values flatter the teams; judge them by the held-out gain. Each fold is "
+            "valued with teams chosen on earlier folds only, which can overrun a limit on it. "
+            "Each 95% interval holds alone: the best of the held-out values is itself too good."
         )
         if any(point.result.team and not point.heldout for point in frontier.points):
             yield "A budget has no held-out value where some fold found no feasible team for it."

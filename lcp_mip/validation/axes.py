@@ -8,7 +8,9 @@ from lcp_mip.core import limits
 from lcp_mip.core.declaration import SHARE, Number, checked
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
+from lcp_mip.core.names import name_key
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.scoring.options import MAX_HIDDEN
 
 SHARES = tuple(k / 10 for k in range(11))
 STRENGTHS = (1.0, 1.25, 1.5, 2.0, 3.0, 5.0)
@@ -47,7 +49,8 @@ class Axis:
         if not (given := list(given)):
             raise InputError("--budgets needs at least one number")
         limits.require_at_most(len(given), MAX_BUDGETS, "budgets", "give fewer")
-        return sorted({checked("budgets", x, Number(1) if hidden else SHARE) for x in given})
+        kind = Number(1, MAX_HIDDEN) if hidden else SHARE
+        return sorted({checked("budgets", x, kind) for x in given})
 
     def limited(self, options: SolveOptions, budget: float) -> SolveOptions:
         """The options with the limit that varies set to this budget."""
@@ -57,9 +60,10 @@ class Axis:
 
     def require_free(self, options: SolveOptions, hidden: object) -> None:
         """What varies cannot be given as well."""
+        capped = [name_key(text_of(name)) for name in options.max_share or ()]
         given = {
             "max-deferral": options.max_deferral is not None,
-            "max-share": any(text_of(name) == self.action for name in options.max_share or ()),
+            "max-share": name_key(self.action or "") in capped,
             "hidden": hidden is not None,
         }
         if given[self.option]:

@@ -141,7 +141,7 @@ def frontier(
 
     with Clock(options.time_limit, options.progress) as clock:
         try:
-            instance, scorer, notes = scored(cases, clock)
+            instance, scorer, notes = scored(cases, clock, axis.option == "hidden")
         except Stopped:
             status = clock.reason or "time_limit"
             return Frontier(points=(), vary=axis, status=status, seconds=clock.seconds)

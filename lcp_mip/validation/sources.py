@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Constraints
-from lcp_mip.core.declaration import (
-    Count,
-    checked,
-    flag,
-)
+from lcp_mip.core.declaration import Count, checked, flag
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import to_pandas
 from lcp_mip.core.instance import GAMMA, Instance
@@ -50,7 +46,9 @@ def read_source(
     return source, folds, others
 
 
-def scored(cases: "Instance | Log", clock: Clock) -> "tuple[Instance, Scorer | None, list[str]]":
+def scored(
+    cases: "Instance | Log", clock: Clock, varies_hidden: bool = False
+) -> "tuple[Instance, Scorer | None, list[str]]":
     """All cases as an instance; from a log also its models, and the notes on them."""
     if isinstance(cases, Instance):
         return cases, None, []
@@ -60,6 +58,11 @@ def scored(cases: "Instance | Log", clock: Clock) -> "tuple[Instance, Scorer | N
     clock.report("scoring the log")
     scorer = Scorer(cases, clock.check)
     found = [scorer.hidden.sentence] if scorer.hidden.detected else []
+    if found and varies_hidden:
+        found = [
+            "People see something that the log does not record. `fit` would allow for it at "
+            f"strength {scorer.hidden.strength:g}."
+        ]
     return scorer.instance(), scorer, [*found, *diagnose(scorer).cautions]
 
 

@@ -127,6 +127,21 @@ def test_the_share_of_an_action_varies(log):
     assert "given 1" in found.plot().axes[-1].get_xlabel()
 
 
+def test_a_minimised_outcome_is_shown_as_it_is_beside_the_best_human(log):
+    log = log.assign(y=5 - log["y"], who=["Ann", "Bo"] * 300)
+    options = {"minimize": True, "human": "who", "folds": 2, **LINEAR, **SMALL}
+    found = frontier(log, vary="hidden", budgets=[1], **options)
+    value = found.points[0].result.value
+    assert value < 0 and f" {-value:.5g} " in str(found) and "Gain over best human" in str(found)
+    assert list(found.plot().axes[0].lines[0].get_ydata()) == [-value]
+
+
+def test_a_cap_on_the_action_that_varies_is_refused_however_it_is_spelt(log):
+    log = log.assign(a=np.where(log["a"], "yes", "no"))
+    with pytest.raises(InputError, match="give --budgets"):
+        frontier(log, vary="max-share:yes", max_share={"YES": 0.1}, **LINEAR)
+
+
 def test_cases_go_back_to_people_as_hidden_information_grows(log):
     found = frontier(log, vary="hidden", budgets=[1, 30], folds=2, cost=0.1, **LINEAR, **SMALL)
     plain, wary = (point.result for point in found.points)
@@ -151,7 +166,7 @@ def test_cases_go_back_to_people_as_hidden_information_grows(log):
         ({"vary": "max-share:2"}, "no action '2'"),
         ({"vary": "max-share:1", "max_share": {1: 0.5}}, "give --budgets"),
         ({"vary": "hidden"}, "needs a log"),
-        ({"vary": "hidden", "budgets": [0.5]}, "at least 1"),
+        ({"vary": "hidden", "budgets": [0.5]}, "--budgets: 0.5 is not a number from 1"),
         ({"folds": 1}, "--folds"),
         ({"folds": 400}, "too few cases"),
     ],
