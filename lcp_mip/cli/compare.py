@@ -61,10 +61,11 @@ def command(
     with progress_display() as progress:
         keywords = {**options, **scoring, "progress": progress, "heldout": not no_heldout}
         comparison = compare(source, teams=teams, decisions=decisions, **keywords)
-    outputs.emit(as_json, comparison.to_dict(), comparison)
-    if plot and comparison.methods:
-        comparison.plot(plot)
-        outputs.say(f"Saved the plot to {plot}")
+    try:
+        outputs.emit(as_json, comparison.to_dict(), comparison)
+    finally:  # a reader that has gone, such as `head`, must not cost the plot
+        if comparison.methods:
+            outputs.save_plot(comparison, plot)
     if comparison.status == "interrupted":
         sys.exit(INTERRUPTED)
     if comparison.exact is None:

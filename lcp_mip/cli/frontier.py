@@ -76,14 +76,15 @@ def command(
     with progress_display() as progress:
         keywords = {**options, **scoring, "progress": progress}
         found = frontier(source, vary=vary, budgets=budgets, heldout=not no_heldout, **keywords)
-    outputs.emit(as_json, found.to_dict(), found)
     solved = any(point.result.team for point in found.points)
-    if output and solved:
-        write_table(found.to_table(), output)
-        outputs.say(f"Saved the figures to {output}")
-    if plot and solved:
-        found.plot(plot)
-        outputs.say(f"Saved the plot to {plot}")
+    try:
+        outputs.emit(as_json, found.to_dict(), found)
+    finally:  # a reader that has gone, such as `head`, must not cost the files
+        if output and solved:
+            write_table(found.to_table(), output)
+            outputs.say(f"Saved the figures to {output}")
+        if solved:
+            outputs.save_plot(found, plot)
     if found.status == "interrupted":
         sys.exit(INTERRUPTED)
     if not solved:

@@ -58,6 +58,12 @@ def save_team(result: "Result", path: Path | None) -> None:
         say(f"Saved the team to {path}")
 
 
+def save_plot(found: Any, path: Path | None) -> None:
+    if path:
+        found.plot(path)
+        say(f"Saved the plot to {path}")
+
+
 def exit_for(result: "Result") -> None:
     """Ends the command with the result's exit status, unless that is 0."""
     if result.status == "interrupted":

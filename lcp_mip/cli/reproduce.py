@@ -45,9 +45,10 @@ def command(experiment: str, plot: Path | None, as_json: bool, **options: Any) -
     outputs.check_plot(plot)
     with progress_display() as progress:
         reproduction = reproduce(experiment, **options, progress=progress)
-    outputs.emit(as_json, reproduction.to_dict(), reproduction)
-    if plot and reproduction.repeats:
-        reproduction.plot(plot)
-        outputs.say(f"Saved the plot to {plot}")
+    try:
+        outputs.emit(as_json, reproduction.to_dict(), reproduction)
+    finally:  # a reader that has gone, such as `head`, must not cost the plot
+        if reproduction.repeats:
+            outputs.save_plot(reproduction, plot)
     if reproduction.interrupted:
         sys.exit(INTERRUPTED)
