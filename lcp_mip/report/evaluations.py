@@ -17,7 +17,7 @@ from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import uses_text
 from lcp_mip.report.rules import TITLES, is_unused, rules_of
 from lcp_mip.report.standing import Standing
-from lcp_mip.report.tables import group_table, leaf_table, route_table
+from lcp_mip.report.tables import best_of_several, group_table, leaf_table, route_table
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
@@ -29,14 +29,14 @@ def evaluation_text(evaluation: Evaluation) -> str:
     outcome, cases = standing.outcome, counted(evaluation.cases, "case")
     if evaluation.in_sample:
         cases += ", in-sample"
+    routes = "Who gets which cases, and the value of those cases"
+    if best := best_of_several(evaluation):
+        routes += f" (on the AI's cases, the human is {best})"
     blocks = [
         paragraphs([hidden_sentence(evaluation), evaluation_verdict(evaluation)]),
         titled_table(f"{outcome.title} on {cases}, with 95% intervals", standing.table()),
         paragraph(cost_sentence(evaluation)),
-        titled_table(
-            "Who gets which cases, and the value of those cases",
-            route_table(evaluation.routes, outcome),
-        ),
+        titled_table(routes, route_table(evaluation.routes, outcome)),
     ]
     blocks += [titled_table(*entry) for entry in leaf_tables(evaluation, outcome).items()]
     for column, groups in evaluation.groups.items():
@@ -110,9 +110,8 @@ def is_conditional(evaluation: Evaluation) -> bool:
 def cost_sentence(evaluation: Evaluation) -> str:
     if not evaluation.saved_cost:
         return ""
-    several = len(evaluation.instance.humans) > 1 and evaluation.best_human
     return (
-        f"Of the gain over {shown(several) if several else 'the humans'}, "
+        f"Of the gain over {best_of_several(evaluation) or 'the humans'}, "
         f"{number_text(evaluation.saved_cost)} per case is saved cost and "
         f"{gain_text(evaluation.gain_in_outcomes)} is in outcomes."
     )

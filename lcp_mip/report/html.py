@@ -36,7 +36,7 @@ def team_html(team: Team) -> str:
     return _templates().get_template("team.html").render(_rules(team))
 
 
-def write_report(found: Fit | Evaluation, path: str | PathLike[str]) -> None:
+def write_report(fit: Fit | Evaluation, path: str | PathLike[str]) -> None:
     """Write one page for readers who will not run the tool.
 
     It says what changes, what that is worth, how sure we are and what to do next. The page loads
@@ -44,7 +44,7 @@ def write_report(found: Fit | Evaluation, path: str | PathLike[str]) -> None:
 
     Parameters
     ----------
-    found : Fit or Evaluation
+    fit : Fit or Evaluation
         What `fit` or `evaluate` returned.
     path : path
         The HTML file to write.
@@ -65,7 +65,9 @@ def write_report(found: Fit | Evaluation, path: str | PathLike[str]) -> None:
     True
     """
     refuse_table_name(path, ".html")
-    contents = _fit_page(found) if isinstance(found, Fit) else _evaluation_page(found)
+    if not isinstance(fit, Fit | Evaluation):
+        raise InputError("a report is written from what `fit` or `evaluate` returned")
+    contents = _fit_page(fit) if isinstance(fit, Fit) else _evaluation_page(fit)
     page = _templates().get_template("report.html").render(contents)
     with atomic_path(path) as temporary:
         temporary.write_text(page, encoding="utf-8")

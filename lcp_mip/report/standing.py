@@ -11,6 +11,7 @@ from lcp_mip.report.outcome import Outcome
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.fitting.fitted import Fit
+from lcp_mip.validation.groups import has_staff_as_logged
 from lcp_mip.validation.intervals import Estimate
 
 
@@ -67,7 +68,7 @@ def _staff(instance: Instance) -> str:
     """Several humans are valued on the cases that the log gave them, if it says which."""
     if len(instance.humans) == 1:
         return "Humans alone"
-    return "Humans as logged" if "case:human" in instance.cases else "Best human alone"
+    return "Humans as logged" if has_staff_as_logged(instance) else "Best human alone"
 
 
 def _rule(current: CurrentRule | None) -> list[Rival]:

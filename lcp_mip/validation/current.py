@@ -8,7 +8,7 @@ from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
-from lcp_mip.core.names import position
+from lcp_mip.core.names import listing, position
 from lcp_mip.core.team import Team
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate
@@ -45,11 +45,21 @@ def current_actions(instance: Instance, column: str) -> Positions:
     """The rule's action for each case, as a position in the instance's actions."""
     try:
         given = as_kind(instance.column(str(column)), "text").cat.remove_unused_categories()
-        if given.isna().any():
-            raise InputError(f"row {given.isna().argmax() + 1} is empty")
-        known = [position(name, instance.actions, "action") for name in given.cat.categories]
     except InputError as error:
-        raise InputError(f"--current {column} must hold an action for each case: {error}") from None
+        raise InputError(f"--current: {error}") from None
+    if given.isna().any():
+        raise InputError(
+            f"--current {column} needs an action for each case, and row "
+            f"{given.isna().argmax() + 1} is empty"
+        )
+    try:
+        known = [position(name, instance.actions, "action") for name in given.cat.categories]
+    except InputError:
+        raise InputError(
+            f"--current {column} holds {listing(list(given.cat.categories))}, but the actions are "
+            f"{listing(instance.actions)}; recode it, so that each row names the action that the "
+            "rule takes"
+        ) from None
     return np.array(known, dtype=np.intp)[given.cat.codes]
 
 

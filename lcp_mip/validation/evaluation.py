@@ -149,8 +149,9 @@ def evaluate(
     Returns
     -------
     Evaluation
-        The team's `value`, its `gain_over_human`, and tables by route, leaf and group. It prints
-        as a summary, and `save_report` writes a page.
+        The team's `value`, its `gain_over_human`, and tables by route, leaf and group. With several
+        humans that gain is over the best of them, and `overall.gain` is over the staff as logged.
+        It prints as a summary, and `save_report` writes a page.
 
     Examples
     --------
@@ -161,6 +162,8 @@ def evaluate(
     >>> evaluation.in_sample, evaluation.gain_over_human.low > 0
     (False, True)
     """
+    if not isinstance(team, Team):
+        raise InputError("evaluate needs a team: the `team` of a fit or a solve, or `load_team`'s")
     changed = {"cost": cost, "overlap": overlap}
     given: dict[str, Any] = {name: value for name, value in changed.items() if value is not None}
     team = replace(team, conditions=replace(team.conditions, **given))

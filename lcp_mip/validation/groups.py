@@ -138,13 +138,18 @@ def deciders(instance: Instance) -> Positions | None:
     return np.array(known, dtype=np.intp)[names.codes]
 
 
+def has_staff_as_logged(instance: Instance) -> bool:
+    """Whether there are several humans, and the cases say which of them earned what."""
+    return len(instance.humans) > 1 and {"case:human", "case:reward"} <= set(instance.cases)
+
+
 def _staff_rewards(team: Team, instance: Instance) -> Floats | None:
     """The best human stands in where the instance does not say who decided."""
     if not instance.humans:
         return None
     rows, costs = np.arange(len(instance)), deferral_costs(instance, team.conditions)
-    person = deciders(instance) if len(instance.humans) > 1 else None
-    if person is None or "case:reward" not in instance.cases:
+    person = deciders(instance) if has_staff_as_logged(instance) else None
+    if person is None:
         return (instance.human - costs)[:, best_human(instance, team.conditions)]
     reward = numbers(instance.cases["case:reward"])
     return np.where(np.isnan(reward), instance.human[rows, person], reward) - costs[rows, person]

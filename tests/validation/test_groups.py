@@ -6,6 +6,7 @@ import pytest
 from lcp_mip import InputError, Instance, Team
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, AtMost, Leaf, Split
+from lcp_mip.report.standing import _staff
 from lcp_mip.validation.current import against_current
 from lcp_mip.validation.groups import group_tables
 
@@ -52,6 +53,12 @@ def test_several_humans_count_as_the_log_assigned_them():
     assert (nine.human.value, ten.human.value) == pytest.approx((18 / 5 - 1, 7 / 3))
 
 
+def test_the_humans_are_called_as_logged_only_if_they_are_valued_so():
+    staff = {"human:Ann": 9.0, "human:Bo": 0.0, "case:human": ["Ann", "Bo"] * 3}
+    instance = scored(TABLE.drop(columns="human:all").assign(**staff))[1]
+    assert _staff(instance) == "Best human alone"
+
+
 def test_an_unknown_or_continuous_column_is_refused():
     with pytest.raises(InputError, match="--by: no column 'sex'"):
         group_tables(*scored(), by="sex")
@@ -73,7 +80,10 @@ def test_an_untried_action_of_the_rule_in_use_is_no_gain_for_the_team():
     assert (found.gain.value, found.unsupported) == ((44 - 18) / 8, 2)
 
 
-@pytest.mark.parametrize(("column", "cause"), [("ward", "no action"), ("group", "row 6 is empty")])
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [("ward", "'9'.*the actions are 'no', 'yes'; recode it"), ("group", "row 6 is empty")],
+)
 def test_the_rule_in_use_needs_an_action_for_each_case(column, cause):
     with pytest.raises(InputError, match=f"--current {column}.*{cause}"):
         against_current(*scored(), column)
