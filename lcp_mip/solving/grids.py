@@ -9,18 +9,18 @@ from lcp_mip.solving.coding import LADDER, Coding
 AUTO_SECONDS = 12.0  # estimated, of one core
 _COARSER = 1 / 16
 _CLASSIFIERS = 300  # times the budget: on real data they take far less than estimated
-_NARROWED_BINS = 4
+_FEWEST_BINS, _NARROWED_BINS = 3, 4
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends
 
 
 def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
-    """The finest bins within these seconds; on fewer features, if even the coarsest cost more.
+    """The finest bins within these seconds; on fewer features, if even three bins cost more.
 
     `gain` is (cases, labels), and serves only to choose those features.
     """
     features = coding.features
     allowed = _CLASSIFIERS * seconds if _is_deep_classifier(coding, gain) else seconds
-    if coding.seconds(Grid(LADDER[-1], features)) > allowed:
+    if coding.seconds(Grid(_FEWEST_BINS, features)) > allowed:
         ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
         # With fewer features than one rule can read, a smaller class is the better remedy.
         fewest = max(2, router.size, policy.size if policy.linear else 0)

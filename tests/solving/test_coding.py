@@ -52,7 +52,7 @@ def test_more_work_or_less_time_means_fewer_bins():
 
 
 @pytest.mark.parametrize("classes", [{}, {"router": "linear:2", "policy": "linear:2"}])
-def test_where_two_bins_are_too_many_the_telling_features_are_kept_and_named(monkeypatch, classes):
+def test_a_wide_table_is_narrowed_to_telling_features_that_are_named(monkeypatch, classes):
     monkeypatch.setattr(setup, "AUTO_SECONDS", 0.05)
     drawn = noise(400, 300)
     X = drawn.features
@@ -63,6 +63,11 @@ def test_where_two_bins_are_too_many_the_telling_features_are_kept_and_named(mon
     named = lcp_mip.Instance(X[list(result.features)], instance.gamma, instance.human)
     again = lcp_mip.solve(named, **classes, max_bins=result.max_bins)
     assert (result.status, result.value, again.features) == ("optimal", again.value, None)
+
+
+def test_two_deep_trees_are_narrowed_rather_than_refused():
+    narrowed = Setup(noise(500, 10), SolveOptions(router="tree:3", policy="tree:3"))
+    assert 3 <= len(narrowed.features) < 10
 
 
 def test_a_proof_that_outgrows_its_budget_gets_coarser_bins(monkeypatch):

@@ -82,12 +82,13 @@ class Axes(Family):
         return len(self.levels(Grid(None, features)))
 
     def levels(self, grid: Grid) -> NDArray[np.int64]:
-        levels, most = [], max(grid.bins or len(self._table), 3)  # a gap adds a code at any bins
+        levels, bins = [], grid.bins or len(self._table)
         for name in grid.features:
             own = self._own_levels(name)
+            most = bins + 1 if len(own) > 1 else bins  # a number with gaps has a code for them
             levels += own if name in self._text else [min(count, most) for count in own]
             if name in self._many:
-                count = min(len(self._many[name].names), most + 1)
+                count = min(len(self._many[name].names), bins + 1)
                 levels += [count] * sorted_columns_for(self._labels)
         return np.array(levels, np.int64)
 
