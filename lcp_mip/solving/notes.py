@@ -40,6 +40,13 @@ def on_sets(features: Sequence[str], every_last_set: bool, upper_splits: bool) -
         )
 
 
+def on_bins_without_team(bins: int) -> str:
+    return (
+        f"No team exists on the thresholds between {bins} bins of a feature, but finer bins may "
+        "admit one: give a higher --max-bins, or --max-bins all. That can take much longer."
+    )
+
+
 def on_gate_without_team(gated: int) -> str:
     """The gate can be why a limit is out of reach."""
     return (

@@ -190,6 +190,8 @@ class Setup:
             *notes.on_features(self.instance.ids, self.features, len(self.coding.features)),
             *notes.on_sets(names, self.every_last_set, upper_splits),
         ]
+        if proved and team is None and self.grid and self.grid.bins:
+            said.append(notes.on_bins_without_team(self.grid.bins))
         if self.gate is not None and team is None:
             said.append(notes.on_gate_without_team(len(self.instance) - len(self.open)))
         return result_of(

@@ -211,3 +211,11 @@ def test_refusals_name_the_rule(seed, arguments, status, words, cli):
 def test_the_search_refuses_shares(seed):
     with pytest.raises(lcp_mip.InputError, match="mip"):
         solve("search", draw(seed), "tree:1", "tree:1", max_deferral=0.3)
+
+
+def test_an_infeasible_class_on_coarse_bins_points_to_finer_ones(seed):
+    instance = instance_of(draw(seed, "real", 20))
+    few = {"min_deferral": 0.1, "max_deferral": 0.2}
+    coarse = lcp_mip.solve(instance, max_bins=2, **few)
+    assert coarse.status == "infeasible" and "--max-bins all" in " ".join(coarse.notes)
+    assert lcp_mip.solve(instance, max_bins="all", **few).status == "optimal"
