@@ -1,15 +1,19 @@
 """Rule classes: the sets of rules that a router or a policy is chosen from."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, position
-from lcp_mip.core.rules import FromColumn, Rule, SumAtMost
+
+if TYPE_CHECKING:  # `--help` loads this module, and these load pandas
+    from lcp_mip.core.instance import Instance
+    from lcp_mip.core.rules import Rule, SumAtMost
 
 Family_co = TypeVar("Family_co", covariant=True)
 
@@ -21,7 +25,7 @@ class Coder(Protocol[Family_co]):
 
     def axes(self) -> Family_co: ...
 
-    def directions(self, rules: "Linear") -> Family_co: ...
+    def directions(self, rules: Linear) -> Family_co: ...
 
 
 class RuleClass:
@@ -41,7 +45,7 @@ class RuleClass:
         """How costly the class is to search, on the scale of a tree's depth."""
         return self.depth
 
-    def smaller(self) -> "RuleClass":
+    def smaller(self) -> RuleClass:
         """The class to suggest where this one, of a size above 1, is too costly."""
         return self
 
@@ -53,7 +57,7 @@ class RuleClass:
         """The rules to try one by one, in a class that is not searched."""
         raise InputError(f"{self} cannot be solved exactly")
 
-    def with_directions(self, directions: Sequence[SumAtMost]) -> "RuleClass":
+    def with_directions(self, directions: Sequence[SumAtMost]) -> RuleClass:
         raise InputError(f"a team's directions can join only a linear class, not {self}")
 
 
@@ -161,6 +165,8 @@ class ActionColumn(RuleClass):
     name: str
 
     def given(self, instance: Instance, min_leaf: int) -> Sequence[Rule]:
+        from lcp_mip.core.rules import FromColumn
+
         features = list(instance.features.columns)
         feature = features[position(self.name, features, "feature")]
         return [FromColumn.of(feature, instance.actions)]
