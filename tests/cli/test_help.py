@@ -32,7 +32,7 @@ def test_every_command_takes_json(cli, command):
 
 def test_help_groups_the_options_with_the_common_ones_first(cli):
     text = cli("fit", "--help").stdout
-    places = [text.index(part) for part in ("The log:", "--action ", "Rules:", "--threads")]
+    places = [text.index(part) for part in ("The log:", "  --action COL", "Rules:", "--threads")]
     assert places == sorted(places)
 
 
