@@ -297,7 +297,7 @@ def test_ctrl_c_keeps_the_team_so_far(monkeypatch, step, module, name, call):
     [
         ({"max_ai_share": {"tret": 0.1}}, "did you mean 'treat'"),
         ({"parity": {"sex": 0.1}}, "no column 'sex'"),
-        ({"current": "x"}, "--current x must hold an action"),
+        ({"current": "x"}, "--current x holds"),
         ({"test_from": {"x": 99}}, "no case comes at or after it"),
         ({"test_from": {"x": "May"}}, "'May' is not a finite number"),
         ({"test_from": {"x": 0, "z": 0}}, "exactly one"),
