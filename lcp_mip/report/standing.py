@@ -11,7 +11,6 @@ from lcp_mip.report.outcome import Outcome
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.fitting.fitted import Fit
-from lcp_mip.validation.groups import has_staff_as_logged
 from lcp_mip.validation.intervals import Estimate
 
 
@@ -68,7 +67,8 @@ def _staff(instance: Instance) -> str:
     """Several humans are valued on the cases that the log gave them, if it says which."""
     if len(instance.humans) == 1:
         return "Humans alone"
-    return "Humans as logged" if has_staff_as_logged(instance) else "Best human alone"
+    logged = {"case:human", "case:reward"} <= set(instance.cases)
+    return "Humans as logged" if logged else "Best human alone"
 
 
 def _rule(current: CurrentRule | None) -> list[Rival]:

@@ -17,9 +17,9 @@ from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI
+from lcp_mip.core.staff import STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.scoring.recipe import Recipe
-from lcp_mip.validation.groups import STANDS_FOR
 from lcp_mip.validation.pilot import strata_of
 
 _MOST_ASTRAY = 0.05  # beyond this share of the AI's cases, the log's outcomes are not this team's

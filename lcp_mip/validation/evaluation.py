@@ -186,7 +186,7 @@ def _evaluation(
 ) -> Evaluation:
     (instance, design, notes), conditions = evidence, team.conditions
     decisions = decisions_on(team, instance, warn=True)
-    shares, unchecked = checkable_shares(instance, conditions)
+    shares, unchecked = checkable_shares(instance, conditions, shows_humans=design != "deployed")
     shares += shares_of(instance, Conditions(), constraints)
     assessed = assess(decisions, instance, conditions, shares)
     paired = Paired.of(team, instance)

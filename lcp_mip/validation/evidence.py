@@ -11,13 +11,14 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame
 from lcp_mip.core.instance import CASE, GAMMA, Instance
 from lcp_mip.core.names import name_key, position
+from lcp_mip.core.staff import STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_header, read_table
 from lcp_mip.scoring.deployment import is_deployed
 from lcp_mip.scoring.recipe import reward_difference
 from lcp_mip.validation.deployed import action_columns, deployed_instance
-from lcp_mip.validation.groups import STANDS_FOR, column_names
+from lcp_mip.validation.groups import column_names
 
 Design = Literal["log", "pilot", "deployed"]
 

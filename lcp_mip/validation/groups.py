@@ -8,15 +8,14 @@ import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
-from lcp_mip.core.names import position
+from lcp_mip.core.staff import STANDS_FOR, staff_rewards
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import assess, best_human, decisions_on, deferral_costs
+from lcp_mip.core.value import assess, decisions_on, deferral_costs
 from lcp_mip.validation.intervals import Estimate, estimate
 
 MAX_GROUPS = 20
-STANDS_FOR = "case:stands_for"  # in a pilot, how many cases a person's decision represents
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,9 @@ class Paired:
     def of(cls, team: Team, instance: Instance) -> "Paired":
         decisions = decisions_on(team, instance)
         rewards = assess(decisions, instance, team.conditions).rewards
-        return cls(instance, decisions, rewards, _staff_rewards(team, instance))
+        costs = deferral_costs(instance, team.conditions)
+        staff = staff_rewards(instance, costs) if instance.humans else None
+        return cls(instance, decisions, rewards, staff)
 
     def overall(self) -> GroupRow:
         return self._row(None, np.ones(len(self.team), dtype=bool))
@@ -127,32 +128,6 @@ def column_names(given: str | Iterable[str] | None) -> list[str]:
     if isinstance(given, str):
         return [name.strip() for name in given.split(",") if name.strip()]
     return [] if given is None else [str(name) for name in given]
-
-
-def deciders(instance: Instance) -> Positions | None:
-    """Who decided each case in the log, as a position in the humans."""
-    if "case:human" not in instance.cases:
-        return None
-    names = as_kind(instance.cases["case:human"], "text").cat
-    known = [position(name, instance.humans, "human") for name in names.categories]
-    return np.array(known, dtype=np.intp)[names.codes]
-
-
-def has_staff_as_logged(instance: Instance) -> bool:
-    """Whether there are several humans, and the cases say which of them earned what."""
-    return len(instance.humans) > 1 and {"case:human", "case:reward"} <= set(instance.cases)
-
-
-def _staff_rewards(team: Team, instance: Instance) -> Floats | None:
-    """The best human stands in where the instance does not say who decided."""
-    if not instance.humans:
-        return None
-    rows, costs = np.arange(len(instance)), deferral_costs(instance, team.conditions)
-    person = deciders(instance) if has_staff_as_logged(instance) else None
-    if person is None:
-        return (instance.human - costs)[:, best_human(instance, team.conditions)]
-    reward = numbers(instance.cases["case:reward"])
-    return np.where(np.isnan(reward), instance.human[rows, person], reward) - costs[rows, person]
 
 
 def _unasked(team: Team, instance: Instance) -> list[pd.Series]:

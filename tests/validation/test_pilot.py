@@ -114,6 +114,16 @@ def test_without_an_audit_nothing_is_said_of_the_humans_alone(team):
     assert found.routes[0].human is None and "Humans alone" not in str(found)
 
 
+def test_a_limit_set_by_the_humans_is_checked_only_with_an_audit(instance):
+    team = team_for(instance, no_harm=["case:side"])
+    pilot, plain = (
+        evaluate(team, deployed(team, audit=audit).assign(side=["l", "r"] * 200))
+        for audit in (0.5, None)
+    )
+    assert pilot.uses and not pilot.unchecked
+    assert plain.unchecked and not plain.uses
+
+
 def test_a_pilot_by_group_leaves_the_figures_alone(instance):
     team = team_for(instance, parity={"case:side": 1})
     log = deployed(team).assign(side=["l", "r"] * 200, cost=[0, 0, 1, 1] * 100)

@@ -15,6 +15,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf, leaves
 from lcp_mip.core.shares import shares_of
+from lcp_mip.core.staff import deciders
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import ai_scores, assess, best_human, human_rewards
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -29,7 +30,7 @@ from lcp_mip.validation.fitting.sensitivity import decided_alike
 from lcp_mip.validation.fitting.settings import Classes, Humans, Plan, Setting
 from lcp_mip.validation.fitting.smoothing import Smoother
 from lcp_mip.validation.folds import Fold, cross_folds, hold_out
-from lcp_mip.validation.groups import Paired, deciders
+from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate
 
 _FOLDS = 3

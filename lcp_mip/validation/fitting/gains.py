@@ -7,6 +7,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.shares import shares_of
+from lcp_mip.core.staff import deciders
 from lcp_mip.core.team import Team
 from lcp_mip.core.value import assess, best_human, deferral_costs
 from lcp_mip.scoring.hidden import Hidden
@@ -26,7 +27,7 @@ from lcp_mip.validation.fitting.fitted import (
 )
 from lcp_mip.validation.fitting.leaves import reward_range
 from lcp_mip.validation.fitting.sensitivity import Logged, sensitivity, upper_bound
-from lcp_mip.validation.groups import Paired, deciders
+from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate
 
 
