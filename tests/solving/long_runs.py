@@ -47,7 +47,7 @@ def ctrl_c():
 
 @contextmanager
 def counted_turns(at=None, action=None):
-    """Yields the units that get a turn, one at a time on this thread, and acts before turn `at`."""
+    """Yields the subproblems that get a turn, all on this thread, and acts before turn `at`."""
     turns = []
 
     class InTurn:

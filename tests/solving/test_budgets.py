@@ -46,9 +46,9 @@ def test_each_budget_keeps_a_team_and_a_true_bound_after_a_stop(monkeypatch, see
     data = mid_size(np.random.default_rng(seed), 200, 2, 40)
     hurry(monkeypatch)
     with monkeypatch.context() as patch:
-        units = stop_after(patch, np.inf)
+        subproblems = stop_after(patch, np.inf)
         full = solve_budgets(instance_of(data), BUDGETS)
-    for count in np.linspace(1, len(units), 5).astype(int):
+    for count in np.linspace(1, len(subproblems), 5).astype(int):
         with monkeypatch.context() as patch:
             stop_after(patch, count)
             results = solve_budgets(instance_of(data), BUDGETS)

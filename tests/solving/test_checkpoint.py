@@ -191,7 +191,7 @@ def test_a_refused_command_leaves_no_checkpoint_to_refuse_the_next(path):
 
 
 @pytest.mark.parametrize("options", [{"formulation": "flow"}, {"policy": "logistic"}])
-def test_solvers_without_units_refuse_a_checkpoint(path, options):
+def test_solvers_without_subproblems_refuse_a_checkpoint(path, options):
     with pytest.raises(InputError, match="--checkpoint"):
         lcp_mip.solve(run_of("team")[0], **options, checkpoint=path)
 

@@ -90,8 +90,8 @@ def test_no_time_at_all_gives_the_best_constant_team():
     assert result.value == lcp_mip.solve(instance, router="tree:0", policy="tree:0").value
 
 
-def test_a_stopped_run_does_not_wait_for_a_deaf_unit_and_keeps_its_floor():
-    clock, board, answered = Clock(), NodeQueue([Incumbent(9.0)]), threading.Event()
+def test_a_stopped_run_does_not_wait_for_a_deaf_job_and_keeps_its_bound():
+    clock, queue, answered = Clock(), NodeQueue([Incumbent(9.0)]), threading.Event()
 
     class Deaf:
         ended = False
@@ -99,14 +99,14 @@ def test_a_stopped_run_does_not_wait_for_a_deaf_unit_and_keeps_its_floor():
         def units(self):
             return [Subproblem(2.0, (), 1.0)]
 
-        def run(self, unit, best, seconds, stop):
+        def run(self, subproblem, best, seconds, stop):
             clock.halt("time_limit")
             answered.wait(60)
             Deaf.ended = True
             return [], []
 
-    Runner(clock).run(Deaf(), board, 1.0, lambda _: None)
-    assert (Deaf.ended, board.lower_bound()) == (False, 2.0)
+    Runner(clock).run(Deaf(), queue, 1.0, lambda _: None)
+    assert (Deaf.ended, queue.lower_bound()) == (False, 2.0)
     answered.set()
 
 

@@ -233,12 +233,12 @@ class _JobWorkers:
         del self._job, self._codes
 
     def _lost(self, sent: _Sent) -> Worked:
-        units = sent.batch.subproblems
-        self._losses[units[0]] += 1
-        if self._losses[units[0]] > _MOST_LOSSES:
+        subproblems = sent.batch.subproblems
+        self._losses[subproblems[0]] += 1
+        if self._losses[subproblems[0]] > _MOST_LOSSES:
             self._cluster.give_up("The Dask workers keep dying, perhaps for lack of memory")
         self._cluster.recount()
-        return Worked(units, [], units, 0)
+        return Worked(subproblems, [], subproblems, 0)
 
 
 class _Pickler(pickle.Pickler):

@@ -1,1 +1,1 @@
-"""The exact search: compiled kernels, bounds, and the units of work built on them."""
+"""The exact search: compiled kernels, bounds, and the jobs built on them."""

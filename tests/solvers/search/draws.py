@@ -102,7 +102,7 @@ def force(monkeypatch, engine=None, method=None, deep=None):
 
 
 def hurry(monkeypatch, steps=2):
-    """Units give way after a few steps by a made-up clock; every search is seeded and shared."""
+    """Jobs give way after a few steps by a made-up clock; every search is seeded and shared."""
     ticks = itertools.count()
     clock = SimpleNamespace(perf_counter=lambda: next(ticks) * work.SLICE / (steps + 0.5))
     for module in (roots, enumeration):
@@ -121,7 +121,7 @@ def seed_always(monkeypatch):
 
 
 def stop_after(monkeypatch, count):
-    """Ctrl-C arrives once this many units have finished. Returns a list of those units."""
+    """Ctrl-C arrives once this many subproblems have finished. Returns a list of them."""
     finished, enter, seen = work.NodeQueue.finished, Clock.__enter__, []
     controls = []
 
@@ -129,9 +129,9 @@ def stop_after(monkeypatch, count):
         controls.append(clock)
         return enter(clock)
 
-    def finishing(queue, unit, outcome):
-        finished(queue, unit, outcome)
-        seen.append(unit)
+    def finishing(queue, subproblem, outcome):
+        finished(queue, subproblem, outcome)
+        seen.append(subproblem)
         if len(seen) >= count:
             controls[0].halt("interrupted")
 

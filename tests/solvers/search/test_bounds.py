@@ -114,9 +114,9 @@ def test_what_is_left_of_a_subproblem_has_true_bounds(monkeypatch, seed, router,
         return known[column, cut]
 
     queue.add((), job.units())
-    while unit := queue.take():
-        finds, rest = job.run(unit, queue.best, 0.0, GO)
-        queue.finished(unit, (finds, rest))
+    while subproblem := queue.take():
+        teams, rest = job.run(subproblem, queue.best, 0.0, GO)
+        queue.finished(subproblem, (teams, rest))
         queue.divide(job)
         for bound, (column, *span), _ in rest:
             for cut in range(int(span[LOW]), int(span[HIGH]) + 1):
@@ -124,7 +124,7 @@ def test_what_is_left_of_a_subproblem_has_true_bounds(monkeypatch, seed, router,
                 assert left >= max(span[LEFT_BOUND], span[LEFT_DROP] + passed)
                 assert right >= max(span[RIGHT_BOUND], span[RIGHT_DROP] - passed)
                 assert team >= min(bound, queue.best[0].loss)
-    assert known or seed  # with some seeds every unit is settled at once
+    assert known or seed  # with some seeds every subproblem is settled at once
 
 
 @pytest.mark.parametrize(("router", "policy"), [("tree:1", "tree:2"), ("tree:2", "tree:1")])
@@ -146,8 +146,8 @@ def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, route
     hurry(monkeypatch)
     queue = search(replace(task, ceiling=ceiling), Runner(Clock()), lambda _: None)
     listed = {}
-    for find in sorted(queue.listed.values(), key=lambda find: -find.loss):
-        listed[(task.router.labels(tree_of(find.router)) + 1).tobytes()] = find.loss
+    for team in sorted(queue.listed.values(), key=lambda team: -team.loss):
+        listed[(task.router.labels(tree_of(team.router)) + 1).tobytes()] = team.loss
     assert listed == {route: loss for route, loss in losses.items() if loss < ceiling}
 
 
@@ -165,9 +165,9 @@ def test_the_bound_is_true_at_every_stop(monkeypatch, seed, router, policy, leve
     data, options = mid_size(rng, 200, 2, levels), leaf_limits(rng, 100)
     hurry(monkeypatch)
     with monkeypatch.context() as patch:
-        units = stop_after(patch, np.inf)
+        subproblems = stop_after(patch, np.inf)
         best = solve("search", data, router, policy, **options).objective
-    for count in np.unique(np.linspace(1, len(units), 8).astype(int)):
+    for count in np.unique(np.linspace(1, len(subproblems), 8).astype(int)):
         with monkeypatch.context() as patch:
             stop_after(patch, count)
             result = solve("search", data, router, policy, **options)
