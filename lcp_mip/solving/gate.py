@@ -1,4 +1,4 @@
-"""The overlap gate of section 9: a readable region in which humans always did one thing."""
+"""The overlap gate (section 9 of the paper): a region in which humans always did one thing."""
 
 from weakref import WeakKeyDictionary
 
@@ -29,12 +29,16 @@ def learn_gate(instance: Instance) -> Tree | None:
 
     It reads the features, `case:action` and `case:unsupported:`, and never a score.
     """
-    if instance not in _learned:  # a fit solves each of its instances many times
-        _learned[instance] = _gate_of(instance)
-    return _learned[instance]
+    if instance in _learned:  # a fit solves each of its instances many times
+        return _learned[instance]
+    with Clock() as clock:
+        gate = _gate_of(instance, clock)
+    if not clock.reason:  # what Ctrl-C cut short must not serve a later solve
+        _learned[instance] = gate
+    return gate
 
 
-def _gate_of(instance: Instance) -> Tree | None:
+def _gate_of(instance: Instance, clock: Clock) -> Tree | None:
     logged, supported = instance.logged_action, ~instance.unsupported
     if logged is None or supported.all():
         return None
@@ -44,7 +48,7 @@ def _gate_of(instance: Instance) -> Tree | None:
     if not len(kept):
         return None
     took, sole = took[:, kept], sole[:, kept]
-    tree = _best_region(instance, took, sole)
+    tree = _best_region(instance, took, sole, clock)
     leaf = leaf_of(tree, instance.features, len(instance))
 
     def checked(position: int, label: int) -> Leaf:
@@ -57,7 +61,9 @@ def _gate_of(instance: Instance) -> Tree | None:
     return None if gate == Leaf(OPEN) else gate
 
 
-def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.bool_]) -> Tree:
+def _best_region(
+    instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.bool_], clock: Clock
+) -> Tree:
     """A policy tree over the actions "leave open" (label 0) and "keep" each column of `took`."""
     count, features = len(instance), instance.features.drop(columns=list(instance.ids))
     rows = np.arange(count)
@@ -79,8 +85,7 @@ def _best_region(instance: Instance, took: NDArray[np.bool_], sole: NDArray[np.b
         labels,
         penalty=max(_MIN_CASES / 2, gain.clip(min=0).sum() / 200),
     )
-    with Clock() as clock:
-        trees = solve_search(problem, Runner(clock)).trees
+    trees = solve_search(problem, Runner(clock)).trees
     return problem.policy.readable(simplified(problem, *trees)[1]) if trees else Leaf(0)
 
 
