@@ -96,7 +96,7 @@ def test_a_stopped_run_does_not_wait_for_a_deaf_job_and_keeps_its_bound():
     class Deaf:
         ended = False
 
-        def units(self):
+        def subproblems(self):
             return [Subproblem(2.0, (), 1.0)]
 
         def run(self, subproblem, best, seconds, stop):

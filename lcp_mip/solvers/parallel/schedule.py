@@ -144,7 +144,7 @@ class Runner:
         A job that works mostly `in_python` gains nothing from a second thread.
         """
         stop = self.clock.stop
-        queue.add((), job.units())
+        queue.add((), job.subproblems())
         if self.journal:
             self.journal.resume(job, queue)
         if stop[0] or not queue.open:

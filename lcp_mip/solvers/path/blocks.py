@@ -105,7 +105,7 @@ class Blocks:
             *self._task.identity(),
         )
 
-    def units(self) -> Iterator[Subproblem]:
+    def subproblems(self) -> Iterator[Subproblem]:
         for rank, listed in enumerate(self._routers):
             if (lower_bound := self._priced.lower_bound(listed.loss)) <= self._level:
                 yield Subproblem(lower_bound, (rank,), 1 / len(self._routers))
@@ -187,7 +187,7 @@ class Blocks:
             return
         task = replace(self._task.policy_on(rows, depth), ceiling=ceiling())
         queue, job = NodeQueue([Incumbent(ceiling())], listing=True), Roots(task)
-        queue.add((), job.units())
+        queue.add((), job.subproblems())
         finish(job, queue, stop)
         by_column: dict[int, list[tuple[int, float]]] = {}
         for root in sorted(queue.listed.values(), key=lambda root: root[:2])[step // 2 :: step]:

@@ -39,7 +39,7 @@ class Enumeration:
     def identity(self) -> tuple[Any, ...]:
         return "enumeration", self._routers, *self._task.identity()
 
-    def units(self) -> Iterator[Subproblem]:
+    def subproblems(self) -> Iterator[Subproblem]:
         if self._task.cases >= self._task.min_leaf:
             yield Subproblem(0.0, ((), 0, self._most if self._splits.depth else self._labels), 1.0)
 

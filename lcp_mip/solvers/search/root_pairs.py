@@ -49,7 +49,7 @@ class RootPairs:
     def identity(self) -> tuple[Any, ...]:
         return "root pairs", *self._task.identity(), *self._level_cuts
 
-    def units(self) -> Iterator[Subproblem]:
+    def subproblems(self) -> Iterator[Subproblem]:
         if self._task.cases >= self._task.min_leaf:
             for root in range(self._roots):
                 yield self._subproblem(root, _NO_ROOT, self._columns)

@@ -51,7 +51,7 @@ class Roots:
     def identity(self) -> tuple[Any, ...]:
         return "roots", *self._task.identity()
 
-    def units(self) -> Iterator[Subproblem]:
+    def subproblems(self) -> Iterator[Subproblem]:
         admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
         if self._team and admitted:
             yield Subproblem(0.0, (NO_ROUTER,), 1 / self._cuts)
@@ -164,6 +164,6 @@ class Roots:
 def best_tree(task: Task, cutoff: float, stop: Stop) -> Incumbent:
     """The best policy of a task without a router, on this thread; none if none beats `cutoff`."""
     queue, job = NodeQueue([Incumbent(cutoff)]), Roots(task)
-    queue.add(constant_teams(task), job.units())
+    queue.add(constant_teams(task), job.subproblems())
     finish(job, queue, stop)
     return queue.best[0]

@@ -28,7 +28,7 @@ class Widening:
     def identity(self) -> tuple[Any, ...]:
         return "widening", self._whole, *self._roots.identity()
 
-    def units(self) -> Iterator[Subproblem]:
+    def subproblems(self) -> Iterator[Subproblem]:
         task = self._task
         if ai_tier(task) < len(task.room) and task.cases >= task.min_leaf:
             yield Subproblem(0.0, (1, math.inf), 1.0)

@@ -113,7 +113,7 @@ def test_what_is_left_of_a_subproblem_has_true_bounds(monkeypatch, seed, router,
             known[column, cut] = *sides, team + task.penalty, reach[left].sum()
         return known[column, cut]
 
-    queue.add((), job.units())
+    queue.add((), job.subproblems())
     while subproblem := queue.take():
         teams, rest = job.run(subproblem, queue.best, 0.0, GO)
         queue.finished(subproblem, (teams, rest))
@@ -189,6 +189,6 @@ def test_no_policy_root_is_skipped_that_could_win(seed):
         for ai in (flags.codes[0] == 0, flags.codes[0] == 1, flags.codes[0] < 2)
     )
     queue, job = NodeQueue([Incumbent(best + 1)]), RootPairs(replace(task, router=flags))
-    queue.add((), job.units())
+    queue.add((), job.subproblems())
     finish(job, queue, GO)
     assert queue.best[0].loss == best

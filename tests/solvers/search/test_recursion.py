@@ -45,7 +45,7 @@ def test_a_node_is_exact_below_any_cutoff_whatever_the_memo_holds(
 def test_bounds_passed_between_columns_are_true(monkeypatch, seed, router, depth):
     task = deep_task(monkeypatch, np.random.default_rng([seed, depth]), "scans", router, depth)
     job, queue = Roots(task), NodeQueue([Incumbent(np.inf)])
-    queue.add((), job.units())
+    queue.add((), job.subproblems())
     finish(job, queue, GO)
     for column, codes in enumerate(task.policy.codes):
         for code, bounds in enumerate(job._known.along(column).T):

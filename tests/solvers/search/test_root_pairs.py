@@ -29,7 +29,7 @@ def task_on(data, router, policy, **options):
 
 def searched(task, bar=np.inf):
     queue, job = NodeQueue([Incumbent(bar)], listing=task.ceiling is not None), RootPairs(task)
-    queue.add((), job.units())
+    queue.add((), job.subproblems())
     finish(job, queue, GO)
     return queue
 
