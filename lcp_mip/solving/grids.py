@@ -3,12 +3,14 @@
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.clock import Stopped
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solving.coding import LADDER, Coding
 
 AUTO_SECONDS = 12.0  # estimated, of one core
 _COARSER = 1 / 16
-_CLASSIFIERS = 300  # times the budget: on real data they take far less than estimated
+_MOST_PRUNING = 300  # how many times less than its estimate a search is trusted to take
+_COMPARED_CASES = 2000
 _FEWEST_BINS, _NARROWED_BINS = 3, 4
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends
 
@@ -19,8 +21,10 @@ def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
     `gain` is (cases, labels), and serves only to choose those features.
     """
     features = coding.features
-    allowed = _CLASSIFIERS * seconds if _is_deep_classifier(coding, gain) else seconds
-    if coding.seconds(Grid(_FEWEST_BINS, features)) > allowed:
+    least = coding.seconds(Grid(_FEWEST_BINS, features))
+    if least > seconds and (
+        least > _MOST_PRUNING * seconds or least > _pruning(coding, gain) * seconds
+    ):
         ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
         # With fewer features than one rule can read, a smaller class is the better remedy.
         fewest = max(2, router.size, policy.size if policy.linear else 0)
@@ -38,10 +42,24 @@ def coarser_grid(coding: Coding, grid: Grid, gain: Floats) -> Grid | None:
     return coarser if coding.seconds(coarser) < seconds else None
 
 
-def _is_deep_classifier(coding: Coding, gain: Floats) -> bool:
-    """Whether a deep tree alone is scored right or wrong. Bounds then prune most of the search."""
+def _pruning(coding: Coding, gain: Floats) -> float:
+    """About how many times less than its estimate the search takes.
+
+    A deep tree alone that is scored right or wrong prunes well where features nearly repeat each
+    other, as the thresholds of one number do. The formula is fitted to such searches.
+    """
     router, policy = coding.classes
-    return not router.depth and policy.depth >= 4 and len(np.unique(gain)) <= 2
+    if router.depth or policy.depth < 4 or len(np.unique(gain)) > 2:
+        return 1.0
+    try:
+        codes = coding.splits(Grid(2, coding.features), threads=1, bounded=True)[1].codes
+    except Stopped:
+        return 1.0
+    sample = codes[:, :: codes.shape[1] // _COMPARED_CASES + 1]
+    signs = np.vstack([np.ones(sample.shape[1]), np.where(sample == 0, 1.0, -1.0)])
+    # By column: 1 if it repeats or mirrors an earlier one or a constant, and 0 if it is unlike all.
+    likeness = np.tril(np.abs(signs @ signs.T), -1).max(axis=1)[1:] / sample.shape[1]
+    return 2 / max(1 - float(likeness.mean()), 1e-3) ** (policy.depth - 3)
 
 
 def _affordable_features(coding: Coding, ranked: list[str], bins: int, seconds: float) -> set[str]:
