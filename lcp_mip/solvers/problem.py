@@ -21,6 +21,8 @@ _OUTWEIGHED = 1000  # how far losses that no good team takes may outweigh all th
 class OverBudget(Exception):
     """The proof would take more work than was allowed; fewer thresholds would take less."""
 
+    so_far: "Solution"  # `solve_path` sets it
+
 
 class Row(NamedTuple):
     """The sum over cases of `use[case, label taken]` is at most `limit`.

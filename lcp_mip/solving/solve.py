@@ -19,7 +19,7 @@ from lcp_mip.solvers.problem import OverBudget
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.grids import AUTO_SECONDS, coarser_grid
 from lcp_mip.solving.setup import Setup, gate_of, humans_of, threads_of
-from lcp_mip.solving.solver import optimum, solver_for
+from lcp_mip.solving.solver import Abandoned, Optimum, optimum, solver_for
 
 Answer = TypeVar("Answer")
 
@@ -27,10 +27,19 @@ Answer = TypeVar("Answer")
 def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
     """The best team in the options' classes, by the time that `clock` allows. It enters `clock`."""
     require_instance(instance)
+    abandoned: list[Optimum] = []
+
+    def attempt(setup: Setup, runner: Runner) -> Result:
+        try:
+            return solved(setup, runner, earlier=abandoned)
+        except Abandoned as error:
+            abandoned.append(error.found)
+            raise
+
     with clock:
         if not options.policy_class.exact:
             return _by_gradient(instance, options, clock)
-        return run_within_budget(Setup(instance, options, clock), clock, solved)
+        return run_within_budget(Setup(instance, options, clock), clock, attempt)
 
 
 def run_within_budget(
@@ -60,6 +69,8 @@ def _resumed_grid(setup: Setup, extra: object) -> Grid | None:
     path = setup.options.checkpoint
     if path is None or setup.options.max_bins != "auto" or not setup.complete:
         return None
+    if setup.many_levels[1] or not all(rules.searched for rules in setup.coding.classes):
+        return None  # its searches are of variants, which `earlier_grid` would not recognise
     from lcp_mip.solving.checkpoint import Checkpoint
 
     with suppress(Stopped):
@@ -93,10 +104,18 @@ def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
         yield Runner(clock, threads_of(options), cluster, journal)
 
 
-def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
-    """`explain` adds what the constraints cost, or which of them conflict."""
+def solved(
+    setup: Setup, runner: Runner, *, explain: bool = True, earlier: Sequence[Optimum] = ()
+) -> Result:
+    """`explain` adds what the constraints cost, or which of them conflict.
+
+    If the run stops, the `earlier` attempts on finer bins may hold a better team, which is taken.
+    """
     clock, solver = runner.clock, solver_for(setup.problem, setup.options)
-    variant, solution = optimum(setup, runner)
+    best = optimum(setup, runner)
+    if not best.proved:
+        best = max([best, *earlier], key=lambda found: found.objective)
+    variant, solution = best
     if solver == "search":
         result = variant.result(solution, clock, solver="search")
     else:
@@ -110,13 +129,12 @@ def solved(setup: Setup, runner: Runner, *, explain: bool = True) -> Result:
 
 def _free_value(setup: Setup, runner: Runner) -> float | None:
     """The value of the optimum without the share constraints, unless the run stops first."""
-    variant, solution = optimum(setup.unconstrained(), runner, "searching without the constraints")
-    if not solution.proved or not solution.trees:
+    free = optimum(setup.unconstrained(), runner, "searching without the constraints")
+    if not free.proved or not (trees := free.solution.trees):
         return None
-    splits = sum(len(leaves(rule)) - 1 for rule in (*solution.trees, *variant.given) if rule)
+    splits = sum(len(leaves(rule)) - 1 for rule in (*trees, *free.variant.given) if rule)
     roots = 1 + (setup.options.router_class is not None)
-    objective = variant.problem.objective(variant.problem.total(*solution.trees))
-    return objective + setup.options.leaf_penalty * (splits + roots)
+    return free.objective + setup.options.leaf_penalty * (splits + roots)
 
 
 def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
@@ -124,6 +142,8 @@ def _conflict(setup: Setup, runner: Runner) -> tuple[str, ...]:
     from lcp_mip.solvers.path.solve import solve_path
 
     leaf = f"--min-leaf {setup.options.min_leaf}"
+    if setup.many_levels[1]:  # the saved teams may split on sets that these searches lack
+        runner = replace(runner, journal=None)
 
     def impossible(names: Sequence[str]) -> bool:
         for variant in setup.variants():

@@ -10,7 +10,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Decisions
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.problem import Problem, Solution, solved_accurately
+from lcp_mip.solvers.problem import OverBudget, Problem, Solution, solved_accurately
 from lcp_mip.solvers.search.level_sets import solve_with_sets
 from lcp_mip.solvers.search.search import solve_search
 from lcp_mip.solving.setup import Setup
@@ -22,6 +22,12 @@ class Optimum(NamedTuple):
 
     variant: Setup
     solution: Solution
+
+    @property
+    def objective(self) -> float:
+        """That of its team, or minus infinity if it has none."""
+        problem, trees = self.variant.problem, self.solution.trees
+        return problem.objective(problem.total(*trees)) if trees else -np.inf
 
     @property
     def bound(self) -> float:
@@ -42,6 +48,16 @@ class Optimum(NamedTuple):
         return self.variant.decisions(*simplified(self.variant.problem, *self.solution.trees))
 
 
+class Abandoned(OverBudget):
+    """A proof outgrew its budget. `found` holds the best team that it had come to."""
+
+    def __init__(self, variant: Setup, solution: Solution) -> None:
+        total = variant.problem.total(*solution.trees) if solution.trees else -np.inf
+        # Other given rules may be left unsearched, and then the bound does not cover the class.
+        bound = np.inf if any(variant.given) else solution.bound
+        self.found = Optimum(variant, replace(solution, total=total, bound=bound, proved=False))
+
+
 def solver_for(problem: Problem, options: SolveOptions) -> Literal["search", "path", "flow"]:
     """The search, unless there are constraints or the options ask for a MIP."""
     if options.formulation == "flow":
@@ -53,18 +69,19 @@ def solver_for(problem: Problem, options: SolveOptions) -> Literal["search", "pa
 
 def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
     """The best team over all the setup's variants, as far as the runner's clock allows."""
-    best: tuple[float, Optimum] | None = None
+    best: Optimum | None = None
     bound, proved = -np.inf, True
     for variant in setup.variants():
-        solution = _solution(variant, runner, phase)
-        problem = variant.problem
-        objective = problem.objective(solution.total) if solution.trees else -np.inf
-        bound = max(bound, problem.objective(solution.bound))
-        proved &= solution.proved
-        if best is None or objective > best[0]:
-            best = objective, Optimum(variant, solution)
+        try:
+            found = Optimum(variant, _solution(variant, runner, phase))
+        except OverBudget as error:
+            raise Abandoned(variant, error.so_far) from None
+        bound = max(bound, variant.problem.objective(found.solution.bound))
+        proved &= found.solution.proved
+        if best is None or found.objective > best.objective:
+            best = found
     assert best is not None
-    variant, solution = best[1]
+    variant, solution = best
     total = (bound - variant.problem.constant) / variant.problem.scale
     return Optimum(variant, replace(solution, bound=total, proved=proved))
 
@@ -73,8 +90,8 @@ def _solution(variant: Setup, runner: Runner, phase: str) -> Solution:
     """The variant's solution. Its problem gains a column for each set of levels that is found."""
     options, grouped = variant.options, variant.many_levels[1]
     if grouped and (found := solve_with_sets(variant.problem, grouped, runner)):
-        variant.problem, relaxed = found
-        problem, trees = found[0], relaxed.trees
+        problem, relaxed = found
+        variant.problem, trees = problem, relaxed.trees
         if trees and problem.is_feasible(*trees) and not problem.clipped(*trees):
             variant.every_last_set = True
             mip_wanted = options.solver == "mip" or options.formulation == "flow"

@@ -242,6 +242,15 @@ def test_auto_resumes_on_the_bins_of_version_1(path, monkeypatch, name, options,
     assert (result.max_bins, result.value) == ("all", pytest.approx(value))
 
 
+def test_a_conflict_is_sought_apart_from_searches_on_further_sets_of_levels(path):
+    rng = np.random.default_rng(0)
+    features = pd.DataFrame({"ward": rng.integers(0, 12, 240).astype(str), "x": np.arange(240) % 2})
+    instance = lcp_mip.Instance(features, rng.normal(size=(240, 2)))
+    caps = {"max_ai_share": {"0": 0.5, "1": 0.9}, "max_share": {"1": 0.4}}
+    result = lcp_mip.solve(instance, router=None, levels="groups", **caps, checkpoint=path)
+    assert (result.status, len(result.conflict)) == ("infeasible", 2)
+
+
 def test_a_checkpoint_of_version_1_spares_the_work_that_it_holds(path):
     with counted_turns() as whole:
         expected = lcp_mip.solve(whole_numbers(), max_bins="all")

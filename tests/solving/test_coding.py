@@ -70,12 +70,36 @@ def test_two_deep_trees_are_narrowed_rather_than_refused():
     assert 3 <= len(narrowed.features) < 10
 
 
+@pytest.mark.parametrize(("numbers", "narrowed"), [(100, True), (10, False)])
+def test_a_deep_classifier_keeps_many_features_only_if_they_are_alike(numbers, narrowed):
+    rng, each = np.random.default_rng(0), 100 // numbers
+    X = rng.random((1000, numbers, 1)) * (each + 1) < np.arange(1, each + 1)
+    instance = lcp_mip.Instance(X.reshape(1000, -1), np.eye(2)[rng.integers(0, 2, 1000)])
+    features = Setup(instance, SolveOptions(router=None, policy="tree:6")).features
+    assert (features is not None) == narrowed
+
+
 def test_a_proof_that_outgrows_its_budget_gets_coarser_bins(monkeypatch):
     monkeypatch.setattr(solve, "AUTO_SECONDS", 1e-4)
     instance, limits = noise(200, 3), {"policy": "tree:1", "max_ai_share": {"0": 0.2, "1": 0.25}}
     result, again = (lcp_mip.solve(instance, **limits, threads=count) for count in (1, 2))
     assert result.status == "optimal" and result.max_bins < bins_of(instance, **limits)
     assert (result.max_bins, result.team) == (again.max_bins, again.team)
+
+
+def test_a_stop_on_coarser_bins_keeps_the_team_of_the_first_attempt(monkeypatch):
+    def out_of_time(instance, options, clock, grid=None):
+        if grid:
+            clock.halt("time_limit")
+        return Setup(instance, options, clock, grid)
+
+    instance, limits = noise(200, 3), {"policy": "tree:1", "max_ai_share": {"0": 0.2, "1": 0.25}}
+    best, constant = (lcp_mip.solve(instance, **limits, time_limit=limit) for limit in (None, 0))
+    monkeypatch.setattr(solve, "AUTO_SECONDS", 1e-4)
+    monkeypatch.setattr(solve, "Setup", out_of_time)
+    result = lcp_mip.solve(instance, **limits)
+    assert (result.status, result.max_bins) == ("time_limit", best.max_bins)
+    assert constant.value < result.value <= best.value <= result.bound
 
 
 @pytest.mark.parametrize(

@@ -61,10 +61,17 @@ class _Path:
 
     def solve(self) -> Solution:
         unpriced = self._relaxation.at(np.zeros(len(self._relaxation.priced)))
-        if self._relaxation.priced:
-            self._price_and_probe(unpriced)
-        else:
-            self._search(unpriced)
+        try:
+            if self._relaxation.priced:
+                self._price_and_probe(unpriced)
+            else:
+                self._search(unpriced)
+        except OverBudget as error:
+            error.so_far = self._solution()
+            raise
+        return self._solution()
+
+    def _solution(self) -> Solution:
         best, size = self._best, larger(self._size, self._planes.size)
         if best.router is None:
             bound = -math.inf if self._settled else -self._lower_bound
