@@ -242,7 +242,7 @@ def test_auto_resumes_on_the_bins_of_version_1(path, monkeypatch, name, options,
     assert (result.max_bins, result.value) == ("all", pytest.approx(value))
 
 
-def test_a_conflict_is_sought_apart_from_searches_on_further_sets_of_levels(path):
+def test_a_conflict_is_named_with_a_checkpoint_and_sets_of_many_levels(path):
     rng = np.random.default_rng(0)
     features = pd.DataFrame({"ward": rng.integers(0, 12, 240).astype(str), "x": np.arange(240) % 2})
     instance = lcp_mip.Instance(features, rng.normal(size=(240, 2)))
