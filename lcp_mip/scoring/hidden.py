@@ -38,7 +38,7 @@ class Hidden:
         """The finding, and what the scores do about it."""
         if self.detected:
             finding = (
-                "People see something that the log does not record: how "
+                "People see something that the log does not record: how action "
                 f"{self.action!r} turned out depends on how readily the person chose it."
             )
             if self.uneven:
@@ -49,7 +49,7 @@ class Hidden:
                 "log records, which does not rule it out."
             )
         elif not self.possible:
-            finding = f"Nothing unrecorded can bias the scores: {self.reason}."
+            finding = f"Nothing unrecorded can confound the actions' scores: {self.reason}."
         else:
             finding = f"Whether people see more than the log records is untested: {self.reason}."
         if self.strength > 1:

@@ -28,7 +28,7 @@ from lcp_mip.scoring.models.own import weight_keyword
 from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.propensities import read_propensities, refuse_contradicted
-from lcp_mip.scoring.rewards import Rewards, note_missing, read_outcome, read_rewards
+from lcp_mip.scoring.rewards import Rewards, note_missing, read_outcome, read_rewards, refuse_unseen
 from lcp_mip.scoring.roles import Roles, roles_of
 
 
@@ -40,7 +40,7 @@ class Log:
     need no model and `known` the given propensities; both are by action, with NaN for the rest.
     Where people answered side by side, `answered` holds what each earned, `reward` their mean, and
     `action` the first one's answer. `also` holds the second outcomes. A `later` log is scored as
-    an earlier one was, and may hold too few cases of an action.
+    another was, and may hold too few cases of an action or a person.
     """
 
     options: ScoreOptions
@@ -92,6 +92,8 @@ class Log:
             refuse_contradicted(
                 known, rewards.actions, rewards.action, weight, cluster_codes(cases)
             )
+        if not earlier:
+            refuse_unseen(also, rewards)
         outcomes = [(roles.single.get("reward", ""), reward), *also.items()]
         for name, values in outcomes:
             if note := note_missing(name, values, rewards, options.missing_reward):

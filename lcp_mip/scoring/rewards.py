@@ -136,6 +136,16 @@ def note_missing(name: str, outcome: Floats, rewards: Rewards, remedy: str) -> s
     return f"The {fact}; similar cases are weighted up in their place."
 
 
+def refuse_unseen(also: Mapping[str, Floats], rewards: Rewards) -> None:
+    """Refuses a second outcome that is blank under some action, since no case can stand in."""
+    for name, outcome in also.items():
+        if len(unseen := np.setdiff1d(rewards.action, rewards.action[~np.isnan(outcome)])):
+            raise InputError(
+                f"--also: the outcome {name!r} is missing in every case of action "
+                f"{rewards.actions[unseen[0]]!r}; if it is always the same there, fill it in"
+            )
+
+
 def _is_good(column: pd.Series, given: Any) -> Floats:
     stored = as_kind(column, "text")
     values = [name_key(value) for value in stored.cat.categories]

@@ -141,7 +141,12 @@ LABELS = {"action": "ann", "label": "truth", "reward": None}
         (LOANS, {"action_cost": {"approve": np.inf}}, "--action-cost: inf"),
         (LOANS.assign(fee=np.nan), {"action_cost": {"approve": "fee"}}, "cost of 'approve' is"),
         (LOANS, {"also": "dealy"}, "--also: no column 'dealy'"),
-        (LOANS.assign(late=SELECTIVE["reward"]), {"also": "late"}, "'late' is missing"),
+        (LOANS.assign(late=SELECTIVE["reward"]), {"also": "late"}, "'late' is missing .* fill"),
+        (
+            SELECTIVE.eval("late = reward"),
+            {"also": "late", "known_reward": {"decline": 0}, "missing_reward": "drop"},
+            "every case of action 'decline'",
+        ),
     ],
 )
 def test_bad_input_names_its_cause(log, options, cause):
