@@ -45,8 +45,12 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
         return Box(UNUSED[0].upper() + UNUSED[1:], "open")
     if isinstance(rule, Leaf):
         text = label_text(rule, role, team)
-        text = text[0].upper() + text[1:] if answer else f"Always: {text}"
-        return Box(text, _kind(rule, role), answer, leaf_note(rule, team))
+        kind = _kind(rule, role)
+        if not answer:
+            text = f"Always: {text}"
+        elif kind != "human" or len(team.humans) == 1:  # a person's name stays as it is written
+            text = text[0].upper() + text[1:]
+        return Box(text, kind, answer, leaf_note(rule, team))
     if isinstance(rule, Highest):
         scored = zip(rule.leaves, rule.terms, rule.intercepts, strict=True)
         children = tuple(

@@ -5,45 +5,72 @@ from collections.abc import Iterator
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import gain_text, rounded
 from lcp_mip.report.outcome import Outcome
-from lcp_mip.validation.fitting.fitted import (
-    Fit,
-    HeldoutValues,
-    Sensitivity,
-    is_gain,
-)
+from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues, Sensitivity, is_gain
 from lcp_mip.validation.fitting.sensitivity import MAX_LAMBDA
 
 _SETTLED = 0.7  # the least agreement between the folds' teams and the saved one
 
 
 def verdict(fit: Fit) -> str:
-    """The answer in one sentence, which holds the condition that it rests on."""
+    """The answer. Its first sentence holds the condition that it rests on."""
     if fit.team is None:
         if fit.result.status == "infeasible":
             return "No team in the class meets the constraints."
         return "The run stopped before a team was found."
     if fit.heldout is None:
         return "This team was not valued on new cases, so nothing shows that it beats the humans."
-    gain, outcome = fit.heldout.gain_over_human, Outcome.of(fit.team, fit.instance)
-    expected = outcome.change(gain.value)
-    if fit.heldout.shows_gain and gain.low is not None:
-        return (
-            f"The team beats the humans alone{_where(fit.heldout)}{_condition(fit)}: expect "
-            f"{expected}, and with 97.5% confidence at least {outcome.size(gain.low)}."
+    heldout, several = fit.heldout, len(fit.team.humans) > 1
+    gain, outcome = heldout.gain_over_human, Outcome.of(fit.team, fit.instance)
+    rival = "the best human alone" if several and not _is_dealt(fit) else "the humans alone"
+    if heldout.shows_gain and gain.low is not None:
+        where = " on the later cases" if heldout.method == "later" else ""
+        text = (
+            f"The team beats {rival}{where}{_condition(fit, heldout)}: expect "
+            f"{outcome.change(gain.value)}, and with 97.5% confidence at least "
+            f"{outcome.size(gain.low)}."
         )
-    if gain.high is None:
-        reason = "it has too few independent cases, or no unbiased scores, for an interval"
-    elif gain.low == gain.high and fit.heldout.deferral_rate == 1:
-        reason = "the team leaves every case to them"
-    elif gain.low == gain.high:
-        reason = "in every case the team earns what they do"
-    elif gain.value == 0:
-        reason = "the team is expected to do no better"
-    elif gain.value < 0:
-        reason = f"the team is expected to do worse, with {expected}"
     else:
-        reason = f"the best guess is {expected}, but that could be chance"
-    return f"This log does not show a gain over the humans alone: {reason}."
+        text = f"This log does not show a gain over {rival}: {_doubt(fit, heldout, outcome)}."
+    if _is_dealt(fit) and heldout.deferral_rate == 1:
+        text += f" {_reassignment(heldout)}"
+    return text
+
+
+def _doubt(fit: Fit, heldout: HeldoutValues, outcome: Outcome) -> str:
+    """Why no gain is claimed."""
+    gain = heldout.gain_over_human
+    if gain.high is None:
+        return "it has too few independent cases, or no unbiased scores, for an interval"
+    if gain.low == gain.high == 0:
+        if heldout.deferral_rate == 1:
+            return "the team leaves every case to them"
+        return "in every case the team earns what they do"
+    case = "in the worst case, " if fit.hidden.strength > 1 and heldout.deferral_rate < 1 else ""
+    if gain.value == 0:
+        return f"{case}the team is expected to do no better"
+    if gain.value < 0:
+        return f"{case}the team is expected to do worse, with {outcome.change(gain.value)}"
+    doubt = "that could be chance"
+    if fit.stopped == "time_limit" and heldout.method == "class":
+        doubt = "chance was not ruled out within the time limit"
+    return f"{case}the best guess is {outcome.change(gain.value)}, but {doubt}"
+
+
+def _reassignment(heldout: HeldoutValues) -> str:
+    """A router names a person, so a team that defers every case still differs from the staff."""
+    people = [row.route for row in heldout.routes if row.cases]
+    change = "it changes which person gets which"
+    if len(people) == 1:
+        change = f"it gives them all to {shown(people[0])}"
+    advice = "" if heldout.shows_gain else " Nothing shows that this beats today's assignment."
+    return f"The team gives the AI no case: {change}.{advice}"
+
+
+def _is_dealt(fit: Fit) -> bool:
+    """Whether the log dealt its cases among several people."""
+    if fit.instance is None or len(fit.instance.humans) < 2:
+        return False
+    return {"case:human", "case:reward"} <= set(fit.instance.cases)
 
 
 def hidden_sentence(fit: Fit) -> str:
@@ -107,10 +134,11 @@ def method_sentences(fit: Fit) -> Iterator[str]:
     if heldout is None or heldout.team == heldout.human:
         return
     if heldout.method == "class":
+        source = "cross-validated" if fit.folds else "in-sample, less an allowance for each leaf"
         yield (
-            "The figures are for the saved team. The expected gain is cross-validated. The lower "
-            "limit allows for the search: the class was also solved on noise, to see how much it "
-            "can seem to gain by chance."
+            f"The figures are for the saved team. The expected gain is {source}. The lower limit "
+            "allows for the search: the class was also solved on noise, to see how much it can "
+            "seem to gain by chance."
         )
     else:
         which = "later cases" if heldout.method == "later" else "cases that were set aside"
@@ -130,7 +158,8 @@ def choice_sentence(fit: Fit) -> str:
         sentences.append("The team is a best guess, not shown to beat the humans.")
     for trial in fit.trials:
         if trial.chosen and trial.router == "humans":
-            sentences.append(f"Of {len(fit.trials)} teams, leaving all to humans looks best.")
+            who = "one person" if fit.team and len(fit.team.humans) > 1 else "humans"
+            sentences.append(f"Of {len(fit.trials)} teams, leaving all to {who} looks best.")
         elif trial.chosen:
             levels = " --levels groups" if trial.levels == "groups" else ""
             sentences.append(
@@ -145,11 +174,11 @@ def choice_sentence(fit: Fit) -> str:
     return " ".join(sentences)
 
 
-def _where(heldout: HeldoutValues) -> str:
-    return " on the later cases" if heldout.method == "later" else ""
-
-
-def _condition(fit: Fit) -> str:
+def _condition(fit: Fit, heldout: HeldoutValues) -> str:
+    """People's scores are estimated wherever cases were dealt, even if the actions' are exact."""
+    rests_on_actions = heldout.deferral_rate < 1 and (fit.conditional or fit.hidden.strength > 1)
+    if _is_dealt(fit) and heldout.deferral_rate and not rests_on_actions:
+        return ", if the log records all that decided who got which case"
     if (strength := fit.hidden.strength) > 1:
         return (
             f", if nothing unrecorded changes the odds of an action more than {strength:.3g}-fold"

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from lcp_mip.core.arrays import Mask, Positions
+from lcp_mip.core.classes import ActionColumn
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, HUMAN, Instance
 from lcp_mip.core.result import Result
+from lcp_mip.core.rules import Leaf
 from lcp_mip.core.shares import shares_of
+from lcp_mip.core.team import Team
 from lcp_mip.core.value import deferral_costs
 from lcp_mip.scoring.options import split_keywords
 from lcp_mip.scoring.recipe import known_actions
@@ -92,7 +95,8 @@ class _Run:
         with clock.part(0.6 if certifies else 0.9) as part:
             selection = Selection(search, search.find(part, validate=certifies, rivals=judges))
         best = selection.best(None)
-        if certifies and not clock.reason:
+        in_time = not clock.reason
+        if certifies and in_time:
             with suppress(Stopped):
                 best = selection.best(clock)
         best = self._settled(best, search)
@@ -100,7 +104,9 @@ class _Run:
         if best is None:
             return
         self._found = replace(self._found, trials=selection.trials(best.setting))
-        clock.check()
+        # If solving on noise used up the time, the remaining draws count with their bounds.
+        if not in_time or clock.reason == "interrupted":
+            clock.check()
         team = best.team
         self._found = replace(self._found, groups=group_tables(team, cases.test, self._options.by))
         if not train.humans:
@@ -173,6 +179,7 @@ class _Run:
         log = whole.log.take(rows)
         try:
             log.require_cases(log.options.folds, f"{log.options.folds} folds need")
+            log = replace(log, later=True)  # so that someone may have joined the staff since
             with self._clock.unwinding():
                 return Scorer(log, self._clock.check, hidden=whole.hidden).instance()
         except InputError as error:
@@ -225,7 +232,8 @@ class _Run:
             pilot=pilot_size(team.team, cases.test, gain.value),
         )
         if alone is None:
-            self._notes.append("No AI alone was found that meets the constraints.")
+            why = "in time" if self._cut_short else "that meets the constraints"
+            self._notes.append(f"No AI alone was found {why}.")
 
 
 def _is_estimated(instance: Instance) -> bool:
@@ -247,8 +255,10 @@ def _refuse_case_by_case(options: FitOptions) -> None:
 def _check_names(instance: Instance, options: FitOptions) -> None:
     shares_of(instance, options)
     deferral_costs(instance, options)
-    for name in column_names(options.by):
-        instance.column(name)
+    if options.by:
+        group_tables(Team.on(instance, None, Leaf(0)), instance, options.by)
+    if isinstance(options.policy_class, ActionColumn):
+        Team.on(instance, None, options.policy_class.given(instance, 1)[0]).decide(instance)
     if options.current is not None:
         current_actions(instance, options.current)
 

@@ -36,8 +36,9 @@ class Selection:
         worse than the AI alone, is saved only if the options leave no other.
         """
         everyone, alone = self._ranked(self._eligible), self.best_alone()
-        if alone and alone in self._eligible:
-            everyone = [c for c in everyone if not c.team.router or c.expected >= alone.expected]
+        if alone and not alone.thin and alone in self._eligible:
+            no_worse = [c for c in everyone if not c.team.router or c.expected >= alone.expected]
+            everyone = no_worse or everyone
         ranked = [c for c in everyone if c.expected > 0 or c.defers_all] or everyone
         if not ranked or clock is None:
             return ranked[0] if ranked else None

@@ -1,12 +1,8 @@
 """How much hidden confounding would erase a gain: the marginal sensitivity model (Tan 2006).
 
 Under Λ, something unrecorded multiplies or divides the odds of a choice by up to Λ. The cases that
-did not get an arm may then fare worse under it than similar cases that did. For any q(x), the
-shortfall is at most the mean, over those that did, of
-
-    (1 - 1/Λ)·max(Y - q, 0) + (Λ - 1)·max(q - Y, 0),
-
-and that bound is sharp at the 1/(Λ + 1) quantile of Y (Dorn and Guo 2023).
+did not get an arm may then fall short of similar cases that did, by the bound that
+scoring/worst_case.py states (Dorn and Guo 2023). Here it is applied to one team's decisions.
 """
 
 from collections.abc import Callable, Iterator, Sequence
