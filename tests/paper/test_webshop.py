@@ -69,10 +69,13 @@ def test_too_little_data_is_refused(tmp_path):
 def test_the_experiment_keeps_trips_whole_and_says_what_it_has_not_met(tmp_path):
     rng = np.random.default_rng(0)
     for number in range(80):
-        trip(tmp_path / f"{number}.jsonl", *STEPS, asin=rng.choice(["A", "GOAL"], p=[0.2, 0.8]))
+        passed = [step for k in range(number % 3) for step in (SEARCH, ("item_page", f"A{k}"))]
+        goal = rng.choice(["A0", "GOAL"], p=[0.2, 0.8])
+        trip(tmp_path / f"{number}.jsonl", *passed, *STEPS[-3:], asin=goal)
     cases, training = webshop_population(tmp_path).split(0)
     assert not set(cases.group[:training]) & set(cases.group[training:])
     reproduction = reproduce("webshop", data=tmp_path, repeats=1)
     rows = reproduction.settings["real humans"].methods
-    assert rows["oracle"].true.value == 2 > rows["human"].true.value
+    assert rows["oracle"].true.value == pytest.approx(cases.outcomes[training:].max(axis=1).mean())
+    assert rows["oracle"].true.value > rows["human"].true.value
     assert "never met the real" in " ".join(str(reproduction).split())
