@@ -22,13 +22,18 @@ def deciders(instance: Instance) -> Positions | None:
     return np.array(known, dtype=np.intp)[names.cat.codes]
 
 
+def is_dealt(instance: Instance) -> bool:
+    """Whether cases were dealt among several people, and the log says to whom and what followed."""
+    return len(instance.humans) > 1 and {"case:human", "case:reward"} <= set(instance.cases)
+
+
 def staff_rewards(instance: Instance, costs: Floats) -> Floats:
     """What the staff earned on each case, net of the (cases, humans) costs of deferring.
 
     The best human stands in unless the instance says who decided and what followed.
     """
     person = deciders(instance) if len(instance.humans) > 1 else None
-    if person is None or "case:reward" not in instance.cases:
+    if person is None or not is_dealt(instance):
         rewards = instance.human - costs
         return rewards[:, np.argmax(instance.weight @ rewards)]
     rows, reward = np.arange(len(instance)), numbers(instance.cases["case:reward"])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.staff import is_dealt
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text
@@ -67,8 +68,7 @@ def _staff(instance: Instance) -> str:
     """Several humans are valued on the cases that the log gave them, if it says which."""
     if len(instance.humans) == 1:
         return "Humans alone"
-    logged = {"case:human", "case:reward"} <= set(instance.cases)
-    return "Humans as logged" if logged else "Best human alone"
+    return "Humans as logged" if is_dealt(instance) else "Best human alone"
 
 
 def _rule(current: CurrentRule | None) -> list[Rival]:

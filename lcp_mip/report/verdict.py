@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from lcp_mip.core.staff import is_dealt
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import gain_text, rounded
 from lcp_mip.report.outcome import Outcome
@@ -67,10 +68,7 @@ def _reassignment(heldout: HeldoutValues) -> str:
 
 
 def _is_dealt(fit: Fit) -> bool:
-    """Whether the log dealt its cases among several people."""
-    if fit.instance is None or len(fit.instance.humans) < 2:
-        return False
-    return {"case:human", "case:reward"} <= set(fit.instance.cases)
+    return fit.instance is not None and is_dealt(fit.instance)
 
 
 def hidden_sentence(fit: Fit) -> str:

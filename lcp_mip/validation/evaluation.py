@@ -27,6 +27,7 @@ from lcp_mip.core.value import (
     gate_exceptions,
     untried_choices,
 )
+from lcp_mip.io.teams import team_to_dict
 from lcp_mip.validation.current import CurrentRule, against_current
 from lcp_mip.validation.evidence import Design, Evidence, read_evidence
 from lcp_mip.validation.groups import GroupRow, Paired, column_names
@@ -105,7 +106,7 @@ class Evaluation:
         values = asdict(replace(self, team=None, instance=None))  # type: ignore[arg-type]
         del values["instance"]
         values["uses"] = [use.to_dict() for use in self.uses]
-        values["team"] = late_bound("io.teams:team_to_dict")(self.team)
+        values["team"] = team_to_dict(self.team)
         return values
 
     def save_report(self, path: str | PathLike[str]) -> None:
