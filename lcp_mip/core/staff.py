@@ -1,19 +1,21 @@
-"""The humans that a team is compared with: the staff as the log assigned them."""
+"""The staff as the log assigned them: what a team is compared with, and may leave cases to."""
 
 import numpy as np
+import pandas as pd
 
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, numbers
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.names import position
+from lcp_mip.core.names import name_key, position
 
 STANDS_FOR = "case:stands_for"  # in a pilot, how many cases a person's decision represents
+WHOLE_STAFF = ("all",)  # the humans of an instance or a team that tells no people apart
 
 
 def deciders(instance: Instance) -> Positions | None:
-    """Who decided each case in the log, as a position in the humans."""
-    if "case:human" not in instance.cases:
+    """Which of several humans decided each case in the log, as a position in them."""
+    if len(instance.humans) < 2 or "case:human" not in instance.cases:
         return None
     names = as_kind(instance.cases["case:human"], "text")
     if names.isna().any():
@@ -32,9 +34,39 @@ def staff_rewards(instance: Instance, costs: Floats) -> Floats:
 
     The best human stands in unless the instance says who decided and what followed.
     """
-    person = deciders(instance) if len(instance.humans) > 1 else None
+    person = deciders(instance)
     if person is None or not is_dealt(instance):
         rewards = instance.human - costs
         return rewards[:, np.argmax(instance.weight @ rewards)]
     rows, reward = np.arange(len(instance)), numbers(instance.cases["case:reward"])
     return np.where(np.isnan(reward), instance.human[rows, person], reward) - costs[rows, person]
+
+
+def pooled(instance: Instance) -> Instance:
+    """The same cases with the staff as one human: each goes to whomever the log dealt it to."""
+    person, rows = deciders(instance), np.arange(len(instance))
+    assert person is not None
+    whole = instance.take(slice(None))
+    whole.humans = WHOLE_STAFF
+    whole.human = staff_rewards(instance, np.zeros_like(instance.human))[:, None]
+    whole.cases["case:human"] = pd.Categorical.from_codes(person, pd.Index(instance.humans))
+    first = f":human:{instance.humans[0]}"
+    for outcome in [c.removesuffix(first) for c in instance.cases.columns if c.endswith(first)]:
+        by_person = instance.cases[[f"{outcome}:human:{name}" for name in instance.humans]]
+        dealt = instance.cases.get(f"{outcome}:logged", by_person.to_numpy()[rows, person])
+        whole.cases[f"{outcome}:human:{WHOLE_STAFF[0]}"] = dealt
+    return whole
+
+
+def staffed_like(instance: Instance, humans: tuple[str, ...]) -> Instance:
+    """The cases as a team with these humans meets them: pooled, if it names nobody."""
+    return pooled(instance) if humans == WHOLE_STAFF and is_dealt(instance) else instance
+
+
+def goes_to(instance: Instance, name: str) -> Mask:
+    """Whether a case that is deferred to a human reaches this person: by human, or by case."""
+    humans = instance.humans
+    if humans == WHOLE_STAFF and "case:human" in instance.cases and name_key(name) not in humans:
+        dealt = instance.cases["case:human"].astype("category").cat
+        return dealt.codes.to_numpy()[:, None] == position(name, list(dealt.categories), "human")
+    return np.arange(len(humans)) == position(name, humans, "human")

@@ -32,7 +32,7 @@ def verdict(fit: Fit) -> str:
         )
     else:
         text = f"This log does not show a gain over {rival}: {_doubt(fit, heldout, outcome)}."
-    if _is_dealt(fit) and heldout.deferral_rate == 1:
+    if _names_people(fit) and heldout.deferral_rate == 1:
         text += f" {_reassignment(heldout)}"
     return text
 
@@ -58,7 +58,7 @@ def _doubt(fit: Fit, heldout: HeldoutValues, outcome: Outcome) -> str:
 
 
 def _reassignment(heldout: HeldoutValues) -> str:
-    """A router names a person, so a team that defers every case still differs from the staff."""
+    """A team that names people may defer every case, and still differ from the staff."""
     people = [row.route for row in heldout.routes if row.cases]
     change = "it changes which person gets which"
     if len(people) == 1:
@@ -69,6 +69,11 @@ def _reassignment(heldout: HeldoutValues) -> str:
 
 def _is_dealt(fit: Fit) -> bool:
     return fit.instance is not None and is_dealt(fit.instance)
+
+
+def _names_people(fit: Fit) -> bool:
+    """Whether the team deals the humans' cases anew."""
+    return _is_dealt(fit) and fit.team is not None and len(fit.team.humans) > 1
 
 
 def hidden_sentence(fit: Fit) -> str:
@@ -164,6 +169,11 @@ def choice_sentence(fit: Fit) -> str:
                 f"Of {len(fit.trials)} teams, fit chose that of --router {trial.router} "
                 f"--policy {trial.policy} --min-leaf {trial.min_leaf}{levels}."
             )
+    if _is_dealt(fit) and not _names_people(fit) and fit.result.deferral_rate:
+        sentences.append(
+            "The humans' cases are dealt as they are today, since naming people was not shown to "
+            "do better."
+        )
     if fit.smoothed:
         sentences.append(
             "It was solved on smoothed scores, which hold less noise. Its status and bound are "
@@ -173,9 +183,9 @@ def choice_sentence(fit: Fit) -> str:
 
 
 def _condition(fit: Fit, heldout: HeldoutValues) -> str:
-    """People's scores are estimated wherever cases were dealt, even if the actions' are exact."""
+    """People's scores are estimated wherever a team names them, even if the actions' are exact."""
     rests_on_actions = heldout.deferral_rate < 1 and (fit.conditional or fit.hidden.strength > 1)
-    if _is_dealt(fit) and heldout.deferral_rate and not rests_on_actions:
+    if _names_people(fit) and heldout.deferral_rate and not rests_on_actions:
         return ", if the log records all that decided who got which case"
     if (strength := fit.hidden.strength) > 1:
         return (

@@ -13,6 +13,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.shares import shares_of
+from lcp_mip.core.staff import staffed_like
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import Assessment, assess, decisions_on
 from lcp_mip.io.decisions import read_decisions
@@ -123,9 +124,9 @@ def compare(
         def assessed(decided: Decisions) -> Assessment:
             return assess(decided, instance, options.conditions, shares)
 
-        outside = {name: _decisions_of(name, team, instance) for name, team in loaded.items()}
+        outside = {name: _assessed(name, team, instance, options) for name, team in loaded.items()}
         for name, table in _by_name(decisions, "decisions").items():
-            outside[name] = read_decisions(table, instance)
+            outside[name] = assessed(read_decisions(table, instance))
         # Work grows with the cases trained on, and the held-out folds together see (folds - 1) / 2.
         share = 2 / (folds + 1) if heldout else 1.0
         trained = train_methods(instance, scorer, options, clock.part(share))
@@ -140,7 +141,7 @@ def compare(
             status=clock.reason or (exact.status if exact else "interrupted"),
             seconds=clock.seconds,
             methods=methods,
-            given={name: _given(assessed(d), instance, exact) for name, d in outside.items()},
+            given={name: _given(each, instance, exact) for name, each in outside.items()},
             exact=exact,
             heldout_cases=len(held.instance) if held else 0,
             approximate=bool(held and held.approximate),
@@ -158,9 +159,11 @@ def _by_name(given: Any, kind: str) -> dict[str, Any]:
     }
 
 
-def _decisions_of(name: str, team: Team, instance: Instance) -> Decisions:
+def _assessed(name: str, team: Team, instance: Instance, options: SolveOptions) -> Assessment:
+    instance = staffed_like(instance, team.humans)
     try:
-        return decisions_on(team, instance, warn=True)
+        shares = shares_of(instance, options, options.constraints)
+        return assess(decisions_on(team, instance, warn=True), instance, options, shares)
     except InputError as error:
         raise InputError(f"{name} does not fit these cases: {error}") from None
 

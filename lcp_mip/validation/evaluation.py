@@ -17,6 +17,7 @@ from lcp_mip.core.names import name_key
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
 from lcp_mip.core.shares import checkable_shares, shares_of
+from lcp_mip.core.staff import WHOLE_STAFF, staffed_like
 from lcp_mip.core.team import Decisions, Team, human_routes
 from lcp_mip.core.value import (
     ai_scores,
@@ -176,6 +177,9 @@ def evaluate(
             "deployment: it shows nothing of another rule"
         )
     valued = team if cost is not None else _without_leavers_costs(team, evidence.instance)
+    if valued.conditions != team.conditions and evidence.instance.humans == WHOLE_STAFF:
+        note = "These cases tell no people apart, so costs by name are left out; give --cost."
+        evidence = evidence._replace(notes=[*evidence.notes, note])
     found = replace(_evaluation(valued, evidence, constraints, by), team=team)
     if current is None:
         return found
@@ -186,6 +190,7 @@ def _evaluation(
     team: Team, evidence: Evidence, constraints: Sequence[Any], by: Sequence[str]
 ) -> Evaluation:
     (instance, design, notes), conditions = evidence, team.conditions
+    instance = staffed_like(instance, team.humans)
     decisions = decisions_on(team, instance, warn=True)
     shares, unchecked = checkable_shares(instance, conditions, shows_humans=design != "deployed")
     shares += shares_of(instance, Conditions(), constraints)

@@ -10,7 +10,7 @@ from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
-from lcp_mip.core.staff import STANDS_FOR, staff_rewards
+from lcp_mip.core.staff import STANDS_FOR, staff_rewards, staffed_like
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, decisions_on, deferral_costs
 from lcp_mip.validation.intervals import Estimate, estimate
@@ -50,6 +50,7 @@ class Paired:
 
     @classmethod
     def of(cls, team: Team, instance: Instance) -> "Paired":
+        instance = staffed_like(instance, team.humans)
         decisions = decisions_on(team, instance)
         rewards = assess(decisions, instance, team.conditions).rewards
         costs = deferral_costs(instance, team.conditions)

@@ -38,7 +38,7 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
         return None
     weight = instance.weight / instance.weight.mean()
     gains = np.where(automated, paired.team - paired.human, 0.0)
-    if len(instance.humans) > 1:
+    if len(paired.instance.humans) > 1:
         gain = min(gain, float(np.average(gains, weights=weight)))
     if not gain > 0:
         return None

@@ -27,7 +27,7 @@ _ENGINE = ("solver", "formulation", "presolve", "checkpoint", "scheduler", "warm
 
 @dataclass(frozen=True)
 class Humans(RuleClass):
-    """The routers that leave every case to one person."""
+    """The routers that leave every case to one human, who may stand for the whole staff."""
 
     def given(self, instance: Instance, min_leaf: int) -> Sequence[Rule]:
         return [Leaf(person) for person in range(len(instance.humans))]
@@ -58,11 +58,14 @@ class Plan:
     """`eligible` are the classes that the saved team may come from, simplest first.
 
     `rivals` are further classes for the AI alone, which the team is only compared with. None of
-    this reads a score, so that the level can be split among the classes beforehand.
+    this reads a score, so that the `level` can be split among the classes beforehand. If `routed`
+    is set, only classes with a router are eligible.
     """
 
-    def __init__(self, instance: Instance, options: FitOptions) -> None:
-        self._instance, self.options = instance, options
+    def __init__(
+        self, instance: Instance, options: FitOptions, level: float = LEVEL, routed: bool = False
+    ) -> None:
+        self._instance, self.options, self._level = instance, options, level
         self._free_policy = _is_auto(options.policy) and options.policy_class.exact
         self._free_router = _is_auto(options.router) and options.policy_class.exact
         self._by_mip = bool(options.constraints) or not all(
@@ -76,7 +79,8 @@ class Plan:
             isinstance(rules, Candidates) for rules in given
         )
         self.smooths = options.policy_class.exact and can_smooth(instance)
-        self.eligible = self._affordable(self._classes(self._routers()))
+        routers = [router for router in self._routers() if router or not routed]
+        self.eligible = self._affordable(self._classes(routers))
         alone = self._affordable(self._classes([None]))
         self.rivals = [classes for classes in alone if classes not in self.eligible]
 
@@ -103,9 +107,9 @@ class Plan:
         return Setting(routed, self.options.min_leaf or 1)
 
     def level(self, classes: Classes) -> float:
-        """The chance that this class's limit fails. Those of the eligible add up to `LEVEL`."""
+        """The chance that this class's limit fails. Those of the eligible add up to `level`."""
         peers = self.eligible if classes in self.eligible else self.rivals
-        return LEVEL * _weight(classes) / sum(map(_weight, peers))
+        return self._level * _weight(classes) / sum(map(_weight, peers))
 
     def final(self, setting: Setting) -> SolveOptions:
         """The options of a solve on all cases, with the engine that the user set."""
