@@ -12,7 +12,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import position
-from lcp_mip.core.staff import STANDS_FOR, staff_rewards
+from lcp_mip.core.staff import STANDS_FOR, goes_to, staff_rewards
 
 _ALSO = "case:also:"
 
@@ -39,9 +39,8 @@ class Ledger:
         return np.arange(len(actions)) == position(name, actions, "action")
 
     def human(self, name: str) -> NDArray[np.bool_]:
-        """By human: whether it is this one."""
-        humans = self.instance.humans
-        return np.arange(len(humans)) == position(name, humans, "human")
+        """Whether a deferred case reaches this person."""
+        return goes_to(self.instance, name)
 
     def took(self, action: str) -> NDArray[np.bool_]:
         """(cases, 1): whether the log shows this action."""

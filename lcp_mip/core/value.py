@@ -15,6 +15,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED
+from lcp_mip.core.staff import goes_to
 from lcp_mip.core.team import Decisions, Team
 
 
@@ -62,7 +63,7 @@ def deferral_costs(instance: Instance, conditions: Conditions) -> Floats:
     )
     costs = np.full(len(instance.humans), float(named.pop(EVERYONE, 0.0)))
     for name, cost in named.items():
-        costs[position(str(name), instance.humans, "human")] = cost
+        costs = np.where(goes_to(instance, str(name)), cost, costs)
     return instance.cost[:, None] + costs
 
 
