@@ -27,9 +27,9 @@ from lcp_mip.validation.fitting.gains import Measured, current_rule, heldout_val
 from lcp_mip.validation.fitting.leaves import FEWEST_TOOK, with_intervals
 from lcp_mip.validation.fitting.options import FitOptions
 from lcp_mip.validation.fitting.periods import later_cases, shares_clusters, without_features
-from lcp_mip.validation.fitting.selection import Selection
 from lcp_mip.validation.fitting.sensitivity import Logged
 from lcp_mip.validation.fitting.settings import Plan
+from lcp_mip.validation.fitting.staffing import searched
 from lcp_mip.validation.folds import cross_folds
 from lcp_mip.validation.groups import Paired, column_names, group_tables
 from lcp_mip.validation.pilot import pilot_size
@@ -91,9 +91,11 @@ class _Run:
         plan = Plan(train, replace(self._options, checkpoint=checkpoint))
         judges = self._heldout and bool(train.humans)
         certifies = judges and cases.method == "class"
-        search = Search(train, cases.test if cases.method == "class" else train, plan)
+        judged = cases.test if cases.method == "class" else train
         with clock.part(0.6 if certifies else 0.9) as part:
-            selection = Selection(search, search.find(part, validate=certifies, rivals=judges))
+            search, selection = searched(
+                train, judged, plan, part, validate=certifies, rivals=judges
+            )
         best = selection.best(None)
         in_time = not clock.reason
         if certifies and in_time:
@@ -218,7 +220,9 @@ class _Run:
         if _is_estimated(cases.test):
             scorer = cases.scorer
             logged = (
-                Logged.of_scorer(scorer, cases.rows) if scorer else Logged.of_instance(cases.test)
+                Logged.of_scorer(scorer, cases.rows, team.team)
+                if scorer
+                else Logged.of_instance(cases.test)
             )
         values = heldout_values(team, alone, cases.method, options.solve_options(), logged)
         gain, result = values.gain_over_human, self._found.result

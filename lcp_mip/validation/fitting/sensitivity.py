@@ -14,7 +14,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.team import Decisions
+from lcp_mip.core.team import Decisions, Team
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.scoring.worst_case import shortfall
@@ -54,7 +54,7 @@ class _Arms(NamedTuple):
 class Logged:
     """What happened to the cases of `instance`, whose scores allow for nothing hidden.
 
-    `human` is None unless cases were dealt among several people.
+    `human` is None unless the team chooses among the people to whom cases were dealt.
     """
 
     instance: Instance
@@ -62,7 +62,7 @@ class Logged:
     human: _Arms | None = None
 
     @classmethod
-    def of_scorer(cls, scorer: "Scorer", rows: Positions) -> "Logged":
+    def of_scorer(cls, scorer: "Scorer", rows: Positions, team: Team) -> "Logged":
         log = scorer.log
 
         def arms(role: Literal["action", "human"], arm: Positions) -> _Arms:
@@ -70,7 +70,7 @@ class Logged:
             odds = (1 - found.propensity[taken]) / (found.clipped[taken] * found.recorded[rows])
             return _Arms(arm[rows], found.reward[taken], odds)
 
-        human = arms("human", log.human) if len(log.humans) > 1 else None
+        human = arms("human", log.human) if len(team.humans) > 1 else None
         instance = scorer.instance(estimator="dr", hidden=1).take(rows)
         return cls(instance, arms("action", log.action), human)
 
