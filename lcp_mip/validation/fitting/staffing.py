@@ -6,6 +6,7 @@ People's scores are noisy, so among people who are alike the best router mostly 
 from lcp_mip.core.classes import Candidates
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.rules import AI
 from lcp_mip.core.staff import is_dealt, pooled
 from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.selection import Selection
@@ -46,7 +47,7 @@ def _may_pool(plan: Plan) -> bool:
 
 
 def _beats(named: Candidate | None, plain: Candidate | None, judged: Instance) -> bool:
-    """Whether it is a standard error ahead in cross-validation; two if it only moves cases."""
+    """Whether it is a standard error ahead in cross-validation; two if the AI gets no case."""
     if named is None or plain is None:
         return named is not None
     if named.thin != plain.thin:
@@ -56,4 +57,6 @@ def _beats(named: Candidate | None, plain: Candidate | None, judged: Instance) -
     lead = estimate(named.validation.gains - plain.validation.gains, judged)
     if lead.low is None:
         return False
-    return lead.low > 0 if named.defers_all else lead.value > (lead.value - lead.low) / 2
+    if (named.paired.decisions.route == AI).any():
+        return lead.value > (lead.value - lead.low) / 2
+    return lead.low > 0
