@@ -19,6 +19,7 @@ from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.pilot import PilotSize
 
 Groups = Mapping[str, Sequence[GroupRow]]
+_LONGEST_PILOT = 10  # times the log's cases; a longer one is no way to settle a doubtful gain
 
 
 class Shift(NamedTuple):
@@ -166,7 +167,7 @@ def next_steps(
         yield "Have someone who knows these cases read the rules, and ask whether they make sense."
     else:
         yield "Leave these decisions with the humans for now. A longer log may show a gain."
-    if pilot is not None and not worse:
+    if pilot is not None and not worse and (better or pilot.cases <= _LONGEST_PILOT * found.cases):
         yield (
             f"{'Confirm the gain' if better else 'Or settle it'} in a pilot of about "
             f"{pilot.cases:,} cases, in which a random {pilot.audit:.0%} of the AI's cases still "

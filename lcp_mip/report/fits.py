@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
+from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Team
 from lcp_mip.report import verdict
 from lcp_mip.report.diagnostics import diagnostics_text
@@ -135,17 +138,21 @@ def _uses_sentence(fit: Fit) -> str:
 
 
 def _shift_sentence(fit: Fit, team: Team) -> str:
-    """The staff's load, and the action whose rate moves most."""
+    """The staff's load, the gate's, and the action whose rate moves most."""
     if fit.instance is None:
         return ""
-    row = Paired.of(team, fit.instance).overall()
-    text = f"Humans keep {share_text(row.deferral_rate)} of the cases."
+    paired = Paired.of(team, fit.instance)
+    row, gated = paired.overall(), paired.decisions.route == FIXED
+    text = f"Humans keep {share_text(row.deferral_rate)} of the cases"
+    if gated.any():
+        share = np.average(gated, weights=fit.instance.weight)
+        text += f", and the gate keeps their usual action in {share_text(share)}"
+    text += "."
     if row.changed and (before := row.human_actions) and (after := row.team_actions):
         action = max(after, key=lambda name: after[name] - before[name])
-        text += (
-            f" {share_text(row.changed)} get another action; action {shown(action)} goes from "
-            f"{share_text(before[action])} to {share_text(after[action])}."
-        )
+        old, new = share_text(before[action]), share_text(after[action])
+        moves = "" if old == new else f"; action {shown(action)} goes from {old} to {new}"
+        text += f" {share_text(row.changed)} get another action{moves}."
     return text
 
 

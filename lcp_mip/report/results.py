@@ -61,11 +61,10 @@ def _engine(result: Result) -> str:
 
 
 def _certified_text(gain: float) -> str:
-    shown_gain = "" if gain > 0 else ", which shows no gain"
+    shown_gain = "" if gain > 0 else ". That shows no gain"
     return (
-        f"at least {rounded(gain, 4)} over the humans on new cases, with 97.5% confidence"
-        f"{shown_gain}. This assumes that the scores are unbiased, also by whatever the humans "
-        "saw and the log lacks, and independent between cases or clusters."
+        f"at least {rounded(gain, 4)} over the humans on new cases, with 97.5% confidence, if the "
+        f"scores are unbiased, also by whatever the humans saw and the log lacks{shown_gain}."
     )
 
 

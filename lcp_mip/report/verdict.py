@@ -32,7 +32,7 @@ def verdict(fit: Fit) -> str:
         )
     else:
         text = f"This log does not show a gain over {rival}: {_doubt(fit, heldout, outcome)}."
-    if _names_people(fit) and heldout.deferral_rate == 1:
+    if _names_people(fit) and not heldout.routes[0].cases:
         text += f" {_reassignment(heldout)}"
     return text
 
@@ -59,10 +59,11 @@ def _doubt(fit: Fit, heldout: HeldoutValues, outcome: Outcome) -> str:
 
 def _reassignment(heldout: HeldoutValues) -> str:
     """A team that names people may defer every case, and still differ from the staff."""
-    people = [row.route for row in heldout.routes if row.cases]
+    people = [row.route for row in heldout.routes if row.cases and row.route != "fixed"]
     change = "it changes which person gets which"
     if len(people) == 1:
-        change = f"it gives them all to {shown(people[0])}"
+        which = "them all" if heldout.deferral_rate == 1 else "all outside the gate"
+        change = f"it gives {which} to {shown(people[0])}"
     advice = "" if heldout.shows_gain else " Nothing shows that this beats today's assignment."
     return f"The team gives the AI no case: {change}.{advice}"
 
@@ -100,7 +101,7 @@ def gain_sentences(fit: Fit) -> Iterator[str]:
     if not heldout.sensitivity or diagnostics is None:
         return
     if diagnostics.known_propensity:
-        yield "If actions were drawn at random with the given propensities, nothing is hidden."
+        yield "That matters only if the actions were not drawn with the given propensities."
     elif diagnostics.odds_shift < 1.05:
         yield "The actions look random. If they were assigned at random, nothing is hidden."
     else:
@@ -184,15 +185,20 @@ def choice_sentence(fit: Fit) -> str:
 
 def _condition(fit: Fit, heldout: HeldoutValues) -> str:
     """People's scores are estimated wherever a team names them, even if the actions' are exact."""
-    rests_on_actions = heldout.deferral_rate < 1 and (fit.conditional or fit.hidden.strength > 1)
-    if _names_people(fit) and heldout.deferral_rate and not rests_on_actions:
-        return ", if the log records all that decided who got which case"
+    on_actions = _condition_on_actions(fit)
+    if not (_names_people(fit) and heldout.deferral_rate):
+        return f", if {on_actions}" if on_actions else ""
+    on_people = "the log records all that decided who got which case"
+    if on_actions and heldout.deferral_rate < 1:
+        return f", if {on_actions} and {on_people}"
+    return f", if {on_people}"
+
+
+def _condition_on_actions(fit: Fit) -> str:
     if (strength := fit.hidden.strength) > 1:
-        return (
-            f", if nothing unrecorded changes the odds of an action more than {strength:.3g}-fold"
-        )
+        return f"nothing unrecorded changes the odds of an action more than {strength:.3g}-fold"
     if not fit.conditional:
         return ""
     if fit.instance and fit.instance.scoring is None:
-        return ", if the scores are unbiased"
-    return ", if the log records all that swayed their decisions"
+        return "the scores are unbiased"
+    return "the log records all that swayed their decisions"

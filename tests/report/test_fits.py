@@ -53,7 +53,7 @@ def test_a_solve_says_what_was_certified_solved_and_searched(fit):
         fit.result, certified_gain=0.25, formulation="flow", model_size=size, features=("x",)
     )
     text = " ".join(str(result).split())
-    assert "at least 0.25 over the humans" in text and "assumes that the scores" in text
+    assert "at least 0.25 over the humans" in text and "if the scores are unbiased" in text
     assert "HiGHS solved 1,200 variables (40 integer) and 1 constraint" in text
     assert "narrowed to 1 feature: 'x'" in text
     assert "HiGHS" not in str(replace(result, model_size=None))
