@@ -87,8 +87,8 @@ def label_text(leaf: Leaf, role: Role, team: Team) -> str:
     if role == "router":
         if leaf.label == AI:
             return "the AI decides"
-        several = len(team.humans) > 1
-        return f"{shown(team.humans[leaf.label]) if several else 'a human'} decides"
+        name = shown(team.humans[leaf.label]) if len(team.humans) > 1 else "a human"
+        return f"person {name} decides" if name.isdigit() else f"{name} decides"
     if role == "gate" and leaf.label == OPEN:
         return "go to the router"
     return f"{'keep action' if role == 'gate' else 'action'} {shown(team.actions[leaf.label])}"

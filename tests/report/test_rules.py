@@ -149,3 +149,9 @@ def test_several_humans_are_labelled_as_the_best_one_or_as_logged():
     assert "Best human alone (Bo)" in evaluation and "Gain over Bo" in evaluation
     infeasible = solve(found.instance, min_deferral=0.9, capacity={"Ann": 0.1, "Bo": 0.1})
     assert "Humans alone" not in str(infeasible)
+
+
+def test_a_person_with_a_number_for_a_name_is_called_a_person():
+    staff = pd.DataFrame({"7": [2.0], "8": [0.0]})
+    team = solve(Instance({"x": [0]}, {"a": [1], "b": [0]}, staff)).team
+    assert "person 7 decides" in str(team)
