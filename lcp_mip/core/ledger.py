@@ -46,6 +46,11 @@ class Ledger:
         """(cases, 1): whether the log shows this action."""
         taken = self.action(action)
         if self.instance.logged_action is None:
+            if self.instance.scoring and len(self.instance.humans) > 1:
+                raise InputError(
+                    "it cannot go with several people side by side, since a deferred case then has "
+                    "no one action; give --action a single column, or use --max-ai-share"
+                )
             raise InputError("it needs a 'case:action' column to know what humans do")
         return taken[self.instance.logged_action][:, None]
 

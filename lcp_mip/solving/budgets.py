@@ -1,7 +1,7 @@
 """The optimum at each of several deferral budgets, with the work shared among them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from lcp_mip.solvers.search.task import task_of
 from lcp_mip.solving.grids import AUTO_SECONDS, affordable_grid
 from lcp_mip.solving.setup import Setup
 from lcp_mip.solving.solve import require_instance, run_within_budget, solved
+from lcp_mip.solving.solver import Abandoned, Optimum
 
 _CAPPED_SHARE = 1 / 20  # of the budget for one search: caps take several each
 
@@ -45,9 +46,11 @@ def solve_budgets(
         caps = {**(options.max_share or {}), action: budget}
         return free.within(Conditions(max_share={action: budget}), replace(options, max_share=caps))
 
+    attempts = [_Attempts() for _ in rising]
+
     def solve_all(free: Setup, runner: Runner) -> list[Result]:
         setups = [within(free, budget) for budget in rising]
-        return _in_one_search(setups, runner) or list(_one_by_one(setups, runner))[::-1]
+        return _in_one_search(setups, runner) or list(_one_by_one(setups, attempts, runner))[::-1]
 
     with clock:
         free = Setup(instance, options, clock)
@@ -85,15 +88,35 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
     return results
 
 
-def _one_by_one(setups: Sequence[Setup], runner: Runner) -> Iterator[Result]:
+@dataclass
+class _Attempts:
+    """What one budget came to on finer bins, in case the retry on coarser ones is stopped."""
+
+    abandoned: list[Optimum] = field(default_factory=list)
+    optimal: Result | None = None
+
+    def solve(self, setup: Setup, runner: Runner) -> Result:
+        try:
+            result = solved(setup, runner, explain=False, earlier=self.abandoned)
+        except Abandoned as error:
+            self.abandoned.append(error.found)
+            raise
+        if result.status == "optimal":
+            self.optimal = result
+        return self.optimal if self.optimal and runner.clock.reason else result
+
+
+def _one_by_one(
+    setups: Sequence[Setup], attempts: Sequence[_Attempts], runner: Runner
+) -> Iterator[Result]:
     """From the largest budget down: an optimum that keeps a smaller budget is optimal there too."""
     result = None
-    for setup in reversed(setups):
+    for setup, attempt in zip(reversed(setups), reversed(attempts), strict=True):
         settled = result and result.status in ("optimal", "infeasible")
         if result and settled and all(use.met for use in _moved(result, setup).uses):
             result = _moved(result, setup)
         else:
-            result = solved(setup, runner, explain=False)
+            result = attempt.solve(setup, runner)
         yield result
 
 

@@ -99,3 +99,9 @@ def test_after_deployment_only_the_peoples_decisions_show_today():
 def test_a_malformed_share_is_named(own, cause):
     with pytest.raises(lcp_mip.InputError, match=cause):
         lcp_mip.solve(two_people(), constraints=own)
+
+
+def test_action_parity_is_refused_for_people_side_by_side():
+    log = pd.DataFrame({"g": [0, 0, 1, 1], "ann": [0, 1, 0, 1], "bo": 1, "truth": [0, 1, 1, 0]})
+    with pytest.raises(lcp_mip.InputError, match="side by side"):
+        lcp_mip.fit(log, label="truth", action=["ann", "bo"], folds=2, action_parity={"g": 0.1})

@@ -100,6 +100,8 @@ def test_a_stop_on_coarser_bins_keeps_the_team_of_the_first_attempt(monkeypatch)
     result = lcp_mip.solve(instance, **limits)
     assert (result.status, result.max_bins) == ("time_limit", best.max_bins)
     assert constant.value < result.value <= best.value <= result.bound
+    found = lcp_mip.frontier(instance, budgets=[1], heldout=False, **limits)
+    assert constant.value < found.points[0].result.value <= best.value
 
 
 @pytest.mark.parametrize(
