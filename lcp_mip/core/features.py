@@ -12,7 +12,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ class Feature:
         kind = kind_of(column)
         levels: tuple[str, ...] = ()
         if kind == "text":
-            levels = tuple(column.dropna().unique().sort_values())
+            levels = tuple(column.cat.categories[level_counts(column) > 0].tolist())
         elif kind == "ordered":
             levels = tuple(column.cat.categories)
         missing = pd.isna(column.array)
@@ -103,7 +103,7 @@ class Feature:
             return False
         if self.kind == "ordered":
             return tuple(column.cat.categories) == self.levels
-        return self.kind != "text" or set(column.cat.categories) <= set(self.levels)
+        return self.kind != "text" or set(column.cat.categories.tolist()) <= set(self.levels)
 
 
 def _period(column: pd.Series) -> str | None:
@@ -114,6 +114,17 @@ def _period(column: pd.Series) -> str | None:
 def is_text(column: pd.Series) -> bool:
     """Whether a stored column is split by level. Every other has `numbers`, and is cut in order."""
     return isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered
+
+
+def level_codes(column: pd.Series) -> NDArray[np.integer]:
+    """As `column.cat.codes`, which takes twenty times as long. A gap is -1."""
+    return cast(pd.Categorical, column.array).codes
+
+
+def level_counts(column: pd.Series) -> NDArray[np.intp]:
+    """How many cases have each of a stored column's categories."""
+    count = len(cast(pd.Categorical, column.array).categories)
+    return np.bincount(level_codes(column).astype(np.intp) + 1, minlength=count + 1)[1:]
 
 
 def kind_of(column: pd.Series) -> Kind:

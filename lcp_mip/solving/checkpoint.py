@@ -35,7 +35,7 @@ _REPEATED = 0.02  # the share of a run's time that a kill may cost
 _SHORTEST, _LONGEST = 0.05, 60.0  # seconds between saves
 _SAVING = 0.05  # the most of a run's time that goes on saving
 _METHODS = (  # how the identities of jobs begin
-    *("roots", "root pairs", ("enumeration", True), ("enumeration", False)),
+    *("roots", "table", "root pairs", ("enumeration", True), ("enumeration", False)),
     *(("widening", True, "roots"), ("widening", False, "roots")),
 )
 # Other options count only where they are set, so that adding one leaves existing files valid.

@@ -59,10 +59,12 @@ def on_overlap(instance: Instance, options: SolveOptions, decisions: Decisions) 
     if options.overlap == "off" or not instance.unsupported.any():
         return
     marked, taken = instance.unsupported.any(axis=1).sum(), untried_choices(decisions, instance)
+    takes = f"takes such an action in {counted(taken, 'case')}"
     yield (
         f"In {counted(marked, 'case')} the log has no evidence on some action, which is scored "
-        "there as the worst reward on record. The AI takes such an action in "
-        f"{counted(taken, 'case')}. --overlap off uses the plain estimates."
+        "there as the worst reward on record. "
+        f"The AI {takes if taken else 'never takes such an action'}. "
+        "--overlap off uses the plain estimates."
     )
     if gated := (decisions.route == FIXED).sum():
         exceptions = gate_exceptions(decisions, instance) or 0

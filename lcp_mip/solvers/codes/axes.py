@@ -5,10 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from lcp_mip.core.features import is_text, numbers
+from lcp_mip.core.features import is_text, level_codes, level_counts, numbers
 from lcp_mip.core.rules import AtMost, Equals, IsMissing, Test
-from lcp_mip.solvers.codes.bins import Binned, binned, gaps
+from lcp_mip.solvers.codes.bins import Binned, binned, gaps, two_valued
 from lcp_mip.solvers.codes.columns import Column, Not
+
+_WORTH_A_TABLE = 20  # numbers; fewer are coded sooner one by one
 
 
 def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
@@ -20,32 +22,26 @@ def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
 
 def axis_levels(column: pd.Series) -> list[int]:
     """The levels of `axis_columns(column, None)`, without building them."""
-    if not column.count():
-        return []
     if is_text(column):
-        indicators = len(_indicated(column))
-        return [3] * indicators + [2] if column.hasnans else [2] * indicators
+        indicators, codes = len(_indicated(column)), level_codes(column)
+        some_missing = codes.min(initial=0) < 0 <= codes.max(initial=-1)
+        return [3] * indicators + [2] if some_missing else [2] * indicators
     values = numbers(column)
-    distinct = len(gaps(np.sort(values[~np.isnan(values)]))) + 1
-    if column.hasnans:  # one column puts the gaps lowest, and another highest
+    present = np.sort(values[~np.isnan(values)])
+    distinct = len(gaps(present)) + 1
+    if 0 < len(present) < len(values):  # one column puts the gaps lowest, and another highest
         return [distinct + 1] * 2 if distinct > 1 else [2]
     return [distinct] if distinct > 1 else []
 
 
 def two_valued_columns(features: pd.DataFrame) -> dict[str, Column]:
     """What `axis_columns` gives for each number that has just two values and no gap."""
-    is_number = (features.dtypes == np.float64).to_numpy()
-    if not len(features) or not is_number.any():
+    kinds = zip(features.columns.tolist(), features.dtypes.tolist(), strict=True)
+    names = [name for name, dtype in kinds if dtype == np.float64]
+    if not len(features) or len(names) < _WORTH_A_TABLE:
         return {}
-    values = (features if is_number.all() else features.loc[:, is_number]).to_numpy().T
-    low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
-    is_high = values == high
-    two = (is_high | (values == low)).all(axis=1) & (low < high)[:, 0]
-    names, codes = features.columns[is_number].tolist(), is_high.view(np.uint8)
-    return {
-        names[k]: _complete_column(names[k], Binned(codes[k], low[k], high[k]))
-        for k in np.flatnonzero(two).tolist()
-    }
+    values = (features if len(names) == features.shape[1] else features[names]).to_numpy().T
+    return {names[k]: _complete_column(names[k], bins) for k, bins in two_valued(values).items()}
 
 
 def _complete_column(name: str, bins: Binned) -> Column:
@@ -59,8 +55,9 @@ def _complete_column(name: str, bins: Binned) -> Column:
 
 def _number_columns(column: pd.Series, max_bins: int | None) -> Iterator[Column]:
     name, values = str(column.name), numbers(column)
-    missing = np.isnan(values)
-    if not missing.any():
+    if 0 < len(set(values[:8].tolist())) <= 2 and (found := two_valued(values[None])):
+        yield _complete_column(name, found[0])
+    elif not (missing := np.isnan(values)).any():
         if (bins := binned(values, max_bins)).levels > 1:
             yield _complete_column(name, bins)
     elif not missing.all():
@@ -82,14 +79,16 @@ def _number_columns(column: pd.Series, max_bins: int | None) -> Iterator[Column]
 
 def _text_columns(column: pd.Series) -> Iterator[Column]:
     """Per level, the codes are: that level, missing (if any are), and the rest."""
-    name, codes = str(column.name), column.cat.codes.to_numpy()
+    name, codes = str(column.name), level_codes(column)
     missing = codes < 0
     rest = 1 + int(missing.any())
     others = np.where(missing, 1, rest).astype(np.uint8)
 
     def indicator(level: int) -> Column:
-        text = column.cat.categories[level]
-        return Column(others * (codes != level), rest + 1, lambda c: Equals(name, text, c > 0))
+        def test(code: int) -> Test:
+            return Equals(name, column.cat.categories[level], code > 0)
+
+        return Column(others * (codes != level), rest + 1, test)
 
     yield from map(indicator, _indicated(column))
     if missing.any() and not missing.all():
@@ -98,5 +97,5 @@ def _text_columns(column: pd.Series) -> Iterator[Column]:
 
 def _indicated(column: pd.Series) -> list[int]:
     """The levels that need an indicator. Of just two, the first serves for both."""
-    present = np.flatnonzero(np.bincount(column.cat.codes.to_numpy().astype(np.intp) + 1)[1:])
+    present = np.flatnonzero(level_counts(column))
     return (present if len(present) > 2 else present[:-1]).tolist()

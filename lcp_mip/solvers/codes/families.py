@@ -19,7 +19,7 @@ from lcp_mip.solvers.codes.directions import direction_columns, direction_count
 from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO, Levels, sorted_columns_for, symmetric_chains
 from lcp_mip.solvers.codes.terms import terms_of
 
-_WORTH_THREADS = 50_000  # cases
+_SMALL_TABLE, _WORTH_THREADS = 3_000, 50_000  # cases
 
 
 class Grid(NamedTuple):
@@ -61,11 +61,13 @@ class Axes(Family):
     def __init__(self, table: pd.DataFrame, grouped_labels: int, check: Callable[[], None]) -> None:
         self._table, self._labels, self._check = table, grouped_labels, check
         self._levels: dict[str, list[int]] = {}
-        categorical = [name for name, dtype in table.dtypes.items() if dtype.kind == "O"]
-        self._text = {str(name): table[name] for name in categorical if is_text(table[name])}
+        kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
+        others = {name: table[name] for name, dtype in kinds if dtype.kind == "O"}
+        self._text = {name: column for name, column in others.items() if is_text(column)}
         for name, column in self._text.items():
-            what, remedy = f"levels of {name!r}", "merge rare ones, or drop the column"
-            limits.require_at_most(column.nunique(), limits.MAX_TEXT_LEVELS, what, remedy)
+            if len(column.cat.categories) > limits.MAX_TEXT_LEVELS:  # some may not occur
+                what, remedy = f"levels of {name!r}", "merge rare ones, or drop the column"
+                limits.require_at_most(column.nunique(), limits.MAX_TEXT_LEVELS, what, remedy)
         self._few: dict[str, Levels] = {}
         self._many: dict[str, Levels] = {}
         for name, column in self._text.items() if grouped_labels else ():
@@ -101,7 +103,7 @@ class Axes(Family):
                 return list(self._few[name].every_set())
             return axis_columns(self._table[name], grid.bins)
 
-        if len(self._table) <= _WORTH_THREADS:
+        if len(self._table) <= _WORTH_THREADS or threads == 1:
             yield from (column for name in grid.features for column in of_feature(name))
             return
         with ThreadPoolExecutor(threads) as pool:
@@ -113,7 +115,7 @@ class Axes(Family):
     @cached_property
     def _two_valued(self) -> dict[str, Column]:
         """Small tables spend most of their time in pandas, unless columns are coded together."""
-        return two_valued_columns(self._table) if len(self._table) <= _WORTH_THREADS else {}
+        return two_valued_columns(self._table) if len(self._table) <= _SMALL_TABLE else {}
 
     def _own_levels(self, name: str) -> list[int]:
         if name not in self._levels:

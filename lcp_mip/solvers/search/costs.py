@@ -17,6 +17,7 @@ MOST_STORED_CELLS = 2**25
 _CACHED_CELLS = 2**21
 _PART = 0.3  # of the cases: the typical smaller side of a cut
 _WORTH_PASSING = 4  # how many times as long as passing its bounds on a cut must take to solve
+_LONGEST_UNSHARED = 3.0  # seconds
 _NANOSECOND = 1e-9
 _PYTHON_STEP = 50e-6
 _PYTHON_SEARCH = 500e-6
@@ -73,6 +74,8 @@ class Costs(NamedTuple):
             bins = float(np.where(levels > most, 1.5 * most, levels).sum())  # some are walked
             move, solve = 6.0 + 2 * len(levels) * width, 300 + 4.5 * bins * width
             return "stumps", move * _NANOSECOND, solve * _NANOSECOND
+        if sides.depth == 2 and not len(roots.levels):
+            return self._tables(sides)
         if sides.depth == 2:
             return min(self._depth_two(sides), key=lambda engine: self._lines(roots, *engine[1:]))
         engines = [("recursion", 0.0, 2 * self._replace(cases=self.cases / 2)._node(sides))]
@@ -111,8 +114,8 @@ class Costs(NamedTuple):
         """Each engine that can solve sides of depth 2, with its seconds as in `engine`."""
         cells, half = self.cases * len(sides.levels), self._replace(cases=self.cases / 2)
         engines = [("sweeps", 0.0, 1.4 * half.tree(sides) + 4 * cells * _NANOSECOND)]
-        if (sides.cuts + 1) ** 2 * self.actions <= MOST_TABLE_CELLS:
-            engines.append(("tables", self._move(sides, sides) / 2, self._table(sides, sides)))
+        if self._table_fits(sides):
+            engines.append(self._tables(sides))
         pairs = math.comb(self.actions, 2)
         if not self.min_leaf and 0 < pairs * cells <= MOST_TABLE_CELLS:
             passes, lane = (self.actions - 1, 0.5) if self.counts else (pairs, 2.0)
@@ -127,6 +130,23 @@ class Costs(NamedTuple):
             engines.append(("bitsets", 0.0, solve * _NANOSECOND))
         return engines
 
+    def _table_fits(self, shape: Shape) -> bool:
+        return (shape.cuts + 1) ** 2 * self.actions <= MOST_TABLE_CELLS
+
+    def _tables(self, sides: Shape) -> tuple[str, float, float]:
+        return "tables", self._move(sides, sides) / 2, self._table(sides, sides)
+
+    def one_table(self, shape: Shape) -> float | None:
+        """The seconds to solve a tree alone from one pair table, if that is the best way.
+
+        It must be clearly quicker than a search over root cuts, which threads can share.
+        """
+        if shape.depth != 2 or not self._table_fits(shape):
+            return None
+        _, move, solve = self._tables(shape)
+        seconds = self.cases * move + solve
+        return seconds if seconds < min(self.tree(shape) / 2, _LONGEST_UNSHARED) else None
+
     def tree(self, shape: Shape) -> float:
         sides = shape._replace(depth=shape.depth - 1)
         return self._lines(shape, *self.engine(shape, sides)[1:]) if shape.depth else 0.0
@@ -139,7 +159,8 @@ class Costs(NamedTuple):
         `by_router` rules out fixing the policy, after which the router is a tree like any other.
         """
         if router.depth == 0:
-            return "roots", self.tree(policy)
+            sorting = 5 * self.cases * len(policy.levels) * _NANOSECOND
+            return "roots", self.one_table(policy) or sorting + self.tree(policy)
         if router.depth == 1:
             return "roots", self._lines(router, *self.engine(router, policy)[1:])
         inner = Costs(self.cases / 2, self.actions).tree(policy) + _PYTHON_SEARCH

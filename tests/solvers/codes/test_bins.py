@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lcp_mip.solvers.codes.bins import binned
+from lcp_mip.solvers.codes.bins import binned, two_valued
 
 VALUES = {
     "real": lambda rng: rng.normal(size=1000),
@@ -16,7 +16,9 @@ VALUES = {
 
 @pytest.mark.parametrize("kind", VALUES)
 @pytest.mark.parametrize("max_bins", [None, 2, 7, 255, 256, 257])
-def test_each_threshold_gives_back_its_cut(kind, max_bins):
+@pytest.mark.parametrize("worth_a_kernel", [0, 10**6])
+def test_each_threshold_gives_back_its_cut(monkeypatch, kind, max_bins, worth_a_kernel):
+    monkeypatch.setattr("lcp_mip.solvers.codes.bins._WORTH_A_KERNEL", worth_a_kernel)
     values = VALUES[kind](np.random.default_rng(0))
     bins, distinct = binned(values, max_bins), len(np.unique(values))
     assert np.unique(bins.codes).tolist() == list(range(bins.levels))
@@ -25,6 +27,14 @@ def test_each_threshold_gives_back_its_cut(kind, max_bins):
     )
     for code in range(bins.levels - 1):
         assert ((values <= bins.threshold(code)) == (bins.codes <= code)).all()
+
+
+def test_rows_of_two_values_are_binned_without_sorting():
+    rows = np.array([[3, -1, 3], [0, 1, 2], [5, 5, 5], [0, np.nan, 1], [-0.0, 0.0, 0.5]])
+    found = two_valued(rows)
+    assert list(found) == [0, 4]
+    for k, bins in found.items():
+        assert [part.tolist() for part in bins] == [part.tolist() for part in binned(rows[k], None)]
 
 
 def test_bins_are_quantiles():

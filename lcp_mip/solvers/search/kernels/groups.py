@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.compiling import kernel
 
 
 class Groups(NamedTuple):
@@ -51,11 +52,32 @@ def _packs(splits: Splits, most_states: int) -> list[tuple[NDArray[Any], NDArray
     for codes, levels in zip(splits.codes, splits.levels.tolist(), strict=True):
         if packs and max(levels, len(packs[-1][1])) < most_states:
             state, meaning = packs[-1]
-            pairs = state.astype(np.intp) * levels + codes
-            occurs = np.bincount(pairs) > 0
-            if occurs.sum() <= most_states:
-                earlier, own = np.divmod(np.flatnonzero(occurs), levels)
-                packs[-1] = (occurs.cumsum() - 1)[pairs], np.column_stack([meaning[earlier], own])
+            state, joint = state.astype(np.uint8), np.zeros((len(meaning), levels), np.uint8)
+            if _join(state, codes, joint, most_states):
+                earlier, own = joint.nonzero()
+                packs[-1] = state, np.column_stack([meaning[earlier], own])
                 continue
         packs.append((codes, np.arange(levels)[:, None]))
     return packs or [(np.zeros(splits.codes.shape[1], np.uint8), np.zeros((1, 0), np.intp))]
+
+
+@kernel
+def _join(
+    state: NDArray[np.uint8], codes: NDArray[np.integer], joint: NDArray[np.uint8], most: int
+) -> bool:
+    """Makes the pairs of a state and a code the new states, unless more than `most` occur.
+
+    `joint` comes as zeros, and numbers those pairs from 1.
+    """
+    count = 0
+    for case in range(np.uint32(len(state))):
+        joint[state[case], np.uint8(codes[case])] = 1
+    for earlier in range(joint.shape[0]):
+        for code in range(joint.shape[1]):
+            count += joint[earlier, code]
+            joint[earlier, code] *= count
+    if count > most:
+        return False
+    for case in range(np.uint32(len(state))):
+        state[case] = joint[state[case], np.uint8(codes[case])] - 1
+    return True

@@ -1,6 +1,6 @@
 """Kernels that need one pass over the cases per column."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel, routine
+from lcp_mip.solvers.search.kernels.vectors import add_to, lanes, load, splat, store
 
 Rows = NDArray[np.uint32]
 Codes = NDArray[np.int32]
-_SORTED_TOGETHER = 2**18  # codes
+_FOUR = lanes(4)
+_COPIES, _FEW_CODES = 4, 16
 
 
 def every_row(cases: int) -> Rows:
@@ -59,11 +61,8 @@ def keep_rows(source: Sorted, rows: Rows, kept: Sorted) -> None:
 def sorted_columns(splits: Splits) -> tuple[Rows, NDArray[np.int32]]:
     """Each column's cases in the order of its codes, and the codes in that order."""
     order, ranked = np.empty(splits.codes.shape, np.uint32), np.empty(splits.codes.shape, np.int32)
-    step = max(_SORTED_TOGETHER // max(splits.codes.shape[1], 1), 1)
-    for start in range(0, len(order), step):
-        codes, part = splits.codes[start : start + step], slice(start, start + step)
-        kind: Any = "stable" if codes.itemsize == 1 else None  # for bytes, that is a radix sort
-        order[part], ranked[part] = codes.argsort(kind=kind), np.sort(codes, kind=kind)
+    starts = np.empty(splits.levels.max(initial=0) + 1, np.uint32)
+    _count_sort(splits.codes, splits.levels, starts, order, ranked)
     return order, ranked
 
 
@@ -77,8 +76,30 @@ def cut_sums(splits: Splits, rows: Rows, table: Floats) -> Floats:
 
 def best_cut(splits: Splits, rows: Rows, loss: Floats, penalty: float, min_leaf: int) -> int:
     """The first of the best stumps on these rows, numbered as in `cut_sums`; 0 for a leaf."""
-    scratch = np.empty((splits.levels.max(initial=0) + 1, loss.shape[1] + 1))
-    return _best_cut(splits.codes, splits.levels, rows, loss, penalty, min_leaf, scratch)
+    labels = loss.shape[1]
+    table = np.ones((len(rows), labels + 4 - labels % 4))
+    table[:, :labels] = loss.take(rows, axis=0)
+    sums = np.empty((max(splits.levels.max(initial=0), _COPIES * _FEW_CODES), table.shape[1]))
+    return _best_cut(splits.codes, splits.levels, rows, table, labels, penalty, min_leaf, sums)
+
+
+@kernel
+def _count_sort(
+    codes: NDArray[np.integer], levels: NDArray[np.int64], starts: Rows, order: Rows, ranked: Codes
+) -> None:
+    for column in range(len(codes)):
+        own, rows, in_order = codes[column], order[column], ranked[column]
+        for code in range(levels[column] + 1):
+            starts[code] = 0
+        for code in own:
+            starts[np.uint32(code + 1)] += 1
+        for code in range(levels[column]):
+            starts[code + 1] += starts[code]
+            for k in range(starts[code], starts[code + 1]):
+                in_order[k] = code
+        for row in range(np.uint32(len(own))):
+            place = starts[np.uint32(own[row])]
+            rows[place], starts[np.uint32(own[row])] = row, place + 1
 
 
 @kernel
@@ -106,23 +127,28 @@ def _best_cut(
     codes: NDArray[np.integer],
     levels: NDArray[np.int64],
     rows: Rows,
-    loss: Floats,
+    table: Floats,
+    labels: int,
     penalty: float,
     min_leaf: int,
     sums: Floats,
 ) -> int:
-    """`sums` holds each code's losses, then its count."""
-    labels, best, found, first = loss.shape[1], np.inf, 0, 1
+    """`table` holds each row's losses and then ones, and `sums` the same by code.
+
+    Rows take turns among copies of the sums of a few codes, so that no addition waits for the last.
+    """
+    width, best, found, first = table.shape[1], np.inf, 0, 1
     for column in range(len(codes)):
-        last = levels[column] - 1
-        for code in range(last + 1):
-            for k in range(labels + 1):
-                sums[code, k] = 0.0
-        for row in rows:
-            code = codes[column, row]
-            sums[code, labels] += 1.0
-            for k in range(labels):
-                sums[code, k] += loss[row, k]
+        own, size, last = codes[column], levels[column] * width, levels[column] - 1
+        copies = _COPIES if last < _FEW_CODES else 1
+        for lane in range(0, width, 4):
+            for at in range(lane, copies * size, width):
+                store(sums, at, splat(0.0, _FOUR))
+            for k in range(np.uint32(len(rows))):
+                at = (k & (copies - 1)) * size + own[rows[k]] * width + lane
+                add_to(sums, at, load(table, k * width + lane, _FOUR))
+            for at in range(size + lane, copies * size, width):
+                add_to(sums, at % size, load(sums, at, _FOUR))
         for code in range(last):
             for k in range(labels + 1):
                 sums[code + 1, k] += sums[code, k]
