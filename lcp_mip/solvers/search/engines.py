@@ -123,27 +123,27 @@ class Engines:
         """The subtree on these rows that this thread's engine meant by a root."""
         if self.kind != "recursion":
             return self._shallow.plan(root)
-        engine = self._local.engine
-        plan = self._afresh(engine, rows, float(root), root + 1.0)[1]
-        if engine.stop[0]:
-            raise Stopped
-        return plan
+        return self.recalled(self.fresh(self._local.engine.stop), rows, float(root))
 
-    def narrow_search(self, width: int, cutoff: float, stop: Stop) -> tuple[float, Plan]:
-        """A whole policy, and its loss if that is below the cutoff, from a search of this width."""
-        engine = self.mine(stop)._replace(depth=self.task.policy.depth, width=width)
-        return self._afresh(engine, every_row(self.task.cases), 0.0, cutoff)
-
-    def _afresh(
-        self, engine: Recursion, rows: Rows, goal: float, cutoff: float
-    ) -> tuple[float, Plan]:
-        """With an empty memo, the tree depends on nothing that the thread did before."""
-        memo = self._local.spare_memo
+    def fresh(self, stop: Stop) -> Recursion:
+        """This thread's recursion, such that its trees depend on nothing that it did before."""
+        engine, memo = self.mine(stop), self._local.spare_memo
         memo.clear()
-        loss = loss_on(engine._replace(memo=memo, goal=goal), rows, cutoff)
+        return engine._replace(memo=memo, goal=0.0, effort=np.zeros(1, np.int64))
+
+    def solved(self, engine: Recursion, rows: Rows, cutoff: float) -> tuple[float, Plan]:
+        """The loss of a search with a `goal`, and its tree if that is below the cutoff."""
+        loss = loss_on(engine, rows, cutoff)
         if loss >= cutoff:
             return loss, None
         return loss, self._decoded(engine.nodes.plans[engine.depth].tolist(), engine.depth)
+
+    def recalled(self, engine: Recursion, rows: Rows, loss: float) -> Plan:
+        """A subtree on these rows of at most this loss, which one is known to have."""
+        plan = self.solved(engine._replace(goal=loss), rows, loss + 1.0)[1]
+        if engine.stop[0]:
+            raise Stopped
+        return plan
 
     def _decoded(self, plan: list[int], depth: int) -> Plan:
         if depth == 2:
@@ -170,7 +170,11 @@ class Engines:
             line=line_of(0, rows[:0], rows, 1)._replace(grain=task.grain),
             depth=self._sides.depth,
             width=0,
+            by_gini=True,
             goal=-1.0,
+            effort=np.zeros(1, np.int64),
+            most_effort=np.iinfo(np.int64).max,
+            counted=(task.units.reach > 0) | (task.min_leaf > 1),  # no tree depends on the others
             rows=rows.copy(),
             cursor=np.zeros(1, np.int64),
             root=np.zeros(2, np.int64),

@@ -8,21 +8,34 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, parts_at
 from lcp_mip.solvers.search.kernels.similarity import Placed, every_cut, raise_bounds_compiled
-from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
+from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums, every_row
 from lcp_mip.solvers.search.task import Task
 
 
 class KnownBounds:
-    """Lower bounds on the policy's loss on both sides of each cut, shared by all threads."""
+    """Lower bounds on the policy's loss on both sides of each cut, shared by all threads.
+
+    They hold even if the cases that are not `counted` lose only their base.
+    """
 
     def __init__(self, task: Task, splits: Splits) -> None:
-        units, self._first_cut = task.units, splits.first_cut.tolist()
-        self._placed = Placed.of(splits, units.reach * units.size)
-        table = np.column_stack([units.base, self._placed.reach])
-        base, reach = cut_sums(splits, every_row(task.cases), table).T
-        self._base, self._total = np.stack([base[1:], base[0] - base[1:]]), reach[0]
-        self._candidates = every_cut(splits, reach[1:].copy())
+        self._units, self._splits, self._first_cut = task.units, splits, splits.first_cut.tolist()
+        self._placed, self._total = Placed.of(splits, np.zeros(task.cases)), 0.0
+        base = cut_sums(splits, every_row(task.cases), task.units.base)
+        self._base = np.stack([base[1:], base[0] - base[1:]])
+        self._candidates = every_cut(splits, np.zeros(splits.cuts))
+        self.counted = np.zeros(task.cases, np.bool_)
         self._lock = threading.Lock()
+
+    def count(self, rows: Rows) -> None:
+        """Count these cases too. No bound is lost by that."""
+        with self._lock:
+            rows = rows.compress(~self.counted.take(rows))
+            self._placed.reach[rows] = self._units.reach.take(rows) * self._units.size
+            reach = cut_sums(self._splits, rows, self._placed.reach)
+            self._candidates.reach[:] += reach[1:]
+            self._total += reach[0]
+            self.counted[rows] = True
 
     def along(self, column: int) -> Floats:
         """The bounds of a column's cuts, as `Line.known`."""
@@ -33,11 +46,14 @@ class KnownBounds:
         """Take over the bounds that a search of this line has raised."""
         cuts = self._cuts(line.column)
         learnt = line.known - self._base[:, cuts]
-        for code in (learnt > self._candidates.bounds[:, cuts]).any(axis=0).nonzero()[0].tolist():
+        for code in np.flatnonzero(
+            (learnt > self._candidates.bounds[:, cuts]).any(axis=0)
+        ).tolist():
             cut = int((line.cut_codes == code).argmax())
             side = LEFT if 2 * line.ends[cut] < len(line.order) else RIGHT
             rows, bounds = parts_at(line, cut)[side], (learnt[side, code], learnt[1 - side, code])
             with self._lock:
+                rows = rows.compress(self.counted.take(rows))
                 raise_bounds_compiled(self._candidates, self._placed, rows, self._total, *bounds)
 
     def _cuts(self, column: int) -> slice:

@@ -30,10 +30,31 @@ def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
         plan, depth = (*splits.cut(cut), None, None), 1
     if not isinstance(plan, tuple):
         return plan
-    column, code, yes, no = plan
-    holds = task.policy.codes[column].take(rows) <= code
-    yes = completed(yes, task, rows.compress(holds), depth - 1)
-    return column, code, yes, completed(no, task, rows.compress(~holds), depth - 1)
+    yes, no = sides_of(plan, task, rows)
+    return (
+        *plan[:2],
+        completed(plan[2], task, yes, depth - 1),
+        completed(plan[3], task, no, depth - 1),
+    )
+
+
+def sides_of(plan: Plan, task: Task, rows: Rows) -> tuple[Rows, Rows]:
+    """The rows on which the cut at the root of a policy's plan holds, and the others."""
+    holds = task.policy.codes[plan[0]].take(rows) <= plan[1]
+    return rows.compress(holds), rows.compress(~holds)
+
+
+def leaves_of(plan: Plan, task: Task, rows: Rows) -> list[tuple[int, Rows]]:
+    """The action and the rows of each leaf of a policy's plan that leaves nothing open."""
+    if not isinstance(plan, tuple):
+        return [(plan, rows)]
+    yes, no = sides_of(plan, task, rows)
+    return leaves_of(plan[2], task, yes) + leaves_of(plan[3], task, no)
+
+
+def loss_of(plan: Plan, task: Task, rows: Rows) -> float:
+    losses = (task.loss[own, action].sum() for action, own in leaves_of(plan, task, rows))
+    return float(sum(losses)) + task.penalty * splits_in(plan)
 
 
 def splits_in(plan: Plan) -> int:

@@ -20,7 +20,8 @@ from lcp_mip.solvers.parallel.work import (
     Subproblem,
     finish,
 )
-from lcp_mip.solvers.search.engines import NO_ROUTER, STACK, Engines, line_of, whole_line
+from lcp_mip.solvers.search.costs import Shape
+from lcp_mip.solvers.search.engines import NO_ROUTER, STACK, Engines, costs_of, line_of, whole_line
 from lcp_mip.solvers.search.kernels import lines
 from lcp_mip.solvers.search.kernels.lines import BOUND, HIGH, LEFT, LOW, RIGHT, Bar, Line
 from lcp_mip.solvers.search.kernels.sums import every_row
@@ -37,11 +38,13 @@ _BATCH = 0.003  # seconds of a kernel between looks at the clock
 class Roots:
     """A subproblem is a column, or a span of its cuts with the bounds that are known there."""
 
-    def __init__(self, task: Task) -> None:
-        self._task, self._team = task, task.router.depth > 0
-        self._splits = task.router if self._team else task.policy
+    def __init__(self, task: Task, engines: Engines | None = None) -> None:
+        # A tree that one table settles is solved as a team whose router has no cut.
+        self._task, self._one_table = task, _takes_one_table(task)
+        self._team = task.router.depth > 0 or self._one_table
+        self._splits = task.router.take(None, task.router.depth) if self._team else task.policy
         depth = max(task.policy.depth - (not self._team), 0)
-        self.engines = Engines(task, self._splits, depth)
+        self.engines = engines or Engines(task, self._splits, depth)
         self._lines: dict[int, tuple[Line, Floats, Stumped | None]] = {}
         self._cuts, self._ai_tier = self._splits.cuts + self._team, ai_tier(task)
 
@@ -49,7 +52,7 @@ class Roots:
         return Roots, (self._task,)
 
     def identity(self) -> tuple[Any, ...]:
-        return "roots", *self._task.identity()
+        return "table" if self._one_table else "roots", *self._task.identity()
 
     def subproblems(self) -> Iterator[Subproblem]:
         admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
@@ -74,7 +77,7 @@ class Roots:
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
         task, engines, (column, *span) = self._task, self.engines, subproblem.spec
-        sides, known = engines.mine(stop), None if column == NO_ROUTER else self._known
+        engines.mine(stop)  # made before the clock starts
         line, whole, stumped = self._line(column)
         stack = np.empty(STACK)
         stack[0, :BOUND] = span or whole[:BOUND]
@@ -90,23 +93,18 @@ class Roots:
         while height and not stop[0] and (height < 0 or time.perf_counter() < deadline):
             found = np.full((2 * budget + 1 if listing else len(best), 5), np.inf)
             bar = Bar(losses, positions, found, 0.0, listing)
-            if known:
-                line = line._replace(known=known.along(column))
-            height = lines.search_compiled(sides, line, bar, stack, height, budget)
-            if known and not stop[0]:
-                known.learn(line)
             try:
-                for row in found[found[:, 0] < math.inf].tolist():
-                    teams += self._teams(line, stumped, *row)
-            except Stopped:  # before the team's subtrees were worked out
+                height, better = self._advance(line, stumped, bar, stack, height, budget, stop)
+            except Stopped:  # before a team's subtrees were worked out
                 return teams, [subproblem]
+            teams += better
         if height < 0:
             return teams, [subproblem]
         if not height:
             return teams, []
         if self._cuts <= _KEPT_CUTS:
             self._lines[column] = line, whole, stumped
-        lines.narrow(line, bar, stack[:height], task.penalty)
+        lines.narrow(self._with_known(line), bar, stack[:height], task.penalty)
         return teams, [
             Subproblem(
                 left[BOUND], (column, *left[:BOUND]), (left[HIGH] - left[LOW] + 1) / self._cuts
@@ -115,10 +113,41 @@ class Roots:
             if left[LOW] <= left[HIGH]
         ]
 
+    def _advance(
+        self,
+        line: Line,
+        stumped: Stumped | None,
+        bar: Bar,
+        stack: Floats,
+        height: int,
+        budget: int,
+        stop: Stop,
+    ) -> tuple[int, list[Incumbent]]:
+        """Solve some cuts; return how many spans remain, and the teams that beat the bar."""
+        height = self._solve_cuts(self.engines.mine(stop), line, bar, stack, height, budget)
+        rows = bar.found[bar.found[:, 0] < math.inf].tolist()
+        return height, [team for row in rows for team in self._teams(line, stumped, *row)]
+
+    def _solve_cuts(
+        self, sides: Any, line: Line, bar: Bar, stack: Floats, height: int, budget: int
+    ) -> int:
+        line = self._with_known(line)
+        height = lines.search_compiled(sides, line, bar, stack, height, budget)
+        if len(line.known) and self._known and not sides.stop[0]:
+            self._known.learn(line)
+        return height
+
+    def _with_known(self, line: Line) -> Line:
+        known = None if line.column == NO_ROUTER else self._known
+        return line._replace(known=known.along(line.column)) if known else line
+
     @cached_property
     def _known(self) -> KnownBounds | None:
-        engines = self.engines
-        return KnownBounds(engines.task, self._splits) if engines.shares_bounds else None
+        if not self.engines.shares_bounds:
+            return None
+        known = KnownBounds(self.engines.task, self._splits)
+        known.count(every_row(self._task.cases))
+        return known
 
     def _line(self, column: int) -> tuple[Line, Floats, Stumped | None]:
         """A column's line, the span of all its cuts, and its routers."""
@@ -159,6 +188,12 @@ class Roots:
         if stumped is None:
             return [Incumbent(loss, position, self._ai_tier, AI, policy)]
         return [team._replace(policy=policy) for team in stumped.with_ai(cut, side, loss)]
+
+
+def _takes_one_table(task: Task) -> bool:
+    if task.router.depth or task.policy.depth != 2 or task.ceiling is not None:
+        return False
+    return costs_of(task).one_table(Shape.of(task.policy)) is not None
 
 
 def best_tree(task: Task, cutoff: float, stop: Stop) -> Incumbent:

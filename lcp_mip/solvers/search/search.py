@@ -11,6 +11,7 @@ from lcp_mip.solvers.search.alternation import alternated, routing_task
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.enumeration import Enumeration
+from lcp_mip.solvers.search.hard_cases import HardCases, hard_share
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.roots import Roots
@@ -49,7 +50,11 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
         queue.add(seed for seed in seeds.best if seed.router is not None)
         if queue.best[0].loss == 0 or (whole and not seeds.open):
             return queue
+        if hard_share(deep.engines, queue.best[0].loss) < 1:
+            job = HardCases(task, deep.engines)
     runner.run(job, queue, seconds, report)
+    if isinstance(job, HardCases) and not queue.open and queue.best[0].position >= (0,):
+        queue.best[:] = [job.settled(queue.best[0], runner.clock.stop)] * len(queue.best)
     return queue
 
 

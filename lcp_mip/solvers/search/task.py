@@ -60,6 +60,12 @@ class Task:
         """The most that whole numbers misjudge a team's loss by."""
         return self.cases + 2**self.router.depth + 2**self.policy.depth + 64
 
+    def errors(self, loss: float) -> float:
+        """About how many cases a policy of this loss gets wrong that another could get right."""
+        units = self.units
+        mean = units.size * units.reach.sum() / units.contested
+        return float(max(loss - units.base.sum(), 0.0) / max(mean, 1.0))
+
     def identity(self) -> tuple[Any, ...]:
         depths = self.router.depth, self.policy.depth
         return (

@@ -5,12 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.search.hard_cases import hard_share
+from lcp_mip.solvers.search.kernels.recursion import Recursion
+from lcp_mip.solvers.search.kernels.sums import Rows, every_row
+from lcp_mip.solvers.search.plans import completed, loss_of, sides_of
 from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.routing import ai_tier
 
-_SHARE_OF_CUTS = 1 / 8  # wider searches cost nearly as much as the whole one
-_MOST_PER_COLUMN = 16
+_SHARE_OF_EFFORT = 1 / 30  # of the whole search's: the most for a narrow one
+_SHARE_OF_CUTS = 1 / 8  # where cuts are few, each is cheap, and the memo holds many
+_REPAIR = 2  # times a narrow search's effort, which takes an exact one about as long
+_SETTING_UP = 50_000  # the effort that finding the hard cases is worth
 _POSITION = -1, 2**62  # among equals: after a smaller class's team, and before the whole search's
 
 
@@ -39,20 +45,44 @@ class Widening:
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Outcome:
-        width, cutoff = subproblem.spec
-        loss, plan = self._roots.engines.narrow_search(width, cutoff, stop)
-        teams = [Incumbent(loss, _POSITION, ai_tier(self._task), AI, plan)] if loss < cutoff else []
+        task, engines, (width, cutoff) = self._task, self._roots.engines, subproblem.spec
+        rows, depth = every_row(task.cases), task.policy.depth
+        by_gini = width.bit_length() % 2 == 0  # the two scores take turns, as either can mislead
+        engine = engines.fresh(stop)._replace(depth=depth, width=width, by_gini=by_gini)
+        loss, plan = engines.solved(engine, rows, math.inf if width else cutoff)
+        effort = int(engine.effort[0])
+        if width and loss and not self._whole and not stop[0]:
+            plan = completed(plan, task, rows, depth)
+            engine = engines.fresh(stop)._replace(most_effort=_REPAIR * effort)
+            for own in range(3, depth):
+                plan = self._repaired(plan, rows, depth, engine._replace(depth=own))
+            loss = loss_of(plan, task, rows)
+        teams = [Incumbent(loss, _POSITION, ai_tier(task), AI, plan)] if loss < cutoff else []
         if stop[0]:
             return teams, [subproblem]
         loss = min(loss, cutoff)
         if loss == 0 or not width:
             return teams, []
-        if 2 * width <= self._widest(loss):
+        if width < task.policy.cuts and 2 * effort <= self._most_effort(loss):
             return teams, [Subproblem(0.0, (2 * width, loss), 1.0)]
         return teams, [Subproblem(0.0, (0, loss), 1.0)] if self._whole else []
 
-    def _widest(self, loss: float) -> float:
-        """The whole search solves about as many cuts of a column as the root of its errors."""
-        policy, errors = self._task.policy, loss / self._roots.engines.reach.mean()
-        per_column = min(max(math.sqrt(errors), 1), _MOST_PER_COLUMN)
-        return min(_SHARE_OF_CUTS * policy.cuts, per_column * len(policy.levels))
+    def _repaired(self, plan: Plan, rows: Rows, depth: int, engine: Recursion) -> Plan:
+        """The plan with its subtrees of the engine's depth solved exactly, while effort lasts."""
+        if engine.effort[0] >= engine.most_effort:
+            return plan
+        if depth == engine.depth:
+            better = self._roots.engines.solved(engine, rows, loss_of(plan, self._task, rows))[1]
+            return plan if better is None else completed(better, self._task, rows, depth)
+        if not isinstance(plan, tuple):
+            return plan
+        sides = zip(plan[2:], sides_of(plan, self._task, rows), strict=True)
+        return *plan[:2], *(self._repaired(*side, depth - 1, engine) for side in sides)
+
+    def _most_effort(self, loss: float) -> float:
+        """A small part of the whole search's, whose cuts per column grow as its errors' root."""
+        policy, share = self._task.policy, hard_share(self._roots.engines, loss)
+        solved = len(policy.levels) * (6 + 1.5 * math.sqrt(self._task.errors(loss)))
+        paths = min(solved, _SHARE_OF_CUTS * policy.cuts) ** (policy.depth - 2)
+        effort = _SHARE_OF_EFFORT * paths * share * self._task.units.contested
+        return effort + _SETTING_UP if share < 1 else effort

@@ -79,8 +79,11 @@ def leaf_limits(rng, cases):
     return {name: value for name, value in offered.items() if rng.random() < 0.35}
 
 
-def force(monkeypatch, engine=None, method=None, deep=None):
-    """Use `engine` for subtrees of depth 2, `deep` for depth 3, and `method` for deep routers."""
+def force(monkeypatch, engine=None, method=None, deep=None, one_table=False):
+    """Use `engine` for subtrees of depth 2, `deep` for depth 3, and `method` for deep routers.
+
+    A tree of depth 2 alone is solved from `one_table`, or else over its root cuts.
+    """
     best_engine, best_method, offered = Costs.engine, Costs.method, Costs._depth_two
 
     def forced_engine(self, roots, sides):
@@ -99,6 +102,7 @@ def force(monkeypatch, engine=None, method=None, deep=None):
     monkeypatch.setattr(Costs, "_depth_two", forced_depth_two)
     monkeypatch.setattr(costs, "_WORTH_PASSING", 0.0)
     monkeypatch.setattr(Costs, "method", forced_method)
+    monkeypatch.setattr(Costs, "one_table", lambda *_: 1e-3 if one_table else None)
 
 
 def hurry(monkeypatch, steps=2):

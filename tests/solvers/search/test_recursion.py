@@ -1,15 +1,18 @@
 """The memo, the similarity bound, merged cases and narrow searches, against the unpruned search."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from lcp_mip.solvers.compiling import kernel
-from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Subproblem, finish
 from lcp_mip.solvers.search.engines import loss_on
 from lcp_mip.solvers.search.kernels import memo
 from lcp_mip.solvers.search.kernels.sums import every_row
-from lcp_mip.solvers.search.plans import completed, splits_in, tree_of
+from lcp_mip.solvers.search.plans import completed, loss_of, splits_in, tree_of
 from lcp_mip.solvers.search.roots import Roots
+from lcp_mip.solvers.search.widening import Widening
 from tests.solvers.catalogue import SEEDS
 from tests.solvers.search.draws import GO, force, mid_size, task_on, true_loss, with_counts
 
@@ -62,14 +65,42 @@ def test_merging_equal_cases_keeps_every_loss_and_raises_the_least(monkeypatch, 
     assert task.units.base.sum() < merged.units.base.sum() <= true_loss(task, every_row(120), 4)
 
 
-@pytest.mark.parametrize("width", [1, 2, 4, 0])
+@pytest.mark.parametrize("width", [1, 2, 16, 0])
 def test_a_narrow_search_returns_a_tree_with_its_true_loss(monkeypatch, seed, width):
-    task = deep_task(monkeypatch, np.random.default_rng(seed), "bitsets", leaf_penalty=seed / 200)
-    loss, plan = Roots(task).engines.narrow_search(width, np.inf, GO)
-    plan, rows = completed(plan, task, every_row(task.cases), 4), every_row(task.cases)
+    rng = np.random.default_rng(seed)
+    task = deep_task(monkeypatch, rng, "bitsets", depth=5, leaf_penalty=seed / 200)
+    job, rows = Widening(Roots(task), whole=not width), every_row(task.cases)
+    (team,), _ = job.run(Subproblem(0.0, (width, np.inf), 1.0), [], 0.0, GO)
+    plan = completed(team.policy, task, rows, 5)
     actions = task.policy.labels(tree_of(plan))
-    assert loss == task.loss[rows, actions].sum() + task.penalty * splits_in(plan)
-    assert width or loss == true_loss(task, rows, 4)
+    assert team.loss == task.loss[rows, actions].sum() + task.penalty * splits_in(plan)
+
+
+@pytest.mark.parametrize("effort", [1, 300, 2000, 10**9])
+def test_a_search_that_is_cut_short_returns_a_tree_with_its_true_loss(monkeypatch, seed, effort):
+    task = deep_task(monkeypatch, np.random.default_rng(seed), "scans")
+    engines, rows = Roots(task).engines, every_row(task.cases)
+    engine = engines.fresh(GO)._replace(depth=4, most_effort=effort)
+    loss, plan = engines.solved(engine, rows, np.inf)
+    assert loss == loss_of(completed(plan, task, rows, 4), task, rows)
+    assert engine.effort[0] >= effort or loss == true_loss(task, rows, 4)
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.05])
+def test_more_classes_than_leaves_are_bounded_truly(monkeypatch, seed, noise):
+    """Seven classes in runs, so that a side lacks some and has more than its leaves can take."""
+    rng = np.random.default_rng(seed)
+    data = mid_size(rng, 120, 2, 14, (7, 7), (1, 1))
+    classes = np.where(rng.random(120) < 0.1, rng.integers(0, 7, 120), data.X["x0"] // 2)
+    gamma = np.eye(7)[classes.astype(int)] * (1 + noise * rng.random((120, 7)))
+    force(monkeypatch, "scans", deep="recursion")
+    task = task_on(replace(data, gamma=gamma, weight=np.ones(120)), None, "tree:4")
+    engine = Roots(task).engines.mine(GO)
+    for code in (5, 9, 13):
+        rows = np.flatnonzero(task.policy.codes[0] <= code).astype(np.uint32)
+        loss = true_loss(task, rows, 3)
+        for cutoff in (np.floor(0.5 * loss), loss, loss + 1):
+            assert min(cutoff, loss) <= loss_on(engine, rows, float(cutoff)) <= loss
 
 
 def test_the_memo_grows_and_then_forgets_but_never_confuses(monkeypatch, seed):

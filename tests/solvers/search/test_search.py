@@ -40,7 +40,8 @@ def check_every_way(monkeypatch, rng, data, router, policy, ways, **fixed):
 def test_stumps(monkeypatch, seed, router, policy, cases, columns, levels):
     rng = np.random.default_rng([seed, cases, bool(router)])
     data = mid_size(rng, cases // 2 if router else cases, columns, levels)
-    check_every_way(monkeypatch, rng, data, router, policy, [{}])
+    ways = [{}] if router else [{}, {"one_table": True}]
+    check_every_way(monkeypatch, rng, data, router, policy, ways)
 
 
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])

@@ -27,6 +27,7 @@ from lcp_mip.solvers.search.kernels.lines import (
     side_loss,
 )
 from lcp_mip.solvers.search.kernels.memo import UNSOLVED, Memo, recall, remember
+from lcp_mip.solvers.search.kernels.races import Races, next_runner, start_race
 from lcp_mip.solvers.search.kernels.similarity import Candidates, Placed, raise_bounds, shared_size
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import (
@@ -43,6 +44,7 @@ from lcp_mip.solvers.search.kernels.vectors import (
 LEAF = 0  # in a plan, where a node of depth 3 or more has no cut; its action follows
 _KEY, _CHECK, _REACH, _COUNT = range(4)  # a case's tally
 _TALLY = lanes(4)
+_DEPTHS = 64  # more than any tree has: the memo keeps the results of each width apart
 _FEW_CUTS = 1024  # up to here, a node looks all its children up at once
 
 
@@ -72,14 +74,13 @@ class Nodes(NamedTuple):
     rows: Rows  # its cases, those left of the current cut first
     candidates: Candidates
     keys: NDArray[np.int64]  # (depths, cuts, 4): the tallies of the candidates' left sides
-    scores: Floats  # by candidate, in a narrow search: how promising it is
+    races: Races
     plans: NDArray[np.int64]  # the best tree in preorder: cuts, and the bottom's roots at depth 2
     trials: NDArray[np.int64]  # likewise, for the current cut
     # Any node may use these between the calls for its children.
     tallies: NDArray[np.int64]  # by cell; 0 for cuts while not in use
     seen: Rows  # a hash table of candidates
-    losses: Floats  # (cells, actions); 0 for cuts while not in use
-    totals: Floats  # (2, actions)
+    totals: Floats  # by action
     distinct: Rows
 
     @classmethod
@@ -100,13 +101,12 @@ class Nodes(NamedTuple):
             np.empty((depths, count), np.uint32),
             candidates,
             keys=aligned((depths, cuts, 4), np.int64),
-            scores=np.empty((depths, cuts)),
+            races=Races.empty(depths, cuts + columns, actions),
             plans=np.zeros((depths, plan_size(depth)), np.int64),
             trials=np.zeros((depths, plan_size(depth)), np.int64),
             tallies=tallies,
             seen=np.zeros(4 << min(cuts, 2**12).bit_length(), np.uint32),
-            losses=np.zeros((cuts + columns, actions)),
-            totals=np.empty((2, actions)),
+            totals=np.empty(actions),
             distinct=np.empty(cuts, np.uint32),
         )
 
@@ -123,8 +123,12 @@ class Recursion(NamedTuple):
     bottom: Any  # an engine for depth 2
     line: Line  # room for a line with one cut, to hand to the bottom
     depth: int
-    width: int  # if not 0, a node tries only this many cuts, and no result is a bound
+    width: int  # if not 0, the search is narrow, as in `races.py`, and no result is a bound
+    by_gini: bool  # how a narrow search scores its cuts
     goal: float  # if 0 or more, a loss to stop at; the tree is then left in `nodes.plans[depth]`
+    effort: NDArray[np.int64]  # the cases of every node, summed over the cuts that it has tried
+    most_effort: int  # past it the search ends, and no result is a bound
+    counted: NDArray[np.bool_]  # by case; the others lose their base under any tree
     rows: Rows  # room for a side's cases
     cursor: NDArray[np.int64]  # the cut
     root: NDArray[np.int64]  # by side, the loss, which as a `goal` leads to its tree
@@ -148,14 +152,15 @@ def _least_loss(engine: Recursion, rows: Rows, cutoff: float) -> float:
     tally = splat_like(0, cases.tallies, _TALLY)
     for row in rows:
         base += cases.base[row]
-        if cases.placed.reach[row] > 0 or engine.min_leaf > 1:  # no tree depends on the others
+        if engine.counted[row]:
             engine.rows[count], count = row, count + 1
             tally = tally + load(cases.tallies, 4 * row, _TALLY)
     known, root = recall(engine.memo, tally[_KEY], tally[_CHECK], engine.depth)
     if engine.goal < 0 and (root != UNSOLVED or base + known >= cutoff):
         return base + known
     known, cutoff = max(known, engine.goal - base), cutoff - base
-    loss = _best_loss(engine, engine.depth, engine.rows[:count], cases.columns, known, cutoff, root)
+    rows = engine.rows[:count]
+    loss = _best_loss(engine, engine.depth, engine.width, rows, cases.columns, known, cutoff, root)
     if not engine.stop[0]:
         root = engine.nodes.plans[engine.depth, 0] if loss < cutoff else UNSOLVED
         remember(engine.memo, tally[_KEY], tally[_CHECK], engine.depth, loss, root)
@@ -164,36 +169,50 @@ def _least_loss(engine: Recursion, rows: Rows, cutoff: float) -> float:
 
 @recursive
 def _best_loss(
-    engine: Recursion, depth: int, rows: Rows, columns: Rows, bound: float, cutoff: float, hint: int
+    engine: Recursion,
+    depth: int,
+    width: int,
+    rows: Rows,
+    columns: Rows,
+    bound: float,
+    cutoff: float,
+    hint: int,
 ) -> float:
     """Solve a node on these columns. No tree's loss is below `bound`, and `hint` is tried first.
 
     A result below the cutoff is the loss of `nodes.plans[depth]`, and is the least unless the
-    search is narrow or stopped. Any other result is a lower bound.
+    search is narrow or cut short. Any other result is a lower bound, with the same exceptions.
     """
     cases, nodes, memo, penalty = engine.cases, engine.nodes, engine.memo, engine.penalty
     plan, trial, half = nodes.plans[depth], nodes.trials[depth], plan_size(depth - 1)
-    leaf, action, whole = _leaf(cases, rows, nodes.totals[0])
+    leaf, action, whole = _leaf(cases, rows, nodes.totals)
     best, plan[0], plan[1] = min(leaf, cutoff), LEAF, action
     if leaf <= max(bound, penalty):
         return leaf
     candidates = _list_candidates(engine, depth, rows, columns, whole)
     bounds, keys, parts = candidates.bounds, nodes.keys[depth], nodes.rows[depth, : len(rows)]
-    if len(candidates.cut) <= _FEW_CUTS:
+    racing = width > 0 and depth > 3  # then each cut needs its loss, and no loss is a bound
+    if len(candidates.cut) <= _FEW_CUTS and not racing:
         _recall_all(memo, candidates, keys, whole, depth - 1)
-    if engine.width:
-        _score(engine, candidates, rows, nodes.scores[depth])
-    tried, narrowed = 0, False
-    while best > bound and not engine.stop[0]:
-        k, lowest = _choose(engine, depth, candidates, best - penalty, hint if not tried else LEAF)
-        if k < 0 and not engine.width and best == cutoff:
-            return min(leaf, lowest + penalty)
-        if k < 0 or (engine.width and tried == engine.width):
+    if width:
+        start_race(nodes.races, depth, candidates, cases.placed, cases.loss, rows, engine.by_gini)
+    narrowed = False
+    while best > bound and engine.effort[0] < engine.most_effort and not engine.stop[0]:
+        # A side gets the whole allowance, since a higher bound closes similar cuts too.
+        limit, width_below = np.inf if racing else best - penalty, 0
+        if width:
+            k, width_below = next_runner(nodes.races, depth, width, candidates, limit)
+        else:
+            k, lowest = _choose(candidates, limit, hint)
+            if k < 0 and best == cutoff:
+                return min(leaf, lowest + penalty)
+        if k < 0:
             break
+        kind, hint = depth - 1 + _DEPTHS * width_below, LEAF
         tallies = load(keys, 4 * k, _TALLY), whole - load(keys, 4 * k, _TALLY)
         known = (
-            recall(memo, tallies[LEFT][_KEY], tallies[LEFT][_CHECK], depth - 1),
-            recall(memo, tallies[RIGHT][_KEY], tallies[RIGHT][_CHECK], depth - 1),
+            recall(memo, tallies[LEFT][_KEY], tallies[LEFT][_CHECK], kind),
+            recall(memo, tallies[RIGHT][_KEY], tallies[RIGHT][_CHECK], kind),
         )
         for side in range(2):
             bounds[side, k] = max(bounds[side, k], known[side][0])
@@ -203,9 +222,7 @@ def _best_loss(
         first = 1 - first if known[first][1] != UNSOLVED else first
         total, sought = penalty, False
         for turn in range(2):
-            side = first ^ turn
-            # A side gets the whole allowance, since a higher bound closes similar cuts too.
-            limit, root = best - penalty, known[side][1]
+            side, root = first ^ turn, known[first ^ turn][1]
             cheap = sought and root == UNSOLVED  # the bottom has done most of the work
             if bounds[LEFT, k] + bounds[RIGHT, k] >= limit and not cheap:
                 total = np.inf
@@ -214,7 +231,9 @@ def _best_loss(
             if depth > 3:
                 below = parts[split:] if side else parts[:split]
                 least = bounds[side, k]
-                loss = _best_loss(engine, depth - 1, below, candidates.columns, least, limit, root)
+                loss = _best_loss(
+                    engine, depth - 1, width_below, below, candidates.columns, least, limit, root
+                )
                 for at in range(half):
                     own[at] = nodes.plans[depth - 1, at]
             elif root == UNSOLVED:
@@ -234,14 +253,16 @@ def _best_loss(
                 root, total = own[0], total + loss
             else:
                 root, total, loss = UNSOLVED, np.inf, max(loss, bounds[side, k])
-            remember(memo, tallies[side][_KEY], tallies[side][_CHECK], depth - 1, loss, root)
+            remember(memo, tallies[side][_KEY], tallies[side][_CHECK], kind, loss, root)
             bounds[side, k] = max(bounds[side, k], loss)
         if total < best:
             best, plan[0] = total, candidates.cut[k]
             for at in range(1, 1 + 2 * half):
                 plan[at] = trial[at]
-        tried += 1
-        if engine.min_leaf <= 1:
+        engine.effort[0] += len(rows)
+        if racing:
+            nodes.races.results[depth, k], bounds[LEFT, k], bounds[RIGHT, k] = -total, 0.0, 0.0
+        elif engine.min_leaf <= 1:
             side = LEFT if 2 * split < len(rows) else RIGHT
             smaller = parts[split:] if side else parts[:split]
             inside, outside, reach = bounds[side, k], bounds[1 - side, k], 1.0 * whole[_REACH]
@@ -323,36 +344,7 @@ def _recall_all(
 
 
 @routine
-def _score(engine: Recursion, candidates: Candidates, rows: Rows, scores: Floats) -> None:
-    """Score each cut by how far its sides' mean losses differ; for classes, by Gini's gain."""
-    cases, losses = engine.cases, engine.nodes.losses
-    totals, left, total = engine.nodes.totals[0], engine.nodes.totals[1], 0.0
-    for cut in candidates.cut:
-        for action in range(len(totals)):
-            losses[cut, action] = 0.0
-    for row in rows:
-        total += cases.placed.reach[row]
-        for action in range(unsigned(len(totals))):
-            loss = cases.loss[row, action]
-            if loss:
-                for column in candidates.columns:
-                    losses[cases.placed.cells[row, column], action] += loss
-    for k in range(len(candidates.cut)):
-        same, reach, score = (
-            k > 0 and candidates.column[k] == candidates.column[k - 1],
-            candidates.reach[k],
-            0.0,
-        )
-        for action in range(len(totals)):
-            left[action] = (left[action] if same else 0.0) + losses[candidates.cut[k], action]
-            score += (left[action] - totals[action] * reach / total) ** 2
-        scores[k] = score / (reach * (total - reach) + 1.0)
-
-
-@routine
-def _choose(
-    engine: Recursion, depth: int, candidates: Candidates, allowance: float, hint: int
-) -> tuple[int, float]:
+def _choose(candidates: Candidates, allowance: float, hint: int) -> tuple[int, float]:
     """The next candidate, or -1 if every bound has reached the allowance; and the lowest bound."""
     left, right = candidates.bounds[LEFT], candidates.bounds[RIGHT]
     count, column, chosen, lowest = len(candidates.cut), candidates.column, -1, np.inf
@@ -360,16 +352,6 @@ def _choose(
         for k in range(count):
             if candidates.cut[k] == hint and left[k] + right[k] < allowance:
                 return k, lowest
-    if engine.width:
-        scores, top = engine.nodes.scores[depth], -1.0
-        for k in range(count):
-            if scores[k] > top and left[k] + right[k] < allowance:
-                chosen, top = k, scores[k]
-        near = count // (4 * engine.width * max(len(candidates.columns), 1))
-        for k in range(max(chosen - near, 0), min(chosen + near + 1, count) if chosen >= 0 else 0):
-            if column[k] == column[chosen]:  # its neighbours would give much the same tree
-                scores[k] = -1.0
-        return chosen, lowest
     for at in range(unsigned(count)):
         if left[at] + right[at] < lowest:
             chosen, lowest = signed(at), left[at] + right[at]

@@ -70,6 +70,7 @@ class Scans(NamedTuple):
     running: NDArray[Any]  # room for a vector per turn, or per action
     leaves: NDArray[Any]  # (actions, lanes): the losses on the roots' left
     children: NDArray[Any]  # (2, lanes): the best stump on either side of the roots
+    gains: Floats  # by action: how much less than the side's reach it loses, in units
     exact: bool  # whether to ignore cutoffs, which makes the root depend on the cases alone
     known: Floats  # by side, its loss, or -1
     cursor: NDArray[np.int64]  # the cut
@@ -105,6 +106,7 @@ class Scans(NamedTuple):
             running=aligned((cases + 1, _WIDTH), loss.dtype),
             leaves=np.empty((loss.shape[1], _WIDTH), loss.dtype),
             children=np.empty((2, _WIDTH), loss.dtype),
+            gains=np.empty(loss.shape[1]),
             exact=exact,
             known=np.zeros(2),
             cursor=np.zeros(1, np.int64),
@@ -125,6 +127,9 @@ class Scans(NamedTuple):
             rows, base = parts_at(line, self.cursor[0])[side], 0.0
             for row in rows:
                 base += self.units.base[row]
+            least = base + _leaves_bound(self, rows)
+            if least >= cutoff and not self.exact:
+                return least
             keep_rows(self.parent, rows, self.side)
             loss = _best_loss(self, rows, side, np.inf if self.exact else cutoff - base)
             if not self.exact:
@@ -133,13 +138,30 @@ class Scans(NamedTuple):
         return self.known[side]
 
 
+@inlined
+def _leaves_bound(scans: Scans, rows: Rows) -> float:
+    """Fill in `gains`, and bound the side's loss: four leaves gain at most the four largest."""
+    units, gains, reach = scans.units, scans.gains, 0.0
+    for action in range(len(gains)):
+        gains[action] = 0.0
+    for row in rows:
+        reach += units.reach[row]
+        for action in range(unsigned(len(gains))):
+            gains[action] += units.reach[row] - units.loss[row, action]
+    first = second = third = fourth = 0.0
+    for gain in gains:
+        fourth, third = max(fourth, min(third, gain)), max(third, min(second, gain))
+        second, first = max(second, min(first, gain)), max(first, gain)
+    return max(reach - first - second - third - fourth, 0.0) * units.size
+
+
 @routine
 def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
     """The loss of the best tree on the side if it is below the cutoff, or else the cutoff."""
     spans, roots, penalty = scans.spans, scans.roots, scans.penalty
     first, last = 0, len(scans.ends)
     for column in range(last):
-        _list_steps(scans.steps, scans.side, column)
+        _list_steps(scans.steps, scans.side, scans.gains, column)
         span = spans[column]
         span[_COLUMN], span[_LOW], span[_HIGH] = column, 0, _mark_cuts(scans, column)
         span[_LOW_LEFT] = span[_LOW_RIGHT] = span[_HIGH_LEFT] = span[_HIGH_RIGHT] = 0.0
@@ -214,7 +236,7 @@ def _mark_cuts(scans: Scans, column: int) -> int:
 
 
 @inlined
-def _list_steps(steps: Steps, side: Sorted, column: int) -> None:
+def _list_steps(steps: Steps, side: Sorted, gains: Floats, column: int) -> None:
     """Fill in a column's steps, without branches: the signs of noise cannot be predicted."""
     order: Rows = side.order[column]
     ranked: Codes = side.ranked[column]
@@ -223,7 +245,8 @@ def _list_steps(steps: Steps, side: Sorted, column: int) -> None:
         rows, turns = steps.rows[pair, column], steps.turns[pair, column]
         sums, differences = steps.sums[pair, column], steps.differences[pair]
         count = unsigned(0)
-        for k in range(size):
+        useful = min(gains[steps.actions[pair, 0]], gains[steps.actions[pair, 1]]) > 0
+        for k in range(size if useful else unsigned(0)):
             rows[count] = k
             count += unsigned(differences[order[k]] != 0)
         # Whether a cut is a turn is settled, again and again, by the run of equal codes after it.

@@ -79,7 +79,7 @@ def best_cut(splits: Splits, rows: Rows, loss: Floats, penalty: float, min_leaf:
     labels = loss.shape[1]
     table = np.ones((len(rows), labels + 4 - labels % 4))
     table[:, :labels] = loss.take(rows, axis=0)
-    sums = np.empty((max(splits.levels.max(initial=0), _COPIES * _FEW_CODES), table.shape[1]))
+    sums = np.empty((max(splits.levels.max(initial=0), _COPIES * _FEW_CODES) + 2, table.shape[1]))
     return _best_cut(splits.codes, splits.levels, rows, table, labels, penalty, min_leaf, sums)
 
 
@@ -133,12 +133,18 @@ def _best_cut(
     min_leaf: int,
     sums: Floats,
 ) -> int:
-    """`table` holds each row's losses and then ones, and `sums` the same by code.
+    """`table` holds each row's losses and then ones, and `sums` the same by code, and two more.
 
     Rows take turns among copies of the sums of a few codes, so that no addition waits for the last.
     """
     width, best, found, first = table.shape[1], np.inf, 0, 1
-    for column in range(len(codes)):
+    whole, held = sums[-1], sums[-2]
+    for k in range(labels):
+        total = 0.0
+        for at in range(np.uint32(len(rows))):
+            total += table[at, k]
+        whole[k], best = total, min(best, total)
+    for column in range(len(codes) if best > penalty else 0):
         own, size, last = codes[column], levels[column] * width, levels[column] - 1
         copies = _COPIES if last < _FEW_CODES else 1
         for lane in range(0, width, 4):
@@ -149,16 +155,17 @@ def _best_cut(
                 add_to(sums, at, load(table, k * width + lane, _FOUR))
             for at in range(size + lane, copies * size, width):
                 add_to(sums, at % size, load(sums, at, _FOUR))
+        for k in range(labels + 1):
+            held[k] = 0.0
         for code in range(last):
-            for k in range(labels + 1):
-                sums[code + 1, k] += sums[code, k]
-        for k in range(labels):
-            best = min(best, sums[last, k])
-        for code in range(last):
+            if not sums[code, labels]:  # as is usual, deep in a tree
+                continue
             yes = no = np.inf
+            held[labels] += sums[code, labels]
             for k in range(labels):
-                yes, no = min(yes, sums[code, k]), min(no, sums[last, k] - sums[code, k])
-            if yes + no + penalty < best and min_leaf <= sums[code, labels] <= len(rows) - min_leaf:
+                held[k] += sums[code, k]
+                yes, no = min(yes, held[k]), min(no, whole[k] - held[k])
+            if yes + no + penalty < best and min_leaf <= held[labels] <= len(rows) - min_leaf:
                 best, found = yes + no + penalty, first + code
         first += last
     return found

@@ -41,6 +41,11 @@ class Units(NamedTuple):
         return cls((regret / size).astype(np.int16), (reach / size).astype(np.int16), base, size)
 
     @property
+    def contested(self) -> int:
+        """How many cases lose more under one action than under another; at least 1."""
+        return max(int(np.count_nonzero(self.reach)), 1)
+
+    @property
     def are_counts(self) -> bool:
         """Whether the losses are so small that a case can be counted once for each unit."""
         return bool(self.loss.dtype == np.int16 and self.reach.sum() <= 8 * len(self.reach))
