@@ -14,14 +14,14 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import Leaf, Rule
 from lcp_mip.solving.setup import affordable_bins, estimated_seconds
 from lcp_mip.validation.fitting.options import FitOptions
-from lcp_mip.validation.fitting.smoothing import can_smooth
+from lcp_mip.validation.fitting.terms import can_smooth
 from lcp_mip.validation.intervals import LEVEL
 
 # Seconds are those of one solve on noise, as estimated from shapes. A class is solved some thirty
 # times, and a class that the user named may take longer, since it has few rivals.
 _SECONDS, _TRIAL_SECONDS, _NAMED_SECONDS, _MOST_SECONDS = 0.07, 0.02, 0.5, 2.0
 _TRIAL_BINS, _FEWEST_DEEP_BINS = 32, 8
-_PLAIN_WEIGHTS = {0: 2.0, 1: 4.0, 2: 3.0}  # by the depth of a policy with no router
+_PLAIN_WEIGHTS = {0: 2.0, 1: 7.0, 2: 4.0}  # by the depth of a policy with no router
 _ENGINE = ("solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start")
 
 

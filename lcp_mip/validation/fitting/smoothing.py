@@ -1,27 +1,28 @@
 """Scores with most of their noise removed, on which a deeper tree finds fewer false splits.
 
-The differences between a case's scores are fitted by a sum of a few steps and slopes in single
-features. Each term is a posterior mean over all steps and slopes: the "sum of single effects" of
-Wang, Sarkar, Carbonetto and Stephens. It needs no tuning, and it fades where nothing stands out.
+The differences between a case's scores are fitted by a sum of a few effects: steps and slopes in
+single features, and pairs of steps. Each effect is a posterior mean over all such terms: the "sum
+of single effects" of Wang, Sarkar, Carbonetto and Stephens. It fades where nothing stands out.
 """
 
 import copy
-from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.instance import Instance
+from lcp_mip.validation.fitting.terms import (
+    Floats32,
+    Terms,
+    interactions,
+    single_terms,
+    steps_to_pair,
+)
 
 _EFFECTS, _SWEEPS = 6, 6
 _PRIOR_VARIANCES = np.array([0.0, 4, 16, 64, 512, 16384])[:, None, None]  # in squared errors
-_MOST_STEPS, _FEWEST_STEPS = 32, 4  # per feature
-_MOST_CELLS = 20_000_000  # cases by terms
-_KEPT_TERMS = 400
-Terms = NDArray[np.float32]
+_TRIED_TERMS, _KEPT_TERMS = 400, 100
 
 
 class Smoother:
@@ -32,7 +33,6 @@ class Smoother:
         scores = np.hstack([instance.gamma, instance.human])
         self._level = scores.mean(axis=1, keepdims=True)
         self._differences = scores - self._level
-        self._terms: tuple[Terms, Floats] | None = None
         self._fitted: dict[bytes, Floats] = {}
 
     def instance(self, smoothed: bool, rows: Positions) -> Instance:
@@ -48,48 +48,17 @@ class Smoother:
         return other
 
     def _smoothed(self, rows: Positions) -> Floats:
-        if self._terms is None:
-            self._terms = _terms_of(self._instance)
         if (key := rows.tobytes()) not in self._fitted:
             weight = self._instance.weight[rows]
             self._fitted[key] = _fit(*self._terms, rows, self._differences[rows], weight)
         return self._fitted[key]
 
-
-def can_smooth(instance: Instance) -> bool:
-    """Not where the table is so large that its terms would crowd the memory."""
-    return instance.features.shape[1] > len(instance.ids) and _steps(instance) >= _FEWEST_STEPS
-
-
-def _steps(instance: Instance) -> int:
-    return min(_MOST_STEPS, _MOST_CELLS // instance.features.size)
+    @cached_property
+    def _terms(self) -> tuple[Terms, Terms]:
+        return single_terms(self._instance), steps_to_pair(self._instance)
 
 
-def _terms_of(instance: Instance) -> tuple[Terms, Floats]:
-    """(cases, terms), and the terms' prior weights. A feature's steps share its slope's weight."""
-    features = instance.features.drop(columns=list(instance.ids))
-    steps = _steps(instance)
-    blocks = [block for _, column in features.items() for block in _blocks(column, steps)]
-    prior = np.concatenate([np.ones(block.shape[1]) / max(block.shape[1], 1) for block in blocks])
-    return np.hstack(blocks, dtype=np.float32), prior
-
-
-def _blocks(column: pd.Series, steps: int) -> Iterator[NDArray[np.generic]]:
-    if column.hasnans:
-        yield column.isna().to_numpy()[:, None]
-    if is_text(column):
-        codes = column.cat.codes.to_numpy()
-        yield codes[:, None] == np.argsort(-np.bincount(codes + 1)[1:], kind="stable")[:steps]
-        return
-    rank = pd.Series(numbers(column)).rank(pct=True).fillna(0.5).to_numpy()
-    cuts = np.unique(np.quantile(rank, np.arange(1, steps) / steps, method="lower"))
-    cuts = cuts[cuts < rank.max()]
-    yield rank[:, None].astype(np.float32)
-    if len(cuts) > 1:
-        yield rank[:, None] <= cuts
-
-
-def _fit(terms: Terms, prior: Floats, rows: Positions, values: Floats, weight: Floats) -> Floats:
+def _fit(singles: Terms, steps: Terms, rows: Positions, values: Floats, weight: Floats) -> Floats:
     """The posterior mean for all cases, given the `values` and `weight` of those in `rows`."""
     share = weight / weight.sum()
     mean = share @ values
@@ -99,24 +68,40 @@ def _fit(terms: Terms, prior: Floats, rows: Positions, values: Floats, weight: F
     errors, axes = np.sqrt(variances[kept]), axes[:, kept]
     weighted = (share[:, None] * (values - mean) @ axes / errors).astype(np.float32)
 
-    known, mass = terms[rows], share.astype(np.float32)
-    centre = mass @ known
-    known -= centre
-    squares = np.square(known)
-    spread = np.sqrt(np.maximum(mass @ squares, 1e-6))
-    z = known.T @ weighted / spread[:, None]
-    best = np.argsort(-np.square(z).sum(axis=1), kind="stable")[:_KEPT_TERMS]
-    # A term that rests on a few extreme scores is that much less certain.
-    noise = np.maximum(squares.T @ np.square(weighted) / spread[:, None] ** 2, 1)[best]
-    standard = known[:, best] * np.sqrt(mass)[:, None] / spread[best]
-    slopes = np.zeros(z.shape)
-    slopes[best] = _summed_effects(z[best], standard.T @ standard, noise, prior[best])
-    slopes /= spread[:, None]
+    mass = share.astype(np.float32)
+    fitted, singles = _posterior(singles, rows, mass, weighted)
+    pairs = interactions(steps, rows, mass, weighted - mass[:, None] * fitted[rows])
+    if len(pairs.prior):
+        fitted, _ = _posterior(singles.joined(pairs), rows, mass, weighted)
 
     constant = _single_effect((mean @ axes / errors)[None], np.ones((1, 1)), np.ones(1))
-    components = constant + terms @ slopes.astype(np.float32) - centre @ slopes
     certain = mean - mean @ axes @ axes.T  # differences that are the same in every case
-    return certain + (components * errors) @ axes.T
+    return certain + ((constant + fitted) * errors) @ axes.T
+
+
+def _posterior(
+    terms: Terms, rows: Positions, mass: Floats32, weighted: Floats32
+) -> tuple[Floats32, Terms]:
+    """The summed effects for all cases, centred, and the terms that carry most of them."""
+    known = terms.values.take(rows, axis=1)
+    centre = known @ mass
+    known -= centre[:, None]
+    squares = np.square(known)
+    spread = np.sqrt(np.maximum(squares @ mass, 1e-6))[:, None]
+    z = known @ weighted / spread
+    best = _largest(np.square(z).sum(axis=1) / 2 + np.log(terms.prior), _TRIED_TERMS)  # log odds
+    # A term that rests on a few extreme scores is that much less certain.
+    noise = np.maximum(squares @ np.square(weighted) / spread**2, 1)
+    scaled = known[best] * np.sqrt(mass)
+    correlation = scaled @ scaled.T / (spread[best] * spread[best].T)
+    effects = np.zeros_like(z)
+    effects[best] = _summed_effects(z[best], correlation, noise[best], terms.prior[best])
+    slopes, kept = effects / spread, _largest(np.square(effects).sum(axis=1), _KEPT_TERMS)
+    return terms.values.T @ slopes - centre @ slopes, Terms(terms.values[kept], terms.prior[kept])
+
+
+def _largest(figures: Floats, count: int) -> Positions:
+    return np.argsort(-figures, kind="stable")[:count]
 
 
 def _summed_effects(z: Floats, correlation: Floats, noise: Floats, prior: Floats) -> Floats:

@@ -32,6 +32,25 @@ def test_steps_slopes_levels_and_gaps_are_found_and_noise_is_not(scale, error):
     )
 
 
+@pytest.mark.parametrize("shape", [np.logical_and, np.logical_xor])
+def test_a_subgroup_and_an_interaction_are_found(shape):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.uniform(-1, 1, (2000, 5))).add_prefix("x")
+    true = 1.5 * shape(X["x1"] > 0.3, X["x4"] > 0).to_numpy() - 0.5
+    gamma = np.column_stack([np.zeros(2000), true + 2 * rng.normal(size=2000)])
+    smoothed = Smoother(Instance(X, gamma)).instance(True, np.arange(2000))
+    assert np.mean(np.sign(difference(smoothed)) == np.sign(true)) > 0.96
+
+
+def test_a_table_too_wide_for_pairs_keeps_its_single_effects():
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.uniform(-1, 1, (400, 300))).add_prefix("x")
+    true = np.sign(X["x7"]).to_numpy()
+    gamma = np.column_stack([np.zeros(400), true + rng.normal(size=400)])
+    smoothed = Smoother(Instance(X, gamma)).instance(True, np.arange(400))
+    assert np.mean(np.sign(difference(smoothed)) == true) > 0.95
+
+
 @pytest.mark.parametrize("smoothed", [False, True])
 def test_held_out_scores_reach_no_difference(smoothed):
     instance, rows = noisy()[0], np.arange(1500)
