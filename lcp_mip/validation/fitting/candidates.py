@@ -81,6 +81,11 @@ class Candidate:
         return value / (1 + (_DOUBT * half_width / value) ** 4)
 
     @property
+    def error(self) -> float:
+        """The standard error of its gain, roughly."""
+        return 0.0 if self.gain.high is None else (self.gain.high - self.gain.value) / 2
+
+    @property
     def defers_all(self) -> bool:
         return bool((self.paired.decisions.route >= 0).all())
 

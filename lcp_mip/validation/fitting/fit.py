@@ -122,7 +122,7 @@ class _Run:
             noise = search.noise(candidate, clock)
             return Measured(candidate.team, candidate.paired, noise, candidate.optimism)
 
-        alone = selection.best_alone() if team.router else best
+        alone = selection.best_alone() if team.router and best.result.deferral_rate else best
         self._judge(cases, measured(best), measured(alone) if alone else None)
 
     def finished(self) -> Fit:

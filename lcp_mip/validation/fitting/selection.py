@@ -14,12 +14,12 @@ from lcp_mip.validation.fitting.fitted import Trial
 from lcp_mip.validation.fitting.settings import Humans, Setting
 from lcp_mip.validation.intervals import estimate
 
-_VALIDATED_SHARE = 0.25  # of a team's merit; the rest is its gain on smoothed scores
+_VALIDATED_SHARE = 0.15  # of a team's merit; the rest is its gain on smoothed scores
 _CAUTION = 0.25  # the extra merit of a gain made on few cases, which leans less on the models
 _CLEARLY = 1.5  # half-widths of an interval, since the best of many is partly lucky
-# These three are in standard errors, as `Search.error` gives them.
+# These three are in standard errors: `Search.error`, or for the first a team's own if larger.
 _ANY_CHANGE = 0.6  # what a team must promise to take any case from the humans
-_LEAF = 0.05  # and for each of its leaves
+_LEAF = 0.03  # and for each of its leaves
 _FOR_A_CERTIFICATE = 1.0  # the most merit to give up for a gain that can be shown
 
 
@@ -91,7 +91,7 @@ class Selection:
     def _merit_of(self, candidate: Candidate) -> float:
         """Cross-validation is too noisy to choose alone, so the smoothed scores have most say.
 
-        They can miss a pattern, such as an interaction, and then cross-validation overrules them.
+        They can miss a pattern, such as a slanted rule, and then cross-validation overrules them.
         """
         search, team, merit = self._search, candidate.team, candidate.expected
         # A worst case lowers scores in some regions only, which a sum of single effects blurs.
@@ -105,4 +105,5 @@ class Selection:
         if not candidate.defers_all:  # moving cases between people leans on the models too
             merit *= 1 + _CAUTION * (candidate.result.deferral_rate or 0.0)
         per_leaf = _LEAF * search.error + team.conditions.leaf_penalty
-        return merit - _ANY_CHANGE * search.error - candidate.leaves * per_leaf
+        error = max(search.error, candidate.error)
+        return merit - _ANY_CHANGE * error - candidate.leaves * per_leaf
