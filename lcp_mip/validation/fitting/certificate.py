@@ -28,7 +28,8 @@ from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import LEVEL, Estimate, estimate, units_of
 
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # seconds as estimated from shapes
-_FIRST_DRAWS = 3
+# After so many draws, a gain below their mean plus so many deviations is given up as hopeless.
+_EARLY_LOOKS = (1, 0.0), (3, 0.5), (8, 1.5)
 _SKEW, _SKEW_DRAWS = 0.6, 50  # of a class's optimum as a rule, and how many draws that is worth
 _OFFSET_LEVELS = (0.8, 0.1, 0.05, 0.05)  # shares of the level, as the team's variance quarters
 _LIGHT_TAILS = 8  # the largest gain, in root mean squares, up to which an offset is safe
@@ -68,8 +69,12 @@ class Noise:
 
     def certifies(self, gain: Estimate) -> bool:
         """Whether this in-sample gain has a limit above zero. A few draws often show it has not."""
-        if gain.low is None or gain.low <= 0 or gain.value <= self._draws(_FIRST_DRAWS).mean():
+        if gain.low is None or gain.low <= 0:
             return False
+        for count, deviations in _EARLY_LOOKS:
+            draws = self._draws(count)
+            if gain.value <= draws.mean() + deviations * draws.std():
+                return False
         return (self.low(gain) or 0) > 0
 
     def low(self, gain: Estimate, rest: Floats | None = None) -> float | None:

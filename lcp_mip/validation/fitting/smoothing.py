@@ -16,6 +16,7 @@ from lcp_mip.validation.fitting.terms import (
     Floats32,
     Terms,
     interactions,
+    largest,
     single_terms,
     steps_to_pair,
 )
@@ -89,19 +90,15 @@ def _posterior(
     squares = np.square(known)
     spread = np.sqrt(np.maximum(squares @ mass, 1e-6))[:, None]
     z = known @ weighted / spread
-    best = _largest(np.square(z).sum(axis=1) / 2 + np.log(terms.prior), _TRIED_TERMS)  # log odds
+    best = largest(np.square(z).sum(axis=1) / 2 + np.log(terms.prior), _TRIED_TERMS)  # log odds
     # A term that rests on a few extreme scores is that much less certain.
     noise = np.maximum(squares @ np.square(weighted) / spread**2, 1)
     scaled = known[best] * np.sqrt(mass)
     correlation = scaled @ scaled.T / (spread[best] * spread[best].T)
     effects = np.zeros_like(z)
     effects[best] = _summed_effects(z[best], correlation, noise[best], terms.prior[best])
-    slopes, kept = effects / spread, _largest(np.square(effects).sum(axis=1), _KEPT_TERMS)
+    slopes, kept = effects / spread, largest(np.square(effects).sum(axis=1), _KEPT_TERMS)
     return terms.values.T @ slopes - centre @ slopes, Terms(terms.values[kept], terms.prior[kept])
-
-
-def _largest(figures: Floats, count: int) -> Positions:
-    return np.argsort(-figures, kind="stable")[:count]
 
 
 def _summed_effects(z: Floats, correlation: Floats, noise: Floats, prior: Floats) -> Floats:

@@ -62,12 +62,21 @@ def interactions(steps: Terms, rows: Positions, mass: Floats32, residual: Floats
         variance = np.maximum(scaled @ scaled.T, 1e-12)
         strength += np.square(centred * component @ centred.T) / variance
     first, second = np.triu_indices(len(strength), 1)
-    best = np.argsort(-strength[first, second], kind="stable")[:_KEPT_PAIRS]
+    best = largest(strength[first, second], _KEPT_PAIRS)
     first, second = first[best], second[best]
     a, b = steps.values[first] > 0, steps.values[second] > 0
     shapes = [a & b, a & ~b, ~a & b, ~a & ~b, a ^ b]
     prior = _PAIR_PRIOR * steps.prior[first] * steps.prior[second] / steps.prior.sum()
     return Terms(np.vstack(shapes, dtype=np.float32), np.tile(prior, len(shapes)))
+
+
+def largest(figures: NDArray[np.floating], count: int) -> Positions:
+    """The positions of that many of the largest, in no order."""
+    return (
+        np.argpartition(-figures, count)[:count]
+        if count < len(figures)
+        else np.arange(len(figures))
+    )
 
 
 def _steps(instance: Instance) -> int:
