@@ -7,13 +7,13 @@ from dataclasses import replace
 import pandas as pd
 
 from lcp_mip.core import limits
-from lcp_mip.core.classes import RuleClass, Trees
+from lcp_mip.core.classes import Candidates, RuleClass, Trees
 from lcp_mip.core.clock import never_stop
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Families, Grid
-from lcp_mip.solvers.codes.sets import Levels
+from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO, Levels
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.level_sets import DEEPEST, seconds_with_sets
 
@@ -80,6 +80,19 @@ class Coding:
         """For the router and the policy, the features whose sets are chosen by the scores."""
         router, policy = (rules.columns(self._families) for rules in self.classes)
         return router.many_levels(grid.features), policy.many_levels(grid.features)
+
+    def log_teams(self, bins: int | None) -> float:
+        """The logarithm of a bound on the number of teams, over all the features."""
+        per_column = max(bins or len(self.table), ALL_SETS_UP_TO)
+        total = 0.0
+        for rules, labels in zip(
+            self.classes, (1 + self._humans, self._costs.actions), strict=True
+        ):
+            leaves, cuts = 2**rules.depth, per_column * self._width(rules, self.features)
+            total += leaves * math.log(labels) + (leaves - 1) * math.log(1 + cuts)
+            if isinstance(rules, Candidates):
+                total += math.log(len(rules.rules))
+        return total
 
     def _seconds(self, classes: Classes, grid: Grid) -> float:
         if not self._fits(classes, grid.features):

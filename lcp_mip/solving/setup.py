@@ -274,6 +274,11 @@ def estimated_seconds(instance: Instance, options: SolveOptions) -> float:
     return coding.seconds(Grid(_bins_of(options), coding.features))
 
 
+def log_teams(instance: Instance, options: SolveOptions) -> float:
+    """The logarithm of a bound on the number of teams. `auto` counts as every threshold."""
+    return _coding(instance, options, np.arange(len(instance))).log_teams(_bins_of(options))
+
+
 def _bins_of(options: SolveOptions) -> int | None:
     return None if isinstance(options.max_bins, str) else int(options.max_bins)
 

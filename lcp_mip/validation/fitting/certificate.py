@@ -20,7 +20,7 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import chosen, human_rewards
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solving.setup import Setup, estimated_seconds, threads_of
+from lcp_mip.solving.setup import Setup, estimated_seconds, log_teams, threads_of
 from lcp_mip.solving.solve import require_instance, solve
 from lcp_mip.solving.solver import optimum
 from lcp_mip.validation.fitting.leaves import with_intervals
@@ -90,6 +90,18 @@ class Noise:
             draws += [self._share @ (self._signs(k) * rest) for k in range(self._count)]
         return min(gain.value - _upper_tail(draws, self._level), gain.low)
 
+    def counted_low(self, gain: Estimate) -> float | None:
+        """That limit for a class that is too large to solve, from the number of its teams.
+
+        Hoeffding's inequality bounds what random signs give one team, and the chances add up.
+        """
+        if gain.low is None or self._units is None:
+            return None
+        widest = self._share * np.abs(np.hstack(self._gains)).max(axis=1)
+        spread = np.linalg.norm(self._widening() * np.bincount(self._units.of_case, widest))
+        log_odds = log_teams(self._instance, self._options) - np.log(LEVEL)
+        return min(gain.value - float(spread * np.sqrt(2 * log_odds)), gain.low)
+
     def _draws(self, count: int) -> Floats:
         """Each has its share of the time, since a bound on an optimum serves as well."""
         for number in range(len(self._optima), count):
@@ -109,9 +121,13 @@ class Noise:
         """One sign per cluster or case, widened as an interval is, and centred."""
         assert self._units
         rng = np.random.default_rng([self._options.seed, number, 7])
-        size = self._units.multiplier / NormalDist().inv_cdf(1 - LEVEL)
+        size = self._widening()
         signs = (rng.choice([-1, 1], len(size)) * size)[self._units.of_case]
         return signs - self._share @ signs
+
+    def _widening(self) -> Floats:
+        assert self._units
+        return self._units.multiplier / NormalDist().inv_cdf(1 - LEVEL)
 
     def _offset_rate(self, own: Floats, routes: bool) -> tuple[float, float]:
         """The charge per unit of variance, and the share of the level that this charge gets.
@@ -173,14 +189,13 @@ def _certified(
     instance: Instance, options: SolveOptions, result: Result, clock: Clock
 ) -> tuple[float | None, str]:
     assert result.team
-    if result.features is not None:
-        return None, "No gain is certified, since the scores chose the features; give --max-bins."
     paired = Paired.of(result.team, instance)
     assert paired.human is not None
     gains = paired.team - paired.human
     searched = replace(options, max_bins=result.max_bins or "all")
     noise = Noise(instance, searched, paired.human, paired.decisions, LEVEL, clock)
-    low = noise.low(estimate(gains, instance)) if gains.any() else 0.0
+    limit = noise.low if result.features is None else noise.counted_low
+    low = limit(estimate(gains, instance)) if gains.any() else 0.0
     if low is None:
         return None, "No gain is certified: that needs ten independent cases, and no DM scores."
     return low, (

@@ -7,7 +7,9 @@ from lcp_mip import InputError, Instance, solve
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Decisions
+from lcp_mip.solving import setup
 from lcp_mip.validation.fitting.certificate import Noise, _upper_tail
+from lcp_mip.validation.intervals import estimate
 
 STUMPS = {"router": None, "policy": "tree:1", "threads": 1}
 
@@ -60,6 +62,29 @@ def test_a_true_gain_is_certified_and_the_team_is_that_of_a_plain_solve():
     assert (result.team, plain.certified_gain) == (plain.team, None)
     assert result.team.policy.yes.low < 0.5 < result.team.policy.yes.high
     assert "assumes that the scores are unbiased" in result.notes[-1]
+
+
+@pytest.mark.parametrize(("effect", "claimed"), [(0, False), (1.5, True)])
+def test_a_limit_allows_for_the_features_that_the_scores_left_out(monkeypatch, effect, claimed):
+    monkeypatch.setattr(setup, "AUTO_SECONDS", 0.02)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 300))
+    difference = effect * np.sign(X[:, 17]) + rng.normal(size=400)
+    instance = Instance(X, np.column_stack([-difference, difference]), np.zeros(400))
+    result = solve(instance, certify=True, threads=1)
+    assert len(result.features) < 300
+    true = np.where(result.team.decide(X).action == 1, 1, -1) @ np.sign(X[:, 17]) * effect / 400
+    assert result.certified_gain < true
+    assert (result.certified_gain > 0) == claimed
+
+
+def test_the_counted_limit_is_below_the_one_from_solving():
+    instance = scored(0, 400, effect=0.5)
+    options = SolveOptions(**STUMPS, max_bins="all")
+    decisions = solve(instance, **STUMPS).team.decide(instance)
+    gain = estimate(instance.gamma[np.arange(400), decisions.action], instance)
+    noise = Noise(instance, options, np.zeros(400), decisions, 0.025, Clock())
+    assert 0 < noise.counted_low(gain) < noise.low(gain)
 
 
 def test_copies_of_a_case_add_no_evidence_once_they_are_clustered():
