@@ -196,10 +196,15 @@ def with_leaves(rule: Rule, new: Iterator[Leaf]) -> Any:
 
 def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
     """Each of the `count` cases' leaf, as a position in `leaves(rule)`."""
-    if isinstance(rule, Split):
-        no = leaf_of(rule.no, cases, count) + len(leaves(rule.yes))
-        return np.where(rule.test.holds(cases), leaf_of(rule.yes, cases, count), no)
-    return np.zeros(count, dtype=np.intp) if isinstance(rule, Leaf) else rule.chosen(cases)
+
+    def place(rule: Rule, first: int) -> int | NDArray[np.intp]:
+        if not isinstance(rule, Split):
+            return first if isinstance(rule, Leaf) else first + rule.chosen(cases)
+        yes, no = place(rule.yes, first), place(rule.no, first + len(leaves(rule.yes)))
+        return no + (yes - no) * rule.test.holds(cases)  # several times faster than `np.where`
+
+    places = place(rule, 0)
+    return np.full(count, places) if isinstance(places, int) else places
 
 
 def labels_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:

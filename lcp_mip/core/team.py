@@ -120,14 +120,15 @@ class Team:
         conditions: Conditions | None = None,
     ) -> "Team":
         """The team of these rules, with the instance's names, and with long weights shortened."""
-        names = list(instance.features.columns)
+        names = instance.features.columns.tolist()
         used = dict.fromkeys(name for r in (gate, router, policy) for name in feature_names(r))
         places = {name: position(name, names, "feature") for name in used}
-        columns = {name: instance.features[names[k]].rename(name) for name, k in places.items()}
-        features = {name: Feature.of(columns[name], place) for name, place in places.items()}
+        cases = instance.features
+        if respelt := {name: cases[names[k]] for name, k in places.items() if name != names[k]}:
+            cases = pd.concat([cases, pd.DataFrame(respelt)], axis=1)
+        features = {name: Feature.of(cases[name], place) for name, place in places.items()}
         if isinstance(policy, FromColumn):
             features[policy.feature] = _with_actions(features[policy.feature], instance.actions)
-        cases = pd.DataFrame(columns, index=instance.features.index, copy=False)
         return cls(
             shortened(router, cases),
             shortened(policy, cases),

@@ -93,6 +93,8 @@ def class_text(result: Result) -> str:
     if result.features is not None:
         text += f", narrowed to {counted(len(result.features), 'feature')}: "
         text += listing(result.features)
+    if result.finer_thresholds:
+        text += f", and {counted(result.finer_thresholds, 'threshold')} found on finer bins"
     return text
 
 
