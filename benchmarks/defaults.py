@@ -81,6 +81,10 @@ MORE = {
     "depth 6 alone": ({"cases": 5000, "features": 30}, trees(None, 6)),
     "depths (1,3), a cap": ({"cases": 4000, "features": 15}, trees(1, 3, max_ai_share={"0": 0.1})),
     "500 features, a cap": ({"cases": 2000, "features": 500}, {"max_ai_share": {"0": 0.1}}),
+    "caps that only finer bins keep": (
+        {"cases": 5000, "features": 30, "actions": 3},
+        {"max_ai_share": dict.fromkeys("012", 0.302), "max_deferral": 0.1},
+    ),
     "linear:3": ({"cases": 3000, "features": 25}, {"router": "linear:3", "policy": "linear:3"}),
     "linear:2 router": ({"cases": 10_000, "features": 40}, {"router": "linear:2"}),
     "sets of levels": (

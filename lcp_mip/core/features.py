@@ -10,6 +10,7 @@
 | text     | sorted categories                     |                  |
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, cast
@@ -147,7 +148,7 @@ def kind_of(column: pd.Series) -> Kind:
 
 def _kind_of_text(values: pd.Series) -> Kind:
     """Text, unless it is many dates, durations or fractions, as `read_csv` can leave them."""
-    if not values[:FEW_LEVELS].map(str).astype("str").str.contains(r"\d").any():
+    if not re.search("[0-9]", "".join(map(str, values[:FEW_LEVELS].tolist()))):
         return "text"
     texts = values.astype("str").drop_duplicates(ignore_index=True)
     texts = texts[~texts.str.lower().isin(MISSING_NUMBER)]

@@ -97,7 +97,7 @@ class _Attempts:
 
     def solve(self, setup: Setup, runner: Runner) -> Result:
         try:
-            result = solved(setup, runner, explain=False, earlier=self.abandoned)
+            result = solved(setup, runner, self.abandoned)
         except Abandoned as error:
             self.abandoned.append(error.found)
             raise

@@ -1,5 +1,6 @@
 """From rule classes to code columns, and what it costs to search them."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -21,7 +22,6 @@ LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12
 _CAPPED_SEARCHES = 5  # rounds of pricing, a listing, and the optimum without the constraints
 _WITHOUT_SETS = 3600.0  # seconds charged for bins too fine to try every set, so `auto` avoids them
 _SUGGESTED_SECONDS = 60.0
-Classes = tuple[RuleClass, RuleClass]
 
 
 class Coding:
@@ -53,11 +53,43 @@ class Coding:
 
     def seconds(self, grid: Grid) -> float:
         """Of a solve; infinite if the codes would not fit in memory."""
-        return self._seconds(self.classes, grid)
+        if not self._fits(grid.features):
+            return math.inf
+        families = [rules.columns(self._families) for rules in self.classes]
+        shapes: list[Shape] = []
+        for rules, family in zip(self.classes, families, strict=True):
+            levels = shapes[0].levels if shapes and family is families[0] else family.levels(grid)
+            shapes.append(Shape(rules.depth if len(levels) else 0, levels))
+        seconds = self._search_seconds(*shapes)
+        if (
+            families[1].many_levels(grid.features)
+            and max(rules.depth for rules in self.classes) <= DEEPEST
+        ):
+            sets = seconds_with_sets(self._costs, shapes[0], shapes[1], self._humans)
+            seconds += min(sets, _WITHOUT_SETS)
+        projections = sum(family.projections(grid.features) for family in set(families))
+        return seconds + projections * self._costs.direction
 
     def affordable_bins(self, seconds: float, features: Sequence[str]) -> int | None:
         """The finest bins within these seconds, or else the coarsest. None is every threshold."""
-        return self._affordable_bins(self.classes, seconds, features)
+        coarsest = self.seconds(Grid(LADDER[-1], features))
+        if coarsest == math.inf:
+            return LADDER[-1]
+        seconds = max(seconds, 1.2 * coarsest)  # bins that cost next to nothing are always taken
+        ladder = None, *LADDER
+        return next(bins for bins in ladder if self.seconds(Grid(bins, features)) <= seconds)
+
+    def smaller(self) -> "Coding | None":
+        """The same with the costlier class a step smaller; None if both are as small as a stump."""
+        router, policy = self.classes
+        if router.size <= 1 and policy.size <= 1:
+            return None
+        other = copy.copy(self)
+        if router.size >= policy.size:
+            other.classes = router.smaller(), policy
+        else:
+            other.classes = router, policy.smaller()
+        return other
 
     def splits(self, grid: Grid, threads: int, *, bounded: bool) -> tuple[Splits, Splits]:
         """The router's and the policy's splits. Only a `bounded` run may start on a vast class."""
@@ -94,23 +126,13 @@ class Coding:
                 total += math.log(len(rules.rules))
         return total
 
-    def _seconds(self, classes: Classes, grid: Grid) -> float:
-        if not self._fits(classes, grid.features):
-            return math.inf
-        families = [rules.columns(self._families) for rules in classes]
-        shapes: list[Shape] = []
-        for rules, family in zip(classes, families, strict=True):
-            levels = shapes[0].levels if shapes and family is families[0] else family.levels(grid)
-            shapes.append(Shape(rules.depth if len(levels) else 0, levels))
-        seconds = self._search_seconds(*shapes)
-        if (
-            families[1].many_levels(grid.features)
-            and max(rules.depth for rules in classes) <= DEEPEST
-        ):
-            sets = seconds_with_sets(self._costs, shapes[0], shapes[1], self._humans)
-            seconds += min(sets, _WITHOUT_SETS)
-        projections = sum(family.projections(grid.features) for family in set(families))
-        return seconds + projections * self._costs.direction
+    def too_large(self, cause: str) -> InputError:
+        """The refusal of these classes, which names smaller ones."""
+        router, policy = self.classes
+        return InputError(
+            f"router {router if self._routed else 'none'} with policy {policy} is too large a "
+            f"class: {cause}; {self._suggestion()}, or set --time-limit"
+        )
 
     def _search_seconds(self, router: Shape, policy: Shape) -> float:
         seconds = self._costs.method(router, policy, self._humans, self._by_router)[1]
@@ -129,27 +151,15 @@ class Coding:
             return 1e-9 * sums * (by_case + 3 * router.cuts * self._humans)
         return 1e-9 * sums * router.cuts * (0.3 * by_case + 80 * router.cuts)
 
-    def _affordable_bins(
-        self, classes: Classes, seconds: float, features: Sequence[str]
-    ) -> int | None:
-        coarsest = self._seconds(classes, Grid(LADDER[-1], features))
-        if coarsest == math.inf:
-            return LADDER[-1]
-        seconds = max(seconds, 1.2 * coarsest)  # bins that cost next to nothing are always taken
-        ladder = None, *LADDER
-        return next(
-            bins for bins in ladder if self._seconds(classes, Grid(bins, features)) <= seconds
-        )
-
     def _width(self, rules: RuleClass, features: Sequence[str]) -> int:
         return rules.columns(self._families).width(features)
 
-    def _fits(self, classes: Classes, features: Sequence[str]) -> bool:
-        width = max(self._width(rules, features) for rules in classes)
+    def _fits(self, features: Sequence[str]) -> bool:
+        width = max(self._width(rules, features) for rules in self.classes)
         return width <= limits.MAX_CODE_COLUMNS and width * len(self.table) <= limits.MAX_CODES
 
     def _require_room(self, features: Sequence[str]) -> None:
-        if self._fits(self.classes, features):
+        if self._fits(features):
             return
         cases, widest = len(self.table), max(self.classes, key=lambda c: self._width(c, features))
         if not widest.linear or widest.size < 2:
@@ -162,23 +172,19 @@ class Coding:
 
     def _require_time(self, seconds: float) -> None:
         if seconds > limits.MAX_SEARCH_DAYS * 86_400:
-            router, policy = self.classes
-            raise InputError(
-                f"router {router if self._routed else 'none'} with policy {policy} is too large a "
-                f"class: the search could take {_about(seconds / 86_400)} days of one core, and "
-                f"the limit is {limits.MAX_SEARCH_DAYS}; {self._suggestion()}, or set --time-limit"
+            raise self.too_large(
+                f"the search could take {_about(seconds / 86_400)} days of one core, and the "
+                f"limit is {limits.MAX_SEARCH_DAYS}"
             )
 
     def _suggestion(self) -> str:
-        router, policy = self.classes
-        while self._seconds((router, policy), Grid(8, self.features)) > _SUGGESTED_SECONDS:
-            if router.size <= 1 and policy.size <= 1:
+        coding = self
+        while coding.seconds(Grid(8, self.features)) > _SUGGESTED_SECONDS:
+            if not (smaller := coding.smaller()):
                 return "use fewer features"
-            if router.size >= policy.size:
-                router = router.smaller()
-            else:
-                policy = policy.smaller()
-        bins = self._affordable_bins((router, policy), _SUGGESTED_SECONDS, self.features) or "all"
+            coding = smaller
+        router, policy = coding.classes
+        bins = coding.affordable_bins(_SUGGESTED_SECONDS, self.features) or "all"
         named = router if self._routed else "none"
         return f"--router {named} --policy {policy} --max-bins {bins} would fit"
 

@@ -1,5 +1,7 @@
 """`--max-bins auto`: the thresholds, and if need be the features, that a budget of work affords."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
@@ -8,9 +10,10 @@ from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solving.coding import LADDER, Coding
 
 AUTO_SECONDS = 12.0  # estimated, of one core
+_LONGEST_AUTO = 120.0
 _COARSER = 1 / 16
+_FINER, _FINE_BINS = 8, 128  # times as many bins, and at least so many
 _MOST_PRUNING = 300  # how many times less than its estimate a search is trusted to take
-_COMPARED_CASES = 2000
 _FEWEST_BINS, _NARROWED_BINS = 3, 4
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends
 
@@ -35,18 +38,49 @@ def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
     return Grid(coding.affordable_bins(seconds, features), features)
 
 
+def require_affordable(coding: Coding, grid: Grid, gain: Floats) -> None:
+    """Refuses classes for which `affordable_grid` found nothing near its budget."""
+    seconds = coding.seconds(grid)
+    if seconds > _LONGEST_AUTO and seconds > _LONGEST_AUTO * _pruning(coding, gain):
+        raise coding.too_large(
+            f"even on the coarsest bins the search could take {seconds / 60:,.0f} "
+            "minutes of one core, and --max-bins auto is for runs of seconds"
+        )
+
+
 def coarser_grid(coding: Coding, grid: Grid, gain: Floats) -> Grid | None:
     """A grid that is estimated to take a fraction of the work, or None if there is none."""
     seconds = coding.seconds(grid)
     coarser = affordable_grid(coding, gain, _COARSER * seconds)
+    # Probing shrinks with the cube of the cuts, even where a search hardly does any more.
+    bins = int((grid.bins or 0) * _COARSER ** (1 / 3))
+    if len(coarser.features) < len(grid.features) and bins >= _FEWEST_BINS:
+        coarser = Grid(bins, grid.features)
     return coarser if coding.seconds(coarser) < seconds else None
+
+
+def finer_grids(
+    coding: Coding, grid: Grid, gain: Floats, seconds: float
+) -> Iterator[tuple[Coding, Grid]]:
+    """Thresholds that the grid lacks, afforded by fewer features and by ever smaller classes."""
+    ranked = _ranked_features(coding, gain)
+    fine = grid.bins and max(_FINER * grid.bins, _FINE_BINS)
+    trial: Coding | None = coding
+    while trial:
+        kept = _affordable_features(trial, ranked, fine, seconds) or set(ranked[:1])
+        features = [name for name in coding.features if name in kept]
+        bins = trial.affordable_bins(seconds, features)
+        finer = grid.bins and (bins is None or bins > grid.bins)
+        if (finer or kept - set(grid.features)) and trial.seconds(Grid(bins, features)) <= seconds:
+            yield trial, Grid(bins, features)
+        trial = trial.smaller()
 
 
 def _pruning(coding: Coding, gain: Floats) -> float:
     """About how many times less than its estimate the search takes.
 
-    A deep tree alone that is scored right or wrong prunes well where features nearly repeat each
-    other, as the thresholds of one number do. The formula is fitted to such searches.
+    A deep tree alone that is scored right or wrong passes over features that repeat or mirror
+    others, as `x <= t` and `x > t` do. Between two actions it also prunes well.
     """
     router, policy = coding.classes
     if router.depth or policy.depth < 4 or len(np.unique(gain)) > 2:
@@ -55,14 +89,13 @@ def _pruning(coding: Coding, gain: Floats) -> float:
         codes = coding.splits(Grid(2, coding.features), threads=1, bounded=True)[1].codes
     except Stopped:
         return 1.0
-    sample = codes[:, :: codes.shape[1] // _COMPARED_CASES + 1]
-    signs = np.vstack([np.ones(sample.shape[1]), np.where(sample == 0, 1.0, -1.0)])
-    # By column: 1 if it repeats or mirrors an earlier one or a constant, and 0 if it is unlike all.
-    likeness = np.tril(np.abs(signs @ signs.T), -1).max(axis=1)[1:] / sample.shape[1]
-    return 2 / max(1 - float(likeness.mean()), 1e-3) ** (policy.depth - 3)
+    distinct = {np.packbits(column != column[0]).tobytes() for column in codes}
+    return (2 if gain.shape[1] == 2 else 1) * (len(codes) / len(distinct)) ** policy.depth
 
 
-def _affordable_features(coding: Coding, ranked: list[str], bins: int, seconds: float) -> set[str]:
+def _affordable_features(
+    coding: Coding, ranked: list[str], bins: int | None, seconds: float
+) -> set[str]:
     kept: list[str] = []
     for place, name in enumerate(ranked):
         if coding.seconds(Grid(bins, [*kept, name])) <= seconds:

@@ -26,14 +26,14 @@ from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.codes.sets import Levels
-from lcp_mip.solvers.problem import Problem, Row, Solution
+from lcp_mip.solvers.problem import Problem, Row, Solution, TreePair, cuts_in
 from lcp_mip.solving import notes
 from lcp_mip.solving.answer import result_of
 from lcp_mip.solving.coding import Coding
 from lcp_mip.solving.grids import AUTO_SECONDS, affordable_grid
 from lcp_mip.solving.rows import rows_of, weighted
 from lcp_mip.solving.simplify import simplified
-from lcp_mip.solving.variants import Given, with_given, with_sorted_sets
+from lcp_mip.solving.variants import Given, with_cuts_of, with_given, with_sorted_sets
 
 
 class Setup:
@@ -58,6 +58,7 @@ class Setup:
         self.choices: NDArray[np.intp] | None = None
         self.every_last_set = False  # whether the policy's last splits took any set of levels
         self.budget = math.inf  # estimated seconds, past which the path MIP gives up
+        self._finer = range(0), range(0)  # by tree, the columns that came from finer bins
         self.shares = shares_of(instance, options, options.constraints)
         self.gate, self._kept = gate_of(instance, options)
         self.open = np.flatnonzero(self._kept == OPEN)
@@ -127,6 +128,16 @@ class Setup:
         limited.problem = replace(self.problem, rows=self._rows(shares) + self.problem.rows)
         return limited
 
+    def including(self, other: Problem, trees: TreePair) -> "Setup":
+        """This setup, with the thresholds of a team that was found on finer bins."""
+        wider, old = copy.copy(self), self.problem
+        wider.problem = new = with_cuts_of(old, other, trees)
+        wider._finer = (
+            range(len(old.router.levels), len(new.router.levels)),
+            range(len(old.policy.levels), len(new.policy.levels)),
+        )
+        return wider
+
     def unconstrained(self) -> "Setup":
         """This setup without its limits on shares, for the search. Leaf sizes still count."""
         free = copy.copy(self)
@@ -170,7 +181,7 @@ class Setup:
         simplify: bool = True,
     ) -> Result:
         """The solver's answer in the user's terms, once it has passed its checks."""
-        problem, team, objective = self.problem, None, None
+        problem, team, objective, finer = self.problem, None, None, 0
         if solution.trees:
             total = problem.checked_total(solution)
             trees = simplified(problem, *solution.trees) if simplify else solution.trees
@@ -179,6 +190,8 @@ class Setup:
             )
             router = self.given[0] or problem.router.readable(trees[0])
             policy = self.given[1] or problem.policy.readable(trees[1])
+            by_tree = zip(trees, self._finer, strict=True)
+            finer = sum(cut.column in own for tree, own in by_tree for cut in set(cuts_in(tree)))
             routed = router if self.options.router_class else None
             team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
         proved = solution.proved and self.complete
@@ -207,6 +220,7 @@ class Setup:
             formulation=formulation,
             max_bins=self.max_bins,
             features=self.features,
+            finer_thresholds=finer,
             levels=self.options.levels,
             model_size=solution.model_size,
             clock=clock,

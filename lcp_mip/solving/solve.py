@@ -17,11 +17,12 @@ from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget
 from lcp_mip.solving.answer import result_of
-from lcp_mip.solving.grids import AUTO_SECONDS, coarser_grid
+from lcp_mip.solving.grids import AUTO_SECONDS, coarser_grid, finer_grids, require_affordable
 from lcp_mip.solving.setup import Setup, gate_of, humans_of, threads_of
 from lcp_mip.solving.solver import Abandoned, Optimum, optimum, solver_for
 
 Answer = TypeVar("Answer")
+_LOOK = AUTO_SECONDS / 12  # estimated, for each try at a team on finer bins
 
 
 def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
@@ -31,10 +32,13 @@ def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
 
     def attempt(setup: Setup, runner: Runner) -> Result:
         try:
-            return solved(setup, runner, earlier=abandoned)
+            result = solved(setup, runner, earlier=abandoned)
+            if result.status == "infeasible" and not any(f.solution.trees for f in abandoned):
+                _look_on_finer_bins(setup, clock)
         except Abandoned as error:
             abandoned.append(error.found)
             raise
+        return _explained(result, setup, runner)
 
     with clock:
         if not options.policy_class.exact:
@@ -48,21 +52,68 @@ def run_within_budget(
     """The work's answer. Under `--max-bins auto`, a proof that is too long gets coarser bins.
 
     How hard constraints make a problem shows only once they are priced. The path MIP then counts
-    the work that is left, with no clock, so the same input always ends on the same bins.
+    the work that is left, with no clock, so the same input always ends on the same bins. The best
+    team of the earlier attempts stays in the class, so no answer is worse than that team.
     """
     if grid := _resumed_grid(setup, extra):
         setup = Setup(setup.instance, setup.options, clock, grid)
     elif setup.options.max_bins == "auto":
-        setup.budget = AUTO_SECONDS / 2
+        setup.budget, options = AUTO_SECONDS / 2, setup.options
+        long_run = options.time_limit, options.checkpoint, options.scheduler
+        if setup.grid and all(option is None for option in long_run):
+            require_affordable(setup.coding, setup.grid, setup.problem.gain)
+    searched, found = setup, []
     while True:
-        with suppress(OverBudget), runner_for(setup, clock, *extra) as runner:
-            return work(setup, runner)
-        assert setup.grid
-        if grid := coarser_grid(setup.coding, setup.grid, setup.problem.gain):
-            budget, setup = setup.budget, Setup(setup.instance, setup.options, clock, grid)
-            setup.budget = budget
-        else:
-            setup.budget = math.inf
+        try:
+            with runner_for(searched, clock, *extra) as runner:
+                return work(searched, runner)
+        except _TooCoarse as error:
+            found.append(error.found)
+        except Abandoned as error:
+            found.append(error.found)
+            setup = _coarser(setup, clock)
+        variant, best = max(found, key=lambda attempt: attempt.objective)
+        searched = setup.including(variant.problem, best.trees) if best.trees else setup
+
+
+def _coarser(setup: Setup, clock: Clock) -> Setup:
+    """The setup on coarser bins, or with no budget if there are none."""
+    assert setup.grid
+    if not (grid := coarser_grid(setup.coding, setup.grid, setup.problem.gain)):
+        setup.budget = math.inf
+        return setup
+    coarser = Setup(setup.instance, setup.options, clock, grid)
+    coarser.budget = setup.budget
+    return coarser
+
+
+class _TooCoarse(Abandoned):
+    """The bins admit no team, and finer ones admit the team that was `found`."""
+
+
+def _look_on_finer_bins(setup: Setup, clock: Clock) -> None:
+    """Raises `_TooCoarse` if `auto` left out thresholds, and a short search of them has a team."""
+    if setup.options.max_bins != "auto" or (setup.max_bins == "all" and not setup.features):
+        return
+    assert setup.grid
+    with suppress(Stopped):
+        for coding, grid in finer_grids(setup.coding, setup.grid, setup.problem.gain, _LOOK):
+            router, policy = coding.classes
+            options = replace(
+                setup.options,
+                router=router if setup.options.router_class else None,
+                policy=policy,
+                formulation="path",
+            )
+            trial = Setup(setup.instance, options, clock, grid)
+            trial.budget = _LOOK
+            try:
+                variant, solution = optimum(trial, Runner(clock, threads_of(options)))
+            except Abandoned as error:
+                variant, solution = error.found
+            if solution.trees:
+                raise _TooCoarse(variant, replace(solution, bound=math.inf))
+            clock.check()
 
 
 def _resumed_grid(setup: Setup, extra: object) -> Grid | None:
@@ -104,27 +155,25 @@ def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
         yield Runner(clock, threads_of(options), cluster, journal)
 
 
-def solved(
-    setup: Setup, runner: Runner, *, explain: bool = True, earlier: Sequence[Optimum] = ()
-) -> Result:
-    """`explain` adds what the constraints cost, or which of them conflict.
-
-    If the run stops, the `earlier` attempts on finer bins may hold a better team, which is taken.
-    """
+def solved(setup: Setup, runner: Runner, earlier: Sequence[Optimum] = ()) -> Result:
+    """If the run stops, the `earlier` attempts on finer bins may hold a better team to take."""
     clock, solver = runner.clock, solver_for(setup.problem, setup.options)
     best = optimum(setup, runner)
     if not best.proved:
         best = max([best, *earlier], key=lambda found: found.objective)
     variant, solution = best
     if solver == "search":
-        result = variant.result(solution, clock, solver="search")
-    else:
-        result = variant.result(solution, clock, solver="mip", formulation=solver)
-    if explain and result.status == "infeasible":
+        return variant.result(solution, clock, solver="search")
+    return variant.result(solution, clock, solver="mip", formulation=solver)
+
+
+def _explained(result: Result, setup: Setup, runner: Runner) -> Result:
+    """The result with what the constraints cost, or which of them conflict."""
+    if result.status == "infeasible":
         result = replace(result, conflict=_conflict(setup, runner))
-    elif explain and result.status == "optimal" and setup.shares:
+    elif result.status == "optimal" and setup.shares:
         result = replace(result, free_value=_free_value(setup, runner))
-    return replace(result, seconds=clock.seconds)
+    return replace(result, seconds=runner.clock.seconds)
 
 
 def _free_value(setup: Setup, runner: Runner) -> float | None:

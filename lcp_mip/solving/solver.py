@@ -113,4 +113,4 @@ def _solved(problem: Problem, setup: Setup, runner: Runner, phase: str) -> Solut
         case "flow":
             from lcp_mip.solvers.flow.solve import solve_flow
 
-            return solve_flow(problem, setup.options, runner)
+            return solve_flow(problem, setup.options, runner, setup.budget)

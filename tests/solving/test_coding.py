@@ -70,21 +70,63 @@ def test_two_deep_trees_are_narrowed_rather_than_refused():
     assert 3 <= len(narrowed.features) < 10
 
 
-@pytest.mark.parametrize(("numbers", "narrowed"), [(100, True), (10, False)])
-def test_a_deep_classifier_keeps_many_features_only_if_they_are_alike(numbers, narrowed):
-    rng, each = np.random.default_rng(0), 100 // numbers
-    X = rng.random((1000, numbers, 1)) * (each + 1) < np.arange(1, each + 1)
-    instance = lcp_mip.Instance(X.reshape(1000, -1), np.eye(2)[rng.integers(0, 2, 1000)])
+@pytest.mark.parametrize(("share", "mirrored"), [(0.5, False), (0.05, False), (0.5, True)])
+def test_a_deep_classifier_keeps_many_features_only_if_they_repeat(share, mirrored):
+    rng = np.random.default_rng(0)
+    X = rng.random((1000, 100)) < share
+    X = np.c_[X[:, :50], ~X[:, :50]] if mirrored else X
+    instance = lcp_mip.Instance(X, np.eye(2)[rng.integers(0, 2, 1000)])
     features = Setup(instance, SolveOptions(router=None, policy="tree:6")).features
-    assert (features is not None) == narrowed
+    assert (features is None) == mirrored
 
 
-def test_a_proof_that_outgrows_its_budget_gets_coarser_bins(monkeypatch):
+@pytest.mark.parametrize("formulation", ["path", "flow"])
+def test_a_proof_that_outgrows_its_budget_gets_coarser_bins(monkeypatch, formulation):
     monkeypatch.setattr(solve, "AUTO_SECONDS", 1e-4)
     instance, limits = noise(200, 3), {"policy": "tree:1", "max_ai_share": {"0": 0.2, "1": 0.25}}
-    result, again = (lcp_mip.solve(instance, **limits, threads=count) for count in (1, 2))
+    result, again = (
+        lcp_mip.solve(instance, **limits, formulation=formulation, threads=count)
+        for count in (1, 2)
+    )
     assert result.status == "optimal" and result.max_bins < bins_of(instance, **limits)
     assert (result.max_bins, result.team) == (again.max_bins, again.team)
+
+
+@pytest.mark.parametrize("policy", ["tree:1", "tree:2", "linear:1"])
+@pytest.mark.parametrize("seed", range(3))
+def test_coarser_bins_keep_the_best_team_of_the_finer_ones(monkeypatch, policy, seed):
+    instance, limits = (
+        noise(200, 3, seed),
+        {"policy": policy, "max_ai_share": {"0": 0.2, "1": 0.25}},
+    )
+    attempts, abandon = [], solve.Abandoned.__init__
+
+    def noted(error, *arguments):
+        abandon(error, *arguments)
+        attempts.append(error.found.objective)
+
+    monkeypatch.setattr(solve.Abandoned, "__init__", noted)
+    monkeypatch.setattr(solve, "AUTO_SECONDS", 1e-4)
+    result = lcp_mip.solve(instance, **limits)
+    plain = lcp_mip.solve(instance, **limits, max_bins=result.max_bins)
+    assert result.status == "optimal" and result.value >= max(*attempts, plain.value) - 1e-12
+    assert result.finer_thresholds or result.value == pytest.approx(plain.value)
+
+
+@pytest.mark.parametrize("router", ["tree:1", "tree:2", "linear:2"])
+def test_a_limit_that_only_finer_bins_can_keep_gets_a_team(monkeypatch, router):
+    monkeypatch.setattr(setup, "AUTO_SECONDS", 1e-3)
+    instance, limits = noise(300, 4), {"router": router, "min_deferral": 0.01, "max_deferral": 0.02}
+    result = lcp_mip.solve(instance, **limits)
+    assert result.status == "optimal" and 0.01 <= result.deferral_rate <= 0.02
+    assert "found on finer bins" in " ".join(str(result).split())
+    assert lcp_mip.solve(instance, **limits, max_bins=result.max_bins).status == "infeasible"
+
+
+def test_limits_that_no_bins_can_keep_are_infeasible(monkeypatch):
+    monkeypatch.setattr(setup, "AUTO_SECONDS", 1e-3)
+    result = lcp_mip.solve(noise(300, 4), max_deferral=0.1, max_ai_share={"0": 0.4, "1": 0.4})
+    assert result.status == "infeasible" and len(result.conflict) == 3
 
 
 def test_a_stop_on_coarser_bins_keeps_the_team_of_the_first_attempt(monkeypatch):
@@ -108,6 +150,7 @@ def test_a_stop_on_coarser_bins_keeps_the_team_of_the_first_attempt(monkeypatch)
     ("features", "options"),
     [
         (20, {"router": "tree:4", "policy": "tree:6"}),
+        (10, {"router": "tree:4", "policy": "tree:3"}),
         (60, {"router": "tree:1", "policy": "tree:6", "max_bins": "all"}),
         (20, {"router": "tree:2", "policy": "tree:3", "max_bins": "all"}),
         (12, {"router": "linear:9", "policy": "tree:2"}),

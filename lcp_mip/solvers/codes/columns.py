@@ -59,7 +59,14 @@ class Splits:
         own = map(Column, self.codes, self.levels, self.tests)
         return Splits.of(self.depth, [*own, *columns], self.codes.shape[1])
 
-    @property
+    def including(self, other: "Splits", cut: Cut) -> "Splits":
+        """These splits, with a column for the other's cut unless one of theirs makes it."""
+        yes, test = cut.holds(other.codes), other.tests[cut.column](cut.code)
+        if (self.codes[:, yes].max(axis=1) < self.codes[:, ~yes].min(axis=1)).any():
+            return self
+        return self.extended([Column((~yes).astype(np.uint8), 2, lambda _: test)])
+
+    @cached_property
     def cuts(self) -> int:
         return int((self.levels - 1).sum())
 
@@ -69,7 +76,7 @@ class Splits:
         return np.cumsum(np.concatenate([[1], self.levels - 1]))
 
     def cut(self, number: int) -> Cut:
-        column = int(np.searchsorted(self.first_cut, number, side="right")) - 1
+        column = int(self.first_cut.searchsorted(number, side="right")) - 1
         return Cut(column, int(number - self.first_cut[column]))
 
     def take(self, rows: Any, depth: int) -> "Splits":

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.features import level_codes
 from lcp_mip.core.rules import Equals, InSet, IsMissing, Test
 from lcp_mip.solvers.codes.bins import binned
 from lcp_mip.solvers.codes.columns import Column, Not
@@ -27,9 +28,9 @@ class Levels:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Levels":
-        codes, of_case = np.unique(column.cat.codes.to_numpy(), return_inverse=True)
-        names = tuple(None if code < 0 else column.cat.categories[code] for code in codes)
-        return cls(str(column.name), names, of_case)
+        codes = level_codes(column).astype(np.intp) + 1
+        occurs, names = np.bincount(codes) > 0, [None, *column.cat.categories.tolist()]
+        return cls(str(column.name), tuple(compress(names, occurs)), (occurs.cumsum() - 1)[codes])
 
     def sums(self, table: Floats, rows: NDArray[np.integer] | slice = slice(None)) -> Floats:
         """(levels, labels): the sums of `table[case, label]` over these cases."""

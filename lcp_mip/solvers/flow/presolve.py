@@ -72,10 +72,15 @@ class Presolve:
     """
 
     def __init__(
-        self, problem: Problem, rows: OwnRows, options: SolveOptions, runner: Runner
+        self,
+        problem: Problem,
+        rows: OwnRows,
+        options: SolveOptions,
+        runner: Runner,
+        budget: float = math.inf,
     ) -> None:
         self._problem, self._rows, self._options = problem, rows, options
-        self._clock = runner.clock
+        self._clock, self._budget = runner.clock, budget
         # The steps' own figures are about relaxations, so they report through this object.
         steps = Clock(listener=self._report)
         steps.stop = runner.clock.stop
@@ -199,7 +204,9 @@ class Presolve:
             rows=tuple(rows),
             split_use=(router_use, policy_use),
         )
-        solver = partial(solve_path, runner=self._runner, above=self._best.total)
+        solver = partial(
+            solve_path, runner=self._runner, above=self._best.total, budget=self._budget
+        )
         solution = solved_accurately(relaxation, solver)
         if not solution.trees:
             return solution

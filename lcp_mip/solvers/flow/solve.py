@@ -19,13 +19,18 @@ from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem, Solution, TreePair
 
 
-def solve_flow(problem: Problem, options: SolveOptions, runner: Runner) -> Solution:
-    """The best team by the flow MIP. A stop falls back on the warm start and the constant teams."""
+def solve_flow(
+    problem: Problem, options: SolveOptions, runner: Runner, budget: float = math.inf
+) -> Solution:
+    """The best team by the flow MIP. A stop falls back on the warm start and the constant teams.
+
+    The presolve keeps to the `budget`, as `solve_path` does.
+    """
     start, clock = None, runner.clock
     try:
         start = as_cuts(options.warm_start, problem, clock)
         if options.presolve == "on":
-            found = Presolve(problem, OwnRows.none(problem), options, runner).solve(start)
+            found = Presolve(problem, OwnRows.none(problem), options, runner, budget).solve(start)
         else:
             found = optimize(FlowTeam(problem, clock), options, start)
     except Stopped:
