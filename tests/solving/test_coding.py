@@ -13,6 +13,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import feature_names
 from lcp_mip.solving import setup, solve
 from lcp_mip.solving.setup import Setup, affordable_bins
+from lcp_mip.validation.fitting.certificate import Noise
 from tests.solvers.search.draws import stop_after
 
 
@@ -121,6 +122,16 @@ def test_a_limit_that_only_finer_bins_can_keep_gets_a_team(monkeypatch, router):
     assert result.status == "optimal" and 0.01 <= result.deferral_rate <= 0.02
     assert "found on finer bins" in " ".join(str(result).split())
     assert lcp_mip.solve(instance, **limits, max_bins=result.max_bins).status == "infeasible"
+
+
+def test_a_team_from_finer_bins_is_certified_among_every_threshold(monkeypatch):
+    def counted_low(noise, _gain):
+        return {"all": -7.0}[noise._options.max_bins]
+
+    monkeypatch.setattr(setup, "AUTO_SECONDS", 1e-3)
+    monkeypatch.setattr(Noise, "counted_low", counted_low)
+    result = lcp_mip.solve(noise(300, 4), min_deferral=0.01, max_deferral=0.02, certify=True)
+    assert result.finer_thresholds and result.certified_gain == -7.0
 
 
 def test_limits_that_no_bins_can_keep_are_infeasible(monkeypatch):

@@ -192,9 +192,10 @@ def _certified(
     paired = Paired.of(result.team, instance)
     assert paired.human is not None
     gains = paired.team - paired.human
-    searched = replace(options, max_bins=result.max_bins or "all")
+    bins = "all" if result.finer_thresholds else result.max_bins or "all"
+    searched = replace(options, max_bins=bins)
     noise = Noise(instance, searched, paired.human, paired.decisions, LEVEL, clock)
-    limit = noise.low if result.features is None else noise.counted_low
+    limit = noise.counted_low if result.features or result.finer_thresholds else noise.low
     low = limit(estimate(gains, instance)) if gains.any() else 0.0
     if low is None:
         return None, "No gain is certified: that needs ten independent cases, and no DM scores."
