@@ -7,7 +7,6 @@ that wins is tried on all cases, and some of those that it gets wrong are counte
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,9 @@ from lcp_mip.solvers.search.known import KnownBounds
 from lcp_mip.solvers.search.plans import completed, leaves_of, loss_of, sides_of
 from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.routing import Stumped
+from lcp_mip.solvers.search.task import Task
 
-_FEWEST_NEW, _NEW_SHARE = 16, 0.05  # cases that a wrong tree adds, and of those counted so far
+_FEWEST_NEW, _NEW_SHARE = 16, 0.1  # cases that a wrong tree adds, and of those counted so far
 _HARD_AT_LEAST, _HARD_PER_ERROR = 250, 3  # how many cases end up counted, about
 _WORTH_LEAVING_OUT = 1 / 3  # the most of the cases that may be hard
 _NO_BOUNDS = 0.0, -math.inf, 0.0, -math.inf  # of a span
@@ -45,6 +45,10 @@ def hard_share(engines: Engines, loss: float) -> float:
 class HardCases(Roots):
     """Has the subproblems of `Roots`. Its trees depend on its course until they are `settled`."""
 
+    def __init__(self, task: Task, engines: Engines | None = None) -> None:
+        super().__init__(task, engines)
+        self._known: KnownBounds = KnownBounds(self.engines.task, self._splits)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return HardCases, (self._task,)
 
@@ -58,15 +62,13 @@ class HardCases(Roots):
 
     def settled(self, team: Incumbent, stop: Stop) -> Incumbent:
         """An optimal team, with subtrees that depend on its root alone."""
+        if team.position < (0,):  # a seed, which does not depend on the search
+            return team
         plan = team.policy
         yes, no = sides_of(plan, self._task, every_row(self._task.cases))
         with suppress(Stopped):
             plan = *plan[:2], self._afresh(plan[2], yes, stop), self._afresh(plan[3], no, stop)
         return team._replace(policy=plan)
-
-    @cached_property
-    def _known(self) -> KnownBounds:
-        return KnownBounds(self.engines.task, self._splits)
 
     def _advance(
         self,

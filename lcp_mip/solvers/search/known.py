@@ -46,9 +46,8 @@ class KnownBounds:
         """Take over the bounds that a search of this line has raised."""
         cuts = self._cuts(line.column)
         learnt = line.known - self._base[:, cuts]
-        for code in np.flatnonzero(
-            (learnt > self._candidates.bounds[:, cuts]).any(axis=0)
-        ).tolist():
+        raised = (learnt > self._candidates.bounds[:, cuts]).any(axis=0)
+        for code in np.flatnonzero(raised).tolist():
             cut = int((line.cut_codes == code).argmax())
             side = LEFT if 2 * line.ends[cut] < len(line.order) else RIGHT
             rows, bounds = parts_at(line, cut)[side], (learnt[side, code], learnt[1 - side, code])

@@ -31,11 +31,8 @@ def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
     if not isinstance(plan, tuple):
         return plan
     yes, no = sides_of(plan, task, rows)
-    return (
-        *plan[:2],
-        completed(plan[2], task, yes, depth - 1),
-        completed(plan[3], task, no, depth - 1),
-    )
+    below = completed(plan[2], task, yes, depth - 1), completed(plan[3], task, no, depth - 1)
+    return *plan[:2], *below
 
 
 def sides_of(plan: Plan, task: Task, rows: Rows) -> tuple[Rows, Rows]:

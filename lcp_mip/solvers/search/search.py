@@ -50,11 +50,11 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
         queue.add(seed for seed in seeds.best if seed.router is not None)
         if queue.best[0].loss == 0 or (whole and not seeds.open):
             return queue
-        if hard_share(deep.engines, queue.best[0].loss) < 1:
+        if not runner.clock.stop[0] and hard_share(deep.engines, queue.best[0].loss) < 1:
             job = HardCases(task, deep.engines)
     runner.run(job, queue, seconds, report)
-    if isinstance(job, HardCases) and not queue.open and queue.best[0].position >= (0,):
-        queue.best[:] = [job.settled(queue.best[0], runner.clock.stop)] * len(queue.best)
+    if isinstance(job, HardCases) and not queue.open:
+        queue.best[:] = [job.settled(team, runner.clock.stop) for team in queue.best]
     return queue
 
 

@@ -1,4 +1,4 @@
-"""Good deep trees early: searches in which every node tries only its most promising cuts."""
+"""Good deep trees early: narrow searches, and then exact ones for their trees' subtrees."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from lcp_mip.solvers.search.routing import ai_tier
 
 _SHARE_OF_EFFORT = 1 / 30  # of the whole search's: the most for a narrow one
 _SHARE_OF_CUTS = 1 / 8  # where cuts are few, each is cheap, and the memo holds many
-_REPAIR = 2  # times a narrow search's effort, which takes an exact one about as long
+_REPAIR = 2  # times a narrow search's effort: what exact searches get through in as long
 _SETTING_UP = 50_000  # the effort that finding the hard cases is worth
 _POSITION = -1, 2**62  # among equals: after a smaller class's team, and before the whole search's
 
@@ -69,7 +69,7 @@ class Widening:
 
     def _repaired(self, plan: Plan, rows: Rows, depth: int, engine: Recursion) -> Plan:
         """The plan with its subtrees of the engine's depth solved exactly, while effort lasts."""
-        if engine.effort[0] >= engine.most_effort:
+        if engine.effort[0] >= engine.most_effort or engine.stop[0]:
             return plan
         if depth == engine.depth:
             better = self._roots.engines.solved(engine, rows, loss_of(plan, self._task, rows))[1]

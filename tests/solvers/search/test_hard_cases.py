@@ -1,5 +1,6 @@
 """The search that counts only hard cases, against the unpruned search."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -34,8 +35,9 @@ def test_bounds_stay_true_among_workers_that_count_different_cases(
     monkeypatch, seed, bottom, penalty
 ):
     task = task_on(drawn(monkeypatch, seed, bottom), None, "tree:4", leaf_penalty=penalty)
-    workers, queue = [HardCases(task), HardCases(task)], NodeQueue([Incumbent(np.inf)])
-    queue.add((), workers[0].subproblems())
+    job, queue = HardCases(task), NodeQueue([Incumbent(np.inf)])
+    workers = [job, pickle.loads(pickle.dumps(job))]
+    queue.add((), job.subproblems())
     rng, best = np.random.default_rng(seed), true_loss(task, every_row(task.cases), 4)
     while subproblem := queue.take():
         worker = workers[int(rng.random() < 0.3)]

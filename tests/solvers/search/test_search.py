@@ -66,7 +66,8 @@ def test_deeper_subtrees(monkeypatch, seed, router, policy):
 @pytest.mark.parametrize("counts", [False, True])
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])
 @pytest.mark.parametrize(
-    ("engine", "actions", "levels"), [("bitsets", 2, 18), ("scans", 2, 50), ("scans", 4, 30)]
+    ("engine", "actions", "levels"),
+    [("bitsets", 2, 18), ("scans", 2, 50), ("scans", 4, 30), ("scans", 6, 30)],
 )
 def test_engines_of_many_lanes(monkeypatch, seed, router, policy, engine, actions, levels, counts):
     rng = np.random.default_rng([seed, levels, bool(router), counts])

@@ -1,11 +1,7 @@
 """An engine for subtrees of depth 2: each scan of the sorted cases tries 31 roots at once.
 
-Every root has a lane of a vector. For two actions, the best stump on a column lies where the
-running sum of their losses' difference is lowest or highest. So one pass over each column, adding a
-case in the lanes of the roots that hold for it, gives both children of every root. More actions are
-taken pair by pair. The bounds of `lines.py` choose the roots of the next scan.
-
-A scan costs O(cases × columns × pairs of actions). There is no `min_leaf`.
+`children.py` finds the best stumps below them, and the bounds of `lines.py` choose the roots of the
+next scan. A scan costs O(cases × columns × actions), or less. There is no `min_leaf`.
 """
 
 from typing import Any, NamedTuple
@@ -16,15 +12,22 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, routine
 from lcp_mip.solvers.parallel.work import Stop
-from lcp_mip.solvers.search.kernels.lines import NO_ROOT, Line, parts_at, position_of
-from lcp_mip.solvers.search.kernels.sums import Codes, Rows, Sorted, keep_rows
+from lcp_mip.solvers.search.kernels.children import (
+    LANES,
+    ROOTS,
+    WIDTH,
+    Differences,
+    Gains,
+    best_stumps,
+    leaf_losses,
+    stump_finder,
+    take_side,
+)
+from lcp_mip.solvers.search.kernels.lines import LEFT, NO_ROOT, RIGHT, Line, parts_at, position_of
+from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, keep_rows
 from lcp_mip.solvers.search.kernels.units import Units
 from lcp_mip.solvers.search.kernels.vectors import (
     add_where,
-    aligned,
-    lanes,
-    load,
-    maximum,
     minimum,
     signed,
     splat_like,
@@ -32,28 +35,10 @@ from lcp_mip.solvers.search.kernels.vectors import (
     unsigned,
 )
 
-ROOTS = 31  # per scan; the last lane holds every case
-_WIDTH = ROOTS + 1
-_LANES = lanes(_WIDTH)
 _ONE = unsigned(1)
-_BELOW, _ABOVE = 1, 2  # bits for the signs in a run of equal codes
 
 # A span lies between two cuts of a column, and holds lower bounds on both sides of each.
 _COLUMN, _LOW, _HIGH, _LOW_LEFT, _LOW_RIGHT, _HIGH_LEFT, _HIGH_RIGHT = range(7)
-
-
-class Steps(NamedTuple):
-    """For each pair of actions and each column, the side's cases on which the two differ, in order.
-
-    A *turn* is a cut that has cases of both signs next to it. No other cut can be the best.
-    """
-
-    differences: NDArray[Any]  # (pairs, cases): the first action's loss less the second's
-    actions: NDArray[np.int64]  # (pairs, 2)
-    rows: Rows  # (pairs, columns, cases + 1); the list ends with the last turn
-    turns: NDArray[np.uint8]  # like `rows`: 1 if a turn follows the case
-    sums: NDArray[Any]  # like `rows`, by turn: the sum of the differences before it
-    length: NDArray[np.int64]  # (pairs, columns)
 
 
 class Scans(NamedTuple):
@@ -61,15 +46,14 @@ class Scans(NamedTuple):
     every: Sorted
     parent: Sorted
     side: Sorted
-    steps: Steps
+    finder: Differences | Gains
     ends: Rows  # (columns, cases + 1), by cut: how many of the side's cases lie on its left
     reach: NDArray[Any]  # like `ends`: the most that those cases can lose
     spans: Floats  # a queue
     roots: NDArray[np.int64]  # by lane: its span and its cut
     masks: Rows  # by case: the lanes whose root holds for it
-    running: NDArray[Any]  # room for a vector per turn, or per action
     leaves: NDArray[Any]  # (actions, lanes): the losses on the roots' left
-    children: NDArray[Any]  # (2, lanes): the best stump on either side of the roots
+    children: NDArray[Any]  # (2, 2, lanes): on either side of the roots, the best leaf and stump
     gains: Floats  # by action: how much less than the side's reach it loses, in units
     exact: bool  # whether to ignore cutoffs, which makes the root depend on the cases alone
     known: Floats  # by side, its loss, or -1
@@ -82,30 +66,20 @@ class Scans(NamedTuple):
     @classmethod
     def of(cls, units: Units, every: Sorted, exact: bool, penalty: float, stop: Stop) -> "Scans":
         (columns, cases), loss = every.order.shape, units.loss
-        first, second = np.triu_indices(loss.shape[1], 1)
-        shape = len(first), columns, cases + 1
-        steps = Steps(
-            differences=np.ascontiguousarray(loss.T[first] - loss.T[second]),
-            actions=np.column_stack([first, second]),
-            rows=np.empty(shape, np.uint32),
-            turns=np.empty(shape, np.uint8),
-            sums=np.empty(shape, loss.dtype),
-            length=np.empty(shape[:2], np.int64),
-        )
+        shape = columns, cases + 1
         return cls(
             units,
             every,
             parent=every if exact else every.blank(),
             side=every.blank(),
-            steps=steps,
-            ends=np.zeros(shape[1:], np.uint32),
-            reach=np.zeros(shape[1:], loss.dtype),
+            finder=stump_finder(units, columns),
+            ends=np.zeros(shape, np.uint32),
+            reach=np.zeros(shape, loss.dtype),
             spans=np.empty((int(every.ranked.max(axis=1, initial=0).sum()) + columns + 1, 7)),
-            roots=np.empty((_WIDTH, 2), np.int64),
+            roots=np.empty((WIDTH, 2), np.int64),
             masks=np.empty(cases, np.uint32),
-            running=aligned((cases + 1, _WIDTH), loss.dtype),
-            leaves=np.empty((loss.shape[1], _WIDTH), loss.dtype),
-            children=np.empty((2, _WIDTH), loss.dtype),
+            leaves=np.empty((loss.shape[1], WIDTH), loss.dtype),
+            children=np.empty((2, 2, WIDTH), loss.dtype),
             gains=np.empty(loss.shape[1]),
             exact=exact,
             known=np.zeros(2),
@@ -160,8 +134,8 @@ def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
     """The loss of the best tree on the side if it is below the cutoff, or else the cutoff."""
     spans, roots, penalty = scans.spans, scans.roots, scans.penalty
     first, last = 0, len(scans.ends)
+    take_side(scans.finder, scans.side, scans.gains)
     for column in range(last):
-        _list_steps(scans.steps, scans.side, scans.gains, column)
         span = spans[column]
         span[_COLUMN], span[_LOW], span[_HIGH] = column, 0, _mark_cuts(scans, column)
         span[_LOW_LEFT] = span[_LOW_RIGHT] = span[_HIGH_LEFT] = span[_HIGH_RIGHT] = 0.0
@@ -214,12 +188,8 @@ def _may_win(span: Floats, allowance: float) -> bool:
 
 @inlined
 def _child_loss(scans: Scans, lane: int, side: int) -> float:
-    leaves, leaf = scans.leaves, np.inf
-    for action in range(len(leaves)):
-        own = leaves[action, ROOTS] - leaves[action, lane] if side else leaves[action, lane]
-        leaf = min(leaf, 1.0 * own)
-    size = scans.units.size
-    return min(leaf * size, scans.children[side, lane] * size + scans.penalty)
+    children, size = scans.children, scans.units.size
+    return min(children[side, 0, lane] * size, children[side, 1, lane] * size + scans.penalty)
 
 
 @inlined
@@ -233,41 +203,6 @@ def _mark_cuts(scans: Scans, column: int) -> int:
         last += unsigned(ranked[k] != code)
         ends[last], reach[last], code = k + _ONE, total, ranked[k]
     return signed(last)
-
-
-@inlined
-def _list_steps(steps: Steps, side: Sorted, gains: Floats, column: int) -> None:
-    """Fill in a column's steps, without branches: the signs of noise cannot be predicted."""
-    order: Rows = side.order[column]
-    ranked: Codes = side.ranked[column]
-    size = unsigned(side.size[0])
-    for pair in range(len(steps.actions)):
-        rows, turns = steps.rows[pair, column], steps.turns[pair, column]
-        sums, differences = steps.sums[pair, column], steps.differences[pair]
-        count = unsigned(0)
-        useful = min(gains[steps.actions[pair, 0]], gains[steps.actions[pair, 1]]) > 0
-        for k in range(size if useful else unsigned(0)):
-            rows[count] = k
-            count += unsigned(differences[order[k]] != 0)
-        # Whether a cut is a turn is settled, again and again, by the run of equal codes after it.
-        start = length = found = unsigned(0)
-        before = signs = 0
-        total = at_start = 0
-        code = np.int32(-1)
-        for k in range(count):
-            row, own = order[rows[k]], ranked[rows[k]]
-            new = own != code
-            found += unsigned(new & (length == start) & (start > 0))
-            before = signs if new else before
-            start = k if new else start
-            at_start = total if new else at_start
-            signs = (0 if new else signs) | (_ABOVE if differences[row] > 0 else _BELOW)
-            turn = ((before | signs) == _ABOVE | _BELOW) & (start > 0)
-            length = start if turn else length
-            rows[k], turns[k + _ONE], code = row, 0, own
-            turns[start], sums[found] = turn, at_start
-            total += differences[row]
-        steps.length[pair, column] = length
 
 
 @inlined
@@ -320,35 +255,18 @@ def _mask_cases(scans: Scans, rows: Rows, count: int) -> None:
 @routine
 def _solve_children(scans: Scans, rows: Rows) -> None:
     """Fill in `leaves` and `children` for the roots in `masks`."""
-    steps, masks, running, leaves = scans.steps, scans.masks, scans.running, scans.leaves
-    loss, zero = scans.units.loss, splat_like(0, leaves, _LANES)
+    masks, leaves, loss = scans.masks, scans.leaves, scans.units.loss
     for action in range(len(leaves)):
-        total = zero
+        total = splat_like(0, leaves, LANES)
         for row in rows:
             total = add_where(total, masks[row], loss[row, unsigned(action)])
-        store(leaves, action * _WIDTH, total)
-    left = load(leaves, 0, _LANES)
-    right = splat_like(leaves[0, ROOTS], leaves, _LANES) - left
-    for pair in range(len(steps.actions)):
-        differences = steps.differences[pair]
-        left_low = left_high = right_low = right_high = zero
-        for column in range(len(scans.ends)):
-            listed, turns = steps.rows[pair, column], steps.turns[pair, column]
-            sums, total, found = steps.sums[pair, column], zero, unsigned(0)
-            for k in range(unsigned(steps.length[pair, column])):
-                total = add_where(total, masks[listed[k]], differences[listed[k]])
-                store(running, found * unsigned(_WIDTH), total)
-                found += turns[k + _ONE]
-            for turn in range(found):
-                total = load(running, turn * unsigned(_WIDTH), _LANES)
-                rest = splat_like(sums[turn], sums, _LANES) - total
-                left_low, left_high = minimum(left_low, total), maximum(left_high, total)
-                right_low, right_high = minimum(right_low, rest), maximum(right_high, rest)
-        one, other = steps.actions[pair, 0], steps.actions[pair, 1]
-        ones, others = load(leaves, one * _WIDTH, _LANES), load(leaves, other * _WIDTH, _LANES)
-        left = minimum(left, minimum(others + left_low, ones - left_high))
-        ones = splat_like(leaves[one, ROOTS], leaves, _LANES) - ones
-        others = splat_like(leaves[other, ROOTS], leaves, _LANES) - others
-        right = minimum(right, minimum(others + right_low, ones - right_high))
+        store(leaves, action * WIDTH, total)
+    left, right = leaf_losses(leaves, 0)
+    for action in range(1, len(leaves)):
+        own = leaf_losses(leaves, action)
+        left, right = minimum(left, own[LEFT]), minimum(right, own[RIGHT])
+    stumps = best_stumps(scans.finder, scans.side, masks, leaves)
     store(scans.children, 0, left)
-    store(scans.children, _WIDTH, right)
+    store(scans.children, WIDTH, stumps[LEFT])
+    store(scans.children, 2 * WIDTH, right)
+    store(scans.children, 3 * WIDTH, stumps[RIGHT])

@@ -73,6 +73,12 @@ def _repeated(builder: Any, number: Any, vector: _Vector) -> Any:
     return _shuffled(builder, first, [0] * vector.width)
 
 
+def _selected(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    bits = builder.trunc(mask, ir.IntType(chosen.type.count))
+    lanes = builder.bitcast(bits, ir.VectorType(ir.IntType(1), chosen.type.count))
+    return builder.select(lanes, chosen, other)
+
+
 def _extreme(builder: Any, vector: _Vector, relation: str, first: Any, second: Any) -> Any:
     compare = builder.fcmp_ordered if vector.is_float else builder.icmp_signed
     return builder.select(compare(relation, first, second), first, second)
@@ -127,12 +133,19 @@ def add_where(_: Any, vector: Any, mask: Any, number: Any) -> Any:
     """The vector with the number added in lane k wherever bit k of the mask is set."""
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        bits = builder.trunc(args[1], ir.IntType(vector.width))
-        chosen = builder.bitcast(bits, ir.VectorType(ir.IntType(1), vector.width))
         add = builder.fadd if vector.is_float else builder.add
-        return builder.select(chosen, add(args[0], _repeated(builder, args[2], vector)), args[0])
+        added = add(args[0], _repeated(builder, args[2], vector))
+        return _selected(builder, args[1], added, args[0])
 
     return vector(vector, types.uint64, vector.element), build
+
+
+@_operation
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Lane k is that of `chosen` wherever bit k of the mask is set, and else that of `other`."""
+    return chosen(types.uint64, chosen, other), lambda _c, builder, _s, args: _selected(
+        builder, *args
+    )
 
 
 @_operation
