@@ -5,7 +5,8 @@ python benchmarks/standard_sets.py tables RESULTS
 
 The folders are `DL` of github.com/MurTree/murtree-data and `train-datasets` of
 github.com/ConSol-Lab/contree. `run` appends a line to RESULTS for each row that it lacks, so it can
-be stopped, resumed, or shared among processes with `--part`.
+be stopped, resumed, or shared among processes with `--part`. To learn the leads on sets that take a
+peer longer, run those first with a higher `--cap`.
 """
 
 import argparse
@@ -37,10 +38,6 @@ GROUPS = [  # in the order in which they are run
     ("continuous", "labels", 5),
     ("continuous", "labels", 6),
 ]
-LARGE = {  # these sets wait until the others have been run in the first seven groups
-    "binary": {"ionosphere", "letter", "mushroom", "pendigits", "segment", "splice-1"},
-    "continuous": {"avila", "bean", "eeg", "htru", "magic", "skin"},
-}
 
 
 class Row(NamedTuple):
@@ -97,8 +94,11 @@ def apart(patience, run, *arguments):
         process.join()
 
 
-def measure(row, path, cap):
-    """Each solver's best run. A peer is killed once it can no longer be the fastest."""
+def measure(row, path, cap, earlier):
+    """Each solver's best run. A peer is killed once it can no longer be the fastest.
+
+    A peer that has an `earlier` run is not run again.
+    """
     X, rewards = load(path, row.scores)
     ours = apart(4 * cap + 120, run_ours, X, rewards, row.depth, cap)
     runs, allowed = {OURS: ours}, cap
@@ -115,6 +115,9 @@ def measure(row, path, cap):
             allowed = min(cap, max(10 * ours.seconds, 1.0))
 
     for peer, settings in peers.entrants(row.features, row.scores).items():
+        if peer in earlier:
+            runs[peer] = earlier[peer]
+            continue
         race(peer, settings.usual if ours.proved else settings.anytime or settings.usual)
         if settings.other and runs[peer].proved:
             race(peer, settings.other)
@@ -139,19 +142,20 @@ def read_results(path):
 def run_rows(given):
     folders = {"binary": given.binary, "continuous": given.continuous}
     rows = [
-        (number >= 7, path.stem in LARGE[features], Row(features, scores, depth, path.stem), path)
-        for number, (features, scores, depth) in enumerate(GROUPS)
+        (Row(features, scores, depth, path.stem), path)
+        for features, scores, depth in GROUPS
         if folders[features] and depth in (given.depths or [depth])
         for path in sorted(folders[features].glob("*.txt"))
         if path.stem in (given.sets or [path.stem])
     ]
-    rows.sort(key=lambda entry: entry[:2])
+    earlier = read_results(given.peers) if given.peers else {}
     part, parts = map(int, given.part.split("/"))
     deadline = time.monotonic() + 60 * given.minutes
     peers.load()
-    for *_, row, path in rows[part - 1 :: parts]:
+    for row, path in rows[part - 1 :: parts]:
         if time.monotonic() < deadline and row not in read_results(given.results):
-            line = json.dumps({"row": row, "runs": measure(row, path, given.cap)})
+            runs = measure(row, path, given.cap, earlier.get(row, {}))
+            line = json.dumps({"row": row, "runs": runs})
             with given.results.open("a") as results:
                 print(line, file=results)
             print(line, flush=True)
@@ -220,7 +224,8 @@ def main():
     parser.add_argument("--sets", nargs="+", help="only these")
     parser.add_argument("--depths", nargs="+", type=int, help="only these")
     parser.add_argument("--cap", type=int, default=10, help="every run's time limit in seconds")
-    parser.add_argument("--minutes", type=float, default=12, help="start no row after this long")
+    parser.add_argument("--peers", type=Path, help="earlier results, whose peers' runs are kept")
+    parser.add_argument("--minutes", type=float, default=30, help="start no row after this long")
     parser.add_argument("--part", default="1/1", help="such as 2/2: every other row")
     given = parser.parse_args()
     (run_rows if given.command == "run" else print_tables)(given)
