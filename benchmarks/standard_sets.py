@@ -94,11 +94,8 @@ def apart(patience, run, *arguments):
         process.join()
 
 
-def measure(row, path, cap, earlier):
-    """Each solver's best run. A peer is killed once it can no longer be the fastest.
-
-    A peer that has an `earlier` run is not run again.
-    """
+def measure(row, path, cap):
+    """Each solver's best run. A peer is killed once it can no longer be the fastest."""
     X, rewards = load(path, row.scores)
     ours = apart(4 * cap + 120, run_ours, X, rewards, row.depth, cap)
     runs, allowed = {OURS: ours}, cap
@@ -115,9 +112,6 @@ def measure(row, path, cap, earlier):
             allowed = min(cap, max(10 * ours.seconds, 1.0))
 
     for peer, settings in peers.entrants(row.features, row.scores).items():
-        if peer in earlier:
-            runs[peer] = earlier[peer]
-            continue
         race(peer, settings.usual if ours.proved else settings.anytime or settings.usual)
         if settings.other and runs[peer].proved:
             race(peer, settings.other)
@@ -148,14 +142,12 @@ def run_rows(given):
         for path in sorted(folders[features].glob("*.txt"))
         if path.stem in (given.sets or [path.stem])
     ]
-    earlier = read_results(given.peers) if given.peers else {}
     part, parts = map(int, given.part.split("/"))
     deadline = time.monotonic() + 60 * given.minutes
     peers.load()
     for row, path in rows[part - 1 :: parts]:
         if time.monotonic() < deadline and row not in read_results(given.results):
-            runs = measure(row, path, given.cap, earlier.get(row, {}))
-            line = json.dumps({"row": row, "runs": runs})
+            line = json.dumps({"row": row, "runs": measure(row, path, given.cap)})
             with given.results.open("a") as results:
                 print(line, file=results)
             print(line, flush=True)
@@ -224,7 +216,6 @@ def main():
     parser.add_argument("--sets", nargs="+", help="only these")
     parser.add_argument("--depths", nargs="+", type=int, help="only these")
     parser.add_argument("--cap", type=int, default=10, help="every run's time limit in seconds")
-    parser.add_argument("--peers", type=Path, help="earlier results, whose peers' runs are kept")
     parser.add_argument("--minutes", type=float, default=30, help="start no row after this long")
     parser.add_argument("--part", default="1/1", help="such as 2/2: every other row")
     given = parser.parse_args()
