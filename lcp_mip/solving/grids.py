@@ -86,11 +86,10 @@ def _pruning(coding: Coding, gain: Floats) -> float:
     if router.depth or policy.depth < 4 or len(np.unique(gain)) > 2:
         return 1.0
     try:
-        codes = coding.splits(Grid(2, coding.features), threads=1, bounded=True)[1].codes
+        splits = coding.splits(Grid(2, coding.features), threads=1, bounded=True)[1]
     except Stopped:
         return 1.0
-    distinct = {np.packbits(column != column[0]).tobytes() for column in codes}
-    return (2 if gain.shape[1] == 2 else 1) * (len(codes) / len(distinct)) ** policy.depth
+    return (2 if gain.shape[1] == 2 else 1) * (len(splits.levels) / splits.distinct) ** policy.depth
 
 
 def _affordable_features(

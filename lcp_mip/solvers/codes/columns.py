@@ -79,6 +79,11 @@ class Splits:
         column = int(self.first_cut.searchsorted(number, side="right")) - 1
         return Cut(column, int(number - self.first_cut[column]))
 
+    @cached_property
+    def distinct(self) -> int:
+        """About how many columns neither repeat nor mirror another."""
+        return len(set(map(bytes, np.packbits(self.codes != self.codes[:, :1], axis=1))))
+
     def take(self, rows: Any, depth: int) -> "Splits":
         """The trees of this depth on these cases, or on all. Some codes may fall out of use."""
         codes = self.codes[: None if depth else 0]

@@ -15,6 +15,7 @@ from lcp_mip.solvers.search.routing import ai_tier
 
 _SHARE_OF_EFFORT = 1 / 30  # of the whole search's: the most for a narrow one
 _SHARE_OF_CUTS = 1 / 8  # where cuts are few, each is cheap, and the memo holds many
+_UNALIKE = 256  # with so many distinct columns, few bound each other, and half are solved
 _REPAIR = 2  # times a narrow search's effort: what exact searches get through in as long
 _SETTING_UP = 50_000  # the effort that finding the hard cases is worth
 _POSITION = -1, 2**62  # among equals: after a smaller class's team, and before the whole search's
@@ -83,6 +84,7 @@ class Widening:
         """A small part of the whole search's, whose cuts per column grow as its errors' root."""
         policy, share = self._task.policy, hard_share(self._roots.engines, loss)
         solved = len(policy.levels) * (6 + 1.5 * math.sqrt(self._task.errors(loss)))
-        paths = min(solved, _SHARE_OF_CUTS * policy.cuts) ** (policy.depth - 2)
+        unalike = policy.distinct / 2 * min(policy.distinct / _UNALIKE, 1)
+        paths = min(solved, max(_SHARE_OF_CUTS * policy.cuts, unalike)) ** (policy.depth - 2)
         effort = _SHARE_OF_EFFORT * paths * share * self._task.units.contested
         return effort + _SETTING_UP if share < 1 else effort
