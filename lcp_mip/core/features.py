@@ -77,16 +77,17 @@ class Feature:
             levels = tuple(column.cat.categories[level_counts(column) > 0].tolist())
         elif kind == "ordered":
             levels = tuple(column.cat.categories)
-        missing = pd.isna(column.array)
-        values = numbers(column)[~missing] if kind == "number" else np.empty(0)
-        whole = len(values) > 0 and bool((values == np.round(values)).all())
+        values = numbers(column) if kind == "number" else np.empty(0)
+        missing = np.count_nonzero(np.isnan(values) if kind == "number" else column.isna())
+        values = values[~np.isnan(values)] if missing else values
+        whole = len(values) > 0 and bool((values == np.rint(values)).all())
         return cls(
             str(column.name),
             kind,
             levels,
-            complete=not missing.any(),
+            complete=not missing,
             numbered=column.name == f"x{place}",
-            gaps=float(missing.mean()),
+            gaps=float(missing / len(column)),
             whole=whole,
             binary=whole and bool(values.min() >= 0 and values.max() <= 1),
             period=_period(column) if kind == "date" else None,

@@ -4,7 +4,7 @@ A team keeps the short rule, so that the rule on paper is the one that `predict`
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.features import kind_of
 from lcp_mip.core.rules import AtMost, Highest, Rule, Split, SumAtMost, Term, Test
 
 _DIGITS = range(4, 15)  # the significant digits that are tried for weights
@@ -24,18 +23,21 @@ _MARGIN = 1e-12  # relative; a sum this close to its threshold could fall either
 _Sums = Sequence[tuple[Term, ...]]
 
 
-def shortened(rule: Rule | None, cases: pd.DataFrame) -> Any:
-    """The rule with the fewest digits that change none of its tests' answers on `cases`."""
+def shortened(rule: Rule | None, cases: pd.DataFrame, ordered: Collection[str]) -> Any:
+    """The rule with the fewest digits that change none of its tests' answers on `cases`.
+
+    `ordered` are the features whose levels are ranks.
+    """
     if isinstance(rule, Split):
-        yes, no = shortened(rule.yes, cases), shortened(rule.no, cases)
-        return Split(_short_test(rule.test, cases), yes, no)
+        yes, no = shortened(rule.yes, cases, ordered), shortened(rule.no, cases, ordered)
+        return Split(_short_test(rule.test, cases, ordered), yes, no)
     if isinstance(rule, Highest):
         return _short_scores(rule, cases)
     return rule
 
 
-def _short_test(test: Test, cases: pd.DataFrame) -> Test:
-    if isinstance(test, AtMost) and kind_of(cases[test.feature]) == "ordered":
+def _short_test(test: Test, cases: pd.DataFrame, ordered: Collection[str]) -> Test:
+    if isinstance(test, AtMost) and test.feature in ordered:
         return replace(test, threshold=float(math.floor(test.threshold)))
     if not isinstance(test, SumAtMost):
         return test

@@ -1,5 +1,6 @@
 """Rules: trees of yes/no tests whose leaves hold a label."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
@@ -196,19 +197,24 @@ def with_leaves(rule: Rule, new: Iterator[Leaf]) -> Any:
 
 def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
     """Each of the `count` cases' leaf, as a position in `leaves(rule)`."""
+    positions = itertools.count()
 
-    def place(rule: Rule, first: int) -> int | NDArray[np.intp]:
+    def place(rule: Rule) -> int | NDArray[np.intp]:
         if not isinstance(rule, Split):
-            return first if isinstance(rule, Leaf) else first + rule.chosen(cases)
-        yes, no = place(rule.yes, first), place(rule.no, first + len(leaves(rule.yes)))
+            return next(positions) if isinstance(rule, Leaf) else rule.chosen(cases)
+        yes, no = place(rule.yes), place(rule.no)
         return no + (yes - no) * rule.test.holds(cases)  # several times faster than `np.where`
 
-    places = place(rule, 0)
+    places = place(rule)
     return np.full(count, places) if isinstance(places, int) else places
 
 
 def labels_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
-    return np.array([leaf.label for leaf in leaves(rule)])[leaf_of(rule, cases, count)]
+    return labels_at(rule, leaf_of(rule, cases, count))
+
+
+def labels_at(rule: Rule, places: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.array([leaf.label for leaf in leaves(rule)])[places]
 
 
 def readers(rule: Rule | None) -> list[Any]:

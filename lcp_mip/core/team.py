@@ -32,7 +32,7 @@ from lcp_mip.core.rules import (
     Rule,
     Tree,
     feature_names,
-    labels_of,
+    labels_at,
     leaf_of,
     leaves,
 )
@@ -41,6 +41,7 @@ EDITED = (
     "this team was edited by hand, so it is not proved optimal, it may miss its constraints, and "
     "its leaves' figures are gone; `lcp-mip evaluate` measures it"
 )
+Reached = Mapping[Role, NDArray[np.intp]]
 
 
 class Decisions(NamedTuple):
@@ -129,13 +130,14 @@ class Team:
         features = {name: Feature.of(cases[name], place) for name, place in places.items()}
         if isinstance(policy, FromColumn):
             features[policy.feature] = _with_actions(features[policy.feature], instance.actions)
+        ordered = {name for name, feature in features.items() if feature.kind == "ordered"}
         return cls(
-            shortened(router, cases),
-            shortened(policy, cases),
+            shortened(router, cases, ordered),
+            shortened(policy, cases, ordered),
             instance.actions,
             instance.humans,
             tuple(features.values()),
-            shortened(gate, cases),
+            shortened(gate, cases, ordered),
             conditions or Conditions(),
             trained_on=instance.fingerprint,
             trained_cases=len(instance),
@@ -175,7 +177,24 @@ class Team:
 
     def decide(self, X: Table | Instance, *, warn: bool = True) -> Decisions:
         """Each case's route and action, as positions."""
-        return self._decisions(self.read(X, warn=warn))
+        return self.decisions_at(self.leaves_reached(self.read(X, warn=warn)))
+
+    def leaves_reached(self, cases: pd.DataFrame) -> Reached:
+        """For each rule that the team has, the leaf of each case that `read` gave."""
+        return {role: leaf_of(rule, cases, len(cases)) for role, rule in self._rules().items()}
+
+    def decisions_at(self, reached: Reached) -> Decisions:
+        """The decisions on cases that reach these leaves."""
+        labels = {role: labels_at(rule, reached[role]) for role, rule in self._rules().items()}
+        action = labels["policy"]
+        route = labels["router"] if self.router else np.full(len(action), AI)
+        if self.gate:
+            is_open = labels["gate"] == OPEN
+            route, action = (
+                np.where(is_open, route, FIXED),
+                np.where(is_open, action, labels["gate"]),
+            )
+        return Decisions(route, action)
 
     def predict(
         self, X: Table | Instance, *, audit: float | None = None, seed: int | None = None
@@ -211,7 +230,7 @@ class Team:
         ['route', 'action', 'audit']
         """
         cases = self.read(X)
-        route, action = decisions = self._decisions(cases)
+        route, action = decisions = self.decisions_at(self.leaves_reached(cases))
         pilot = {}
         if audit is not None:
             share = checked("audit", audit, SHARE)
@@ -250,7 +269,7 @@ class Team:
         Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None)
         """
         cases = self.read(X, warn=False)
-        return self._drift(cases, self._decisions(cases))
+        return self._drift(cases, self.decisions_at(self.leaves_reached(cases)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the team as JSON, for `load_team` and the commands.
@@ -276,14 +295,9 @@ class Team:
     def _repr_html_(self) -> str:
         return late_bound("report.html:team_html")(self)
 
-    def _decisions(self, cases: pd.DataFrame) -> Decisions:
-        count = len(cases)
-        action = labels_of(self.policy, cases, count)
-        route = np.full(count, AI) if self.router is None else labels_of(self.router, cases, count)
-        if self.gate is not None:
-            kept = labels_of(self.gate, cases, count)
-            route, action = np.where(kept == OPEN, (route, action), (np.full(count, FIXED), kept))
-        return Decisions(route, action)
+    def _rules(self) -> dict[Role, Rule]:
+        rules: dict[Role, Rule | None] = {"gate": self.gate, "router": self.router}
+        return {role: rule for role, rule in rules.items() if rule} | {"policy": self.policy}
 
     def _typed_actions(self) -> pd.api.extensions.ExtensionArray:
         """The actions in a type of pandas that can also hold a gap."""

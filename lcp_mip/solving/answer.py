@@ -13,8 +13,8 @@ from lcp_mip.core.errors import InternalError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Rule, leaf_of, leaves, with_leaves
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Role, Rule, leaves, with_leaves
+from lcp_mip.core.team import Decisions, Reached, Team
 from lcp_mip.core.value import Assessment, assess, human_rewards
 from lcp_mip.solving.notes import on_overlap
 
@@ -35,7 +35,8 @@ def result_of(
     if instance.humans:
         facts["human_value"] = float((instance.weight @ human).max() / instance.weight.sum())
     if team is not None:
-        decisions = team.decide(instance, warn=False)
+        reached = team.leaves_reached(team.read(instance, warn=False))
+        decisions = team.decisions_at(reached)
         scored = assess(decisions, instance, options, shares)
         count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule is not None)
         objective = scored.value - options.leaf_penalty * count
@@ -50,7 +51,7 @@ def result_of(
         facts |= {"value": scored.value, "objective": objective, "uses": scored.uses}
         facts |= {"deferral_rate": scored.deferral_rate}
         notes = [*notes, *on_overlap(instance, options, decisions)]
-        team = _annotated(team, instance, decisions, scored)
+        team = _annotated(team, instance, reached, decisions, scored)
     return Result(
         team=team,
         router=str(options.router_class).lower(),
@@ -62,27 +63,28 @@ def result_of(
     )
 
 
-def _annotated(team: Team, instance: Instance, decisions: Decisions, scored: Assessment) -> Team:
+def _annotated(
+    team: Team, instance: Instance, reached: Reached, decisions: Decisions, scored: Assessment
+) -> Team:
     """The team with each leaf's cases, how many of them took its action, and its mean reward.
 
     A mean of scores can stray outside the range of the logged rewards, which no true mean does.
     """
-    cases = team.read(instance, warn=False)
     lowest, highest = (instance.scoring or {}).get("reward_range", (-np.inf, np.inf))
 
-    def described(rule: Rule | None, reached: NDArray[np.bool_], acts: bool) -> Any:
+    def described(role: Role, rule: Rule | None, decided: NDArray[np.bool_]) -> Any:
         if rule is None:
             return None
         labels = np.array([leaf.label for leaf in leaves(rule)])
-        places = leaf_of(rule, cases, len(cases))[reached]
+        places = reached[role][decided]
         counts = np.bincount(places, minlength=len(labels)).tolist()
         weights, rewards, costs = (
-            np.bincount(places, (instance.weight * by_case)[reached], len(labels)).tolist()
+            np.bincount(places, (instance.weight * by_case)[decided], len(labels)).tolist()
             for by_case in (1.0, scored.rewards, scored.costs)
         )
         takers = None
-        if acts and instance.logged_action is not None:
-            took = labels[places] == instance.logged_action[reached]
+        if role != "router" and instance.logged_action is not None:
+            took = labels[places] == instance.logged_action[decided]
             takers = np.bincount(places[took], minlength=len(labels)).tolist()
         new = []
         for k, label in enumerate(labels.tolist()):
@@ -97,7 +99,7 @@ def _annotated(team: Team, instance: Instance, decisions: Decisions, scored: Ass
 
     return replace(
         team,
-        gate=described(team.gate, np.ones(len(cases), dtype=bool), acts=True),
-        router=described(team.router, decisions.route != FIXED, acts=False),
-        policy=described(team.policy, decisions.route == AI, acts=True),
+        gate=described("gate", team.gate, np.ones(len(instance), dtype=bool)),
+        router=described("router", team.router, decisions.route != FIXED),
+        policy=described("policy", team.policy, decisions.route == AI),
     )

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lcp_mip.core.arrays import Positions
 from lcp_mip.core.rules import AI, Split, Tree
-from lcp_mip.solvers.codes.columns import Cut, Splits
+from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.problem import Problem, TreePair
 
 _ROUNDING = 1e-13
+# A tree with one branch dropped, the rows that took that branch, and their new labels.
+_Shortened = tuple[Tree, Positions, Positions]
 
 
 def simplified(problem: Problem, router: Tree, policy: Tree) -> TreePair:
@@ -24,32 +26,32 @@ def _as_good(problem: Problem, router: Tree, policy: Tree) -> Iterator[TreePair]
     taken = problem.taken(route, action)
     gain, width = problem.gain.ravel(), problem.gain.shape[1]
 
-    def no_worse(rows: NDArray[np.intp], labels: NDArray[np.intp]) -> bool:
+    def no_worse(rows: Positions, labels: Positions) -> bool:
         before, after = gain[rows * width + taken[rows]].sum(), gain[rows * width + labels].sum()
         return bool(after + problem.penalty >= before * (1 + _ROUNDING))
 
-    for tree, rows, labels in _shortened(problem.policy, policy, np.flatnonzero(route == AI)):
+    for tree, rows, labels in _shortened(problem.policy, policy, np.flatnonzero(route == AI))[0]:
         if no_worse(rows, labels) and problem.is_feasible(router, tree):
             yield router, tree
-    for tree, rows, labels in _shortened(problem.router, router, np.arange(problem.cases)):
+    for tree, rows, labels in _shortened(problem.router, router, np.arange(problem.cases))[0]:
         if no_worse(rows, problem.taken(labels, action[rows])) and problem.is_feasible(
             tree, policy
         ):
             yield tree, policy
 
 
-def _shortened(
-    splits: Splits, tree: Tree, rows: NDArray[np.intp]
-) -> Iterator[tuple[Tree, NDArray[np.intp], NDArray[np.intp]]]:
-    """Each tree with one branch dropped, the rows that took that branch, and their new labels."""
+def _shortened(splits: Splits, tree: Tree, rows: Positions) -> tuple[list[_Shortened], Positions]:
+    """The trees with one branch dropped, and this tree's label for every case."""
     if not isinstance(tree, Split):
-        return
-    assert isinstance(tree.test, Cut)
-    holds = splits.codes[tree.test.column][rows] <= tree.test.code
-    yes, no = rows.compress(holds), rows.compress(~holds)
-    for branch, moved, labels in _shortened(splits, tree.yes, yes):
-        yield Split(tree.test, branch, tree.no), moved, labels
-    for branch, moved, labels in _shortened(splits, tree.no, no):
-        yield Split(tree.test, tree.yes, branch), moved, labels
-    for kept, moved in ((tree.yes, no), (tree.no, yes)):
-        yield kept, moved, splits.labels(kept)[moved]
+        return [], np.full(splits.codes.shape[1], tree.label)
+    holds = tree.test.holds(splits.codes)
+    yes, no = rows.compress(holds[rows]), rows.compress(~holds[rows])
+    below_yes, yes_labels = _shortened(splits, tree.yes, yes)
+    below_no, no_labels = _shortened(splits, tree.no, no)
+    shorter = [
+        *((Split(tree.test, branch, tree.no), moved, new) for branch, moved, new in below_yes),
+        *((Split(tree.test, tree.yes, branch), moved, new) for branch, moved, new in below_no),
+        (tree.yes, no, yes_labels[no]),
+        (tree.no, yes, no_labels[yes]),
+    ]
+    return shorter, no_labels + (yes_labels - no_labels) * holds

@@ -27,7 +27,8 @@ class Binned(NamedTuple):
         """The shortest decimal near the middle of the gap."""
         low, high = float(self.below[code]), float(self.above[code])
         middle, quarter = low / 2 + high / 2, high / 4 - low / 4
-        for candidate in (0.0, *(float(f"{middle:.{digits}g}") for digits in range(1, 18))):
+        for digits in range(18):
+            candidate = float(f"{middle:.{digits}g}") if digits else 0.0
             if low <= candidate < high and abs(candidate - middle) < quarter:
                 return candidate
         return low
