@@ -177,24 +177,7 @@ class Team:
 
     def decide(self, X: Table | Instance, *, warn: bool = True) -> Decisions:
         """Each case's route and action, as positions."""
-        return self.decisions_at(self.leaves_reached(self.read(X, warn=warn)))
-
-    def leaves_reached(self, cases: pd.DataFrame) -> Reached:
-        """For each rule that the team has, the leaf of each case that `read` gave."""
-        return {role: leaf_of(rule, cases, len(cases)) for role, rule in self._rules().items()}
-
-    def decisions_at(self, reached: Reached) -> Decisions:
-        """The decisions on cases that reach these leaves."""
-        labels = {role: labels_at(rule, reached[role]) for role, rule in self._rules().items()}
-        action = labels["policy"]
-        route = labels["router"] if self.router else np.full(len(action), AI)
-        if self.gate:
-            is_open = labels["gate"] == OPEN
-            route, action = (
-                np.where(is_open, route, FIXED),
-                np.where(is_open, action, labels["gate"]),
-            )
-        return Decisions(route, action)
+        return decisions_at(self, leaves_reached(self, self.read(X, warn=warn)))
 
     def predict(
         self, X: Table | Instance, *, audit: float | None = None, seed: int | None = None
@@ -230,7 +213,7 @@ class Team:
         ['route', 'action', 'audit']
         """
         cases = self.read(X)
-        route, action = decisions = self.decisions_at(self.leaves_reached(cases))
+        route, action = decisions = decisions_at(self, leaves_reached(self, cases))
         pilot = {}
         if audit is not None:
             share = checked("audit", audit, SHARE)
@@ -269,7 +252,7 @@ class Team:
         Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None)
         """
         cases = self.read(X, warn=False)
-        return self._drift(cases, self.decisions_at(self.leaves_reached(cases)))
+        return self._drift(cases, decisions_at(self, leaves_reached(self, cases)))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the team as JSON, for `load_team` and the commands.
@@ -294,10 +277,6 @@ class Team:
 
     def _repr_html_(self) -> str:
         return late_bound("report.html:team_html")(self)
-
-    def _rules(self) -> dict[Role, Rule]:
-        rules: dict[Role, Rule | None] = {"gate": self.gate, "router": self.router}
-        return {role: rule for role, rule in rules.items() if rule} | {"policy": self.policy}
 
     def _typed_actions(self) -> pd.api.extensions.ExtensionArray:
         """The actions in a type of pandas that can also hold a gap."""
@@ -331,6 +310,30 @@ class Team:
                 if leaf.cases is not None
             ]
         return beyond_chance(shares, trained, count)
+
+
+def leaves_reached(team: Team, cases: pd.DataFrame) -> Reached:
+    """For each rule that the team has, the leaf of each case that its `read` gave."""
+    return {role: leaf_of(rule, cases, len(cases)) for role, rule in _rules(team).items()}
+
+
+def decisions_at(team: Team, reached: Reached) -> Decisions:
+    """The decisions on cases that reach these leaves."""
+    labels = {role: labels_at(rule, reached[role]) for role, rule in _rules(team).items()}
+    action = labels["policy"]
+    route = labels["router"] if team.router else np.full(len(action), AI)
+    if team.gate:
+        is_open = labels["gate"] == OPEN
+        route, action = (
+            np.where(is_open, route, FIXED),
+            np.where(is_open, action, labels["gate"]),
+        )
+    return Decisions(route, action)
+
+
+def _rules(team: Team) -> dict[Role, Rule]:
+    rules: dict[Role, Rule | None] = {"gate": team.gate, "router": team.router}
+    return {role: rule for role, rule in rules.items() if rule} | {"policy": team.policy}
 
 
 def _with_actions(feature: Feature, actions: tuple[str, ...]) -> Feature:

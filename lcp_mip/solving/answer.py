@@ -14,7 +14,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Role, Rule, leaves, with_leaves
-from lcp_mip.core.team import Decisions, Reached, Team
+from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
 from lcp_mip.core.value import Assessment, assess, human_rewards
 from lcp_mip.solving.notes import on_overlap
 
@@ -35,8 +35,8 @@ def result_of(
     if instance.humans:
         facts["human_value"] = float((instance.weight @ human).max() / instance.weight.sum())
     if team is not None:
-        reached = team.leaves_reached(team.read(instance, warn=False))
-        decisions = team.decisions_at(reached)
+        reached = leaves_reached(team, team.read(instance, warn=False))
+        decisions = decisions_at(team, reached)
         scored = assess(decisions, instance, options, shares)
         count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule is not None)
         objective = scored.value - options.leaf_penalty * count
