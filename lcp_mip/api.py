@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     Columns = str | Iterable[Column]
     Location = str | PathLike[str]
     NumberByName = Mapping[Any, float]
+    ColumnByName = Mapping[Any, Column]
     ValueByName = Mapping[Any, float | str]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -84,6 +85,7 @@ def fit(
     payoff: Any = None,
     known_reward: NumberByName | None = None,
     action_cost: ValueByName | None = None,
+    allowed: ColumnByName | None = None,
     hidden: float | str = "auto",
     also: Columns | None = None,
     features: Columns | None = None,
@@ -91,6 +93,7 @@ def fit(
     propensity: Any = None,
     id: Column | None = None,
     weight: Column | None = None,
+    count: Column | None = None,
     cluster: Column | None = None,
     keep: Columns | None = None,
     missing_reward: str = "error",
@@ -178,6 +181,7 @@ def cross_fit(
     payoff: Any = None,
     known_reward: NumberByName | None = None,
     action_cost: ValueByName | None = None,
+    allowed: ColumnByName | None = None,
     hidden: float | str = "auto",
     also: Columns | None = None,
     features: Columns | None = None,
@@ -185,6 +189,7 @@ def cross_fit(
     propensity: Any = None,
     id: Column | None = None,
     weight: Column | None = None,
+    count: Column | None = None,
     cluster: Column | None = None,
     keep: Columns | None = None,
     missing_reward: str = "error",
@@ -243,6 +248,7 @@ def solve(
     at_least: ValueByName | None = None,
     at_most: ValueByName | None = None,
     constraints: Constraints = (),
+    allowed: ColumnByName | None = None,
     overlap: str | bool = "on",
     solver: str = "auto",
     formulation: str = "path",
@@ -303,6 +309,7 @@ def frontier(
     payoff: Any = None,
     known_reward: NumberByName | None = None,
     action_cost: ValueByName | None = None,
+    allowed: ColumnByName | None = None,
     hidden: float | str = "auto",
     also: Columns | None = None,
     features: Columns | None = None,
@@ -310,6 +317,7 @@ def frontier(
     propensity: Any = None,
     id: Column | None = None,
     weight: Column | None = None,
+    count: Column | None = None,
     cluster: Column | None = None,
     keep: Columns | None = None,
     missing_reward: str = "error",
@@ -398,6 +406,7 @@ def compare(
     payoff: Any = None,
     known_reward: NumberByName | None = None,
     action_cost: ValueByName | None = None,
+    allowed: ColumnByName | None = None,
     hidden: float | str = "auto",
     also: Columns | None = None,
     features: Columns | None = None,
@@ -405,6 +414,7 @@ def compare(
     propensity: Any = None,
     id: Column | None = None,
     weight: Column | None = None,
+    count: Column | None = None,
     cluster: Column | None = None,
     keep: Columns | None = None,
     missing_reward: str = "error",
@@ -494,6 +504,7 @@ def polish(
     at_least: ValueByName | None = None,
     at_most: ValueByName | None = None,
     constraints: Constraints = (),
+    allowed: ColumnByName | None = None,
     overlap: str | bool | None = None,
     solver: str = "auto",
     formulation: str = "path",
@@ -565,6 +576,7 @@ def flow_model(
     at_least: ValueByName | None = None,
     at_most: ValueByName | None = None,
     constraints: Constraints = (),
+    allowed: ColumnByName | None = None,
     overlap: str | bool = "on",
     solver: str = "auto",
     formulation: str = "path",

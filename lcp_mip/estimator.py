@@ -84,6 +84,7 @@ class TeamEstimator(BaseEstimator):
     payoff: Any = None
     known_reward: Mapping[Any, float] | None = None
     action_cost: Mapping[Any, float | str] | None = None
+    allowed: Mapping[Any, str] | None = None
     hidden: float | str | None = None
     also: Sequence[str] | None = None
     features: Sequence[str] | None = None
@@ -91,6 +92,7 @@ class TeamEstimator(BaseEstimator):
     exclude: Sequence[str] | None = None
     keep: Sequence[str] | None = None
     id: str | None = None
+    count: str | None = None
     missing_reward: str | None = None
     estimator: str | None = None
     reward_model: Any = None

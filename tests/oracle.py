@@ -20,6 +20,7 @@ class Data:
     """Actions are named "0", "1", ... and humans "h0", "h1", ...; `action` is the logged one.
 
     `harm` is a second outcome, by action and then human. `gated` cases keep their logged action.
+    Where action 1 is `barred`, asking for it hands the case to the human who earns most.
     """
 
     X: pd.DataFrame
@@ -31,6 +32,7 @@ class Data:
     group: np.ndarray
     harm: np.ndarray | None = None
     gated: np.ndarray | None = None
+    barred: np.ndarray | None = None
 
     @property
     def logged_harm(self):
@@ -136,6 +138,9 @@ def by_decision(data, ai=0.0, human=0.0, fixed=0.0):
     """(cases, actions + humans). A gated case counts `fixed` under every decision."""
     ai, fixed = (np.zeros(data.gamma.shape) + part for part in (ai, fixed))
     table = np.hstack([ai, np.zeros(data.human.shape) + human])
+    if data.barred is not None:
+        fallback = ai.shape[1] + np.argmax(data.weight @ data.human)
+        table[data.barred, 1] = fixed[data.barred, 1] = table[data.barred, fallback]
     if data.gated is not None:
         table[data.gated] = fixed[data.gated, data.action[data.gated], None]
     return table

@@ -25,7 +25,7 @@ from lcp_mip.scoring.options import ScoreOptions
 @arguments.no_heldout_option
 @arguments.plot_option
 @arguments.options_of(SolveOptions, "options", without=("checkpoint",))
-@arguments.options_of(ScoreOptions, "scoring", without=("seed", "estimator"))
+@arguments.options_of(ScoreOptions, "scoring", without=("seed", "allowed", "estimator"))
 @arguments.json_option
 @arguments.table_options
 def command(

@@ -14,7 +14,7 @@ from lcp_mip.validation.fitting.options import FitOptions
 @arguments.command
 @click.argument("log", metavar="LOG|INSTANCE", type=arguments.FILE)
 @arguments.options_of(ScoreOptions, "scoring")
-@arguments.options_of(FitOptions, "solving", without=["seed"])
+@arguments.options_of(FitOptions, "solving", without=["seed", "allowed"])
 @arguments.team_option
 @click.option(
     "--report", type=arguments.FILE, metavar="FILE.html", help="Write a page for readers."

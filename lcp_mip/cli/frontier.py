@@ -37,7 +37,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 @arguments.plot_option
 @arguments.output_option("TABLE", "Save the figures: .csv, .tsv (or .gz), .parquet or .xlsx.")
 @arguments.options_of(SolveOptions, "options")
-@arguments.options_of(ScoreOptions, "scoring", without=("seed",))
+@arguments.options_of(ScoreOptions, "scoring", without=("seed", "allowed"))
 @arguments.json_option
 @arguments.table_options
 def command(

@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, is_text, kind_of, numbers, stored_features
+from lcp_mip.core.features import as_kind, is_text, kind_of, numbers, stored_features, text_of
 from lcp_mip.core.frames import Table, as_frame, require_same_order, to_pandas
 from lcp_mip.core.ids import is_id
 from lcp_mip.core.metadata import METADATA, ActionValue, Metadata
 from lcp_mip.core.names import counted, listing, position
+from lcp_mip.core.permits import says_yes
 
 GAMMA, HUMAN, CASE = "gamma:", "human:", "case:"
 UNSUPPORTED = "case:unsupported:"
@@ -49,6 +50,8 @@ class Instance:
         How the scores were made, as `cross_fit` records it.
     not_ids
         Features that rules may read even though they look like ids.
+    allowed
+        By action, the yes/no feature or carried column that says where the AI may take it.
 
     Examples
     --------
@@ -68,6 +71,7 @@ class Instance:
         action_values: Sequence[ActionValue] | None = None,
         scoring: Mapping[str, Any] | None = None,
         not_ids: Collection[str] = (),
+        allowed: Mapping[Any, str] | None = None,
     ) -> None:
         require_same_order(
             {"X": X, "gamma": gamma, "human": human, "weight": weight, "cost": cost, "cases": cases}
@@ -98,7 +102,9 @@ class Instance:
         self.scoring: dict[str, Any] | None = None if scoring is None else dict(scoring)
         names = list(self.features.columns)
         self._not_ids = {names[position(name, names, "feature")] for name in not_ids}
+        self.allowed: dict[str, str] = {}
         self._check_cases()
+        self._allow(allowed or {})
 
     @classmethod
     def from_table(cls, table: Table) -> "Instance":
@@ -134,6 +140,7 @@ class Instance:
             action_values=[metadata.action_values.get(name, name) for name in actions],
             scoring=metadata.scoring,
             not_ids=[name for name in metadata.not_ids if name in names],
+            allowed=metadata.allowed,
         )
 
     def to_table(self) -> pd.DataFrame:
@@ -151,6 +158,7 @@ class Instance:
             },
             not_ids=[name for name in sorted(self._not_ids) if is_id(self.features[name])],
             scoring=self.scoring,
+            allowed=self.allowed,
         )
         if metadata != Metadata():
             table[METADATA] = pd.Series([metadata.json()], dtype="str")
@@ -160,12 +168,20 @@ class Instance:
         """The cases at these positions, or under this mask."""
         part = copy.copy(self)
         part.ids = self.ids  # judged on all cases, so that every fold has the same features
-        for derived in ("weight", "cost", "logged_action", "unsupported", "fingerprint"):
+        for derived in ("weight", "cost", "logged_action", "unsupported", "barred", "fingerprint"):
             part.__dict__.pop(derived, None)
         part.features = self.features.iloc[rows].reset_index(drop=True)
         part.cases = self.cases.iloc[rows].reset_index(drop=True)
         part.gamma, part.human = self.gamma[rows], self.human[rows]
         return part
+
+    def allowing(self, allowed: Mapping[Any, str] | None) -> "Instance":
+        """The same cases, where the AI may take these actions only if their columns say yes."""
+        if not allowed:
+            return self
+        limited = self.take(slice(None))
+        limited._allow(allowed)
+        return limited
 
     def column(self, name: str) -> pd.Series:
         """A feature or a carried column; the `case:` prefix may be left out."""
@@ -214,6 +230,14 @@ class Instance:
         return flags
 
     @cached_property
+    def barred(self) -> NDArray[np.bool_]:
+        """(cases, actions): where the AI may not take the action."""
+        flags = np.zeros(self.gamma.shape, dtype=bool)
+        for action, name in self.allowed.items():
+            flags[:, self.actions.index(action)] = ~says_yes(self.column(name).rename(name))
+        return flags
+
+    @cached_property
     def fingerprint(self) -> str:
         """The same for the same cases, in any order and file format, however they were scored."""
         columns = [self.features[name] for name in sorted(self.features.columns)[:_FINGERPRINTED]]
@@ -239,6 +263,18 @@ class Instance:
         if name not in self.cases:
             return np.full(len(self), default)
         return _finite(self.cases[[name]])[:, 0]
+
+    def _allow(self, allowed: Mapping[Any, str]) -> None:
+        if allowed and not self.humans:
+            raise InputError("--allowed needs a 'human:<name>' column, for the cases that it bars")
+        for action, name in allowed.items():
+            try:
+                action = self.actions[position(text_of(action), self.actions, "action")]
+                column = str(self.column(str(name)).name).removeprefix(CASE)
+            except InputError as error:
+                raise InputError(f"--allowed: {error}") from None
+            self.allowed = self.allowed | {action: column}
+        _ = self.barred
 
     def _check_cases(self) -> None:
         if (self.weight < 0).any():

@@ -21,6 +21,7 @@ class Metadata:
     orders: dict[str, list[str]] = field(default_factory=dict)
     not_ids: list[str] = field(default_factory=list)
     scoring: dict[str, Any] | None = None
+    allowed: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, column: pd.Series) -> "Metadata":
@@ -50,13 +51,15 @@ class Metadata:
                 {name: list(dict.fromkeys(v)) for name, v in given.get("orders", {}).items()},
                 list(given.get("not_ids", [])),
                 dict(given["scoring"]) if "scoring" in given else None,
+                dict(given.get("allowed", {})),
             )
         except (ValueError, TypeError, AttributeError) as error:
             raise InputError(f"column {METADATA!r} is damaged ({error}); delete it") from None
 
     def _meaning(self) -> list[Any]:
         scoring = self.scoring or {}
-        return [self.action_values, self.orders, *map(scoring.get, ("reward", "good", "minimize"))]
+        reward = map(scoring.get, ("reward", "good", "minimize"))
+        return [self.action_values, self.orders, self.allowed, *reward]
 
     def json(self) -> str:
         return json.dumps({key: value for key, value in asdict(self).items() if value})

@@ -29,6 +29,18 @@ class _Switch(Choice):
         return super().convert(word, param, ctx)
 
 
+def allowed_option() -> Any:
+    """Both scoring and solving take it. An instance keeps what its scoring was given."""
+    return option(
+        None,
+        Pairs(ANY),
+        "ACTION=COL",
+        Group.LIMITS,
+        "The AI may take this action only where this yes/no column says yes; elsewhere a person "
+        "decides.",
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class Conditions(Constraints):
     """The costs and limits that a team is chosen under. A saved team keeps them."""
@@ -87,6 +99,7 @@ class SolveOptions(Conditions):
         Group.RULES,
         "A split on text tests one level, or a set of levels.",
     )
+    allowed: Mapping[Any, Any] | None = allowed_option()
     solver: str = option(
         "auto",
         Choice("auto", "mip", "search"),

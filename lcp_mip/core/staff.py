@@ -1,5 +1,7 @@
 """The staff as the log assigned them: what a team is compared with, and may leave cases to."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -40,6 +42,18 @@ def staff_rewards(instance: Instance, costs: Floats) -> Floats:
         return rewards[:, np.argmax(instance.weight @ rewards)]
     rows, reward = np.arange(len(instance)), numbers(instance.cases["case:reward"])
     return np.where(np.isnan(reward), instance.human[rows, person], reward) - costs[rows, person]
+
+
+def fallback_of(instance: Instance) -> int:
+    """Who decides where the AI's action is barred: the human who earns most on all cases."""
+    return int(np.argmax(instance.weight @ instance.human)) if instance.allowed else 0
+
+
+def handed_back(instance: Instance, by_action: Any, by_human: Any) -> Any:
+    """A (cases, actions) table, with the fallback's entry wherever the action is barred."""
+    if not instance.allowed:
+        return by_action
+    return np.where(instance.barred, by_human[:, [fallback_of(instance)]], by_action)
 
 
 def pooled(instance: Instance) -> Instance:

@@ -14,14 +14,15 @@ from lcp_mip.core.audit import audit_draws
 from lcp_mip.core.declaration import SHARE, checked
 from lcp_mip.core.drift import Drift, DriftWarning, beyond_chance
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import Feature
+from lcp_mip.core.features import Feature, stored_features
 from lcp_mip.core.frames import Table, as_frame, has_names, to_pandas
 from lcp_mip.core.hook import late_bound
-from lcp_mip.core.instance import Instance
+from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.levels import Spellings, level_key, respelled
 from lcp_mip.core.metadata import ActionValue
 from lcp_mip.core.names import counted, listing, position
 from lcp_mip.core.options import Conditions
+from lcp_mip.core.permits import permit
 from lcp_mip.core.rounding import shortened
 from lcp_mip.core.rules import (
     AI,
@@ -33,9 +34,11 @@ from lcp_mip.core.rules import (
     Tree,
     feature_names,
     labels_at,
+    labels_of,
     leaf_of,
     leaves,
 )
+from lcp_mip.core.staff import fallback_of
 
 EDITED = (
     "this team was edited by hand, so it is not proved optimal, it may miss its constraints, and "
@@ -88,6 +91,10 @@ class Team:
         How the log was scored: its columns, its reward and the reward's direction.
     edited
         Whether the team's file was changed by hand. Such a team is not proved optimal.
+    allowed
+        By action, the yes/no column that says where the AI may take it.
+    fallback
+        The position in `humans` of who decides where the rules ask for an action that is barred.
 
     Examples
     --------
@@ -110,6 +117,8 @@ class Team:
     action_values: tuple[ActionValue, ...] | None = field(default=None, compare=False)
     scoring: Mapping[str, Any] | None = field(default=None, compare=False)
     edited: bool = field(default=False, compare=False)
+    allowed: Mapping[str, str] = field(default_factory=dict, hash=False)
+    fallback: int = 0
 
     @classmethod
     def on(
@@ -121,10 +130,11 @@ class Team:
         conditions: Conditions | None = None,
     ) -> "Team":
         """The team of these rules, with the instance's names, and with long weights shortened."""
-        names = instance.features.columns.tolist()
-        used = dict.fromkeys(name for r in (gate, router, policy) for name in feature_names(r))
-        places = {name: position(name, names, "feature") for name in used}
-        cases = instance.features
+        cases = _readable(instance, instance.allowed)
+        names = cases.columns.tolist()
+        used = [name for rule in (gate, router, policy) for name in feature_names(rule)]
+        used += instance.allowed.values()
+        places = {name: position(name, names, "feature") for name in dict.fromkeys(used)}
         if respelt := {name: cases[names[k]] for name, k in places.items() if name != names[k]}:
             cases = pd.concat([cases, pd.DataFrame(respelt)], axis=1)
         features = {name: Feature.of(cases[name], place) for name, place in places.items()}
@@ -143,6 +153,8 @@ class Team:
             trained_cases=len(instance),
             action_values=instance.action_values,
             scoring=instance.scoring,
+            allowed=instance.allowed,
+            fallback=fallback_of(instance),
         )
 
     def feature(self, name: str) -> Feature:
@@ -152,7 +164,7 @@ class Team:
     def read(self, X: Table | Instance, *, warn: bool = True) -> pd.DataFrame:
         """A table with the rules' columns, matched by name and stored as in training."""
         if isinstance(X, Instance):
-            table = X.features
+            table = _readable(X, self.allowed)
             if all(f.name in table and f.describes(table[f.name]) for f in self.features):
                 return table
         else:
@@ -177,7 +189,7 @@ class Team:
 
     def decide(self, X: Table | Instance, *, warn: bool = True) -> Decisions:
         """Each case's route and action, as positions."""
-        return decisions_at(self, leaves_reached(self, self.read(X, warn=warn)))
+        return decisions_at(self, self.read(X, warn=warn))
 
     def predict(
         self, X: Table | Instance, *, audit: float | None = None, seed: int | None = None
@@ -213,7 +225,7 @@ class Team:
         ['route', 'action', 'audit']
         """
         cases = self.read(X)
-        route, action = decisions = decisions_at(self, leaves_reached(self, cases))
+        route, action = decisions = decisions_at(self, cases)
         pilot = {}
         if audit is not None:
             share = checked("audit", audit, SHARE)
@@ -252,7 +264,7 @@ class Team:
         Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None)
         """
         cases = self.read(X, warn=False)
-        return self._drift(cases, decisions_at(self, leaves_reached(self, cases)))
+        return self._drift(cases, decisions_at(self, cases))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the team as JSON, for `load_team` and the commands.
@@ -287,7 +299,8 @@ class Team:
     def _drift(self, cases: pd.DataFrame, decisions: Decisions) -> list[Drift]:
         count, first = len(cases), leaves(self.gate or self.router or self.policy)
         recorded = [leaf.cases for leaf in first if leaf.cases is not None]
-        trained = sum(recorded) if len(recorded) == len(first) else self.trained_cases
+        covers_all = len(recorded) == len(first) and not self.allowed
+        trained = sum(recorded) if covers_all else self.trained_cases
         if not count or not trained:
             return []
         shares = [
@@ -317,8 +330,9 @@ def leaves_reached(team: Team, cases: pd.DataFrame) -> Reached:
     return {role: leaf_of(rule, cases, len(cases)) for role, rule in _rules(team).items()}
 
 
-def decisions_at(team: Team, reached: Reached) -> Decisions:
-    """The decisions on cases that reach these leaves."""
+def decisions_at(team: Team, cases: pd.DataFrame, reached: Reached | None = None) -> Decisions:
+    """The decisions on the cases that the team's `read` gave. Their leaves may be known already."""
+    reached = reached or leaves_reached(team, cases)
     labels = {role: labels_at(rule, reached[role]) for role, rule in _rules(team).items()}
     action = labels["policy"]
     route = labels["router"] if team.router else np.full(len(action), AI)
@@ -328,7 +342,21 @@ def decisions_at(team: Team, reached: Reached) -> Decisions:
             np.where(is_open, route, FIXED),
             np.where(is_open, action, labels["gate"]),
         )
+    for name, column in team.allowed.items():
+        barred = labels_of(permit(team.feature(column)), cases, len(cases)) == 0
+        asked = (route < 0) & (action == team.actions.index(name))
+        route = np.where(asked & barred, team.fallback, route)
     return Decisions(route, action)
+
+
+def _readable(instance: Instance, allowed: Mapping[str, str]) -> pd.DataFrame:
+    """The features, and those of the `allowed` columns that the instance only carries."""
+    carried = {
+        name: instance.cases[CASE + name]
+        for name in allowed.values()
+        if name not in instance.features and CASE + name in instance.cases
+    }
+    return instance.features.join(stored_features(carried)) if carried else instance.features
 
 
 def _rules(team: Team) -> dict[Role, Rule]:

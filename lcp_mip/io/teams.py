@@ -22,12 +22,13 @@ from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.io.entries import Entry, json_text, without_repeats
 from lcp_mip.io.rules import RuleFormat
 
-FORMAT, VERSION = "lcp-mip team", 2
+FORMAT, VERSION = "lcp-mip team", 3
 MAX_BYTES = 100_000_000
 _NO_TEAM = "not a team file; `lcp-mip solve` and `lcp-mip fit` write one with -o"
 _ROLES: tuple[Role, ...] = get_args(Role)
 _KEYS = (
     *("format", "version", *_ROLES, "actions", "action_values", "humans", "features"),
+    *("allowed", "fallback"),
     *("terms", "scoring", "trained_on", "trained_cases", "edited", "checksum"),
 )
 
@@ -87,10 +88,12 @@ def load_team(path: str | PathLike[str]) -> Team:
 
 def team_to_dict(team: Team) -> dict[str, Any]:
     """The team as plain JSON values. The rules come first, since they are what people edit."""
-    values: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    values: dict[str, Any] = {"format": FORMAT, "version": VERSION if team.allowed else 2}
     for role, rule in zip(_ROLES, (team.gate, team.router, team.policy), strict=True):
         writer = RuleFormat(role, team.actions, team.humans, team.features)
         values[role] = None if rule is None else writer.write(rule)
+    if team.allowed:
+        values |= {"allowed": dict(team.allowed), "fallback": team.humans[team.fallback]}
     values |= _plain(
         {
             "actions": team.actions,
@@ -119,7 +122,7 @@ def team_from_dict(values: Any) -> Team:
         )
     changed = values.get("checksum") != _checksum(values)
     try:
-        if version not in (1, VERSION):
+        if version not in range(1, VERSION + 1):
             raise InputError(f"there is no version {version!r}")
         team = _read_team(Entry(values), changed)
     except InputError as error:
@@ -146,8 +149,10 @@ def _read_team(file: Entry, changed: bool) -> Team:
     gate = None if file["gate"].value is None else formats["gate"].read_tree(file["gate"])
     router = None if file["router"].value is None else formats["router"].read(file["router"])
     policy = formats["policy"].read(file["policy"])
+    allowed, fallback = _read_allowed(file, actions, humans, features)
     if changed:  # an edit may have taken out a column's last test
         used = {name for rule in (gate, router, policy) for name in feature_names(rule)}
+        used.update(allowed.values())
         features = [feature for feature in features if feature.name in used]
     terms, trained = file["terms"].typed(dict), file.get("trained_cases")
     with file["terms"].blamed():
@@ -167,7 +172,26 @@ def _read_team(file: Entry, changed: bool) -> Team:
         action_values=_read_action_values(file.get("action_values"), actions, changed),
         scoring=file.get("scoring").typed(dict, optional=True),
         edited=edited,
+        allowed=allowed,
+        fallback=fallback,
     )
+
+
+def _read_allowed(
+    file: Entry, actions: tuple[str, ...], humans: tuple[str, ...], features: list[Feature]
+) -> tuple[dict[str, str], int]:
+    entry, names = file.get("allowed", {}), [feature.name for feature in features]
+    columns = {action: entry[action].name() for action in entry.typed(dict)}
+    with entry.blamed():
+        allowed = {
+            actions[position(action, actions, "action")]: names[position(name, names, "feature")]
+            for action, name in columns.items()
+        }
+    if not allowed:
+        return {}, 0
+    person = file["fallback"].name()
+    with file["fallback"].blamed():
+        return allowed, position(person, humans, "human")
 
 
 def _distinct_names(entry: Entry) -> tuple[str, ...]:

@@ -59,7 +59,17 @@ def team_text(team: Team) -> str:
 
 
 def legend(team: Team) -> str:
-    """What the leaves' figures mean, or why there are none."""
+    """Where an action is barred, and what the leaves' figures mean."""
+    fallback = label_text(Leaf(team.fallback), "router", team)
+    barred = [
+        f"Action {shown(action)} needs a yes in {shown(column)}; where the rules ask for it "
+        f"without one, {fallback}."
+        for action, column in team.allowed.items()
+    ]
+    return " ".join([*barred, _figures_legend(team)]).strip()
+
+
+def _figures_legend(team: Team) -> str:
     if team.edited:
         return f"Note: {EDITED}."
     own = [leaf for _, rule in rules_of(team) for leaf in leaves(rule)]

@@ -80,6 +80,7 @@ def logged_outcomes(table: pd.DataFrame, scoring: Recipe) -> Floats:
     Only the columns that define the reward are read, whoever decided.
     """
     unread = dict.fromkeys(("human", "propensity", "id", "weight", "cluster", "keep", "also"))
+    unread |= dict.fromkeys(("allowed", "count"))
     options = _options_of(scoring, **unread, features=None, exclude=list(table.columns))
     rewards = read_rewards(table, roles_of(table, options), options, [], scoring["actions"])
     return rewards.earned.mean(axis=1)
@@ -88,7 +89,9 @@ def logged_outcomes(table: pd.DataFrame, scoring: Recipe) -> Floats:
 def _options_of(scoring: Recipe, **changes: Any) -> ScoreOptions:
     """The recorded options. The default model stands in for a user's own, which is not recorded."""
     names = {entry.name for entry in ScoreOptions.declared()} - {"confounders"}
-    recorded = {name: scoring[name] for name in names} | {"also": scoring["also"] or None}
+    recorded = {name: scoring[name] for name in names & scoring.keys()} | {
+        "also": scoring["also"] or None
+    }
     for name in ("reward_model", "propensity_model"):
         if recorded[name] == "own":
             recorded[name] = "auto"

@@ -157,6 +157,7 @@ class Log:
             action_values=self.action_values,
             scoring=self.scoring(hidden or Hidden()),
             not_ids=self.roles.features,
+            allowed=self.recipe["allowed"],
         )
 
     def scoring(self, hidden: Hidden) -> dict[str, Any]:

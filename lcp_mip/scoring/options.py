@@ -23,6 +23,7 @@ from lcp_mip.core.declaration import (
     python_option,
 )
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.options import allowed_option
 
 MODELS = ("auto", "linear", "boosting", "forest")
 MAX_HIDDEN = 1_000
@@ -89,6 +90,7 @@ class ScoreOptions(Options):
         Group.LOG,
         "Charged whoever takes this action: a number, or a column.",
     )
+    allowed: Mapping[Any, Any] | None = allowed_option()
     hidden: float | str = option(
         "auto",
         Either(Choice("auto"), Number(1, MAX_HIDDEN), f"auto, or a number from 1 to {MAX_HIDDEN}"),
@@ -121,6 +123,9 @@ class ScoreOptions(Options):
         None, ANY, "COL", Group.COLUMNS, "Column that identifies a case; carried to outputs."
     )
     weight: Any = option(None, ANY, "COL", Group.COLUMNS, "Column with each case's weight.")
+    count: Any = option(
+        None, ANY, "COL", Group.COLUMNS, "Column with the number of cases that a row stands for."
+    )
     cluster: Any = option(
         None, ANY, "COL", Group.COLUMNS, "Column that groups related cases, such as a customer's."
     )

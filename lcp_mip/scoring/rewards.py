@@ -17,7 +17,7 @@ from lcp_mip.core.names import counted, listing, name_key, position
 from lcp_mip.io.tables import read_table
 from lcp_mip.scoring.arms import Named, read_names, require_actions
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.scoring.roles import Roles
+from lcp_mip.scoring.roles import Roles, columns_named
 
 _MAX_REWARD = 1e80  # leaves room to divide by a propensity, and to square
 
@@ -68,6 +68,10 @@ def read_rewards(
     known = _by_action("known_reward", options.known_reward, actions, earlier)
     costs = _by_action("action_cost", options.action_cost, actions, earlier)
     cost, costs = _costs(costs, actions, table)
+    allowed = {
+        name: columns_named([column], list(table.columns), "allowed")[0]
+        for name, column in _by_action("allowed", options.allowed, actions, earlier).items()
+    }
     sign = -1.0 if options.minimize else 1.0
 
     if not labels:
@@ -87,6 +91,7 @@ def read_rewards(
         "payoff": None if payoff is None else payoff.to_dict("index"),
         "known_reward": known or None,
         "action_cost": costs or None,
+        "allowed": allowed or None,
     }
     return Rewards(actions, tuple(values.values()), action, earned, cost, certain, recipe)
 

@@ -62,7 +62,11 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
         raise InputError("--action needs the name of one column of the log")
     answers = columns_named(options.action, columns, "action")
     if len(answers) > 1 and options.label is None:
-        raise InputError("--action names several columns, which needs --label")
+        raise InputError(
+            "--action names several columns. If they are decisions made together, combine them "
+            "into one column of joint actions, such as 'mail+call'. If they are several people's "
+            "answers, give --label"
+        )
     if len(answers) > 1 and options.human is not None:
         raise InputError("--action has a column per person, so it cannot go with --human")
     single = {"action": answers[0], **_single_roles(columns, options)}
@@ -93,7 +97,11 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
     confounders = [name for name in usable if name not in unique]
     id_like = [name for name in id_like if name not in carried.values()]
     features = listed["features"] or [n for n in usable if n not in (*carried.values(), *id_like)]
-    for name in _carried_too(options.carry, columns):
+    permits = [columns_named([n], columns, "allowed")[0] for n in (options.allowed or {}).values()]
+    if clash := {*answers, single.get("reward"), single.get("label")}.intersection(permits):
+        raise InputError(f"--allowed needs a column known before the decision, not {clash.pop()!r}")
+    unread = [name for name in permits if name not in features]
+    for name in _carried_too([*options.carry, *unread], columns):
         if name.removeprefix(CASE) not in _RESERVED:
             carried.setdefault(CASE + name.removeprefix(CASE), name)
         elif name not in (*features, *carried.values(), single.get(name.removeprefix(CASE))):

@@ -35,8 +35,9 @@ def result_of(
     if instance.humans:
         facts["human_value"] = float((instance.weight @ human).max() / instance.weight.sum())
     if team is not None:
-        reached = leaves_reached(team, team.read(instance, warn=False))
-        decisions = decisions_at(team, reached)
+        cases = team.read(instance, warn=False)
+        reached = leaves_reached(team, cases)
+        decisions = decisions_at(team, cases, reached)
         scored = assess(decisions, instance, options, shares)
         count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule is not None)
         objective = scored.value - options.leaf_penalty * count

@@ -184,6 +184,8 @@ def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str
     names = list(instance.features.columns), instance.actions, instance.humans
     features = [_hashed(column) for _, column in instance.features.items()]
     scores = instance.gamma, instance.human, instance.weight, instance.cost, instance.unsupported
+    if instance.allowed:
+        extra = extra, instance.barred
     classes = options.router_class, options.policy_class, options.max_bins
     chosen, default = vars(options.conditions) | {"levels": options.levels}, SolveOptions()
     conditions = {

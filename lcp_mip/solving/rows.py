@@ -10,6 +10,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.rules import OPEN
+from lcp_mip.core.staff import handed_back
 from lcp_mip.solvers.problem import Row
 
 _ALLOWED = 0.99  # of a tolerance; the rest is for rounding, between a solver's sums and the check's
@@ -46,6 +47,7 @@ def weighted(
     Returns the open cases' entries as (labels, cases), and the sum of the gated cases'.
     """
     ai, human, fixed = tables
+    ai, fixed = handed_back(instance, ai, human), handed_back(instance, fixed, human)
     weight = instance.weight / instance.weight.mean()
     table = np.empty((ai.shape[1] + humans, len(ai)))
     table[: ai.shape[1]], table[ai.shape[1] :] = ai.T, human.T[:humans]

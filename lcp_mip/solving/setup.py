@@ -21,6 +21,7 @@ from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, labels_of
 from lcp_mip.core.shares import shares_of
+from lcp_mip.core.staff import fallback_of, handed_back
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.solvers.codes.columns import Splits
@@ -42,8 +43,9 @@ class Setup:
     `grid` overrides the options' bins. If the run stops before the codes are built, the problem
     has only constant rules, and `complete` is false.
 
-    In a variant, `given` holds the router and the policy that are fixed, and `choices[case, k]` is
-    the action, or else the human after all the actions, that the problem's label `k` stands for.
+    In a variant, `given` holds the router and the policy that are fixed. `choices[case, k]` is the
+    action, or else the human after all the actions, that the problem's label `k` stands for; it is
+    None where every label stands for itself.
     """
 
     def __init__(
@@ -53,9 +55,9 @@ class Setup:
         clock: Clock | None = None,
         grid: Grid | None = None,
     ) -> None:
+        instance = instance.allowing(options.allowed)
         self.instance, self.options = instance, options
         self.given: tuple[Rule | None, Rule | None] = None, None
-        self.choices: NDArray[np.intp] | None = None
         self.every_last_set = False  # whether the policy's last splits took any set of levels
         self.budget = math.inf  # estimated seconds, past which the path MIP gives up
         self._finer = range(0), range(0)  # by tree, the columns that came from finer bins
@@ -63,6 +65,7 @@ class Setup:
         self.gate, self._kept = gate_of(instance, options)
         self.open = np.flatnonzero(self._kept == OPEN)
         self._humans, actions = humans_of(instance, options), len(instance.actions)
+        self.choices = _choices(instance, self.open, self._humans)
         self._routers = self._candidates(options.router_class, "router", range(AI, self._humans))
         self._policies = self._candidates(options.policy_class, "policy", range(actions))
         scores = ai_scores(instance, options), human_rewards(instance, options), instance.gamma
@@ -116,6 +119,8 @@ class Setup:
             if router or policy:
                 variant.given = router.rule if router else None, policy.rule if policy else None
                 variant.problem, variant.choices = with_given(self.problem, router, policy)
+                if self.choices is not None:
+                    variant.choices = np.take_along_axis(self.choices, variant.choices, axis=1)
             if self.grid and any(self.many_levels):
                 bins = self.grid.bins
                 variant.problem = with_sorted_sets(variant.problem, *self.many_levels, bins)
@@ -169,6 +174,8 @@ class Setup:
         route, action = np.full(len(self.instance), FIXED), self._kept.copy()
         route[self.open] = np.where(taken < actions, AI, taken - actions)
         action[self.open] = np.where(taken < actions, taken, 0)
+        barred = (route == FIXED) & self.instance.barred[np.arange(len(route)), action]
+        route[barred] = fallback_of(self.instance)
         return Decisions(route, action)
 
     def result(
@@ -251,6 +258,16 @@ def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDA
         if gate := learn_gate(instance):
             return gate, labels_of(gate, instance.features, len(instance))
     return None, np.full(len(instance), OPEN)
+
+
+def _choices(instance: Instance, rows: NDArray[np.intp], humans: int) -> NDArray[np.intp] | None:
+    """(rows, labels): a barred action stands for the fallback."""
+    if not instance.allowed:
+        return None
+    actions = len(instance.actions)
+    labels = np.tile(np.arange(actions + len(instance.humans)), (len(instance), 1))
+    labels[:, :actions] = handed_back(instance, *np.hsplit(labels, [actions]))
+    return labels[rows, : actions + humans]
 
 
 def humans_of(instance: Instance, options: SolveOptions) -> int:

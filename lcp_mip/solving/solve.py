@@ -42,7 +42,7 @@ def solve(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
 
     with clock:
         if not options.policy_class.exact:
-            return _by_gradient(instance, options, clock)
+            return _by_gradient(instance.allowing(options.allowed), options, clock)
         return run_within_budget(Setup(instance, options, clock), clock, attempt)
 
 

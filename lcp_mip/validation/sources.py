@@ -11,6 +11,7 @@ from lcp_mip.core.declaration import Count, checked, flag
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import to_pandas
 from lcp_mip.core.instance import GAMMA, Instance
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_header
 from lcp_mip.scoring.options import ScoreOptions, split_keywords
@@ -35,7 +36,7 @@ def read_source(
         limits = {e.name: others[e.name] for e in Constraints.declared() if e.name in others}
         log = read_log(source, **{"carry": Constraints(**limits).group_columns()} | scoring)
         return log, log.options.folds, others
-    if unused := [name for name in scoring if name not in ("folds", "seed", "carry")]:
+    if unused := [name for name in scoring if name not in ("folds", "seed", "carry", "allowed")]:
         raise InputError(f"{flag(unused[0])} is for a log; this is an instance, already scored")
     folds = scoring.get("folds", ScoreOptions.folds)
     checked("folds", folds, Count(2))
@@ -43,7 +44,7 @@ def read_source(
         source = read_instance(source)
     elif not isinstance(source, Instance):
         source = Instance.from_table(source)
-    return source, folds, others
+    return source.allowing(SolveOptions(allowed=scoring.get("allowed")).allowed), folds, others
 
 
 def scored(

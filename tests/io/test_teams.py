@@ -188,7 +188,7 @@ def test_a_column_that_an_edit_leaves_unread_is_not_needed(tmp_path):
         ('"kind": "number"', '"kind": "integer"', r"features\[3\].kind: no kind 'integer'"),
         ('"max_deferral": null', '"max_deferral": 2', "terms: --max-deferral"),
         ('"version": 2', '"version": "2"', "no version '2'"),
-        ('"version": 2', '"version": 3', "has version 3.*upgrade lcp-mip"),
+        ('"version": 2', '"version": 4', "has version 4.*upgrade lcp-mip"),
         ('"lcp-mip team"', '"other"', "not a team file"),
         ('"policy": {', '"policy": ', r"is damaged, or not a team file \(JSON\).*line"),
         ("{", "[" * 100_000, "is damaged"),

@@ -78,9 +78,11 @@ def instance_of(data):
     if data.gated is not None:
         for action in range(data.gamma.shape[1]):
             cases[f"unsupported:{action}"] = data.gated & (data.action != action)
+    if data.barred is not None:
+        cases["may"] = ~data.barred
     return lcp_mip.Instance(
         data.X, data.gamma, human, weight=data.weight, cost=data.cost, cases=cases
-    )
+    ).allowing(None if data.barred is None else {1: "may"})
 
 
 def solve(solver, data, router, policy, **options):
@@ -100,7 +102,10 @@ def near(data, value):
 
 def check_team(result, data, router, policy, min_leaf=1, leaf_penalty=0.0, **options):
     """The team is in the class, keeps every limit, and is worth what the result says."""
-    team, predictions = result.team, result.team.predict(data.X)
+    table = data.X if data.barred is None else data.X.assign(may=~data.barred)
+    team, predictions = result.team, result.team.predict(table)
+    if data.barred is not None:
+        assert "1" not in set(predictions["action"][data.barred].dropna())
     value, kept = oracle.score(data, predictions, **options)
     assert kept
     assert result.value == near(data, value)
@@ -114,7 +119,7 @@ def check_team(result, data, router, policy, min_leaf=1, leaf_penalty=0.0, **opt
         if isinstance(spec, str):
             assert depth_of(rule) <= (int(spec[5:]) if spec.startswith("tree") else 1)
     if min_leaf > 1:
-        cases = team.read(data.X)
+        cases = team.read(table)
         held = np.bincount(leaf_of(team.policy, cases, len(cases))[by_ai])
         assert ((held == 0) | (held >= min_leaf)).all()
         if router is not None:

@@ -11,6 +11,7 @@ from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Highest, Leaf, Rule, Split, SumAtMost, Term
+from lcp_mip.core.staff import handed_back
 from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.solvers.codes.terms import standardised_terms
 from lcp_mip.solvers.gradient.ascent import best_weights
@@ -24,14 +25,15 @@ def fit_logistic(
 
     A `ridge` penalty on the weights gives up in-sample value for a smoother team.
     """
-    ai, features = ai_scores(instance, options), instance.features.drop(columns=list(instance.ids))
+    human = human_rewards(instance, options)
+    ai = handed_back(instance, ai_scores(instance, options), human)
+    features = instance.features.drop(columns=list(instance.ids))
     try:
         terms, matrix, mean, deviation = standardised_terms(features, clock.check)
     except Stopped:  # without terms, the best constant team is found at once
         terms, matrix, mean, deviation = standardised_terms(features.iloc[:, :0])
     humans = len(instance.humans) if options.router_class else 0
-    human = human_rewards(instance, options)[:, :humans]
-    objective = _objective(matrix, ai, human, instance.weight)
+    objective = _objective(matrix, ai, human[:, :humans], instance.weight)
     with threadpool_limits(1):  # the order of sums, and so the team, must not depend on the cores
         weights = best_weights(objective, options.seed, clock, ridge)
 
