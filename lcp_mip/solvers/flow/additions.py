@@ -1,7 +1,9 @@
 """Reading what a user has added to the Pyomo model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +11,12 @@ from pyomo import core as pyo
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
-from lcp_mip.core.arrays import Floats
 from lcp_mip.core.errors import InputError
-from lcp_mip.solvers.flow.own_rows import Bounds, Choices, OwnRows
+from lcp_mip.solvers.flow.own_rows import Choices, OwnRows
+from lcp_mip.solvers.flow.reduced import block_of
+from lcp_mip.solvers.flow.scaling import Bounds, System, completion, scaled
 from lcp_mip.solvers.flow.team import FlowTeam
-
-_TOLERANCE, _ROUNDING = 1e-7, 1e-13  # in the final check: of a row's size, and of its limit
-# HiGHS takes 1e-9 for a whole 0, so a big-M lets a row be broken. In multiples of the row's other
-# coefficients: the largest M that may widen the final check, and the largest that is taken at all.
-_HARMLESS_M, _LARGEST_M = 1e4, 1e10
+from lcp_mip.solvers.problem import TreePair
 
 
 class _Inequality(NamedTuple):
@@ -25,21 +24,8 @@ class _Inequality(NamedTuple):
 
     name: str
     variables: tuple[Any, ...]
-    coefficients: Floats
+    coefficients: list[float]
     upper: float
-
-    def sizes(self) -> tuple[float, float]:
-        """Of the coefficients: the largest, and the largest that cannot be an integer's big-M."""
-        sizes = np.abs(self.coefficients)
-        real = sizes[[variable.is_continuous() for variable in self.variables]]
-        largest = sizes.max(initial=0)
-        return largest, real.max(initial=sizes.min(initial=largest))
-
-    def holds(self) -> bool:
-        values = [round(v.value) if v.is_integer() else v.value for v in self.variables]
-        largest, ordinary = self.sizes()
-        slack = _TOLERANCE * min(largest, _HARMLESS_M * ordinary) + _ROUNDING * abs(self.upper)
-        return bool(self.coefficients @ values <= self.upper + slack)
 
 
 class Original:
@@ -68,51 +54,77 @@ class Original:
 
 
 class Additions:
-    """The user's `variables`, and as `rows` those constraints that are linear in a team's choices.
+    """The user's constraints and variables. As `rows`, those that are linear in a team's choices.
 
-    Those on `ai`, `deferred` and `splits` are. One on a single node's variables is not: it is left
-    out, which only relaxes the model, and `left_out_hold` checks it afterwards.
+    Those on `ai`, `deferred` and `splits` are. One on a single node's variables is not: `rows`
+    then `leaves_out` something, which only relaxes the model.
     """
 
     def __init__(self, original: Original) -> None:
-        flow, choices = original.flow, Choices(original.flow.problem)
-        added = flow.model.component_data_objects(pyo.Constraint, active=True)
-        sides = [side for row in added if id(row) not in original.rows for side in _sides(row)]
-        own = {id(v): v for row in sides for v in row.variables}
-        self.variables = [v for key, v in own.items() if key not in original.variables]
-        for variable in self.variables:
+        self._flow = flow = original.flow
+        active = flow.model.component_data_objects(pyo.Constraint, active=True)
+        self._added = [row for row in active if id(row) not in original.rows]
+        sides = [side for row in self._added for side in _sides(row)]
+        used = {id(v): v for side in sides for v in side.variables}
+        self._team = [v for key, v in used.items() if key in original.variables]
+        self._own = [v for key, v in used.items() if key not in original.variables]
+        for variable in self._own:
             _require_usable(variable, flow.model)
-        # The variables are numbered after the choices, and each is the only term of its entry.
-        entry = {id(v): (choices.count + k, 1) for k, v in enumerate(self.variables)}
-        entry |= dict(_entries(flow, choices))
-        read = [(row, _terms(row, entry)) for row in sides]
-        self._kept = [row for row, terms in read if terms is not None]
-        self._left_out = [row for row, terms in read if terms is None]
-        kept = [terms for _, terms in read if terms is not None]
-        places = np.cumsum([0, *map(len, kept)])
-        columns = np.array([column for terms in kept for column in terms], np.int64)
-        values = np.array([value for terms in kept for value in terms.values()], float)
-        shape = len(kept), choices.count + len(self.variables)
-        matrix = sparse.csr_array((values, columns, places), shape)
-        ends = np.array([v.bounds for v in self.variables], float).reshape(-1, 2)  # None is NaN
+        self._names, self._written = [side.name for side in sides], self._system(sides)
+        relaxation = scaled(self._written)
+        if relaxation.unsafe.any():
+            raise badly_scaled(self._names[relaxation.unsafe.argmax()])
+        self._scaled = system = relaxation.system
+
+        choices = Choices(flow.problem)
+        entry, team = dict(_entries(flow, choices)), system.team.tolil()
+        entries = [entry.get(id(variable)) for variable in self._team]
+        read = [_terms(*row, entries) for row in zip(team.rows, team.data, strict=True)]
+        kept = np.flatnonzero([terms is not None for terms in read])
+        matrix = _matrix([terms for terms in read if terms is not None], choices.count)
+        self.leaves_out = len(kept) < len(read)
         self.rows = OwnRows.of(
-            choices,
-            matrix[:, : choices.count],
-            matrix[:, choices.count :],
-            np.array([row.upper for row in self._kept]),
-            Bounds(np.fmax(ends[:, 0], -np.inf), np.fmin(ends[:, 1], np.inf)),
-            np.array([v.is_integer() for v in self.variables], bool),
+            choices, matrix, system.own[kept], system.upper[kept], system.bounds, system.whole
         )
 
-    def left_out_hold(self) -> bool:
-        """Whether the values that the model's variables now have keep the rows left out."""
-        return all(row.holds() for row in self._left_out)
+    @contextmanager
+    def scaled_in_model(self) -> Iterator[None]:
+        """For so long, scaled copies stand in for the user's constraints and variables."""
+        model, system = self._flow.model, self._scaled
+        matrix, sums = sparse.hstack([system.team, system.own]), [[v] for v in self._team]
+        model._scaled = block_of(matrix, system.upper, sums, system.bounds, system.whole)
+        try:
+            for row in self._added:
+                row.deactivate()
+            yield
+        finally:
+            model.del_component(model._scaled)
+            for row in self._added:
+                row.activate()
 
-    def require_met(self, *, unaided: bool) -> None:
-        """Refuses values that pass the rows that HiGHS was given only by its tolerances."""
-        for row in self._kept + self._left_out if unaided else self._kept:
-            if not row.holds():
-                raise _badly_scaled(row.name)
+    def assign(self, trees: TreePair) -> str | None:
+        """Gives all variables their values under this team. Names a constraint that they break."""
+        self._flow.assign(trees)
+        values, broken = completion(self._written, np.array([v.value for v in self._team], float))
+        for variable, value in zip(self._own, values.tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
+        return self._names[broken.argmax()] if broken.any() else None
+
+    def _system(self, sides: list[_Inequality]) -> System:
+        place, count = {id(v): k for k, v in enumerate(self._team + self._own)}, len(self._team)
+        rows = [
+            {place[id(v)]: a for v, a in zip(side.variables, side.coefficients, strict=True) if a}
+            for side in sides
+        ]
+        matrix = _matrix(rows, len(place))
+        ends = np.array([v.bounds for v in self._own], float).reshape(-1, 2)  # None is NaN
+        return System(
+            matrix[:, :count],
+            matrix[:, count:],
+            np.array([side.upper for side in sides], float),
+            Bounds(np.fmax(ends[:, 0], -np.inf), np.fmin(ends[:, 1], np.inf)),
+            np.array([v.is_integer() for v in self._own], bool),
+        )
 
 
 def _require_usable(variable: Any, model: Any) -> None:
@@ -123,12 +135,15 @@ def _require_usable(variable: Any, model: Any) -> None:
         )
     if not (variable.is_continuous() or variable.is_integer()):
         raise InputError(f"the domain of {variable.name!r} must be a range of reals or integers")
+    low, high = variable.bounds
+    if None not in (low, high) and (math.ceil(low) if variable.is_integer() else low) > high:
+        raise InputError(f"no value of {variable.name!r} lies within its bounds")
 
 
-def _badly_scaled(name: str) -> InputError:
+def badly_scaled(name: str) -> InputError:
     return InputError(
-        f"HiGHS cannot keep {name!r} exactly; bring its coefficients nearer to 1, and use the "
-        "smallest big-M that serves, such as the number of cases"
+        f"{name!r} cannot be kept exactly: it turns on differences that are tiny beside its "
+        "largest terms; round its numbers, and use the smallest big-M and bounds that serve"
     )
 
 
@@ -142,11 +157,14 @@ def _sides(row: Any) -> Iterator[_Inequality]:
     for sign, end in ((1, row.ub), (-1, row.lb)):
         if end is not None:
             upper = sign * (end - linear.constant)
-            side = _Inequality(row.name, linear.linear_vars, sign * coefficients, upper)
-            largest, ordinary = side.sizes()
-            if largest > _LARGEST_M * ordinary:
-                raise _badly_scaled(row.name)
-            yield side
+            yield _Inequality(row.name, linear.linear_vars, (sign * coefficients).tolist(), upper)
+
+
+def _matrix(rows: list[dict[int, float]], width: int) -> Any:
+    places = np.cumsum([0, *map(len, rows)])
+    columns = np.array([column for terms in rows for column in terms], np.int64)
+    values = np.array([value for terms in rows for value in terms.values()], float)
+    return sparse.csr_array((values, columns, places), (len(rows), width))
 
 
 def _entries(flow: FlowTeam, choices: Choices) -> Iterator[tuple[int, tuple[int, int]]]:
@@ -162,14 +180,16 @@ def _entries(flow: FlowTeam, choices: Choices) -> Iterator[tuple[int, tuple[int,
         yield from ((id(term), (choice, len(terms))) for term in terms)
 
 
-def _terms(row: _Inequality, entry: dict[int, tuple[int, int]]) -> dict[int, float] | None:
-    """A row's coefficients by entry; None unless each entry has all its terms, weighted alike."""
+def _terms(
+    columns: list[int], coefficients: list[float], entries: list[tuple[int, int] | None]
+) -> dict[int, float] | None:
+    """A row's coefficients by choice; None unless each choice has all its terms, weighted alike."""
     found: dict[tuple[int, int], list[float]] = defaultdict(list)
-    for variable, coefficient in zip(row.variables, row.coefficients.tolist(), strict=True):
-        if id(variable) not in entry:
+    for column, coefficient in zip(columns, coefficients, strict=True):
+        if (entry := entries[column]) is None:
             return None
-        found[entry[id(variable)]].append(coefficient)
+        found[entry].append(coefficient)
     for (_, count), weights in found.items():
         if len(weights) < count or len(set(weights)) > 1:
             return None
-    return {place: weights[0] for (place, _), weights in found.items() if weights[0]}
+    return {place: weights[0] for (place, _), weights in found.items()}

@@ -5,25 +5,19 @@ policy, the number of splits on each column, and the number of nodes that do not
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.solvers.flow.scaling import Bounds, kept_within, least_terms
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
 
-_SLACK = 5e-10  # of a row's largest coefficient on a choice; HiGHS allows twice as much
-_ROUNDING = 1e-14
+_SLACK = 5e-10  # of a row's largest coefficient; HiGHS allows twice as much
+_CANCELLED = 1e-11
 _MOST_PASSES = 20
-
-
-class Bounds(NamedTuple):
-    """Of the user's variables."""
-
-    low: Floats
-    high: Floats
 
 
 class Choices:
@@ -85,13 +79,9 @@ class OwnRows:
     def of(
         cls, choices: Choices, team: Any, own: Any, upper: Floats, bounds: Bounds, whole: Any
     ) -> "OwnRows":
-        """From rows with coefficients of any sign and size."""
+        """From scaled rows with coefficients of any sign."""
         team, constant = choices.shifted(team)
-        size = _largest(team)
-        size = np.where(size > 0, size, _largest(own))
-        scale = sparse.diags_array(1 / np.where(size > 0, size, 1.0), format="csr")
-        upper = scale @ (upper - constant + _ROUNDING * (abs(upper) + abs(constant)))
-        return cls(choices, scale @ team, scale @ own, upper, bounds, whole)
+        return cls(choices, team, own, upper - constant, bounds, whole)
 
     @classmethod
     def none(cls, problem: Problem) -> "OwnRows":
@@ -107,7 +97,7 @@ class OwnRows:
     def least_own(self, bounds: Bounds) -> Floats:
         """By row: the least that variables within these bounds add."""
         entries = self.own.tocoo()
-        return np.bincount(entries.row, _least(entries, bounds), len(self.upper)).astype(float)
+        return np.bincount(entries.row, least_terms(entries, bounds), len(self.upper)).astype(float)
 
     def ruled_out(self, bounds: Bounds) -> NDArray[np.bool_]:
         """By choice: whether it alone would break a row."""
@@ -118,21 +108,15 @@ class OwnRows:
     def combined(self, weights: Floats, bounds: Bounds) -> tuple[Floats, float]:
         """A weighted sum of the rows, with the variables at their least: a row on choices alone."""
         own = weights @ self.own
-        own[abs(own) < 1e3 * _ROUNDING * (weights @ abs(self.own))] = 0  # these were to cancel
-        least = _least(sparse.coo_array(own[None]), bounds).sum()
+        own[abs(own) < _CANCELLED * (weights @ abs(self.own))] = 0
+        least = least_terms(sparse.coo_array(own[None]), bounds).sum()
         return weights @ self.team, float(weights @ self.room() - least)
 
     def implied(self, bounds: Bounds, room: Floats) -> Bounds:
         """The bounds that each row implies, given its room and the other variables' bounds."""
         entries = self.own.tocoo()
-        least = _least(entries, bounds)
-        endless, finite = np.isinf(least), np.where(np.isinf(least), 0.0, least)
-        others = np.bincount(entries.row, finite, len(room))[entries.row] - finite
-        others[np.bincount(entries.row, endless, len(room))[entries.row] > endless] = -np.inf
-        ends, rising = (room[entries.row] - others) / entries.data, entries.data > 0
-        low, high = bounds.low.copy(), bounds.high.copy()
-        np.minimum.at(high, entries.col[rising], ends[rising])
-        np.maximum.at(low, entries.col[~rising], ends[~rising])
+        low, high = kept_within(entries, room, least_terms(entries, bounds))
+        low, high = np.maximum(low, bounds.low), np.minimum(high, bounds.high)
         low, high = np.where(self.whole, (np.ceil(low - 1e-9), np.floor(high + 1e-9)), (low, high))
         return Bounds(low, high)
 
@@ -145,15 +129,3 @@ class OwnRows:
             if np.array_equal(before, bounds):
                 break
         return bounds
-
-
-def _least(entries: Any, bounds: Bounds) -> Floats:
-    """By entry of a COO matrix over the variables: the least of coefficient times variable."""
-    ends = np.where(entries.data > 0, bounds.low[entries.col], bounds.high[entries.col])
-    return entries.data * ends
-
-
-def _largest(matrix: Any) -> Floats:
-    entries, largest = matrix.tocoo(), np.zeros(matrix.shape[0])
-    np.maximum.at(largest, entries.row, abs(entries.data))
-    return largest

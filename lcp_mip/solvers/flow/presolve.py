@@ -17,16 +17,15 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress, Stopped
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Cut, Splits
-from lcp_mip.solvers.flow.own_rows import Bounds, OwnRows
+from lcp_mip.solvers.flow.own_rows import OwnRows
 from lcp_mip.solvers.flow.reduced import best_on
-from lcp_mip.solvers.highs.adapter import minimize
+from lcp_mip.solvers.flow.scaling import Bounds, least_excess
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.path.solve import solve_path
 from lcp_mip.solvers.problem import (
@@ -68,7 +67,6 @@ class Presolve:
     """`solve` proves the optimum, unless the run stops or no row can exclude a relaxed optimum.
 
     The latter happens where a row asks for needless splits, or is broken only by a rounding error.
-    `values` are those of the user's variables for the team found.
     """
 
     def __init__(
@@ -85,7 +83,7 @@ class Presolve:
         steps = Clock(listener=self._report)
         steps.stop = runner.clock.stop
         self._runner = replace(runner, clock=steps)
-        self._best, self.values = Solution(None, -math.inf, math.inf, False), np.zeros(0)
+        self._best = Solution(None, -math.inf, math.inf, False)
         self._tried: set[tuple[tuple[Cut, ...], ...]] = set()
         self._open: list[_Node] = []
         self._unsettled = -math.inf  # the highest bound of a node that was given up
@@ -147,11 +145,7 @@ class Presolve:
             yield replace(again, weights=(*node.weights, *single))
         else:
             # The least excess that real values can leave. Its duals are a Benders cut.
-            matrix = sparse.hstack([rows.own, -np.ones((len(room), 1))], format="csr")
-            ends = np.append(node.bounds.low, 0), np.append(node.bounds.high, np.inf)
-            cost = np.append(np.zeros(len(rows.whole)), 1)
-            values, prices, _ = minimize(cost, matrix, room, ends)
-            assert values is not None
+            values, prices = least_excess(rows.own, room, node.bounds)
             if values[-1] > _NOTHING:
                 yield replace(again, weights=(*node.weights, prices))
             else:
@@ -221,19 +215,19 @@ class Presolve:
         problem, rows = self._problem, self._rows
         no_variables = len(rows.whole) == 0
         if no_variables and (rows.room(trees) >= 0).all() and problem.is_feasible(*trees):
-            self._keep(trees, self.values)  # it stands if the run stops before HiGHS answers
+            self._keep(trees)  # it stands if the run stops before HiGHS answers
         cuts = tuple(tuple(sorted(set(cuts_in(tree)))) for tree in trees)
         if cuts not in self._tried:
             self._tried.add(cuts)
-            found, values = best_on(cuts, problem, rows, self._options, self._runner.clock)
+            found = best_on(cuts, problem, rows, self._options, self._runner.clock)
             size = larger(self._best.model_size, found.model_size)
             self._best = replace(self._best, model_size=size)
             if found.trees and found.proved:
-                self._keep(found.trees, values)
+                self._keep(found.trees)
 
-    def _keep(self, trees: TreePair, values: Floats) -> None:
+    def _keep(self, trees: TreePair) -> None:
         if (total := self._problem.total(*trees)) > self._best.total:
-            self._best, self.values = replace(self._best, trees=trees, total=total), values
+            self._best = replace(self._best, trees=trees, total=total)
 
 
 def _forbidding(ruled_out: NDArray[np.bool_], problem: Problem) -> Iterator[Row]:

@@ -9,12 +9,13 @@ from pyomo import core as pyo
 from pyomo.core.expr import LinearExpression
 from scipy import sparse
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Cut, Splits
 from lcp_mip.solvers.flow.optimize import optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
+from lcp_mip.solvers.flow.scaling import Bounds
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.problem import Problem, Solution, cuts_in, with_cuts
 
@@ -25,14 +26,14 @@ def best_on(
     rows: OwnRows,
     options: SolveOptions,
     clock: Clock,
-) -> tuple[Solution, Floats]:
-    """The best team that splits only at these cuts, by tree, and the user's variables' values.
+) -> Solution:
+    """The best team that splits only at these cuts, by tree.
 
     Cases that the cuts do not separate merge, so the model is small however many there are.
     """
     router, policy = map(_only, (problem.router, problem.policy), cuts)
     flow = FlowTeam(replace(problem, router=router, policy=policy), clock)
-    variables = _add_rows(flow, rows, cuts)
+    _add_rows(flow, rows, cuts)
     solution = optimize(flow, options, None)
     if solution.trees:
         first, second = (
@@ -40,8 +41,7 @@ def best_on(
             for tree, own in zip(solution.trees, cuts, strict=True)
         )
         solution = replace(solution, trees=(first, second))
-    values = np.array([variable.value or 0.0 for variable in variables])
-    return solution, np.where(rows.whole, values.round(), values)
+    return solution
 
 
 def _only(splits: Splits, cuts: Sequence[Cut]) -> Splits:
@@ -52,15 +52,8 @@ def _only(splits: Splits, cuts: Sequence[Cut]) -> Splits:
     return Splits(splits.depth if cuts else 0, codes, np.full(len(cuts), 2))
 
 
-def _add_rows(flow: FlowTeam, rows: OwnRows, cuts: Sequence[Sequence[Cut]]) -> list[Any]:
-    """Adds the user's rows to the model, and returns the copies of the user's variables."""
-    model, choices = flow.model, rows.choices
-    model.own = pyo.VarList()
-    for low, high, whole in zip(*rows.bounds, rows.whole, strict=True):
-        variable = model.own.add()
-        variable.domain, variable.bounds = pyo.Integers if whole else pyo.Reals, (low, high)
-    variables = list(model.own.values())
-
+def _add_rows(flow: FlowTeam, rows: OwnRows, cuts: Sequence[Sequence[Cut]]) -> None:
+    choices = rows.choices
     # Each column of the user's rows is a sum of the model's variables.
     labels = np.arange(choices.width)
     merged = (flow.group[:, None] * choices.width + labels).ravel()
@@ -73,11 +66,20 @@ def _add_rows(flow: FlowTeam, rows: OwnRows, cuts: Sequence[Sequence[Cut]]) -> l
         for column in tree.cuts:
             parts.append(rows.team[:, [choices.splits[k].start + cuts[k][column].column]] - unsplit)
             sums.append(tree.splits_on(column))
-    matrix = sparse.hstack([*parts, rows.own], format="lil")
-    sums += [[variable] for variable in variables]
+    flow.model.own = block_of(
+        sparse.hstack([*parts, rows.own]), upper, sums, rows.bounds, rows.whole
+    )
 
-    model.own_rows = pyo.ConstraintList()
+
+def block_of(matrix: Any, upper: Floats, sums: list[list[Any]], bounds: Bounds, whole: Mask) -> Any:
+    """A Pyomo block of rows. Their columns stand for these `sums`, and then for new variables."""
+    block = pyo.Block(concrete=True)
+    block.variables, block.rows = pyo.VarList(), pyo.ConstraintList()
+    for low, high, integer in zip(*bounds, whole, strict=True):
+        variable = block.variables.add()
+        variable.domain, variable.bounds = pyo.Integers if integer else pyo.Reals, (low, high)
+    sums, matrix = sums + [[variable] for variable in block.variables.values()], matrix.tolil()
     for columns, weights, limit in zip(matrix.rows, matrix.data, upper.tolist(), strict=True):
         terms = [w * term for k, w in zip(columns, weights, strict=True) for term in sums[k]]
-        model.own_rows.add(LinearExpression(terms) <= limit)
-    return variables
+        block.rows.add(LinearExpression(terms) <= limit)
+    return block

@@ -10,7 +10,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Leaf, Rule, Split, Tree
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.codes.columns import Cut, Not, Splits
-from lcp_mip.solvers.flow.additions import Additions, Original
+from lcp_mip.solvers.flow.additions import Additions, Original, badly_scaled
 from lcp_mip.solvers.flow.optimize import best_of, optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
 from lcp_mip.solvers.flow.presolve import Presolve
@@ -53,9 +53,10 @@ def solve_extended(original: Original, options: SolveOptions, runner: Runner) ->
     flow, additions = original.flow, Additions(original)
 
     def solved_unaided(start: TreePair | None) -> Solution:
-        solution = optimize(flow, options, start)
-        if solution.trees and solution.trees == flow.decode():  # a stop may leave other values
-            additions.require_met(unaided=True)
+        with additions.scaled_in_model():
+            solution = optimize(flow, options, start)
+        if solution.trees and (broken := additions.assign(solution.trees)):
+            raise badly_scaled(broken)
         return solution
 
     if original.is_narrowed():
@@ -63,21 +64,19 @@ def solve_extended(original: Original, options: SolveOptions, runner: Runner) ->
     start = as_cuts(options.warm_start, flow.problem, Clock())
     if options.presolve == "off":
         return solved_unaided(start)
-    presolve = Presolve(flow.problem, additions.rows, options, runner)
-    aided = presolve.solve(start)
-    if aided.trees:
-        flow.assign(aided.trees)
-        for variable, value in zip(additions.variables, presolve.values.tolist(), strict=True):
-            variable.set_value(value, skip_validation=True)
-        additions.require_met(unaided=False)
-        if not additions.left_out_hold():
-            aided = replace(aided, trees=None, total=-math.inf, proved=False)
+    aided = Presolve(flow.problem, additions.rows, options, runner).solve(start)
+    if aided.trees and (broken := additions.assign(aided.trees)):
+        if not additions.leaves_out:
+            raise badly_scaled(broken)
+        aided = replace(aided, trees=None, total=-math.inf, proved=False)
     if aided.proved or runner.clock.stop[0]:
         return aided
     unaided = solved_unaided(aided.trees or start)
     if unaided.proved:
         return unaided
     better = max(aided, unaided, key=lambda solution: solution.total)
+    if better.trees:
+        additions.assign(better.trees)
     return replace(better, bound=min(aided.bound, unaided.bound))
 
 
