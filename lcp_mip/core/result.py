@@ -43,6 +43,11 @@ class Result:
     conflict: tuple[str, ...] = ()  # constraints that cannot hold together
     notes: tuple[str, ...] = ()
 
+    @property
+    def finished(self) -> bool:
+        """Whether the solve ran to its end, and found a team."""
+        return self.status in ("optimal", "heuristic")
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}

@@ -199,7 +199,7 @@ class _Run:
             best = last
         elif (options := plan.final(best.setting)) != best.options:  # the user set an engine
             again = search.solved(best.setting, options, clock.part(1 / 2))
-            if isinstance(again, Candidate) and again.result.status == "optimal":
+            if isinstance(again, Candidate) and again.result.finished:
                 best = replace(again, validation=best.validation)
         team = with_intervals(best.team, search.instance)
         self._found = replace(
