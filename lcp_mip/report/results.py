@@ -20,24 +20,20 @@ def result_text(result: Result, smoothed: bool = False) -> str:
 
 
 def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, str]]:
-    """Labelled lines: what was proved, about which class, and the team's figures.
-
-    The status, objective and bound of a solve on `smoothed` scores are about those scores.
-    """
+    """Labelled lines: what was proved, about which class, and the team's figures."""
     outcome = Outcome.of(result.team)
 
     def level(reward: float) -> str:
         return rounded(outcome.signed(reward))
 
-    yield "Status", status_text(result, "smoothed scores" if smoothed else "cases")
+    yield "Status", status_text(result, smoothed)
     yield "Class", class_text(result)
     yield "Solver", f"{_engine(result)}; {counted(result.cases, 'case')} in {result.seconds:.2f} s"
     if result.value is not None:
         caveat = "lower is better; expect more" if outcome.minimize else "expect less"
         yield "Value", f"{level(result.value)} in-sample ({caveat} on new cases)"
     if result.objective is not None and result.objective != result.value:
-        meaning = "on the smoothed scores" if smoothed else "with the leaf penalty"
-        yield "Objective", f"{level(result.objective)} (the value {meaning})"
+        yield "Objective", f"{level(result.objective)} (the value with the leaf penalty)"
     if result.bound is not None:
         gap = "" if result.gap is None else f", gap {rounded(result.gap, 3)}"
         yield "Bound", level(result.bound) + gap
@@ -73,14 +69,15 @@ def humans_label(team: Team | None) -> str:
     return "Best human alone" if team and len(team.humans) > 1 else "Humans alone"
 
 
-def status_text(result: Result, basis: str = "cases") -> str:
+def status_text(result: Result, smoothed: bool = False) -> str:
+    reached = "the optimum on smoothed scores" if smoothed else "a local optimum"
     found = "this is the best team so far" if result.team else "no feasible team had been found"
     return {
-        "optimal": f"optimal (proved: no team in the class does better on these {basis})",
+        "optimal": "optimal (proved: no team in the class does better on these cases)",
         "time_limit": f"time limit reached; {found}",
         "interrupted": f"interrupted; {found}",
         "infeasible": "infeasible (proved: no team in the class meets the constraints)",
-        "heuristic": "heuristic (a local optimum; nothing is proved)",
+        "heuristic": f"heuristic ({reached}; nothing is proved)",
     }[result.status]
 
 
@@ -90,6 +87,8 @@ def class_text(result: Result) -> str:
         text += ", every threshold"
     elif result.max_bins is not None:
         text += f", at most {result.max_bins} bins a feature"
+    if result.team and result.team.conditions.min_leaf > 1:
+        text += f", at least {result.team.conditions.min_leaf:,} cases a leaf"
     if result.features is not None:
         text += f", narrowed to {counted(len(result.features), 'feature')}: "
         text += listing(result.features)

@@ -1,12 +1,13 @@
 """What a fit shows, in sentences that the terminal and the page share."""
 
+import shlex
 from collections.abc import Iterator
 
 from lcp_mip.core.staff import is_dealt
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import gain_text, rounded
 from lcp_mip.report.outcome import Outcome
-from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues, Sensitivity, is_gain
+from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues, Sensitivity, Trial, is_gain
 from lcp_mip.validation.fitting.sensitivity import MAX_LAMBDA
 
 _SETTLED = 0.7  # the least agreement between the folds' teams and the saved one
@@ -165,11 +166,9 @@ def choice_sentence(fit: Fit) -> str:
             who = "one person" if fit.team and len(fit.team.humans) > 1 else "humans"
             sentences.append(f"Of {len(fit.trials)} teams, leaving all to {who} looks best.")
         elif trial.chosen:
-            levels = " --levels groups" if trial.levels == "groups" else ""
-            sentences.append(
-                f"Of {len(fit.trials)} teams, fit chose that of --router {trial.router} "
-                f"--policy {trial.policy} --min-leaf {trial.min_leaf}{levels}."
-            )
+            flags = _flags(fit, trial)
+            again = f"; add {flags} to get just this one" if flags else ""
+            sentences.append(f"Of {len(fit.trials)} teams, this looks best{again}.")
     if _is_dealt(fit) and not _names_people(fit) and fit.result.deferral_rate:
         sentences.append(
             "The humans' cases are dealt as they are today, since naming people was not shown to "
@@ -177,10 +176,25 @@ def choice_sentence(fit: Fit) -> str:
         )
     if fit.smoothed:
         sentences.append(
-            "It was solved on smoothed scores, which hold less noise. Its status and bound are "
-            "about those, and every value is from the plain scores."
+            "It is the optimum on smoothed scores, which hold less noise. Every value is from the "
+            "plain scores, on which nothing is proved."
         )
     return " ".join(sentences)
+
+
+def _flags(fit: Fit, trial: Trial) -> str:
+    """Those that make the same fit solve only for the saved team; empty if no flags do.
+
+    With both classes given, a fit takes the plain scores and names people. Rules or directions
+    that were given in Python have no flag, and their classes' names count them.
+    """
+    if fit.smoothed or fit.stopped or (_is_dealt(fit) and not _names_people(fit)):
+        return ""
+    if any(" " in name and not name.startswith("column:") for name in (trial.router, trial.policy)):
+        return ""
+    classes = shlex.join(["--router", trial.router, "--policy", trial.policy])
+    sizes = f"--min-leaf {trial.min_leaf} --max-bins {fit.result.max_bins}"
+    return f"{classes} {sizes} --levels {trial.levels}"
 
 
 def _condition(fit: Fit, heldout: HeldoutValues) -> str:

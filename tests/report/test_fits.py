@@ -41,10 +41,8 @@ def test_a_minimised_outcome_is_not_negated(fit):
     assert " -3." not in str(fit) and " -3." not in str(fit.result)
 
 
-def test_a_proof_on_smoothed_scores_says_so(fit):
-    smoothed = replace(fit, smoothed=True)
-    assert "optimal on smoothed scores" in str(smoothed)
-    assert "better on these cases" not in fit_text(smoothed, verbose=True)
+def test_the_class_of_a_proof_includes_the_leaf_size(fit):
+    assert "at least 50 cases a leaf)" in " ".join(str(fit).split())
 
 
 def test_a_solve_says_what_was_certified_solved_and_searched(fit):

@@ -153,7 +153,7 @@ class Search:
             if size <= thin or not self.plan.takes_leaf_size:
                 break
             larger = self._result(setting, replace(options, min_leaf=size), clock)
-            if larger.team is None or larger.status != "optimal":
+            if not larger.finished:
                 break
             setting, options = setting._replace(min_leaf=size), replace(options, min_leaf=size)
             result, team = larger, larger.team
@@ -200,7 +200,7 @@ class Search:
         return result
 
     def _smoothed_result(self, setting: Setting, options: SolveOptions, clock: Clock) -> Result:
-        """The optimum on smoothed scores, with the figures of the plain ones."""
+        """The optimum on smoothed scores, with the figures of the plain ones and no proof."""
         instance, penalised = self.instance, replace(options, leaf_penalty=self._penalty(setting))
         result = solve(self._smoothed, penalised, clock.part())
         if result.team is None:
@@ -210,13 +210,14 @@ class Search:
         plain = result_of(
             instance, options, team, shares, clock=clock, status=result.status, solver=result.solver
         )
-        assert plain.objective is not None and result.gap is not None
         return replace(
             result,
+            status="heuristic" if result.status == "optimal" else result.status,
             team=plain.team,
             value=plain.value,
             objective=plain.objective,
-            bound=plain.objective + result.gap,  # smoothing fixes differences, not their level
+            bound=None,
+            gap=None,
             human_value=plain.human_value,
             free_value=None,
         )

@@ -1,13 +1,15 @@
 """`fit`: what it chooses, what it claims of the saved team, and how it stops."""
 
 import json
+import re
+import shlex
 import signal
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, Share, cross_fit, evaluate, fit, solve
+from lcp_mip import InputError, Instance, Share, cross_fit, evaluate, fit, solve, write_instance
 from lcp_mip.core.rules import leaves
 from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.paper.stylized import stylized_log, stylized_population
@@ -138,9 +140,32 @@ def test_a_set_of_levels_is_fitted_by_one_split():
 
 def test_a_team_from_smoothed_scores_says_so_and_is_valued_on_the_plain_ones():
     found = fit(scored(lambda X: X.x0 + X.x1 + X.x2, noise=2))
-    assert found.smoothed and "smoothed scores" in words(found)
+    assert found.smoothed and "smoothed scores" in words(found) and "--policy" not in words(found)
+    assert (found.result.status, found.result.bound, found.result.gap) == ("heuristic", None, None)
     assert found.result.value == pytest.approx(evaluate(found.team, found.instance).value)
     assert found.heldout.shows_gain and "if the scores are unbiased" in words(found)
+
+
+WARDS = {"ward": np.array(list("abcdefgh"))[np.arange(900) % 8]}
+
+
+@pytest.mark.parametrize(
+    ("lead", "columns", "given"),
+    [
+        (lambda X: np.sign(X.x0 * X.x1 * X.x2), {}, ""),
+        (lambda X: X.ward.isin(list("acdg")) - 0.5, WARDS, ""),
+        (lambda X: np.sign(X.x0), WARDS, "--policy linear:2 --cost -0.2"),
+        (lambda X: np.sign(X.x0) * (X.x1 > 0), {}, "--min-deferral 0.2 --max-ai-share 1=0.3"),
+        (lambda X: X.x0, {"old rule": np.arange(900) % 2}, "--policy 'column:old rule'"),
+    ],
+)
+def test_the_printed_flags_give_the_saved_team(lead, columns, given, cli, tmp_path):
+    write_instance(scored(lead, 900, 0.5, **columns), tmp_path / "cases.csv")
+    command = ["fit", "cases.csv", *shlex.split(given)]
+    printed = " ".join(cli(*command, "-o", "chosen.json").stdout.split())
+    flags = shlex.split(re.search("add (--.*) to get just this one", printed)[1])
+    cli(*command, *flags, "-o", "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "chosen.json").read_text()
 
 
 def test_given_settings_give_the_team_and_the_limit_of_score_then_solve():
