@@ -104,7 +104,7 @@ class Fit:
     heldout : HeldoutValues or None
         What the team is worth on new cases; None if the run stopped before that was known.
     smoothed : bool
-        Whether that solve was on smoothed scores. Its status and bound are then about those.
+        Whether that solve was on smoothed scores. It is then a "heuristic", with no bound.
     trials : tuple of Trial
         The settings that were compared; empty where there was nothing to choose.
     folds : tuple of FoldTeam
