@@ -153,7 +153,7 @@ class Search:
             if size <= thin or not self.plan.takes_leaf_size:
                 break
             larger = self._result(setting, replace(options, min_leaf=size), clock)
-            if not larger.finished:
+            if larger.team is None or not larger.finished:
                 break
             setting, options = setting._replace(min_leaf=size), replace(options, min_leaf=size)
             result, team = larger, larger.team
