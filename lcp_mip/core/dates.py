@@ -3,7 +3,7 @@
 import pandas as pd
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.times import YEAR, named_groups, parse_dates, parse_durations
+from lcp_mip.core.times import YEAR, dates_in, named_groups, parse_dates, parse_durations
 
 _MONTH = (
     "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -58,7 +58,7 @@ def clear_dates(texts: pd.Series) -> pd.Series:
 def _parsed(days: pd.Series, formats: list[str]) -> pd.Series:
     dates = pd.Series(pd.NaT, days.index, "datetime64[us]")
     for form in formats:
-        dates = dates.fillna(pd.to_datetime(days[dates.isna()], format=form, errors="coerce"))
+        dates = dates.fillna(dates_in(days[dates.isna()], form))
     return dates
 
 

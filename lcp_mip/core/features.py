@@ -109,8 +109,9 @@ class Feature:
 
 
 def _period(column: pd.Series) -> str | None:
-    dates = pd.DatetimeIndex(column.dropna().unique())
-    return next((p for p in "YQMD" if (dates.to_period(p).start_time == dates).all()), None)
+    dates = pd.unique(column.dropna().to_numpy())
+    units = {"Y": "M8[Y]", "Q": "M8[3M]", "M": "M8[M]", "D": "M8[D]"}
+    return next((p for p, unit in units.items() if (dates.astype(unit) == dates).all()), None)
 
 
 def is_text(column: pd.Series) -> bool:
@@ -284,7 +285,7 @@ def numbers(column: pd.Series) -> NDArray[np.float64]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.cat.codes.where(column.notna())
     elif column.dtype.kind == "M":
-        column = (column - _EPOCH) / pd.Timedelta(days=1)
+        column = (column - _EPOCH) / np.timedelta64(1, "D")
     elif column.dtype.kind == "m":
         column = column.dt.total_seconds()
     return column.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -59,6 +59,16 @@ def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
     return pd.DataFrame(array).add_prefix(prefix)
 
 
+def as_strings(column: pd.Series) -> pd.Series:
+    """The column as plain strings. Its gaps stay gaps, where pandas 2 would write "nan"."""
+    return column.astype("str").where(column.notna())
+
+
+def holds_strings(column: pd.Series) -> bool:
+    """Whether the column is plain strings, for which pandas 2 has no type of their own."""
+    return pd.api.types.infer_dtype(column) == "string"
+
+
 def require_same_order(parts: Mapping[str, Any]) -> None:
     """Refuses pandas objects, given by name, whose indexes hold the same labels in another order.
 

@@ -1,5 +1,6 @@
 """Dates, periods and durations in the written forms that have only one meaning."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,6 +33,7 @@ _OTHER_FORMS = {
     r"^(\d\d?) ?([ap]\.?m\.?)$": r"\1:00\2",  # 9 AM
     r"(:\d\d),": r"\1.",  # a decimal comma
 }
+_FOUR_CENTURIES = np.timedelta64(146_097, "D")
 _MAX_SECONDS = 9e12  # what 64 bits of microseconds hold
 
 
@@ -40,7 +42,7 @@ def parse_dates(texts: pd.Series) -> pd.Series:
 
     A time with a zone becomes UTC.
     """
-    texts = texts.where(texts.str.fullmatch(f"{_DATE}|{YEAR}"))
+    texts = texts.where(texts.str.fullmatch(f"{_DATE}|{YEAR}", na=False), "")
     # Nanoseconds would confine the whole column to the years 1677 to 2262.
     plain = texts.str.replace(r"(\.\d{6})\d+| ?UTC$|/.*", r"\1", regex=True)
     plain = plain.str.replace("[Mm]", "-", regex=True)
@@ -51,8 +53,26 @@ def parse_dates(texts: pd.Series) -> pd.Series:
     if (weekly := plain.str.contains("W")).any():
         mondays = plain[weekly].str.replace("-", "") + "1"
         plain[weekly] = pd.to_datetime(mondays, format="%GW%V%u", errors="coerce").astype("str")
-    dates = pd.to_datetime(plain, format="ISO8601", errors="coerce", utc=True)
-    return dates.dt.tz_localize(None).dt.as_unit("us")
+    return dates_in(plain, "ISO8601")
+
+
+def dates_in(texts: pd.Series, form: str) -> pd.Series:
+    """The texts as dates of this `to_datetime` format, in UTC; missing where a text is none."""
+
+    def parsed(texts: pd.Series) -> pd.Series:
+        dates = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+        return dates.dt.tz_localize(None).dt.as_unit("us")
+
+    dates = parsed(texts)
+    # pandas 2 parses only the years 1677 to 2262, but the calendar repeats every 400 years.
+    unread = texts[dates.isna()]
+    parts = named_groups(unread, r"(?P<before>.*?)(?P<year>\d{4})(?P<after>.*)")
+    parts = parts[parts["year"].notna()]
+    if parts.empty:
+        return dates
+    cycles, year = divmod(parts["year"].astype("int64") - 1800, 400)
+    near = parts["before"].fillna("") + (1800 + year).astype("str") + parts["after"].fillna("")
+    return dates.fillna(parsed(near) + cycles.to_numpy() * _FOUR_CENTURIES)
 
 
 def parse_durations(texts: pd.Series) -> pd.Series:

@@ -19,6 +19,7 @@ from lcp_mip.core.features import (
     Feature,
     without_gap_markers,
 )
+from lcp_mip.core.frames import as_strings, holds_strings
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.times import are_durations, parse_durations
 from lcp_mip.io.grid import Grid, tidy
@@ -47,7 +48,7 @@ class _Column:
     """
 
     def __init__(self, cells: pa.ChunkedArray, levels: Collection[str] = ()) -> None:
-        self.codes, distinct = pd.factorize(pd.Series(cells, dtype="str"))
+        self.codes, distinct = pd.factorize(cells.to_pandas())
         texts = pd.Series(distinct, dtype="str")
         untidy = texts.str.contains("^ | $|[^ -~]")
         texts[untidy] = texts[untidy].map(tidy)
@@ -89,8 +90,8 @@ class ColumnReader:
         if levels.isin(["true", "false"]).all():
             return (names.astype("str").str.lower() == "true").astype("boolean").mask(names.isna())
         if levels.str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.(\d*[1-9]|0))?").all():
-            return pd.to_numeric(names.astype("str"))
-        return names.astype("str")
+            return pd.to_numeric(as_strings(names))
+        return as_strings(names)
 
     def as_feature(self, k: int, feature: Feature) -> pd.Series:
         """The column as a team knows it, whatever these few cases look like."""
@@ -230,9 +231,9 @@ def _any(cells: pa.ChunkedArray, pattern: str) -> bool:
 
 def kept_as_text(texts: pd.Series) -> pd.Series:
     """The column, marked if a file of it would not be read as text: levels 1, 2 and 3, say."""
-    cells = pa.chunked_array([pa.array(texts.astype("str").fillna(""), pa.string())])
+    cells = pa.chunked_array([pa.array(as_strings(texts).fillna(""), pa.string())])
     with suppress(InputError):
         read = ColumnReader(Grid([""], [cells]), Reading()).inferred(0)
-        if read.dtype == "str" and read.count() == texts.count():
+        if holds_strings(read) and read.count() == texts.count():
             return texts
-    return "'" + texts.astype("str")
+    return "'" + as_strings(texts)

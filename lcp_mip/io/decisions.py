@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
-from lcp_mip.core.frames import Table, as_frame
+from lcp_mip.core.frames import Table, as_frame, as_strings
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
@@ -73,7 +73,7 @@ def _rows(ids: pd.Series | None, count: int, instance: Instance) -> NDArray[np.i
     """The table's row for each case."""
     if ids is not None and "case:id" in instance.cases:
         given, wanted = (
-            pd.Index(as_kind(column, "text").astype("str"))
+            pd.Index(as_strings(as_kind(column, "text")))
             for column in (ids, instance.column("case:id"))
         )
         if not given.equals(wanted):

@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
+from lcp_mip.core.frames import as_strings
 from lcp_mip.core.instance import CASE, GAMMA, Instance
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.team import Team
@@ -56,7 +57,7 @@ def read_instance(
     )
     if "case:action" in table:
         actions = [name.removeprefix(GAMMA) for name in table.columns if name.startswith(GAMMA)]
-        table["case:action"] = respelled(table["case:action"], actions).astype("str")
+        table["case:action"] = as_strings(respelled(table["case:action"], actions))
     for name in {"index", "level_0"}.intersection(table.columns):  # left by pandas' reset_index
         if table[name].equals(pd.Series(table.index)):
             table = table.rename(columns={name: CASE + name})

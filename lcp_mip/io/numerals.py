@@ -25,7 +25,7 @@ _PATTERNS = {name: _pattern(*map(re.escape, marks)) for name, marks in _MARKS.it
 
 def number_readings(texts: pd.Series) -> dict[str, pd.Series]:
     """The texts as numbers under each decimal mark; missing where a text is no such number."""
-    if not texts.str.isascii().all():
+    if _any(texts, "[^ -~]"):
         texts = texts.map(lambda text: unicodedata.normalize("NFKC", text).translate(_SIGNS))
     texts = texts.str.lower()
     if len(units := [unit for unit in _CURRENCIES if _any(texts, re.escape(unit))]) == 1:

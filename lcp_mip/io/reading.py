@@ -24,7 +24,7 @@ class Reading(Options):
         None, Choice("dmy", "mdy"), "dmy|mdy", help="The order of dates, as in 01/02/2024."
     )
     encoding: str | None = _option(
-        None, ANY, "NAME", help="A CSV file's encoding, if not UTF-8, UTF-16 or Windows-1252."
+        None, ANY, "NAME", help="The encoding of a file's text, if letters look wrong."
     )
     separator: str | None = _option(None, ANY, "MARK", help="A CSV file's separator, if misjudged.")
     sheet: str | None = _option(None, ANY, "NAME", help="The sheet of a workbook to read.")

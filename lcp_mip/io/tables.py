@@ -4,18 +4,18 @@ import csv
 import dataclasses
 import warnings
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 import pandas as pd
 import pyarrow as pa
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, as_kind, duration_text, kind_of, numbers
-from lcp_mip.core.frames import Table, as_frame
+from lcp_mip.core.frames import Table, as_frame, as_strings, holds_strings
 from lcp_mip.core.metadata import METADATA
 from lcp_mip.core.names import name_key
 from lcp_mip.io.atomic import atomic_path
@@ -24,11 +24,22 @@ from lcp_mip.io.delimited import read_delimited, write_delimited
 from lcp_mip.io.endings import PARQUET, STATISTICAL, WORKBOOK, table_format
 from lcp_mip.io.grid import Grid, column_name, refuse_total, require_size, without_empty_rows
 from lcp_mip.io.reading import COMMAND_READING, Reading
-from lcp_mip.io.typed import read_typed, typed_shape
 from lcp_mip.io.workbook import read_workbook, write_workbook
 
 Location = str | PathLike[str]
 _ALWAYS_TEXT = ("case:action", "case:human", "case:id", "case:cluster", METADATA)
+
+
+class _Typed(Protocol):
+    """An unread table whose columns have types of their own."""
+
+    header: list[str]
+    rows: int
+
+    def read(
+        self, columns: list[str], text: Collection[str], known: Mapping[str, Feature]
+    ) -> pd.DataFrame:
+        """These columns. Some are wanted as `text`, and some are `known` to a team."""
 
 
 def read_table(
@@ -80,13 +91,13 @@ def read_table(
     )
     text = [*_ALWAYS_TEXT, *reading.text, *([text] if isinstance(text, str) else text)]
     with naming(path) as file:
-        if _is_typed(file):
-            return _typed_table(file, reading, text, only)
+        if typed := _typed(file, reading):
+            return _typed_table(typed, reading, text, features, only)
         expected = [feature.name for feature in features]
         grid = without_empty_rows(_grid(file, reading, expected), expected, path)
         refuse_total(grid)
         reader, positions = ColumnReader(grid, reading), _positions(grid.header, only)
-        known = {name: f for f in features for name in _matches([f.name], positions)}
+        known = _known(features, positions)
         written, named = _matches(text, positions), _matches(names, positions)
         table = {}
         for name, k in positions.items():
@@ -105,7 +116,7 @@ def read_table(
             except InputError as error:
                 raise InputError(f"column {name!r}, {error}") from None
             # Strings can yet be taken for dates or durations; categories cannot.
-            doubtful = column.dtype == "str" and kind_of(column) != "text"
+            doubtful = holds_strings(column) and kind_of(column) != "text"
             table[name] = column.astype("category") if doubtful else column
         return pd.DataFrame(table, index=pd.RangeIndex(len(grid.columns[0])), copy=False)
 
@@ -113,7 +124,8 @@ def read_table(
 def read_header(path: Location) -> list[str]:
     """The names of a table's columns, without reading its rows."""
     with naming(path) as file, warnings.catch_warnings(action="ignore"):
-        header = typed_shape(file)[1] if _is_typed(file) else _grid(file, _reading(), None).header
+        reading = _reading()
+        header = (_typed(file, reading) or _grid(file, reading, None)).header
     return [name for name in map(column_name, header) if name]
 
 
@@ -139,8 +151,16 @@ def _reading(**options: str | None) -> Reading:
     return dataclasses.replace(COMMAND_READING.get() or Reading(), **given)
 
 
-def _is_typed(path: Path) -> bool:
-    return path.suffix.lower() in (*PARQUET, *STATISTICAL) or path.is_dir()
+def _typed(path: Path, reading: Reading) -> _Typed | None:
+    if path.suffix.lower() in PARQUET or path.is_dir():
+        from lcp_mip.io.parquet import ParquetTable
+
+        return ParquetTable(path)
+    if path.suffix.lower() in STATISTICAL:
+        from lcp_mip.io.statistical import StatisticalTable
+
+        return StatisticalTable(path, reading.encoding)
+    return None
 
 
 def _grid(path: Path, reading: Reading, expected: Collection[str] | None) -> Grid:
@@ -151,19 +171,29 @@ def _grid(path: Path, reading: Reading, expected: Collection[str] | None) -> Gri
 
 
 def _typed_table(
-    path: Path, reading: Reading, text: Collection[str], only: Callable[[str], bool] | None
+    typed: _Typed,
+    reading: Reading,
+    text: Collection[str],
+    features: Sequence[Feature],
+    only: Callable[[str], bool] | None,
 ) -> pd.DataFrame:
-    rows, header = typed_shape(path)
-    names = {header[k]: name for name, k in _positions(header, only).items() if column_name(name)}
-    require_size(rows, list(names))
-    if not names:
-        return pd.DataFrame(index=pd.RangeIndex(rows))
-    written = _matches(text, names.values())
-    exact = [stored for stored, name in names.items() if name in written]
-    table = read_typed(path, list(names), exact, reading.encoding).rename(columns=names)
+    positions = _positions(typed.header, only)
+    stored = {name: typed.header[k] for name, k in positions.items() if column_name(name)}
+    require_size(typed.rows, list(stored))
+    if not stored:
+        return pd.DataFrame(index=pd.RangeIndex(typed.rows))
+    columns, written = list(stored.values()), [stored[name] for name in _matches(text, stored)]
+    known = {stored[name]: feature for name, feature in _known(features, stored).items()}
+    table = typed.read(columns, written, known)
+    table = table.rename(columns=dict(zip(columns, stored, strict=True)))
     for name in _matches(reading.text, table.columns):
         table[name] = as_kind(table[name], "text")
     return table
+
+
+def _known(features: Sequence[Feature], names: Collection[str]) -> dict[str, Feature]:
+    """The team's feature for each of the names that is one."""
+    return {name: feature for feature in features for name in _matches([feature.name], names)}
 
 
 def _positions(header: Sequence[str], only: Callable[[str], bool] | None) -> dict[str, int]:
@@ -203,19 +233,20 @@ def write_table(table: Table, path: Location) -> None:
 
 
 def _for_parquet(column: pd.Series) -> pa.Array:
-    mixed = column.dtype == object and kind_of(column) == "text"
+    mixed = column.dtype == object and not holds_strings(column) and kind_of(column) == "text"
     return pa.array(as_kind(column, "text") if mixed else column, from_pandas=True)
 
 
 def _for_text(column: pd.Series) -> pa.Array:
     """The column in one of the few types that a CSV file or a sheet can tell apart."""
-    kind = "text" if column.dtype == "str" else kind_of(column)
+    if holds_strings(column):
+        return pa.array(column).cast(pa.large_string())
+    kind = kind_of(column)
     if kind in ("text", "ordered"):
-        texts = column if column.dtype == "str" else as_kind(column, "text")
-        return pa.array(texts).cast(pa.large_string())
+        return pa.array(as_kind(column, "text")).cast(pa.large_string())
     if kind == "duration":
         seconds = pd.Series(numbers(as_kind(column, kind)))
-        return pa.array(seconds.map(duration_text, na_action="ignore").astype("str")).cast("string")
+        return pa.array(as_strings(seconds.map(duration_text, na_action="ignore"))).cast("string")
     if kind == "date":
         dates = as_kind(column, "date")
         for unit, stored in (("D", pa.date32()), ("s", pa.timestamp("s"))):

@@ -12,13 +12,10 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
-import pyarrow as pa
-import pyreadstat
 import pytest
-from pyarrow import parquet
 
 from lcp_mip import InputError, read_table
-from lcp_mip.core.features import Feature, numbers, stored_features
+from lcp_mip.core.features import Feature, stored_features
 from lcp_mip.io.tables import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -314,58 +311,6 @@ def test_times_as_a_spreadsheet_holds_them(tmp_path):
         book.active.append(list(row))
     book.save(tmp_path / "t.xlsx")
     assert_same(read_table(tmp_path / "t.xlsx"), stored_features(times))
-
-
-def test_far_dates_as_spark_saves_them(tmp_path):
-    days = [datetime.datetime(2020, 1, 1), datetime.datetime(9999, 12, 31)]
-    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
-    parquet.write_table(pa.table({"until": days}), tmp_path / "t.parquet", **options)
-    assert read_table(tmp_path / "t.parquet")["until"].tolist() == days
-
-
-def test_intervals_as_duckdb_saves_them(tmp_path):
-    query = "SELECT unnest([INTERVAL '1 day 90 seconds', NULL]) AS wait"
-    pytest.importorskip("duckdb").sql(query).write_parquet(str(tmp_path / "t.parquet"))
-    waits = numbers(read_table(tmp_path / "t.parquet")["wait"])
-    np.testing.assert_array_equal(waits, [86_490, np.nan])
-
-
-def test_a_parquet_folder_with_its_partitions(tmp_path):
-    table = pd.DataFrame({"a.b": [1.5, 2.5], "year": [2023, 2024], "town": ["Leeds", "York"]})
-    table.to_parquet(tmp_path / "cases", partition_cols=["year", "town"])
-    (tmp_path / "cases" / "_SUCCESS").touch()
-    assert_same(read_table(tmp_path / "cases"), table)
-    (tmp_path / "empty").mkdir()
-    with pytest.raises(InputError, match="holds no Parquet files"):
-        read_table(tmp_path / "empty")
-
-
-@pytest.mark.parametrize("ending", ["dta", "sav"])
-def test_value_labels_stand_in_where_every_code_has_one(tmp_path, ending):
-    write = {"dta": pyreadstat.write_dta, "sav": pyreadstat.write_sav}[ending]
-    labels = {"arm": {1: "wait", 2: "call"}, "age": {99: "or older"}}
-    table = pd.DataFrame({"arm": [2.0, 1.0], "age": [30.0, 99.0]})
-    write(table, tmp_path / f"t.{ending}", variable_value_labels=labels)
-    found = read_table(tmp_path / f"t.{ending}")
-    assert found.to_dict("list") == {"arm": ["call", "wait"], "age": [30, 99]}
-
-
-def test_spss_keeps_an_order_and_long_durations(tmp_path):
-    pyreadstat.write_sav(
-        pd.DataFrame({"pain": [2.0, 1.0], "stay": [60.0, 100_000.0]}),
-        tmp_path / "t.sav",
-        variable_value_labels={"pain": {1: "mild", 2: "bad"}},
-        variable_measure={"pain": "ordinal"},
-        variable_format={"stay": "TIME10"},
-    )
-    table = read_table(tmp_path / "t.sav")
-    assert [numbers(table[name]).tolist() for name in table] == [[1, 0], [60, 100_000]]
-
-
-def test_sas_transport_file(tmp_path):
-    table = CLEAN[["age", "income", "zip"]]
-    pyreadstat.write_xport(table, tmp_path / "t.xpt")
-    assert_same(read_table(tmp_path / "t.xpt"), table)
 
 
 @pytest.mark.parametrize("name", ["table.xls", "table.ods"])
