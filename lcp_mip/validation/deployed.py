@@ -13,6 +13,7 @@ import pandas as pd
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.frames import as_strings
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
@@ -121,7 +122,7 @@ def _mean_of_others(values: Floats, weight: Floats, strata: Positions) -> Floats
 
 def _decider(log: pd.DataFrame) -> pd.Series:
     """Each case's `route`, as a name's key."""
-    route = _column(log, "route").astype("str").map(name_key, na_action="ignore")
+    route = as_strings(_column(log, "route")).map(name_key, na_action="ignore")
     if (empty := route.isna() | (route == "")).any():
         raise InputError(f"column 'route', row {empty.argmax() + 1}: who decided is not recorded")
     return route
