@@ -21,7 +21,8 @@ _NOISE = 0.1
 
 def webshop_population(folder: Path) -> Population:
     """One case per visit to an item, from a folder with a JSON Lines file per shopping trip."""
-    trips = sorted(folder.rglob("*.jsonl"))
+    # The archive was made on a Mac, which adds a file ._NAME of attributes for each file.
+    trips = sorted(folder.rglob("[!.]*.jsonl"))
     visits = pd.DataFrame([{**v, "trip": k} for k, path in enumerate(trips) for v in _visits(path)])
     if visits.empty:
         raise InputError(f"{folder}: expected a folder of .jsonl trips with visits to item pages")

@@ -43,6 +43,14 @@ def test_a_visit_is_a_decision_with_the_papers_rewards(tmp_path):
     assert population.group.tolist() == [0, 0, 1, 1, 2]
 
 
+def test_what_a_mac_adds_to_an_archive_is_no_trip(tmp_path):
+    trip(tmp_path / "trips" / "1.jsonl", *STEPS)
+    for folder in tmp_path / "__MACOSX" / "trips", tmp_path / "trips":
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "._1.jsonl").write_bytes(b"\0\5\x16\7\0\2\0\0Mac OS X")
+    assert webshop_population(tmp_path).group.tolist() == [0, 0]
+
+
 def test_the_answer_is_no_feature(tmp_path):
     trip(tmp_path / "a" / "1.jsonl", *STEPS)
     trip(tmp_path / "b" / "1.jsonl", *STEPS, asin="A", name="Other")
