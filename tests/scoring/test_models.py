@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
@@ -62,11 +63,13 @@ def test_a_users_model_sees_columns_by_name_and_text_as_it_expects():
     np.testing.assert_allclose(first, second, atol=1e-4)
 
 
-def test_pipelines_and_searches_get_the_weights():
+@pytest.mark.parametrize("routing", [False, True])
+def test_pipelines_and_searches_get_the_weights(routing):
     log = step_log(200).assign(w=np.linspace(0.1, 3, 200))
 
     def scored(model):
-        return score(log, weight="w", **QUICK | {"reward_model": model, "folds": 2})
+        with config_context(enable_metadata_routing=routing):
+            return score(log, weight="w", **QUICK | {"reward_model": model, "folds": 2})
 
     plain = scored(LinearRegression())[0].gamma
     piped = make_pipeline(StandardScaler(), make_pipeline(LinearRegression()))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -58,4 +59,6 @@ def _fitted(spec: Any, sample: Sample, target: Any) -> Any:
     keyword = weight_keyword(model)
     if sample.weight is None or keyword is None:
         return model.fit(sample.X, target)
-    return model.fit(sample.X, target, **{keyword: sample.weight})
+    # Under routing, a pipeline refuses such a keyword, and every step must say if it wants weights.
+    with config_context(enable_metadata_routing=False):
+        return model.fit(sample.X, target, **{keyword: sample.weight})
