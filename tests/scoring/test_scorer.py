@@ -1,7 +1,5 @@
 """The scores against plain versions of their formulas, and against known truths."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +17,6 @@ from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.scorer import Scorer
 from tests.scoring.logs import COLUMNS, QUICK, staff_log, step_log
 
-RHC = Path(__file__).parents[3] / "shared" / "data" / "rhc.csv.gz"
 PLAIN = {**COLUMNS, "reward_model": LinearRegression(), "propensity_model": LogisticRegression()}
 
 
@@ -229,13 +226,27 @@ def test_pipelines_and_classifiers_serve_as_models():
         cross_fit(step_log(300), **options)
 
 
-@pytest.mark.skipif(not RHC.exists(), reason="the SUPPORT study's table does not ship")
-def test_catheterisation_lowers_survival_as_published():
-    later = "death,t3d30,dthdte,dschdte,lstctdte,sadmdte"
-    instance, found = score(RHC, action="swang1", reward="dth30", good="No", exclude=later)
-    untreated, treated = instance.gamma.mean(axis=0)
-    assert -0.06 < treated - untreated < -0.03
-    assert "ptid" not in found.features
+def test_a_treatment_of_the_sickest_is_found_to_help(tmp_path):
+    """A hospital's file: an id, gaps, text, an outcome in words, and a column recorded later."""
+    rng, cases = np.random.default_rng(0), 4000
+    pressure, ward = rng.uniform(-1, 1, cases), rng.choice(["heart", "lung", "sepsis"], cases)
+    measured = rng.random(cases) < 0.8
+    sick = 0.25 * (ward == "sepsis") + np.where(measured, 0.15 * (1 - pressure), 0)
+    treated = rng.random(cases) < 0.2 + sick
+    died = rng.random(cases) < 0.15 + 1.4 * sick - 0.1 * treated
+    log = {
+        "patient_id": rng.permutation(cases),
+        "pressure": np.where(measured, pressure, np.nan),
+        "ward": ward,
+        "care": np.where(treated, "tube", "none"),
+        "died": np.where(died, "Yes", "No"),
+        "discharged": ~died,
+    }
+    pd.DataFrame(log).to_csv(path := tmp_path / "log.csv.gz", index=False)
+    instance, found = score(path, action="care", reward="died", good="No", exclude="discharged")
+    assert abs(died[treated].mean() - died[~treated].mean()) < 0.04  # the raw rates hide the help
+    assert np.diff(instance.gamma.mean(axis=0)).item() == pytest.approx(0.1, abs=0.03)
+    assert list(found.features) == ["pressure", "ward"]
     assert min(action.effective_cases for action in found.actions) > 1000
 
 
