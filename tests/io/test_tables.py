@@ -1,5 +1,6 @@
 """Every way of saving a table gives the clean file's cells, or a message that names the cause."""
 
+import csv
 import datetime
 import gzip
 import os
@@ -39,6 +40,7 @@ SAVED = {
     "Windows": CSV.replace("\n", "\r\n").encode("cp1252"),
     "old Mac": CSV.replace("\n", "\r"),
     "Excel's Unicode text": CLEAN.to_csv(index=False, sep="\t").encode("utf-16"),
+    "UTF-16 with quotes": CLEAN.to_csv(index=False, quoting=csv.QUOTE_ALL).encode("utf-16"),
     "UTF-16 without a mark": CSV.encode("utf-16-le"),
     "decomposed accents": CSV.replace("ü", "u\u0308"),
     "German": GERMAN.encode("cp1252"),

@@ -81,7 +81,8 @@ def run_apart(
 ) -> Findings:
     """As `run_here`, in a process that is ended when `watch` says so."""
     # Unlike multiprocessing, loky does not run the user's script again in the new process.
-    from loky.backend import get_context
+    # It must be joblib's copy: a second one would take its name, and break scikit-learn's workers.
+    from joblib.externals.loky.backend import get_context
     from pyomo.common.tee import redirect_fd
 
     context, found = get_context("loky"), Findings()

@@ -81,6 +81,16 @@ def test_stray_output_of_the_process_does_no_harm(tmp_path, monkeypatch, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_scikit_learns_workers_are_left_as_they_were():
+    import joblib  # noqa: F401 - registers its workers' context
+
+    workers = multiprocessing.get_context("loky")
+    model = highs_run.configured({"output_flag": False})
+    highs_run.run_apart(model, {"output_flag": False}, None, lambda _: True)
+    assert multiprocessing.get_context("loky") is workers
+    assert type(workers).__module__.startswith("joblib.")
+
+
 def test_refused_rows_and_options_are_errors():
     with pytest.raises(InternalError, match="0 of the model's 1 rows"):
         maximize(knapsack(6, SIZE * 1e16), Clock())
