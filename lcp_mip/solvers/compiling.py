@@ -41,7 +41,7 @@ def kernel(function: Function) -> Function:
     """A compiled function that Python calls."""
     function.__qualname__ += f"_{SOURCES}"
     dispatcher: Any = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder can be written to
+    with suppress(RuntimeError):  # no folder can be written to, or holds kernels
         dispatcher._cache = KernelCache(function)
     return dispatcher
 

@@ -21,18 +21,44 @@ def sources_digest(package: Path) -> str:
 
 # Numba watches only a kernel's own file, but a kernel also holds code from the others.
 SOURCES = sources_digest(Path(__file__).parents[1])
+# In this order: NUMBA_CACHE_DIR, `__pycache__`, and the user's own cache.
+_LOCATORS = (
+    caching.UserProvidedCacheLocator,
+    caching.InTreeCacheLocator,
+    caching.UserWideCacheLocator,
+)
+
+
+def _read_only(locator: Any) -> Any:
+    """A locator of Numba's that accepts its folder if this code's kernels are already there."""
+
+    class ReadOnly(locator):
+        def ensure_cache_path(self) -> None:
+            if not any(Path(self.get_cache_path()).glob(f"*_{SOURCES}-*.nbi")):
+                raise FileNotFoundError
+
+    return ReadOnly
+
+
+def _checksum(payload: bytes, codegen: Any) -> bytes:
+    return hashlib.sha256(repr(codegen.magic_tuple()).encode() + payload).digest()
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
-    """Damaged machine code would crash the process, so it is never loaded."""
+    """Machine code that is damaged, or another processor's, would crash, so it is never loaded.
+
+    The index has a key for each processor, but two that save at once can share a file's name.
+    """
+
+    _locator_classes = [*caching.CacheImpl._locator_classes, *map(_read_only, _LOCATORS)]
 
     def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
         payload = serialize.dumps(super().reduce(compiled))
-        return hashlib.sha256(payload).digest(), payload
+        return _checksum(payload, compiled.codegen), payload
 
     def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
         checksum, payload = stored
-        if hashlib.sha256(payload).digest() != checksum:
+        if _checksum(payload, context.codegen()) != checksum:
             return None
         return super().rebuild(context, pickle.loads(payload))
 

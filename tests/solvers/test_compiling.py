@@ -2,11 +2,13 @@
 
 import errno
 import os
+import tempfile
 
 import numba
 import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
+from numba.core.codegen import JITCPUCodegen
 
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.kernel_cache import sources_digest
@@ -52,6 +54,32 @@ def test_a_kernel_that_cannot_be_saved_runs(fresh_kernel, tmp_path, monkeypatch)
     monkeypatch.setattr(IndexDataCacheFile, "_save_data", refuse)
     assert fresh_kernel()(0.25) == 0.5
     assert fresh_kernel()(0.25) == 0.5  # the index now names the file of the integer kernel
+
+
+def test_a_warm_cache_serves_though_it_is_read_only(fresh_kernel, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    fresh_kernel()(1)
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # Numba's test of a folder
+    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", refuse)
+    warm = fresh_kernel()
+    assert (warm(2), warm(0.25)) == (4, 0.5)
+    assert (len(warm.stats.cache_hits), len(warm.stats.cache_misses)) == (1, 1)
+
+
+def test_another_processors_code_is_never_loaded(fresh_kernel, tmp_path, monkeypatch):
+    fresh_kernel()(1)
+    (index,) = tmp_path.rglob("*.nbi")
+    ours = index.read_bytes()
+    index.unlink()  # as if the other had begun to save before we did
+    with monkeypatch.context() as other:
+        other.setattr(JITCPUCodegen, "magic_tuple", lambda _: ("another", "processor", ""))
+        fresh_kernel()(1)
+    index.write_bytes(ours)
+    again = fresh_kernel()
+    assert again(2) == 4
+    assert not again.stats.cache_hits
 
 
 def test_the_key_follows_the_contents_of_kernels_in_any_folder(tmp_path):
