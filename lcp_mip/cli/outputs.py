@@ -41,10 +41,15 @@ def check_plot(path: Path | None) -> None:
 def emit(as_json: bool, values: Mapping[str, Any], text: object) -> None:
     """Prints the command's answer: `values` as one JSON object, or else `str(text)`."""
     if as_json:
-        click.echo(json.dumps(_json_value(values), indent=2, allow_nan=False))
+        answer = json.dumps(_json_value(values), indent=2, allow_nan=False)
     else:  # a console that lacks one of the user's letters must not cost them the answer
         encoding = sys.stdout.encoding or "utf-8"
-        click.echo(str(text).encode(encoding, "backslashreplace").decode(encoding))
+        answer = str(text).encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        click.echo(answer)
+    except OSError as error:
+        error.filename = "standard output"
+        raise
 
 
 def say(message: str) -> None:

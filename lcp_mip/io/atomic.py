@@ -38,5 +38,8 @@ def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(target)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"cannot write {path}: {cause}") from None
     finally:
         temporary.unlink(missing_ok=True)

@@ -1,11 +1,14 @@
 """Workbooks. Calamine reads them; openpyxl, which is slow to load, finds formulas and writes."""
 
+import errno
+import io
 import math
 import re
 import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -143,6 +146,16 @@ def write_workbook(table: pa.Table, path: Path) -> None:
         cell.data_type = "n" if whole or isinstance(value, float) and math.isfinite(value) else "s"
         return cell
 
-    for values in zip(*columns, strict=True):
-        sheet.append(list(map(exact, values)))
-    book.save(path)
+    # A file that openpyxl leaves open on a full disk prints a traceback when it is collected.
+    saved = io.BytesIO()
+    try:
+        for values in zip(*columns, strict=True):
+            sheet.append(list(map(exact, values)))
+        book.save(saved)
+    except Exception as error:
+        with suppress(Exception):
+            sheet.close()  # its rows wait in a temporary file
+        if code := re.fullmatch(r"IO_(\w+)", str(error)):  # from lxml, if that is installed
+            raise OSError(getattr(errno, code[1], errno.EIO), code[1]) from None
+        raise
+    path.write_bytes(saved.getbuffer())
