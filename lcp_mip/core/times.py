@@ -65,9 +65,9 @@ def dates_in(texts: pd.Series, form: str) -> pd.Series:
 
     dates = parsed(texts)
     # pandas 2 parses only the years 1677 to 2262, but the calendar repeats every 400 years.
-    unread = texts[dates.isna()]
-    parts = named_groups(unread, r"(?P<before>.*?)(?P<year>\d{4})(?P<after>.*)")
-    parts = parts[parts["year"].notna()]
+    parts = named_groups(texts[dates.isna()], r"(?P<before>.*?)(?P<year>\d{4})(?P<after>.*)")
+    years = parts["year"].astype("float64")
+    parts = parts[years.between(1, 1677) | (years >= 2262)]
     if parts.empty:
         return dates
     cycles, year = divmod(parts["year"].astype("int64") - 1800, 400)

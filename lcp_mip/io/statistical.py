@@ -17,7 +17,7 @@ from lcp_mip.core.times import from_seconds
 # The display formats that make a count of each unit a date or a duration, less their widths.
 # pyreadstat knows only some of them, and wraps a duration at 24 hours.
 _STATA = {
-    "milliseconds of the day": r"%-?t[cC](?:[Hh]{2}|MM|mm|SS|ss?|[aA]\.?[mM]|[:._+]|!.)+",
+    "milliseconds of the day": r"%-?t[cC](?:[Hh]{2}|MM|mm|SS|[aA]\.?[mM]|[s:._+]|!.)+",
     "milliseconds": r"%-?t[cC].*",
     "days": r"%-?t?d.*",
     "weeks": r"%-?tw.*",
@@ -47,7 +47,7 @@ _PROGRAMS: dict[str, tuple[Any, dict[str, str], str]] = {  # a reader, formats, 
 }
 _DAY = 86_400
 _MONTHS = {"months": 1, "quarters": 3, "half-years": 6}
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.9  # of the cases
 
 
 class StatisticalTable:
@@ -65,7 +65,7 @@ class StatisticalTable:
         self, columns: list[str], text: Collection[str], known: Mapping[str, Feature]
     ) -> pd.DataFrame:
         """These columns. Those that are `text` take their labels; those `known`, as a team did."""
-        table, about = self._read(usecols=columns)
+        table, about = self._read()
         for name in columns:
             column, feature = table[name], known.get(name)
             labels = about.variable_value_labels.get(name, {})
@@ -99,7 +99,7 @@ class StatisticalTable:
 
 
 def _times(counts: pd.Series, unit: str, origin: str) -> pd.Series:
-    """Counts since the `origin` as dates, a period as its first day, and durations as such."""
+    """The counts as durations, or as dates since the `origin`. A period is its first day."""
     if unit == "duration":
         return from_seconds(counts)
     if unit == "milliseconds of the day":
@@ -123,6 +123,7 @@ def _takes_labels(codes: pd.Series, labels: Mapping[Any, str], feature: Feature 
     """Whether the codes stand for levels, and are no quantity with a label such as "99 or over"."""
     if feature and feature.kind in ("text", "ordered"):
         return True
+    # Labels such as "10" and "20" are the numbers that a team knows; any others are not.
     is_numeral = pd.to_numeric(pd.Series(list(labels.values())), errors="coerce").notna()
     if feature and feature.kind == "number" and not is_numeral.all():
         return False

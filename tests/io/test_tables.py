@@ -302,6 +302,13 @@ def test_times_as_pandas_saves_them(tmp_path, ending):
     assert_same(stored_features(read_table(tmp_path / f"t.{ending}")), stored_features(TIMES))
 
 
+@pytest.mark.parametrize("cells", ["9999-12-31 1600-02-29", "31/12/9999 29/02/1600"])
+def test_far_dates(read, cells):
+    dates = stored_features(read("\n".join(["x", *cells.split(), "2024-01-01"])))["x"]
+    assert dates.dt.date.map(str).tolist() == ["9999-12-31", "1600-02-29", "2024-01-01"]
+    assert Feature.of(dates).period == "D"
+
+
 def test_times_without_a_colon_are_no_codes(read):
     times = [100 * hour + minute for hour in range(24) for minute in range(0, 60, 5)]
     assert read("x\n" + "\n".join(f"{time:04}" for time in times))["x"].tolist() == times
