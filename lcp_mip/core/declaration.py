@@ -47,6 +47,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def no_effect(name: str, where: str) -> InputError:
+    """The refusal of an option that would otherwise be passed over in silence."""
+    return InputError(f"{name} has no effect {where}")
+
+
 def checked(name: str, value: Any, type: click.ParamType) -> Any:
     """The value of the option `name`, converted to its type."""
     try:
@@ -77,9 +82,20 @@ class Options:
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
-        """These options, where an unknown name is bad input."""
+        """The options that a user gave. An unknown name is bad input, and so is an idle option."""
         names = [entry.name for entry in fields(cls)]
-        return cls(**{names[position(key, names, "option")]: keywords[key] for key in keywords})
+        options = cls(**{names[position(key, names, "option")]: keywords[key] for key in keywords})
+        options.require_effect()
+        return options
+
+    def require_effect(self) -> None:
+        """Refuses the options that the others leave with nothing to do."""
+
+    def refuse(self, *names: str, where: str) -> None:
+        """Raises if one of these options is off its default, since it has no effect `where`."""
+        for entry in fields(self):
+            if entry.name in names and getattr(self, entry.name) != entry.default:
+                raise no_effect(flag(entry.name) if "type" in entry.metadata else entry.name, where)
 
 
 class Number(click.ParamType):
