@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.audit import audit_draws
-from lcp_mip.core.declaration import SHARE, checked
+from lcp_mip.core.declaration import SHARE, checked, no_effect
 from lcp_mip.core.drift import Drift, DriftWarning, beyond_chance
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, stored_features
@@ -224,6 +224,8 @@ class Team:
         >>> list(team.predict(instance, audit=0.1).columns)
         ['route', 'action', 'audit']
         """
+        if seed is not None and audit is None:
+            raise no_effect("--seed", "without --audit, the only random choice")
         cases = self.read(X)
         route, action = decisions = decisions_at(self, cases)
         pilot = {}

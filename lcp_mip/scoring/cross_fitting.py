@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats
@@ -25,12 +26,25 @@ def read_log(table: Any, **options: Any) -> Log:
     return Log.of(table, ScoreOptions.of(options))
 
 
+def with_effect(log: Log) -> Log:
+    """The log, unless its options are for a model that it lacks. People's scores need both."""
+    options, people = log.options, "human" in log.roles.single
+    if options.label is not None:
+        models = () if people else ("reward_model", "propensity_model", "clip")
+        options.refuse("estimator", *models, where="with --label, which gives every reward")
+    elif log.known is not None and not people:
+        options.refuse("clip", where="on given propensities")
+        if not np.isnan(log.known).any() and options.missing_reward != "weight":
+            options.refuse("propensity_model", where="where every propensity is given")
+    return log
+
+
 def score(
     log: Any, *, progress: Callable[[Progress], None] | None = None, **options: Any
 ) -> tuple[Instance, Diagnostics]:
     """`cross_fit`, with the diagnostics of its scores."""
-    clock = Clock(listener=progress)
-    scorer = Scorer(read_log(log, **options), lambda: clock.report("fitting the models"))
+    clock, checked = Clock(listener=progress), with_effect(read_log(log, **options))
+    scorer = Scorer(checked, lambda: clock.report("fitting the models"))
     return scorer.instance(), diagnose(scorer)
 
 
@@ -39,7 +53,7 @@ def cross_fit(log: Any, **options: Any) -> Instance:
 
     Warns of hidden information, columns left out and clipping. `score` gives all diagnostics.
     """
-    scorer = Scorer(read_log(log, **options))
+    scorer = Scorer(with_effect(read_log(log, **options)))
     diagnostics = diagnose(scorer)
     found = scorer.hidden.sentence if scorer.hidden.detected else None
     for note in filter(None, (found, *scorer.log.left_out, diagnostics.clipping)):

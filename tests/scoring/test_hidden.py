@@ -94,7 +94,7 @@ def test_people_who_see_only_the_record_are_not_reported(skill):
     ],
 )
 def test_a_log_that_cannot_tell_says_why(log, options, reason):
-    found = score(log, **QUICK, **options)[1].hidden
+    found = score(log, **COLUMNS, reward_model="linear", **options)[1].hidden
     assert (found.tested, found.detected, found.strength) == (False, False, 1)
     assert reason in found.sentence
 

@@ -36,7 +36,7 @@ def test_good_overlap_gives_no_flag_and_no_gate(seed):
 
 def test_a_known_propensity_of_one_flags_the_other_action():
     log = habit_log(300)
-    instance, found = score(log, propensity=np.where(log["x"] > 0.7, 1, 0.5), **QUICK)
+    instance, found = score(log, propensity=np.where(log["x"] > 0.7, 1, 0.5), **COLUMNS)
     np.testing.assert_array_equal(instance.unsupported[:, 0], log["x"] > 0.7)
     assert f"never taken in cases like {(log['x'] > 0.7).sum()} of" in str(found)
 

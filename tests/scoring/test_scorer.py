@@ -70,7 +70,7 @@ def test_known_propensities_are_used_as_given_and_never_clipped(shape):
     taken = np.where(treated, chance, 1 - chance)
     given = {"column": "p", "number": 0.5, "matrix": np.c_[chance, 1 - chance]}
     table = log.assign(p=taken) if shape == "column" else log
-    instance, found = score(table, propensity=given[shape], estimator="ips", **QUICK)
+    instance, found = score(table, propensity=given[shape], estimator="ips", **COLUMNS)
     np.testing.assert_allclose(instance.gamma[:, 0], treated * log["reward"] / chance)
     assert found.clipping is None
     assert found.features == ("x", "z")

@@ -35,7 +35,7 @@ def team_for(instance, **conditions):
 
 def deployed(team, count=400, seed=1, audit=0.5):
     log, rng = cases(count, seed)
-    routed = team.predict(log, audit=audit, seed=seed)
+    routed = team.predict(log, audit=audit, seed=None if audit is None else seed)
     log = log.assign(did=routed["action"].fillna(log["did"]), **routed.drop(columns="action"))
     return with_losses(log.assign(clerk=log["clerk"].mask(log["route"] == "ai")), rng)
 

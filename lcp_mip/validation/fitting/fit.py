@@ -65,6 +65,8 @@ def fit(source: Any, *, heldout: bool = True, **keywords: Any) -> Fit:
         carried.append(options.current)
     clock = Clock(options.time_limit, options.progress)
     checked = read_source(source, keywords | {"carry": carried} if carried else keywords)[0]
+    if not (heldout and checked.humans):
+        options.refuse("current", where="without held-out values, which need a human's rewards")
     run = _Run(options, clock, heldout, len(checked))
     with clock, suppress(Stopped):
         run.fit(checked)

@@ -36,7 +36,10 @@ def market_log(cases=300, seed=0):
 
 def fitted(log=None, **options):
     log = market_log() if log is None else log
-    quick = {"reward_model": "linear", "propensity_model": "linear", "folds": 2, "max_bins": 4}
+    quick = {"reward_model": "linear", "propensity_model": "linear"}
+    if "label" in options and "human" not in options:
+        quick = {}  # no model is fitted
+    quick |= {"folds": 2, "max_bins": "auto" if options.get("policy") == "logistic" else 4}
     columns = {"action": "action", "confounders": ["x", "z", "model"]}
     return fit(log, **columns | quick | {"policy": "tree:1", "threads": 1} | options)
 

@@ -82,7 +82,7 @@ def test_no_leaf_rests_on_a_handful_of_cases_and_none_is_outside_the_rewards_ran
     action, p = np.where(rare, "rare", "usual"), np.where(x > 0.8, 0.06, 0.5)
     log = pd.DataFrame({"x": x, "action": action, "reward": reward, "p": np.where(rare, p, 1 - p)})
     options = {"router": None, "policy": "tree:1", "min_leaf": 1}
-    found = fit(log, propensity="p", **options, **QUICK)
+    found = fit(log, propensity="p", reward_model="linear", **options, **COLUMNS)
     assert min(leaf.took for leaf in leaves(solve(found.instance, **options).team.policy)) < 10
     assert all(leaf.took >= 10 and 0 <= leaf.high <= 1 for leaf in leaves(found.team.policy))
     named = options | {"min_leaf": found.team.conditions.min_leaf}
