@@ -40,6 +40,8 @@ def test_a_function_and_its_command_take_the_declared_options(name):
     assert {key: keywords[key] for key in declared} == {k: e.default for k, e in declared.items()}
 
     options = {p.name for p in main.get_command(click.Context(main), command).params}
+    if command == "export":  # it solves nothing
+        options |= {"solver", "formulation", "presolve", "time_limit", "seed"}
     assert {key for key, entry in declared.items() if "type" in entry.metadata} <= options
 
 

@@ -12,13 +12,13 @@ from lcp_mip.scoring.options import ScoreOptions
 
 
 @arguments.command
-@click.argument("source", metavar="INSTANCE|LOG", type=arguments.FILE)
+@click.argument("source", metavar="INSTANCE|LOG", type=arguments.TABLE)
 @click.option(
     "--team", "teams", type=arguments.FILE, multiple=True, help="Also value this team. Repeatable."
 )
 @click.option(
     "--decisions",
-    type=arguments.FILE,
+    type=arguments.TABLE,
     multiple=True,
     help="Also value this table, with an `action` and perhaps a `route` per case. Repeatable.",
 )

@@ -15,7 +15,7 @@ _OPTIONS = {"cost", "overlap", "current", "by"}
 
 @arguments.command
 @click.argument("team", type=arguments.FILE)
-@click.argument("log", type=arguments.FILE)
+@click.argument("log", type=arguments.TABLE)
 @arguments.options_of(
     FitOptions, "options", without={entry.name for entry in fields(FitOptions)} - _OPTIONS
 )

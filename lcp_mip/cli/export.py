@@ -8,20 +8,22 @@ import click
 from lcp_mip.cli import arguments, outputs
 from lcp_mip.core.options import SolveOptions
 
+_OF_A_RUN = "solver", "formulation", "presolve", "time_limit", "seed", "checkpoint", "scheduler"
+
 
 @arguments.command
-@click.argument("instance", type=arguments.FILE)
-@arguments.options_of(SolveOptions, "options", without=("checkpoint", "scheduler"))
+@click.argument("instance", type=arguments.TABLE)
+@arguments.options_of(SolveOptions, "options", without=_OF_A_RUN)
 @arguments.output_option("MODEL", "The file to write: MODEL.lp or MODEL.mps.", required=True)
 @arguments.json_option
 @arguments.table_options
 def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool) -> None:
     """Write the flow MIP of INSTANCE as an LP or MPS file, for any solver.
 
-    It takes the options of `solve`; those that only steer a run, such as --time-limit, change
-    nothing. Comments at the top of the file name the actions, the humans and the splits. For an
-    exact answer, set your solver's relative and absolute gaps to 0. An LP file maximises the
-    team's objective, and an MPS file minimises its negative.
+    It takes the options of `solve` that state the problem. Comments at the top of the file name
+    the actions, the humans and the splits. For an exact answer, set your solver's relative and
+    absolute gaps to 0. An LP file maximises the team's objective, and an MPS file minimises its
+    negative.
 
     \b
     Example:
@@ -34,7 +36,8 @@ def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool
     from lcp_mip.solving.flow_model import file_format, flow_model
 
     ending = file_format(output)
-    flow = flow_model(read_instance(instance), **options)
+    # Nothing is solved here, so no class is refused for the time that its search would take.
+    flow = flow_model(read_instance(instance), **options, time_limit=0)
     flow.write(output)
     variables, constraints = flow.model.nvariables(), flow.model.nconstraints()
     sense = "maximize" if ending == "lp" else "minimize"

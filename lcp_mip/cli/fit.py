@@ -6,13 +6,14 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
+from lcp_mip.core.declaration import no_effect
 from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.fitting.options import FitOptions
 
 
 @arguments.command
-@click.argument("log", metavar="LOG|INSTANCE", type=arguments.FILE)
+@click.argument("log", metavar="LOG|INSTANCE", type=arguments.TABLE)
 @arguments.options_of(ScoreOptions, "scoring")
 @arguments.options_of(FitOptions, "solving", without=["seed", "allowed"])
 @arguments.team_option
@@ -44,6 +45,8 @@ def command(
       lcp-mip fit log.csv --action offer --reward profit --max-deferral 0.3 --report fit.html
       lcp-mip fit log.csv --action offer --reward profit --test-from date=2025-01-01
     """
+    if verbose and as_json:
+        raise no_effect("--verbose", "with --json, which holds everything")
     FitOptions.of(solving)  # a bad option fails before a large file is read
     outputs.check_paths([output, report, solving.get("checkpoint")], [log, scoring.get("payoff")])
     refuse_table_name(output, ".json")

@@ -20,7 +20,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 
 
 @arguments.command
-@click.argument("source", metavar="INSTANCE|LOG", type=arguments.FILE)
+@click.argument("source", metavar="INSTANCE|LOG", type=arguments.TABLE)
 @click.option(
     "--vary",
     default="max-deferral",

@@ -15,7 +15,7 @@ _IDS = ("case:id", "case:cluster", "id")
 
 @arguments.command
 @click.argument("team_file", metavar="TEAM", type=arguments.FILE)
-@click.argument("table", type=arguments.FILE)
+@click.argument("table", type=arguments.TABLE)
 @arguments.output_option("OUT", "The decisions: .csv, .tsv (or .gz), .parquet or .xlsx.", True)
 @click.option(
     "--id",

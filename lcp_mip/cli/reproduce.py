@@ -12,7 +12,7 @@ from lcp_mip.paper import EXPERIMENTS, REPEATS
 
 @arguments.command
 @click.argument("experiment", type=click.Choice(EXPERIMENTS, case_sensitive=False))
-@click.option("--data", type=arguments.FILE, help="The experiment's table, or WebShop's folder.")
+@click.option("--data", type=arguments.TABLE, help="The experiment's table, or WebShop's folder.")
 @click.option("--repeats", default=REPEATS, metavar="N", help=f"Seeds to run. Default: {REPEATS}.")
 @click.option("--seed", default=0, metavar="N", help="The first seed. Default: 0.")
 @click.option("--threads", type=int, metavar="N", help="Threads to use. Default: every core.")

@@ -11,7 +11,7 @@ from lcp_mip.scoring.options import ScoreOptions
 
 
 @arguments.command
-@click.argument("log", type=arguments.FILE)
+@click.argument("log", type=arguments.TABLE)
 @arguments.options_of(ScoreOptions, "options")
 @arguments.output_option("INSTANCE", "Where to write the instance.", required=True)
 @arguments.json_option

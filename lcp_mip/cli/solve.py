@@ -11,7 +11,7 @@ from lcp_mip.validation.fitting.options import CertifyOptions
 
 
 @arguments.command
-@click.argument("instance", type=arguments.FILE)
+@click.argument("instance", type=arguments.TABLE)
 @arguments.options_of(CertifyOptions, "options")
 @arguments.team_option
 @arguments.json_option

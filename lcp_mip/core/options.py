@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from os import PathLike
 from typing import Any
 
-from lcp_mip.core.classes import RuleClass, rule_class
+from lcp_mip.core.classes import RuleClass, Trees, rule_class
 from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import (
     ANY,
@@ -138,7 +138,7 @@ class SolveOptions(Conditions):
     constraints: Sequence[Any] = python_option(
         (), "Your own limits: each a `Share`, or a function from an instance to one."
     )
-    warm_start: Any = python_option(None, "A team for the flow MIP to start from.")
+    warm_start: Any = python_option(None, "A team of the class for the flow MIP to start from.")
     progress: Callable[[Any], None] | None = python_option(
         None, "A function that is told how a long run is going."
     )
@@ -150,6 +150,19 @@ class SolveOptions(Conditions):
         kinds = {c.exact for c in (self.policy_class, self.router_class) if c}
         if len(kinds) > 1:
             raise InputError("logistic goes only with logistic, or with --router none")
+
+    def require_effect(self) -> None:
+        long_run = "checkpoint", "scheduler"
+        if not self.policy_class.exact:
+            exact = "max_bins", "solver", "formulation", "presolve", "warm_start", *long_run
+            self.refuse(*exact, where="on logistic, which is trained by gradient ascent")
+        if self.formulation == "flow":
+            self.refuse(*long_run, where="on the flow MIP; it serves the search and the path MIP")
+        else:
+            self.refuse("presolve", "warm_start", where="without --formulation flow")
+        classes = self.router_class, self.policy_class
+        if self.levels == "groups" and not any(isinstance(rules, Trees) for rules in classes):
+            self.refuse("levels", where="without a tree class")
 
     @property
     def policy_class(self) -> RuleClass:

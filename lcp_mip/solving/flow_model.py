@@ -38,12 +38,9 @@ _DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
 def flow_model(instance: Instance, **options: Any) -> "FlowModel":
     """The flow MIP of an instance, under the options of `solve`."""
     require_instance(instance)
-    chosen = SolveOptions.of({**options, "solver": "mip", "formulation": "flow"})
-    if not chosen.policy_class.exact:
-        raise InputError(f"the flow model needs a tree or linear class, got {chosen.policy_class}")
-    if chosen.checkpoint or chosen.scheduler:
-        raise InputError("the flow model takes no --checkpoint or --scheduler")
-    return FlowModel(instance, chosen)
+    if not (policy := SolveOptions(**options).policy_class).exact:
+        raise InputError(f"the flow model needs a tree or linear class, got {policy}")
+    return FlowModel(instance, SolveOptions.of({**options, "formulation": "flow"}))
 
 
 class FlowModel:

@@ -82,7 +82,8 @@ def _coarser(setup: Setup, clock: Clock) -> Setup:
     if not (grid := coarser_grid(setup.coding, setup.grid, setup.problem.gain)):
         setup.budget = math.inf
         return setup
-    coarser = Setup(setup.instance, setup.options, clock, grid)
+    options = replace(setup.options, warm_start=None)  # these bins may lack its thresholds
+    coarser = Setup(setup.instance, options, clock, grid)
     coarser.budget = setup.budget
     return coarser
 
@@ -141,8 +142,6 @@ def require_instance(instance: Any) -> None:
 def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
     """`extra` is whatever else decides the run's searches, and so belongs to its checkpoint."""
     options, cluster, journal = setup.options, None, None
-    if options.formulation == "flow" and (options.checkpoint or options.scheduler):
-        raise InputError("--checkpoint and --scheduler serve the search and the path MIP only")
     with ExitStack() as stack:
         if options.checkpoint is not None and setup.complete:
             from lcp_mip.solving.checkpoint import Checkpoint
@@ -222,16 +221,6 @@ def _by_gradient(instance: Instance, options: SolveOptions, clock: Clock) -> Res
 
     if options.limits() or options.constraints or options.min_leaf > 1 or options.leaf_penalty:
         raise InputError("logistic keeps no constraint or leaf limit; use a tree or linear class")
-    if (
-        options.solver != "auto"
-        or options.formulation != "path"
-        or options.checkpoint
-        or options.scheduler
-    ):
-        raise InputError(
-            "logistic is trained by gradient ascent, so --solver, --formulation, --checkpoint and "
-            "--scheduler do not apply"
-        )
     humans_of(instance, options)
     gate, kept = gate_of(instance, options)
     rest = instance.take(kept == OPEN) if gate and instance.weight[kept == OPEN].any() else instance

@@ -102,7 +102,7 @@ def compare(
         name: team if isinstance(team, Team) else load_team(team)
         for name, team in _by_name(teams, "team").items()
     }
-    cases, folds, keywords = read_source(source, keywords)
+    cases, folds, keywords = read_source(source, keywords, holds_out=heldout)
     options = SolveOptions.of(keywords)
     if not options.policy_class.exact:
         raise InputError("a comparison always runs logistic; give it tree or linear classes")
@@ -172,6 +172,7 @@ def _hold_out(
     steps: Iterator[Fold], folds: int, options: SolveOptions, clock: Clock, notes: list[str]
 ) -> Heldout[str] | None:
     cut_short: set[str] = set()
+    options = replace(options, warm_start=None)  # a fold has other thresholds
 
     def choose(fold: Fold, part: Clock) -> dict[str, Decisions] | None:
         trained = train_methods(fold.train, fold.scorer, options, part)

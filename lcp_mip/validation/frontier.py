@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.core.declaration import no_effect
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
@@ -124,7 +125,7 @@ def frontier(
     """See `lcp_mip.frontier`. The keywords are the given options of scoring and solving."""
     axis = Axis.of(vary)
     budgets, hidden = axis.budgets(budgets), keywords.get("hidden")
-    cases, folds, keywords = read_source(source, keywords)
+    cases, folds, keywords = read_source(source, keywords, holds_out=heldout)
     options = SolveOptions.of(keywords)
     if axis.action:
         axis = replace(axis, action=cases.actions[position(axis.action, cases.actions, "action")])
@@ -136,6 +137,8 @@ def frontier(
     if not isinstance(cases, Instance):
         if heldout:
             require_folds(cases)
+        if axis.option == "hidden" and not cases.estimated.any():
+            raise no_effect("--vary hidden", "where every action's reward is known")
     elif axis.option == "hidden":
         raise InputError("--vary hidden scores the cases anew, so it needs a log, not an instance")
 
@@ -201,7 +204,8 @@ class _Run:
 
     def choose(self, fold: Fold, clock: Clock) -> dict[Any, Team | Decisions] | None:
         """Each budget's team, and the best human, as the fold's training cases choose them."""
-        results = self.solve(fold.train, fold.scorer, clock)
+        cold = replace(self, options=replace(self.options, warm_start=None))  # other thresholds
+        results = cold.solve(fold.train, fold.scorer, clock)
         if clock.reason == "interrupted" or not any(result.team for result in results):
             return None
         self.unproved_folds += any(result.status == "time_limit" for result in results)

@@ -91,7 +91,7 @@ class _Solves:
                 return
 
     def _all(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
-        options = self._options
+        options = replace(self._options, warm_start=None)  # it is of the exact team's class
         no_router = replace(options.without_router_limits(), router=None)
         alone = solve(instance, no_router, self._part("dr-ai"))
         yield "dr-ai", alone
@@ -117,7 +117,7 @@ class _Solves:
             polished = polish(instance, gradient.team, linear, self._part(POLISHED))
             yield POLISHED, _after(gradient, polished)
 
-        yield EXACT, solve(instance, options, self._part(EXACT))
+        yield EXACT, solve(instance, self._options, self._part(EXACT))
         if scorer is not None:
             yield "dm", solve(scorer.instance(None, "dm"), no_router, self._part("dm"))
             yield "hai-ips", solve(scorer.instance(None, "ips"), options, self._part("hai-ips"))

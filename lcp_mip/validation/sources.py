@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Constraints
-from lcp_mip.core.declaration import Count, checked, flag
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.declaration import Count, checked, flag, no_effect
 from lcp_mip.core.frames import to_pandas
 from lcp_mip.core.instance import GAMMA, Instance
 from lcp_mip.core.options import SolveOptions
@@ -22,22 +21,24 @@ if TYPE_CHECKING:
 
 
 def read_source(
-    source: Any, keywords: Mapping[str, Any]
+    source: Any, keywords: Mapping[str, Any], *, holds_out: bool = False
 ) -> "tuple[Instance | Log, int, dict[str, Any]]":
     """The instance or log, its number of folds, and the keywords that scoring leaves over.
 
-    A table or file is an instance if it has `gamma:` columns.
+    A table or file is an instance if it has `gamma:` columns. `holds_out` says that the caller
+    has a use for an instance's folds.
     """
     source = to_pandas(source)
     scoring, others = split_keywords(keywords)
     if _is_log(source, scoring):
-        from lcp_mip.scoring.cross_fitting import read_log  # loads scikit-learn
+        from lcp_mip.scoring.cross_fitting import read_log, with_effect  # loads scikit-learn
 
         limits = {e.name: others[e.name] for e in Constraints.declared() if e.name in others}
         log = read_log(source, **{"carry": Constraints(**limits).group_columns()} | scoring)
-        return log, log.options.folds, others
-    if unused := [name for name in scoring if name not in ("folds", "seed", "carry", "allowed")]:
-        raise InputError(f"{flag(unused[0])} is for a log; this is an instance, already scored")
+        return with_effect(log), log.options.folds, others
+    used = ["seed", "carry", "allowed", *(["folds"] if holds_out else [])]
+    if unused := [name for name in scoring if name not in used]:
+        raise no_effect(flag(unused[0]), "on an instance, which is already scored")
     folds = scoring.get("folds", ScoreOptions.folds)
     checked("folds", folds, Count(2))
     if isinstance(source, str | PathLike):

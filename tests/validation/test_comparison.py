@@ -39,7 +39,7 @@ def test_a_log_gives_every_method_near_its_true_value(from_log):
 
 def test_no_method_reads_the_labels_of_the_cases_that_it_decides():
     log = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (100, 3)), columns=["x", "a", "y"])
-    found = compare(log, action="a", label="y", heldout=False, **SMALL)
+    found = compare(log, action="a", label="y", heldout=False, policy="tree:1")
     assert set(found.methods) == FROM_INSTANCE
     assert max(method.value for method in found.methods.values()) < 0.8
 
@@ -83,7 +83,9 @@ def test_given_teams_and_decisions_get_their_distance(instance):
     best, alone = solve(instance, policy="tree:1"), solve(instance, policy="tree:1", router=None)
     oracle = pd.DataFrame({"action": instance.gamma.argmax(axis=1)})
     tables = {"same": best.team.predict(instance.features), "oracle": oracle}
-    comparison = compare(instance, teams=alone.team, decisions=tables, heldout=False, **SMALL)
+    comparison = compare(
+        instance, teams=alone.team, decisions=tables, heldout=False, policy="tree:1"
+    )
     distances = {name: given.distance for name, given in comparison.given.items()}
     above = best.value - instance.gamma.max(axis=1).mean()
     assert distances == pytest.approx(
@@ -93,7 +95,7 @@ def test_given_teams_and_decisions_get_their_distance(instance):
 
 
 def test_rows_that_break_a_constraint_are_marked(instance):
-    comparison = compare(instance, max_deferral=0.1, heldout=False, **SMALL)
+    comparison = compare(instance, max_deferral=0.1, heldout=False, policy="tree:1")
     broken = {name for name, method in comparison.methods.items() if method.broken}
     assert broken == {"human", "hai-dr-gradient"}
     assert "Team, by gradient !" in str(comparison)
@@ -129,7 +131,7 @@ def test_a_time_limit_is_shared_between_the_solves(instance, monkeypatch):
 
     solve = methods.solve
     monkeypatch.setattr(methods, "solve", recorded)
-    compare(instance, time_limit=1100, heldout=False, **SMALL)
+    compare(instance, time_limit=1100, heldout=False, policy="tree:1")
     assert limits == pytest.approx([100, 110, 244, 1100], rel=0.1)
 
 

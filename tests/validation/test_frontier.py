@@ -161,7 +161,7 @@ def test_cases_go_back_to_people_as_hidden_information_grows(log):
         ({"budgets": np.linspace(0, 1, 500)}, "budgets"),
         ({"max_deferral": 0.3}, "give --budgets"),
         ({"router": None}, "never defers"),
-        ({"action": "a"}, "--action is for a log"),
+        ({"action": "a"}, "--action has no effect on an instance"),
         ({"vary": "cost"}, "max-deferral, max-share:ACTION or hidden"),
         ({"vary": "max-share:2"}, "no action '2'"),
         ({"vary": "max-share:1", "max_share": {1: 0.5}}, "give --budgets"),

@@ -1,7 +1,6 @@
 """The flow MIP's solves: with the search as presolve, or unaided."""
 
 import math
-import warnings
 from dataclasses import replace
 
 from lcp_mip.core.clock import Clock, Stopped
@@ -60,7 +59,8 @@ def solve_extended(original: Original, options: SolveOptions, runner: Runner) ->
         return solution
 
     if original.is_narrowed():
-        return solved_unaided(None)  # a start would overwrite the values of fixed variables
+        options.refuse("warm_start", where="once the model's own variables are fixed or bounded")
+        return solved_unaided(None)
     start = as_cuts(options.warm_start, flow.problem, Clock())
     if options.presolve == "off":
         return solved_unaided(start)
@@ -81,7 +81,7 @@ def solve_extended(original: Original, options: SolveOptions, runner: Runner) ->
 
 
 def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | None:
-    """A warm start's rules as trees of cuts, if the problem's classes hold them."""
+    """A warm start's rules as trees of cuts, which the problem's classes must hold."""
 
     def coded(rule: Rule, splits: Splits, labels: range, depth: int = 0) -> Tree:
         if isinstance(rule, Leaf) and rule.label in labels:
@@ -106,5 +106,8 @@ def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | Non
         router = coded(team.router or Leaf(AI), problem.router, range(AI, problem.humans))
         return router, coded(team.policy, problem.policy, range(problem.actions))
     except LookupError:
-        warnings.warn("the warm start is outside the classes searched, and unused", stacklevel=2)
-        return None
+        clock.check()  # a stop may have left the classes without their cuts
+        raise InputError(
+            "warm_start is outside the classes searched; give the --router, --policy, --max-bins "
+            "and --levels that hold its rules"
+        ) from None

@@ -66,6 +66,11 @@ class FitOptions(SolveOptions):
         if self.test_from is not None and len(self.test_from) != 1:
             raise InputError("--test-from needs exactly one COL=VALUE")
 
+    def require_effect(self) -> None:
+        super().require_effect()
+        if "auto" in (self.router, self.policy):
+            self.refuse("warm_start", where="while fit chooses a class; give router and policy")
+
     def solve_options(self, **changes: Any) -> SolveOptions:
         """The options of one solve. What `fit` would choose is at its loosest, unless changed."""
         shared = {entry.name: getattr(self, entry.name) for entry in fields(SolveOptions)}

@@ -163,16 +163,13 @@ def test_a_warm_start_outlives_a_stop_during_the_build():
     assert solved(problem, StopAfter(30), warm_start=team_of(problem, best)).trees == best
 
 
-def test_a_warm_start_outside_the_class_or_the_limits_changes_nothing():
+def test_a_warm_start_outside_the_limits_changes_nothing():
     problem = problem_of(draw(1, cases=16), min_leaf=8)
     best = solved(problem).total
     narrow = Split(Cut(0, 0), Leaf(AI), Leaf(0)), Split(Cut(1, 0), Leaf(0), Leaf(1))
     team = team_of(problem, narrow)
     assert solved(problem, warm_start=team).total == pytest.approx(best)
     assert solved(problem, StopAfter(30), warm_start=team).trees != narrow
-    with pytest.warns(UserWarning, match="outside the classes"):
-        other = replace(team, policy=Split(AtMost("x0", 0.123), Leaf(0), Leaf(1)))
-        assert solved(problem, warm_start=other).total == pytest.approx(best)
 
 
 @pytest.mark.parametrize(

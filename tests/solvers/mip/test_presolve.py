@@ -174,12 +174,12 @@ def test_rules_on_the_models_own_variables_hold_too(seed):
     assert len(leaves(flow.solve().team.policy)) == 1
 
 
-def test_a_warm_start_leaves_fixed_variables_alone(seed):
+def test_a_warm_start_cannot_go_with_fixed_variables(seed):
     data = draw(seed, cases=8)
-    data.gamma[:, 1] += 5
     flow = flow_of(data, warm_start=flow_of(data).solve().team)
     flow.model.router.whole[1, "human0"].fix(1)
-    assert flow.solve().value == near(data, data.human.mean())
+    with pytest.raises(lcp_mip.InputError, match="warm_start has no effect"):
+        flow.solve()
 
 
 @pytest.mark.parametrize("presolve", ["on", "off"])
