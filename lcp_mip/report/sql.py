@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
 
 import pandas as pd
-from sqlglot import exp
 
 from lcp_mip.core import limits
 from lcp_mip.core.declaration import checked
 from lcp_mip.core.dialects import DIALECT, Dialect
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import numbers
-from lcp_mip.core.levels import respelled
+from lcp_mip.core.features import Feature, numbers
+from lcp_mip.core.permits import permit
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -23,6 +25,7 @@ from lcp_mip.core.rules import (
     IsMissing,
     Leaf,
     Rule,
+    Split,
     SumAtMost,
     Term,
     Test,
@@ -30,10 +33,12 @@ from lcp_mip.core.rules import (
     readers,
 )
 from lcp_mip.core.team import Team, human_routes
-from lcp_mip.report.sql_columns import ColumnSql
-from lcp_mip.report.sql_steps import Sql, Steps, case, sql, text
+from lcp_mip.core.thresholds import threshold_text
+from lcp_mip.report.sql_columns import Levels, as_number, stop
+from lcp_mip.report.sql_query import Case, Query, Sql, Step, either
 
 MAX_TERMS = 900  # SQLite and DuckDB refuse an expression more than 1,000 operators deep
+_MOST_ARGUMENTS = 100  # of a function in SQLite
 
 
 def to_sql(
@@ -80,137 +85,168 @@ def to_sql(
     keep = [keep] if isinstance(keep, str) else list(keep)
     _require_distinct([feature.name for feature in team.features])
     _require_distinct([*keep, "route", "action"])
-    steps = Steps(_table(table, schema), checked("dialect", dialect, DIALECT))
-    outputs = {name: sql(steps.read(name, f"kept {name}")) for name in keep}
-    writer = _RuleWriter(steps, team)
+    query = Query(checked("dialect", dialect, DIALECT), table, schema, keep)
+    writer = _RuleWriter(query, team)
+    router, gate = team.router or Leaf(AI), team.gate or Leaf(OPEN)
+    actions = [query.literal(value) for value in team.action_values or team.actions]
+    humans = [query.literal(name) for name in human_routes(team.humans)]
 
-    actions = dict(enumerate(map(exp.convert, team.action_values or team.actions)))
-    routes = {AI: text("ai"), **dict(enumerate(map(text, human_routes(team.humans))))}
-    router = steps.let("router", writer.rule(team.router or Leaf(AI), routes))
-    policy = steps.let("policy", writer.rule(team.policy, actions))
-    route, action = router, f"CASE WHEN {router} = 'ai' THEN {policy} END"
-    if team.gate and any(leaf.label != OPEN for leaf in leaves(team.gate)):
-        gate = steps.let("gate", writer.rule(team.gate, {**actions, OPEN: exp.null()}))
-        route = f"CASE WHEN {gate} IS NULL THEN {router} ELSE 'fixed' END"
-        action = f"COALESCE({gate}, {action})"
-    return steps.query({**outputs, "route": sql(route), "action": sql(action)})
+    def column(by_ai: list[str], by_gate: list[str], by_human: list[str]) -> Sql:
+        """An output, from its value for each of the AI's actions, the gate's and each human."""
+        barred = by_human[team.fallback] if team.allowed else "NULL"
+        policy = writer.rule(team.policy, dict(enumerate(writer.permitted(by_ai, barred))))
+        routed = writer.passing(router, by_human, policy)
+        return writer.passing(gate, writer.permitted(by_gate, barred), routed)
+
+    route = column(["'ai'"] * len(actions), ["'fixed'"] * len(actions), humans)
+    action = column(actions, actions, ["NULL"] * len(humans))
+    return query.text({"route": route, "action": action})
 
 
 class _RuleWriter:
-    """Writes a team's rules over steps that read its columns."""
+    """Writes a team's rules as CASE expressions, and adds the steps that they read to a query."""
 
-    def __init__(self, steps: Steps, team: Team) -> None:
-        self._steps, self._team = steps, team
-        self._columns = {feature.name: ColumnSql(steps, feature) for feature in team.features}
-        tested = _tested_levels(team)
-        self._values: dict[str, Sql] = {}
-        for feature in team.features:
-            name, column = feature.name, self._columns[feature.name]
-            value = column.level(tested[name]) if feature.kind == "text" else column.number()
-            self._values[name] = sql(steps.let(name, value))
+    def __init__(self, query: Query, team: Team) -> None:
+        self._query, self._team = query, team
+        self._levels = {
+            feature.name: Levels(query, feature.name, feature.levels, _tested(team, feature))
+            for feature in team.features
+            if feature.kind in ("text", "ordered")
+        }
 
-    def rule(self, rule: Rule, labels: Mapping[int, Sql]) -> Sql:
-        if isinstance(rule, Leaf):
-            return labels[rule.label].copy()
+    def rule(self, rule: Rule, values: Mapping[int, Sql]) -> Sql:
+        """The value of the label that a case gets."""
+        reached = [values[leaf.label] for leaf in leaves(rule)]
+        if isinstance(rule, Split):
+            yes, no = self.rule(rule.yes, values), self.rule(rule.no, values)
+            return yes if yes == no else either(self._test(rule.test), yes, no)
+        if isinstance(rule, Leaf) or all(value == reached[0] for value in reached):
+            return reached[0]
         if isinstance(rule, Highest):
-            return self._highest(rule, labels)
-        if isinstance(rule, FromColumn):
-            return self._from_column(rule, labels)
-        branch = (self._test(rule.test), self.rule(rule.yes, labels))
-        return case(None, [branch], self.rule(rule.no, labels))
+            scores = [self._sum(*own).name for own in zip(rule.terms, rule.intercepts, strict=True)]
+            whens = list(zip(scores, reached, strict=True))  # the first among equals wins
+            return Case(whens[:-1], reached[-1], self._greatest(scores))
+        return Case([(str(k), v) for k, v in enumerate(reached)], subject=self._chosen(rule).name)
 
-    def _highest(self, rule: Highest, labels: Mapping[int, Sql]) -> Sql:
-        scores = []
-        for terms, intercept in zip(rule.terms, rule.intercepts, strict=True):
-            total = exp.Add(this=self._sum(terms), expression=self._steps.number(intercept))
-            scores.append(self._steps.let("score", exp.cast(total, "double", copy=False)))
-        branches = []
-        for k, leaf in enumerate(rule.leaves[:-1]):  # the first among equals wins
-            wins = " AND ".join(f"{scores[k]} >= {later}" for later in scores[k + 1 :])
-            branches.append((sql(wins), self.rule(leaf, labels)))
-        return case(None, branches, self.rule(rule.leaves[-1], labels))
+    def permitted(self, values: Sequence[Sql], barred: Sql) -> list[Sql]:
+        """Each action's value where `Team.allowed` opens it to a case, and elsewhere `barred`."""
+        team, found = self._team, list(values)
+        for action, column in team.allowed.items():
+            k = team.actions.index(action)
+            found[k] = self.rule(permit(team.feature(column)), {1: values[k], 0: barred})
+        return found
 
-    def _from_column(self, rule: FromColumn, labels: Mapping[int, Sql]) -> Sql:
-        """Through each action's position, since the fault for an unknown one is a number."""
-        feature, branches = self._team.feature(rule.feature), []
-        spelt = respelled(pd.Series(rule.actions), feature.levels) if feature.levels else None
+    def passing(self, rule: Rule, own: Sequence[Sql], rest: Sql) -> Sql:
+        """A gate or a router: its `own` value for each label, or `rest` where it passes a case on.
+
+        `rest` is written only once, and never deep inside the rule. A router's AI equals OPEN.
+        """
+        values, labels = dict(enumerate(own)), [leaf.label for leaf in leaves(rule)]
+        if isinstance(rest, str) or len(labels) <= 2 or set(labels) == {OPEN}:
+            return self.rule(rule, {**values, OPEN: rest})
+        keeps = self.rule(rule, {**dict.fromkeys(values, "TRUE"), OPEN: "FALSE"})
+        kept = self.rule(rule, {**values, OPEN: own[0]})  # any value will do, and equal ones merge
+        return either(keeps, kept, rest)
+
+    def _greatest(self, values: Sequence[str]) -> str:
+        first, later = values[: _MOST_ARGUMENTS - 1], values[_MOST_ARGUMENTS - 1 :]
+        arguments = [*first, self._greatest(later)] if len(later) > 1 else values
+        return f"{self._query.phrases.greatest}({', '.join(arguments)})"
+
+    def _chosen(self, rule: FromColumn) -> Step:
+        """The position of the action that the column names."""
+        query, feature = self._query, self._team.feature(rule.feature)
+        if feature.name in self._levels:
+            places = {action: str(k) for k, action in enumerate(rule.actions)}
+            levels = Levels(query, feature.name, rule.actions, rule.actions)
+            _, steps = levels.mapped(places, "NULL")  # the error shows the first of these
+            chosen, _ = levels.mapped(places, stop(query, feature.name, "a known action", steps[0]))
+            return query.let("chosen", chosen, steps)
+        value, whens = self._number(feature.name), []
         for k, action in enumerate(rule.actions):
-            try:
-                cell = feature.read(pd.Series([action if spelt is None else spelt[k]]))
-            except InputError:  # a column of numbers cannot name an action that is a word
-                continue
-            if cell.notna().all():
-                by_text = feature.kind == "text"
-                value = text(cell[0]) if by_text else self._steps.number(numbers(cell)[0])
-                branches.append((value, exp.convert(k)))
-        fault = self._columns[rule.feature].fault("a known action")
-        chosen = self._steps.let("chosen", case(self._value(rule.feature), branches, fault))
-        named = [(exp.convert(leaf.label), self.rule(leaf, labels)) for leaf in rule.leaves]
-        return case(sql(chosen), named, None)
+            with suppress(InputError):  # a column of numbers cannot name an action that is a word
+                cell = feature.read(pd.Series([action])).dropna()
+                whens += [(query.number(number), str(k)) for number in numbers(cell)]
+        fault = stop(query, feature.name, "a known action", value)
+        return query.let("chosen", Case(whens, fault, value.name), [value])
 
-    def _test(self, test: Test) -> Sql:
-        """A condition; one that comes to NULL takes the ELSE branch."""
-        condition: Sql
+    def _test(self, test: Test) -> str:
         match test:
             case SumAtMost(terms, threshold):
-                return exp.LTE(this=self._sum(terms), expression=self._steps.number(threshold))
+                return f"{self._sum(terms)} <= {self._query.number(threshold)}"
             case IsMissing(name):
-                return self._value(name).is_(exp.null())
-            case AtMost(name, threshold, missing):
-                condition = self._value(name) <= self._steps.number(threshold)
+                return self._among(name, (), or_missing=True)
             case Equals(name, level, missing):
-                condition = self._value(name).eq(self._level(name, level))
+                return self._among(name, [level], or_missing=missing)
             case InSet(name, levels, missing):
-                condition = self._value(name).isin(*(self._level(name, lv) for lv in levels))
-            case _:
-                raise InputError(f"a test of type {type(test).__name__} cannot be written as SQL")
-        return exp.or_(condition, self._test(IsMissing(name))) if missing else condition
+                return self._among(name, levels, or_missing=missing)
+            case AtMost(name, threshold, missing):
+                value, feature = self._number(name), self._team.feature(name)
+                condition = f"{value} <= {self._query.number(threshold)}"
+                if feature.kind != "ordered" and (time := threshold_text(feature, threshold)):
+                    condition += f" /* {time} */"
+                return f"{condition} OR {value} IS NULL" if missing else condition
+        raise InputError(f"a test of type {type(test).__name__} cannot be written as SQL")
 
-    def _sum(self, terms: Sequence[Term]) -> Sql:
+    def _among(self, name: str, levels: Sequence[str], *, or_missing: bool) -> str:
+        is_text = self._team.feature(name).kind == "text"
+        conditions = []
+        if name in self._levels:
+            conditions = self._levels[name].among(levels, or_missing=or_missing and is_text)
+        if or_missing and not is_text:
+            conditions.append(f"{self._number(name)} IS NULL")
+        return " OR ".join(conditions) or "FALSE"
+
+    def _sum(self, terms: Sequence[Term], constant: float = 0.0) -> Step:
         """Added in the order of `weighted_sum`, so that both round alike."""
-        limits.require_at_most(len(terms), MAX_TERMS, "terms in one SQL sum", "use fewer features")
-        total: Sql | None = None
-        for term in terms:
-            product = exp.Mul(this=self._steps.number(term.weight), expression=self._term(term))
-            total = product if total is None else exp.Add(this=total, expression=product)
-        return total or exp.convert(0)
+        query, steps = self._query, []
+        parts: list[str] = []
+        for (name, is_number), run in groupby(terms, lambda t: (t.feature, t.level is None)):
+            if is_number:
+                steps.append(self._number(name))
+                parts += map(self._product, run)
+                continue
+            weights: dict[str, float] = defaultdict(float)  # one CASE, as at most one level holds
+            for term in run:
+                weights[str(term.level)] += term.weight
+            literals = {level: query.number(weight) for level, weight in weights.items()}
+            weight, read = self._levels[name].mapped(literals, "0")
+            parts.append(query.double(weight))
+            steps += read
+        limits.require_at_most(len(parts), MAX_TERMS, "terms in one SQL sum", "use fewer features")
+        if constant or not parts:
+            parts.append(query.number(constant) if parts else query.double(query.number(constant)))
+        return query.let("score", "\n      + ".join(parts), steps)
 
-    def _term(self, term: Term) -> Sql:
-        if term.level is None:
-            fill = self._steps.number(term.fill)
-            return exp.Coalesce(this=self._value(term.feature), expressions=[fill])
-        holds = self._test(Equals(term.feature, term.level))
-        return sql("CAST(CASE WHEN :holds THEN 1 ELSE 0 END AS DOUBLE)", holds=holds)
+    def _product(self, term: Term) -> str:
+        query, value = self._query, self._number(term.feature).name
+        if self._team.feature(term.feature).kind in ("boolean", "ordered"):
+            value = query.double(value)  # or it would be multiplied as a decimal
+        return f"{query.number(term.weight)} * COALESCE({value}, {query.number(term.fill)})"
 
-    def _value(self, name: str) -> Sql:
-        return self._values[name].copy()
-
-    def _level(self, name: str, level: str) -> Sql:
-        """The level as its column's step gives it: an ordered column's is its rank."""
+    def _number(self, name: str) -> Step:
         feature = self._team.feature(name)
-        return exp.convert(feature.levels.index(level) if feature.kind == "ordered" else level)
+        if feature.kind == "number" and name in self._team.allowed.values():
+            feature = replace(feature, kind="boolean")  # 0 and 1 in training, but either type now
+        if feature.kind != "ordered":
+            return as_number(self._query, feature)
+        ranks = {level: str(rank) for rank, level in enumerate(feature.levels)}
+        return self._query.let(f"{name}_rank", *self._levels[name].mapped(ranks, "NULL"))
 
 
-def _tested_levels(team: Team) -> Mapping[str, set[str]]:
-    """The levels of each column that some rule tells apart. The others need no respelling."""
-    tested: dict[str, set[str]] = defaultdict(set)
-    for rule in (team.gate, team.router, team.policy):
-        for reader in readers(rule):
+def _tested(team: Team, feature: Feature) -> set[str]:
+    """The levels of a column that some rule tells apart. The others need no respelling."""
+    if feature.kind == "ordered":
+        return set(feature.levels)
+    tested: set[str] = set()
+    permits = [permit(feature)] if feature.name in team.allowed.values() else []
+    for rule in (team.gate, team.router, team.policy, *permits):
+        for reader in (own for own in readers(rule) if own.feature == feature.name):
             if isinstance(reader, Equals | Term) and reader.level is not None:
-                tested[reader.feature].add(reader.level)
+                tested.add(reader.level)
             elif isinstance(reader, InSet):
-                tested[reader.feature].update(reader.levels)
-            elif isinstance(reader, FromColumn):
-                tested[reader.feature].update(team.feature(reader.feature).levels)
+                tested.update(reader.levels)
     return tested
-
-
-def _table(name: str, schema: str | None) -> exp.Table:
-    parts = [name, *reversed(schema.split(".") if schema else [])]
-    if len(parts) > 3 or "" in parts:
-        raise InputError("give the table a name, and its schema as NAME or DATABASE.NAME")
-    names = (exp.to_identifier(part, quoted=True) for part in parts)
-    return exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
 
 
 def _require_distinct(names: Sequence[str]) -> None:

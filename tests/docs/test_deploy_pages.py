@@ -7,16 +7,24 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from lcp_mip import Team, to_sql
 from lcp_mip.core.features import Feature
+from lcp_mip.core.rules import AI, AtMost, Leaf, Split
 
 
 def test_deploy_page(run):
-    _, answers, names = run("deploy.md")
+    text, answers, names = run("deploy.md")
     assert pd.read_csv("decisions.csv")["route"].equals(names["routed"]["route"])
     assert pd.read_csv("pilot.csv")["audit"].min() == 0.2
     assert 0 < names["agreed"] < 1
     assert names["search"].best_params_ == {"teamestimator__policy": "tree:2"}
     assert Path("team.sql").read_text(encoding="utf-8") == answers["sql"]["sql"] + ";\n"
+
+    router = Split(AtMost("income", 41_250.0), Leaf(0), Leaf(AI))
+    policy = Split(AtMost("debt", 0.35, missing=True), Leaf(0), Leaf(1))
+    features = (Feature("income", "number"), Feature("debt", "number"))
+    team = Team(router, policy, ("approve", "deny"), ("all",), features)
+    assert f"```sql\n{to_sql(team, keep=['id'], dialect='postgres')};\n```" in text
 
 
 @pytest.mark.filterwarnings("ignore:.*edited by hand")

@@ -1,7 +1,9 @@
 """The exported query, run by real databases, decides as `predict` does."""
 
 import datetime
+import itertools
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import get_args
 
@@ -11,9 +13,9 @@ import pytest
 import sqlglot
 from sqlglot import exp
 
-from lcp_mip import InputError, Instance, Team, load_team, read_instance, read_table, to_sql
+from lcp_mip import InputError, Instance, Team, load_team, read_instance, to_sql
 from lcp_mip.core.dialects import Dialect
-from lcp_mip.core.features import numbers
+from lcp_mip.core.features import Feature, numbers
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -29,7 +31,7 @@ from lcp_mip.core.rules import (
     Term,
     weighted_sum,
 )
-from tests.report.databases import ERRORS, opened, rows_of
+from tests.report.databases import DATABASES, rows_of
 
 NUMBER, COUNT, TEXT, FLAG, DATE = 'say "x"; --', "router", "it's\n[a] `b`", "select", "größe ?:1 %"
 WAIT, BAND = "wait\\", "1"
@@ -41,9 +43,9 @@ RELEASED = Path(__file__).parents[1] / "io" / "data" / "teams-v1"
 pytestmark = pytest.mark.filterwarnings("ignore:.*(unseen in training|have drifted)")
 
 
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(scope="module", params=DATABASES)
 def database(request):
-    with opened(request.param) as found:
+    with request.param.opened() as found:
         yield found
 
 
@@ -70,8 +72,8 @@ def awkward_table(rng, count=100):
             COUNT: rng.integers(-2, 12, count),
             TEXT: rng.choice(LEVELS, count),
             FLAG: pd.array(rng.random(count) < 0.5, dtype="boolean"),
-            DATE: pd.to_datetime(rng.integers(-(10**12), 2 * 10**12, count), unit="ms"),
-            WAIT: pd.to_timedelta(rng.integers(-(10**10), 10**11, count), unit="ms"),
+            DATE: pd.to_datetime(rng.integers(-(10**15), 2 * 10**15, count), unit="us"),
+            WAIT: pd.to_timedelta(rng.integers(10**12, size=count), unit="us"),
             BAND: pd.Categorical(rng.choice(LEVELS, count), LEVELS, ordered=True),
         }
     )
@@ -83,7 +85,8 @@ def random_rule(rng, cases, labels, depth):
 
     def terms():
         numeric = [Term(name, rng.normal(), fill=rng.normal()) for name in CUT]
-        return (*numeric[: rng.integers(7)], Term(TEXT, rng.normal(), str(rng.choice(LEVELS))))
+        levels = [Term(TEXT, rng.normal(), level) for level in rng.permutation(LEVELS).tolist()]
+        return (*numeric[: rng.integers(7)], *levels[: rng.integers(1, 4)])
 
     def tree(depth):
         if depth == 0:
@@ -152,14 +155,13 @@ def test_thresholds_separate_adjacent_floats(database):
 
 DAY, HOUR = pd.to_datetime(["1970-01-01"]), pd.to_timedelta(["1h"])
 BANDS = pd.Categorical(["mid"], ["low", "mid", "high"], ordered=True)
+CODES = pd.Categorical([1, 2])
+ALPHABET = "абвгдеёжзийклмнопрстуфхцчшщъыьэюя"
 
 
 @pytest.mark.parametrize(
     ("training", "test", "holds", "fails"),
     [
-        ([1.0], AtMost("x", 9.0, missing=True), [" 9", "-1e1", "", None], ["10", "9.5"]),
-        ([1.0], AtMost("x", 9.0), ["0"], ["NA", "?", "nan"]),
-        ([True], AtMost("x", 0.5), ["FALSE", "0"], ["True", "1", "", "NA"]),
         (["Köln", "Oslo"], Equals("x", "Köln"), ["KÖLN", "Ko\u0308ln", "KO\u0308LN"], ["Koln"]),
         (["Ko\u0308ln", "Oslo"], Equals("x", "Ko\u0308ln"), ["Köln"], ["Koln"]),
         (["São Tomé", "Oslo"], Equals("x", "São Tomé"), ["SÃO tomé", "são TOMÉ"], ["Sao Tome"]),
@@ -193,68 +195,153 @@ BANDS = pd.Categorical(["mid"], ["low", "mid", "high"], ordered=True)
             ["2", "10", "1.01", "1x"],
         ),
         (BANDS, AtMost("x", 1.0), ["low", " MID"], ["high", "other", ""]),
-        (
-            DAY,
-            AtMost("x", 1.0),
-            ["1970-01-02", "1970-01-02T05:00:00+05", "1970-01-02 05:30+0530", "1970-01-02T00:00Z"],
-            ["1970-01-02T00:00:00.000001", "1970-01-01 23:00:01-01:00", "1970-01-02 05:01+05", ""],
-        ),
-        (DAY, AtMost("x", 90.0), ["1970Q2", "1970-04", "1970"], ["1970-Q3", "1970-05", "1971"]),
-        (
-            HOUR,
-            AtMost("x", 45_000.0),
-            ["12:30", "9:59:59", "0 days 12:30:00", "-1 days +23:00:00", "-13:00:00"],
-            ["12:30:00.5", "100:00:00", "1 day, 0:00:00", "3 days", "NaT"],
-        ),
+        (BANDS, IsMissing("x"), ["other", "", None], ["low"]),
+        (["a", "a ", "b"], Equals("x", "a"), ["a"], ["a ", "a  ", "A"]),
+        (["a", "a ", "b"], Equals("x", "a "), ["a "], ["a", "a  "]),
+        (["Oslo", "Rome"], Equals("x", "Oslo"), ["oslo  ", "\ufeffOslo\r\n"], ["Øslo", "Os lo"]),
+        ([" ", "Oslo"], Equals("x", " "), [" ", "  "], ["", None]),
+        ([" ", "Oslo"], IsMissing("x"), ["", None, "\\N"], [" "]),
+        (["2024-03-01", "no"], Equals("x", "2024-03-01"), ["2024-03-01 "], ["no", None]),
+        ([ALPHABET, "Oslo"], Equals("x", ALPHABET), [ALPHABET.upper()], [ALPHABET[1:]]),
     ],
 )
-def test_columns_imported_as_text(database, training, test, holds, fails, tmp_path):
+def test_levels_match_in_the_spellings_that_predict_accepts(database, training, test, holds, fails):
     team = team_of(pd.DataFrame({"x": training}), stump(test))
-    table = pd.DataFrame({"x": [*holds, *fails], "id": "case"})
-    table.to_csv(tmp_path / "cases.csv", index=False)
+    table = pd.DataFrame({"x": [*holds, *fails]})
     expected = [("ai", ACTIONS[0])] * len(holds) + [("ai", ACTIONS[1])] * len(fails)
-    types = {"x": "TEXT COLLATE NOCASE"} if database.dialect == "sqlite" else None
-    assert decided(database, team, table, types=types) == expected
-    assert rows_of(team.predict(table)) == expected
-    from_file = read_table(tmp_path / "cases.csv", features=team.features)
-    assert rows_of(team.predict(from_file)) == expected
+    assert decided(database, team, table) == rows_of(team.predict(table)) == expected
+
+
+def times(*cells, utc=False):
+    return pd.to_datetime(cells, format="ISO8601", utc=utc)
+
+
+# Each has a cell that passes the test, and one just past it. St John's had no 02:30 on 10 March.
+TYPED = {
+    "single": ([1.0], AtMost("x", 0.3), np.float32([0.29999998, 0.3])),
+    "double": ([1.0], AtMost("x", 0.3), [0.3, 0.1 + 0.2]),
+    "whole": ([1.0], AtMost("x", -1.5), [-2, -1]),
+    "decimal": ([1.0], AtMost("x", 0.3), [Decimal("0.30"), Decimal("0.31")]),
+    "boolean": ([True], AtMost("x", 0.5), [False, True]),
+    "bit": ([True], AtMost("x", 0.5), [False, True]),
+    "padded": (["Oslo", "Rome"], Equals("x", "Oslo"), ["Oslo    ", "Rome    "]),
+    "date": (DAY, AtMost("x", 1.5), [datetime.date(1970, 1, 2), datetime.date(9999, 12, 31)]),
+    "datetime": (
+        DAY,
+        AtMost("x", 19_792.09375),
+        times("2024-03-10 02:14:59.9999", "2024-03-10 02:15:00.000001"),
+    ),
+    "zoned": (
+        DAY,
+        AtMost("x", 19_792.125),
+        times("2024-03-10 03:00", "2024-03-10 03:00:00.000001", utc=True),
+    ),
+    "interval": (HOUR, AtMost("x", 90_000.0), pd.to_timedelta(["25h", "25h 1us"])),
+    "time": (HOUR, AtMost("x", 32_400.0), [datetime.time(9), datetime.time(9, 0, 1)]),
+}
 
 
 @pytest.mark.parametrize(
-    ("training", "test", "type", "cells"),
+    ("type", "training", "test", "cells"),
     [
-        (DAY, AtMost("x", 1.0), "TIMESTAMPTZ", ["1970-01-02 00:00:00Z", "1970-01-02 00:00:01Z"]),
-        (DAY, AtMost("x", 1.0), "DATE", ["1970-01-02", "9999-12-31"]),
-        ([datetime.time(9)], AtMost("x", 32_400.0), "TIME", ["09:00:00", "09:00:01"]),
-        ([0, 1], AtMost("x", 0.5), "BOOLEAN", [False, True]),
-        (pd.Categorical([1, 2]), Equals("x", "1"), "DECIMAL(5, 2)", [1.0, 2.0]),
-        (pd.Categorical([1, 2]), Equals("x", "1"), "DOUBLE PRECISION", [1.0, 2.0]),
+        *((type, *case) for type, case in TYPED.items()),
+        ("single", pd.Categorical([2.1, 2.5]), InSet("x", ("2.1", "2.5")), np.float32([2.5, 2.1])),
+        ("whole", [True], AtMost("x", 0.5), [0, 1]),
+        ("double", [True], AtMost("x", 0.5), [0.0, 1.0]),
+        *((type, CODES, Equals("x", "1"), [1, 2]) for type in ("whole", "decimal", "double")),
     ],
 )
-def test_columns_with_types_of_their_own(database, training, test, type, cells):
+def test_every_type_is_read_as_predict_reads_it(database, type, training, test, cells):
     team, table = team_of(pd.DataFrame({"x": training}), stump(test)), pd.DataFrame({"x": cells})
     expected = [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
-    assert decided(database, team, table, types={"x": type}) == expected
-    assert rows_of(team.predict(table)) == expected
+    found = decided(database, team, table, types={"x": type})
+    assert found == rows_of(team.predict(table)) == expected
+
+
+@pytest.mark.parametrize("type", TYPED)
+def test_null_is_a_gap_in_every_type(database, type):
+    training, _, cells = TYPED[type]
+    team = team_of(pd.DataFrame({"x": training}), stump(IsMissing("x")))
+    table = pd.DataFrame({"x": cells}).convert_dtypes().where(np.array([[False], [True]]))
+    found = decided(database, team, table, types={"x": type})
+    assert found == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
+
+
+def test_an_interval_of_years_counts_as_in_the_driver(database):
+    days = {"duckdb": 390, "postgres": 395}.get(database.dialect) or pytest.skip("it has none")
+    team = team_of(pd.DataFrame({"x": HOUR}), stump(AtMost("x", days * 86_400.0)))
+    table = pd.DataFrame({"x": ["1 year 1 month", "1 year 1 month 1 second"]})
+    found = decided(database, team, table, types={"x": "interval"})
+    assert found == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
+
+
+def test_negative_durations(database):
+    team = team_of(pd.DataFrame({"x": HOUR}), stump(AtMost("x", -90_000.5)))
+    table = pd.DataFrame({"x": pd.to_timedelta([-90_000.5, -90_000.25], unit="s")})
+    if database.dialect == "sqlite":
+        with pytest.raises(database.error, match="column x needs a duration"):
+            decided(database, team, table)
+    else:
+        assert decided(database, team, table) == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
+
+
+@pytest.mark.parametrize("training", [[1.0], [True]])
+def test_nan_is_a_gap(database, training):
+    if database.dialect in ("sqlite", "mysql"):
+        pytest.skip("it has no NaN")
+    team = team_of(pd.DataFrame({"x": training}), stump(IsMissing("x")))
+    found = decided(database, team, pd.DataFrame({"x": ["NaN", "1"]}), types={"x": "double"})
+    assert found == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
+
+
+STRANGE = ["ten", "1,500", "12 kg", "", "2", "true", "45000", "01/02/2024", "2024-01-02 5:00 pm"]
+STRANGE += ["2024-03", "1970-01-02T05:00+05", "45s", "1:45:00 PM", "13:45", "3 days 04:00:00"]
 
 
 @pytest.mark.parametrize(
-    ("training", "cell"),
-    [
-        ([1.0], "1,500"),
-        ([1.0], "ten"),
-        ([True], "2"),
-        (DAY, "45000"),
-        (pd.to_datetime(["2024-03-04"]), "2348"),
-        (DAY, "01/02/2024"),
-        (DAY, "2024-01-02 5:00 pm"),
-        (HOUR, "45"),
-        (HOUR, "45s"),
-    ],
+    "training",
+    [[1.0], [True], DAY, HOUR, ["1970-01-02", "09:00:00"]],
+    ids=["number", "boolean", "date", "duration", "text"],
 )
-def test_an_unreadable_cell_stops_the_query(database, training, cell):
+def test_another_type_decides_as_predict_does_or_stops_the_query(database, training):
+    columns = [*((type, cells) for type, (*_, cells) in TYPED.items())]
+    columns += [("text", [cell]) for cell in STRANGE]
+    trained, wrong = pd.DataFrame({"x": training}), []
+    feature = team_of(trained, stump(IsMissing("x"))).feature("x")
+    for type, cells in columns:
+        table = pd.DataFrame({"x": cells})
+        if database.dialect in ("sqlite", "mysql") and table["x"].dtype == bool:
+            table = table.astype(int)  # as they store it
+        try:
+            team = team_of(trained, telling_apart(feature, table["x"]))
+            expected = rows_of(team.predict(table))
+        except InputError:
+            team, expected = team_of(trained, stump(AtMost("x", 0.5))), None
+        try:
+            if decided(database, team, table, types={"x": type}) != expected:
+                wrong.append((type, cells))
+        except database.error:
+            pass
+    assert wrong == []
+
+
+def telling_apart(feature, column):
+    """A rule whose first action is only for the value that `predict` reads in the first cell."""
+    if feature.kind == "text":
+        return stump(InSet("x", feature.levels))
+    value = numbers(feature.read(column))[0]
+    if np.isnan(value):
+        return stump(IsMissing("x"))
+    return Split(AtMost("x", value - 1e-9 * max(1, abs(value))), Leaf(2), stump(AtMost("x", value)))
+
+
+@pytest.mark.parametrize(
+    ("training", "cell", "wanted"),
+    [([True], 2, "true or false"), (DAY, pd.Timedelta(hours=1), "a date")],
+)
+def test_the_error_names_the_column(database, training, cell, wanted):
     team = team_of(pd.DataFrame({"x": training}), stump(AtMost("x", 0.5)))
-    with pytest.raises(ERRORS, match=f"column x needs a plain .*, got {cell}"):
+    with pytest.raises(database.error, match=f"column x needs {wanted}"):
         decided(database, team, pd.DataFrame({"x": [cell]}))
 
 
@@ -274,34 +361,115 @@ def test_a_column_of_actions(database, actions, training, cells, unknown):
     expected = [("ai", actions[1]), ("ai", actions[-1]), ("human", None)]
     assert decided(database, team, table) == rows_of(team.predict(table)) == expected
 
-    table = pd.DataFrame({"model": [unknown], "sure": 0.9})
-    with pytest.raises(ERRORS, match="column model needs a known action"):
+    table = pd.DataFrame({"model": [unknown, cells[0]], "sure": 0.9}).convert_dtypes()
+    with pytest.raises(database.error, match="column model needs a known action"):
         decided(database, team, table)
     with pytest.raises(InputError, match="column 'model', row 1: .*action"):
         team.predict(table)
 
 
-def test_a_wide_sum_leaves_room_under_the_databases_limits_on_columns():
-    table = pd.DataFrame(np.zeros((1, 10))).add_prefix("c")
-    team = team_of(table, stump(SumAtMost(tuple(Term(name, 0.5) for name in table), 0.0)))
-    selects = list(sqlglot.parse_one(to_sql(team), "sqlite").find_all(exp.Select))
-    assert not any(select.is_star for select in selects)
-    assert max(len(select.selects) for select in selects) <= 2 * table.shape[1] + 1
+@pytest.mark.parametrize(
+    ("training", "type", "cells"),
+    [
+        ([True, False], "boolean", [True, False, None]),
+        ([True, False], "bit", [True, False, None]),
+        ([True, False], "whole", [1, 0, None]),
+        ([1, 0], "boolean", [True, False, None]),
+        (["Yes", "No"], "text", ["YES", "no", None]),
+    ],
+)
+@pytest.mark.parametrize(
+    ("humans", "fallback"), [(("all",), "human"), (("Ann", "Bo"), "Bo")], ids=["staff", "people"]
+)
+def test_a_barred_action_goes_to_a_person(database, training, type, cells, humans, fallback):
+    def cut(threshold, yes, no):
+        return Split(AtMost("x", threshold), yes, no)
+
+    gate = cut(0, Leaf(OPEN), cut(1, Leaf(0), cut(2, Leaf(1), Leaf(OPEN))))
+    router = cut(0, Leaf(AI), cut(3, Leaf(0), Leaf(AI)))
+    team = team_of(pd.DataFrame({"x": [1.0]}), cut(0, Leaf(0), Leaf(1)), router, gate, humans)
+    flag = Feature.of(Instance({"ok": training}, np.zeros((2, 2))).features["ok"])
+    team = replace(
+        team, features=(*team.features, flag), allowed={ACTIONS[0]: "ok"}, fallback=len(humans) - 1
+    )
+    table = pd.DataFrame(itertools.product(cells, range(5)), columns=["ok", "x"]).convert_dtypes()
+    others = [("fixed", ACTIONS[1]), ("Ann" if humans[1:] else "human", None), ("ai", ACTIONS[1])]
+    expected = [("ai", ACTIONS[0]), ("fixed", ACTIONS[0]), *others]
+    expected += [(fallback, None), (fallback, None), *others] * 2
+    found = decided(database, team, table, types={"ok": type})
+    assert found == rows_of(team.predict(table)) == expected
+
+
+def test_deep_rules_in_a_row(database):
+    def chain(name, last, others):
+        rule = Leaf(last)
+        for k in range(10):
+            rule = Split(AtMost(name, k), rule, Leaf(others[k % 2]))
+        return rule
+
+    table = pd.DataFrame(itertools.product([0, 1, 4], repeat=3), columns=["g", "r", "p"])
+    rules = chain("p", 2, [0, 1]), chain("r", AI, [0, 1]), chain("g", OPEN, [0, 1])
+    team = team_of(table, *rules, humans=("Ann", "Bo"))
+    assert decided(database, team, table) == rows_of(team.predict(table))
+
+
+def test_a_wide_sum(database):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(10, 200))).add_prefix("c")
+    team = team_of(table, stump(SumAtMost(tuple(Term(name, rng.normal()) for name in table), 0.0)))
+    assert decided(database, team, table) == rows_of(team.predict(table))
+
+
+def test_the_highest_of_many_scores(database):
+    table, actions = pd.DataFrame({"x": np.arange(200.0)}), list(range(200))
+    slopes = tuple((Term("x", 2.0 * k),) for k in actions)  # tangents of x squared
+    policy = Highest(tuple(map(Leaf, actions)), slopes, tuple(-float(k * k) for k in actions))
+    names = tuple(map(str, actions))
+    team = Team(None, policy, names, ("all",), (Feature("x", "number"),), action_values=actions)
+    assert decided(database, team, table) == [("ai", k) for k in actions]
+
+
+@pytest.mark.parametrize("dialect", get_args(Dialect))
+def test_a_team_of_four_leaves_is_short(dialect):
+    table = pd.DataFrame(
+        {"income": 1.0, "smoker": True, "town": "New York", "seen": DAY, "wait": HOUR}
+    )
+    usual = [AtMost("income", 41_250.5, True), AtMost("smoker", 0.5), Equals("town", "New York")]
+    tests = [*usual, AtMost("seen", 19_870.5), AtMost("wait", 5_400.0)]
+    teams = [team_of(table, Split(usual[0], stump(usual[1]), stump(usual[2])))]
+    for routing, acting in itertools.permutations(tests, 2):
+        teams.append(team_of(table, stump(acting), Split(routing, Leaf(0), Leaf(AI))))
+    assert max(len(to_sql(team, dialect=dialect)) for team in teams) < 1_000
 
 
 def test_kept_columns_come_through_unchanged(database):
-    table = pd.DataFrame({"i'd": ["p", "q"], "x": ["007", "9"]})
+    table = pd.DataFrame({"i'd": ["p", "q"], "x": [7, 9]})
     team = team_of(pd.DataFrame({"x": [1, 2]}), stump(AtMost("x", 8.0)))
-    schema = "public" if database.dialect == "postgres" else "main"
-    query = to_sql(team, "new.cases", keep=["i'd", "x"], dialect=database.dialect, schema=schema)
+    query = to_sql(
+        team, "new.cases", ["i'd", "x"], dialect=database.dialect, schema=database.schema
+    )
     found = database.run(query, table, "new.cases")
-    assert found == [("p", "007", "ai", ACTIONS[0]), ("q", "9", "ai", ACTIONS[1])]
+    assert found == [("p", 7, "ai", ACTIONS[0]), ("q", 9, "ai", ACTIONS[1])]
+
+
+def test_the_query_defines_a_view_that_can_be_filtered(database):
+    long = "a question with a name that is nearly as long as a name can be"
+    table = pd.DataFrame({long: ["1", "2", "2"], "at": times("1971", "1971", "1972", utc=True)})
+    policy = Split(Equals(long, "1"), Leaf(0), Split(AtMost("at", 365.0), Leaf(1), Leaf(2)))
+    query = to_sql(team_of(table, policy), dialect=database.dialect)
+    view = "TEMPORARY VIEW" if database.dialect == "spark" else "VIEW"
+    database.run(f"CREATE {view} decided AS {query}", table, types={"at": "zoned"})
+    found = database.execute("SELECT route FROM decided WHERE action = 'NULL'")
+    database.execute("DROP VIEW decided")
+    assert found == [("ai",)]
 
 
 def test_a_constant_team_needs_no_column_and_any_other_fails_without_its_own(database):
     table = pd.DataFrame({"y": [1]})
-    assert decided(database, team_of(table, Leaf(1)), table) == [("ai", ACTIONS[1])]
-    with pytest.raises(ERRORS, match="column"):
+    assert decided(database, replace(team_of(table, Leaf(1)), humans=()), table) == [
+        ("ai", ACTIONS[1])
+    ]
+    with pytest.raises(database.error, match="column"):
         decided(database, team_of(pd.DataFrame({"x": [1, 2]}), stump(AtMost("x", 1.0))), table)
 
 
@@ -315,7 +483,7 @@ def test_names_stay_text_in_every_dialect(dialect):
     (parsed,) = sqlglot.parse(query, dialect)
     assert parsed.named_selects == [TEXT, "route", "action"]
     assert {node.name for node in parsed.find_all(exp.Column) if node.table} == set(table.columns)
-    assert {node.name for node in parsed.find_all(exp.Literal)} >= {*LEVELS, *ACTIONS}
+    assert {node.name for node in parsed.find_all(exp.Literal)} >= {*ACTIONS, "two lines"}
     assert 't`"; --' in {node.name for node in parsed.find_all(exp.Table)}
 
 
