@@ -19,6 +19,7 @@ _ROUNDING = 1e-15  # of a row's terms: what float64 leaves uncertain
 _MARGIN = 1e-13  # of a row's terms: widens the bounds that are derived from it
 _NEGLIGIBLE = 1e-8  # of a row's largest term: HiGHS is given no smaller one
 _MOST_DOUBT = 1e-4  # of the terms that decide a row: more rounding than this hides them
+_LEAST_SHARE = 1e-9  # of a row's largest term: `completion` cannot vouch for a smaller variable
 _MOST_STEPS = 1e5  # of an integer; HiGHS cannot tell whether a larger value is whole
 _NARROWEST = 1e-9  # of the terms beside a variable: its least unit, well above the margins
 _ZERO = 1e-150  # a narrower range is a point
@@ -70,6 +71,7 @@ def scaled(system: System) -> Scaled:
     unit = _with_endless_units(system, np.where(width > 0, unit, 0))
     ends = [(end - offset) / np.where(unit > 0, unit, np.inf) for end in (low, high)]
 
+    # One matrix over x and z, in these units, with room for what rounding may have taken.
     count = system.team.shape[1]
     matrix = sparse.hstack([system.team, system.own @ sparse.diags_array(unit)], format="csr")
     matrix.eliminate_zeros()
@@ -81,13 +83,17 @@ def scaled(system: System) -> Scaled:
     excess = -_totals(matrix, least_terms(-matrix.tocoo(), box)) - upper
     matrix, upper = _cut_down(matrix, upper, box, stepped, room, excess)
 
-    size, on_team = _largest(matrix), _largest(matrix[:, :count])
-    entries, hopeless = matrix.tocoo(), room < -size
+    size, on_team, entries = _largest(matrix), _largest(matrix[:, :count]), matrix.tocoo()
     share, endless = abs(entries.data) / size[entries.row], np.isinf(box.high - box.low)
-    lost = doubt + _ROUNDING * size > _MOST_DOUBT * np.where(on_team > 0, on_team, size)
-    lost[entries.row[endless[entries.col] & (share < 1 / _MOST_STEPS)]] = True
-    unsafe = lost & (size > 0) & (excess > -2 * doubt) & ~hopeless
+    # A row is unsafe if it could bind, and rounding would hide its team or one of its variables.
+    deciding = np.where(on_team > 0, on_team, size)
+    hidden = (doubt > _MOST_DOUBT * deciding) | (deciding < _LEAST_SHARE * size)
+    least = np.select([np.isinf(width), width > finest], [1 / _MOST_STEPS, _LEAST_SHARE])
+    hidden[entries.row[share < np.append(np.zeros(count), least)[entries.col]]] = True
+    hopeless = room < -size
+    unsafe = hidden & (size > 0) & (excess > -2 * doubt) & ~hopeless
 
+    # Negligible terms count at their least, and a row that nothing keeps becomes 0 <= -1.
     small = (share < _NEGLIGIBLE) & ~endless[entries.col]
     upper = upper - _totals(matrix, np.where(small, least_terms(entries, box), 0))
     divisor = np.where(size > 0, size, 1)
@@ -124,7 +130,9 @@ def completion(system: System, team: Floats) -> tuple[Floats, Mask]:
     return values, broken
 
 
-def least_excess(own: Any, room: Floats, bounds: Bounds, whole: Any = False) -> Any:
+def least_excess(
+    own: Any, room: Floats, bounds: Bounds, whole: Any = False
+) -> tuple[Floats, Floats]:
     """The variables that exceed the rows' room least, followed by that excess; and the duals."""
     matrix = sparse.hstack([own, -np.ones((len(room), 1))], format="csr")
     ends = np.append(bounds.low, 0), np.append(bounds.high, np.inf)

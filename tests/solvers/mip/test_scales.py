@@ -210,7 +210,8 @@ def small_terms_decide(m, add, s):
 
 def vast_bounds(m, add, s):
     m.x = pyo.Var(range(2), bounds=(-1e15 * s.scale, 1e15 * s.scale))
-    add(m.x[0] - m.x[1] == s.spent, m.x[0] - m.x[1] <= 4 * s.scale)
+    m.spent = pyo.Var()
+    add(m.spent == s.spent, m.x[0] - m.x[1] == m.spent, m.x[0] - m.x[1] <= 4 * s.scale)
     return lambda t: t.spent <= 4 * s.scale
 
 
