@@ -97,7 +97,7 @@ class Instance:
         self.humans: tuple[str, ...] = tuple(c.removeprefix(HUMAN) for c in staff.columns)
         self.gamma = _finite(scores)
         self.human = _finite(staff)
-        self.cases: pd.DataFrame = carried
+        self.cases: pd.DataFrame = carried.copy()  # one block a type, or pandas warns of many
         self.action_values = _action_values(action_values, self.actions)
         self.scoring: dict[str, Any] | None = None if scoring is None else dict(scoring)
         names = list(self.features.columns)

@@ -27,7 +27,7 @@ def fold_numbers(strata: Positions, clusters: Positions | None, count: int, seed
         np.minimum.at(rarest, clusters, rarity[strata])
         return fold_numbers(rarest, None, count, seed)[clusters]
     order = rng.permutation(len(strata))
-    order = order[np.argsort(strata[order].astype(np.int16), kind="stable")]
+    order = order[np.argsort(strata[order], kind="stable")]
     folds = np.empty(len(strata), dtype=np.intp)
     folds[order] = np.arange(len(strata)) % count
     return folds

@@ -75,6 +75,7 @@ class Log:
         rewards = read_rewards(table, roles, options, notes, earlier)
         reward = rewards.earned.mean(axis=1)
         staff, human = _staff(table, roles, ~np.isnan(reward), notes)
+        limits.require_shape(len(table), 0, len(rewards.actions), len(staff))
         also = {name: read_outcome(table[name], remedy="code it as one") for name in roles.also}
         confounders = _confounders(table, roles)
         cases = pd.DataFrame({n: table[c] for n, c in roles.carried.items()}, index=table.index)
@@ -153,7 +154,7 @@ class Log:
             self.features,
             pd.DataFrame(gamma, columns=list(self.actions)),
             pd.DataFrame(human, columns=list(self.humans)),
-            cases=self.cases.assign(**cases),
+            cases=pd.DataFrame({**self.cases, **cases}, index=self.cases.index),
             action_values=self.action_values,
             scoring=self.scoring(hidden or Hidden()),
             not_ids=self.roles.features,
