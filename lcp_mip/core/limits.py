@@ -8,8 +8,8 @@ MAX_COLUMNS = 10_000  # of any table
 MAX_CELLS = 1_000_000_000
 MAX_TEXT_BYTES = 8_000_000_000  # after unzipping
 MAX_WORKBOOK_BYTES = 2_000_000_000  # after unzipping
-MAX_ACTIONS = 64
-MAX_HUMANS = 64
+MAX_ACTIONS = 256
+MAX_HUMANS = 256
 MAX_TEXT_LEVELS = 1_000
 MAX_DEPTH = 6
 MAX_PARITY_GROUPS = 20
@@ -37,6 +37,8 @@ def require_shape(cases: int, features: int, actions: int, humans: int) -> None:
     require_at_most(features, MAX_FEATURES, "features", "drop some")
     require_at_most(actions, MAX_ACTIONS, "actions", "merge similar ones")
     require_at_most(humans, MAX_HUMANS, "humans", "pool some")
+    what = "scores (cases by actions and humans)"
+    require_at_most(cases * (actions + humans), MAX_CELLS, what, "use a sample")
 
 
 def require_codes(cases: int, columns: int) -> None:

@@ -70,10 +70,17 @@ def read_humans(
     names, codes = found.names, found.codes[0]
     counts = np.bincount(codes[recorded], minlength=len(names))
     order = np.argsort(counts, kind="stable")
-    small = int((counts < MIN_HUMAN_CASES).sum())
-    if small or len(names) > limits.MAX_HUMANS:
-        enough = int(np.searchsorted(counts[order].cumsum(), MIN_HUMAN_CASES)) + 1
-        small = max(small, enough, len(names) - limits.MAX_HUMANS + 1)
+    # The least busy are pooled first. Each reason says how many that takes.
+    few = int((counts < MIN_HUMAN_CASES).sum())
+    over = len(names) - limits.MAX_HUMANS + 1 if len(names) > limits.MAX_HUMANS else 0
+    filled = int(np.searchsorted(counts[order].cumsum(), MIN_HUMAN_CASES)) + 1 if few else 0
+    cases = f"{MIN_HUMAN_CASES} cases" + ("" if recorded.all() else " with a recorded outcome")
+    reasons = {
+        f"each has fewer than {cases}": few,
+        f"the pool needs {cases} too, and these are the least busy": min(filled, len(names)),
+        f"at most {limits.MAX_HUMANS} humans are told apart, and these are the least busy": over,
+    }
+    small = max(reasons.values())
     own = np.sort(order[small:])
     staff = [names[k] for k in own]
     if small:
@@ -81,10 +88,11 @@ def read_humans(
         while pool in staff:
             pool += "+"
         staff.append(pool)
-        notes.append(
-            f"Pooled as {pool!r}, since a person or a pool needs {MIN_HUMAN_CASES} cases: "
-            f"{listing([names[k] for k in np.sort(order[:small])])}."
-        )
+        done = 0
+        for reason, count in reasons.items():
+            if people := [names[k] for k in np.sort(order[done:count])]:
+                notes.append(f"Pooled as {pool!r}, since {reason}: {listing(people)}.")
+                done = count
     place = np.full(len(names), len(own))
     place[own] = np.arange(len(own))
     return tuple(staff), place[codes]

@@ -67,8 +67,8 @@ def test_reserved_names_in_any_case_and_spacing(tmp_path):
     [
         (1, 2, 1, limits.MAX_CASES + 100, "rows exceed the limit of 20,000,000; use a sample"),
         (limits.MAX_FEATURES + 1, 2, 1, 20_000, "5,001 features exceed the limit of 5,000"),
-        (1, limits.MAX_ACTIONS + 1, 1, 1_000_000, "65 actions exceed the limit of 64"),
-        (1, 2, limits.MAX_HUMANS + 1, 1_000_000, "65 humans exceed the limit of 64"),
+        (1, limits.MAX_ACTIONS + 1, 1, 300_000, "257 actions exceed the limit of 256"),
+        (1, 2, limits.MAX_HUMANS + 1, 300_000, "257 humans exceed the limit of 256"),
     ],
 )
 def test_a_large_file_is_refused_unread(tmp_path, features, actions, humans, rows, cause):

@@ -148,7 +148,7 @@ def first_is(column, value):
         (LOG, {"weight": "x"}, "column 'x', row 2: a weight cannot be negative"),
         (LOG[:0], {}, "no cases"),
         (LOG.assign(action="wait"), {}, "one action, 'wait'"),
-        (LOG.assign(action=LOG["x"]), {}, "200 actions in column 'action'"),
+        (step_log(300).assign(action=range(300)), {}, "300 actions in column 'action'"),
         (first_is("action", "rare"), {}, "action 'rare' in column 'action' has 1 case"),
         (first_is("action", None), {}, "row 1: the action is empty"),
         (first_is("reward", "lots"), {}, "row 1: 'lots' is not a finite number"),

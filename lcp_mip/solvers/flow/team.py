@@ -143,7 +143,6 @@ def _too_large(most: int) -> str:
     fits = f"at most {most:,} distinct cases fit" if most > 1 else "the thresholds alone fill it"
     return (
         f"the flow model would exceed its limit of {MAX_VARIABLES:,} variables and "
-        f"{MAX_COEFFICIENTS:,} coefficients: with these classes, features and bins, {fits}; "
-        "use fewer cases or features, smaller classes or a lower --max-bins, "
-        "or have `solve` keep the limits, with its presolve on"
+        f"{MAX_COEFFICIENTS:,} coefficients: with these classes, actions, humans and bins, {fits}; "
+        "use fewer of those or of the features, or have `solve` keep the limits by the path MIP"
     )
