@@ -1,5 +1,6 @@
 """Progress of a long run, on stderr."""
 
+import os
 import sys
 import threading
 import time
@@ -81,14 +82,16 @@ class _CompileNotice(event.Listener):
     def __init__(self) -> None:
         self._said = False
 
-    def on_start(self, _: event.Event) -> None:
+    def on_start(self, compiling: event.Event) -> None:
         if not self._said:
             self._said = True
-            print(
-                "Compiling the search, which is done once: later runs of this kind reuse it.",
-                file=sys.stderr,
-                flush=True,
+            folder = compiling.data["dispatcher"].stats.cache_path
+            when = (
+                "once: later runs of this kind reuse it"
+                if folder and os.access(folder, os.W_OK)
+                else "in every run: set NUMBA_CACHE_DIR to a folder that can be written to"
             )
+            print(f"Compiling the search, which is done {when}.", file=sys.stderr, flush=True)
 
     def on_end(self, _: event.Event) -> None:
         pass
