@@ -45,6 +45,10 @@ def emit(as_json: bool, values: Mapping[str, Any], text: object) -> None:
     else:  # a console that lacks one of the user's letters must not cost them the answer
         encoding = sys.stdout.encoding or "utf-8"
         answer = str(text).encode(encoding, "backslashreplace").decode(encoding)
+    write(answer)
+
+
+def write(answer: str | bytes) -> None:
     try:
         click.echo(answer)
     except OSError as error:

@@ -54,4 +54,4 @@ def command(
     if as_json:
         outputs.emit(True, {"sql": query}, None)
     elif not output:  # as bytes: a console's encoding or line ends would change a level
-        click.echo(f"{query};".encode())
+        outputs.write(f"{query};".encode())
