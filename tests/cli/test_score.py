@@ -62,5 +62,4 @@ def test_the_documented_command_remakes_each_shipped_instance(cli, instances, na
     made, shipped = read_instance("out.csv"), read_instance(instances / f"{name}.csv")
     assert made.features.equals(shipped.features)
     np.testing.assert_array_equal(made.human, shipped.human)
-    # The shipped scores stay fixed, since known optima rest on them, while the models improve.
-    assert np.corrcoef(made.gamma.ravel(), shipped.gamma.ravel())[0, 1] > 0.9
+    assert np.corrcoef(made.gamma.ravel(), shipped.gamma.ravel())[0, 1] > 0.98
