@@ -139,7 +139,8 @@ def fit(
     """Choose a team for a log of decisions, and say what it is worth on new cases.
 
     The log is scored, the classes and the leaf size are chosen unless given, and the best team of
-    those classes is proved optimal. `time_limit` and Ctrl-C keep what has been found.
+    those classes is proved optimal, unless one from smoothed scores does better on held-out cases.
+    `time_limit` and Ctrl-C keep what has been found.
 
     Parameters
     ----------

@@ -12,7 +12,7 @@ from lcp_mip.core import limits
 from lcp_mip.core.features import FEW_LEVELS, kind_of
 
 _NEARLY_ALL, _FEWEST_NAMES = 0.9, 50
-# These patterns match a whole name, written as `_words` gives it.
+# These patterns match a whole name, written as `name_words` gives it.
 _ID_NAME = re.compile(r"(.* )?(id|uuid|guid|unnamed)( .*)?|(.* )?key")
 _CASE = (
     "account|applicant|application|booking|case|client|cust|customer|employee|encounter|household|"
@@ -27,7 +27,7 @@ _SERIAL_NAME = re.compile(
 
 def is_id(column: pd.Series) -> bool:
     """Whether the values name cases rather than describe them."""
-    kind, name = kind_of(column), _words(str(column.name))
+    kind, name = kind_of(column), name_words(str(column.name))
     named = bool(_ID_NAME.fullmatch(name))
     if kind == "text":
         nearly_all_differ = column.nunique() > max(_FEWEST_NAMES, _NEARLY_ALL * column.count())
@@ -46,7 +46,7 @@ def is_id_like(column: pd.Series) -> bool:
     return is_id(column) or (kind_of(column) == "text" and _has_too_many_levels(column))
 
 
-def _words(name: str) -> str:
+def name_words(name: str) -> str:
     """The name as words in lower case: "customer id" for CustomerID and customer_id."""
     return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 

@@ -18,6 +18,7 @@ from lcp_mip.core.ids import is_id
 from lcp_mip.core.metadata import METADATA, ActionValue, Metadata
 from lcp_mip.core.names import counted, listing, position
 from lcp_mip.core.permits import says_yes
+from lcp_mip.core.record import ScoringRecord
 
 GAMMA, HUMAN, CASE = "gamma:", "human:", "case:"
 UNSUPPORTED = "case:unsupported:"
@@ -99,7 +100,7 @@ class Instance:
         self.human = _finite(staff)
         self.cases: pd.DataFrame = carried.copy()  # one block a type, or pandas warns of many
         self.action_values = _action_values(action_values, self.actions)
-        self.scoring: dict[str, Any] | None = None if scoring is None else dict(scoring)
+        self.scoring: dict[str, Any] | None = None if scoring is None else ScoringRecord(scoring)
         names = list(self.features.columns)
         self._not_ids = {names[position(name, names, "feature")] for name in not_ids}
         self.allowed: dict[str, str] = {}

@@ -57,6 +57,12 @@ class Decisions(NamedTuple):
     action: NDArray[np.intp]
 
 
+def decided_alike(first: Decisions, second: Decisions) -> NDArray[np.bool_]:
+    """Whether the same human decides the case, or else the same action is taken."""
+    automatic = (first.route < 0) & (second.route < 0)
+    return np.where(automatic, first.action == second.action, first.route == second.route)
+
+
 def human_routes(humans: tuple[str, ...]) -> tuple[str, ...]:
     """What each human's route is called: a name is given only where there are several."""
     return ("human",) if len(humans) == 1 else humans

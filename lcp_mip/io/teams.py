@@ -15,6 +15,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, Kind, text_of
 from lcp_mip.core.names import position
 from lcp_mip.core.options import Conditions
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.rules import Role, feature_names
 from lcp_mip.core.team import EDITED, Team
 from lcp_mip.io.atomic import atomic_path
@@ -154,6 +155,7 @@ def _read_team(file: Entry, changed: bool) -> Team:
         used = {name for rule in (gate, router, policy) for name in feature_names(rule)}
         used.update(allowed.values())
         features = [feature for feature in features if feature.name in used]
+    scoring = file.get("scoring").typed(dict, optional=True)
     terms, trained = file["terms"].typed(dict), file.get("trained_cases")
     with file["terms"].blamed():
         conditions = Conditions.of(terms)
@@ -170,7 +172,7 @@ def _read_team(file: Entry, changed: bool) -> Team:
         trained_on=file["trained_on"].typed(str, optional=True),
         trained_cases=trained.value,
         action_values=_read_action_values(file.get("action_values"), actions, changed),
-        scoring=file.get("scoring").typed(dict, optional=True),
+        scoring=None if scoring is None else ScoringRecord(scoring),
         edited=edited,
         allowed=allowed,
         fallback=fallback,

@@ -115,9 +115,12 @@ def worth_by_group(column: str, groups: Sequence[GroupRow], outcome: Outcome) ->
     return Table(["Group", "Cases", "Kept by humans", *actions, "Outcome", "Change"], rows)
 
 
-def certainty_sentences(outcome: Outcome, gain: Estimate | None) -> Iterator[str]:
+def certainty_sentences(found: Evaluation, gain: Estimate | None) -> Iterator[str]:
     """How far chance could move the gain."""
-    if gain is None:
+    outcome = Outcome.of(found.team, found.instance)
+    if found.doubt:
+        yield "This log cannot tell what the team would change, for the reason given at the top."
+    elif gain is None:
         yield "Nothing here compares the team with the humans alone."
     elif gain.low is None or gain.high is None:
         yield "These cases give no interval, so any difference could be chance."
@@ -147,6 +150,8 @@ def next_steps(
             "Start an audit: send a random share of the AI's cases to humans (`lcp-mip predict "
             "--audit 0.1`). Only then can the two be compared."
         )
+    elif found.doubt:
+        yield "Leave these decisions with the humans. Only a mended log, or a pilot, can show more."
     elif found.deferral_rate == 1 and not better:
         yield "Change nothing: these rules give the AI no case."
     elif worse:

@@ -82,6 +82,8 @@ def evaluation_verdict(evaluation: Evaluation) -> str:
         return "The team leaves every one of these cases to the humans, so nothing changes."
     if evaluation.in_sample:
         return "These very cases chose the team, so they cannot show that it beats the humans."
+    if evaluation.doubt:
+        return evaluation.doubt
     source = "This pilot" if evaluation.design == "pilot" else "This log"
     outcome = Outcome.of(evaluation.team, evaluation.instance)
     if gain.low is None or gain.high is None:

@@ -155,7 +155,7 @@ def _answers(own: Evaluation, standing: Standing | None, gain: Estimate | None) 
         "loads": answers.load_shifts(own),
         "worth": standing and answers.worth_table(standing),
         "worth_plot": standing and _images(partial(standing_plot, standing, cases=PER)),
-        "certainty": list(answers.certainty_sentences(outcome, gain)),
+        "certainty": list(answers.certainty_sentences(own, gain)),
     }
 
 

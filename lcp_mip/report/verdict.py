@@ -31,14 +31,16 @@ def verdict(fit: Fit) -> str:
             f"{outcome.change(gain.value)}, and with 97.5% confidence at least "
             f"{outcome.size(gain.low)}."
         )
+    elif heldout.doubt:
+        text = heldout.doubt
     else:
-        text = f"This log does not show a gain over {rival}: {_doubt(fit, heldout, outcome)}."
+        text = f"This log does not show a gain over {rival}: {_why_not(fit, heldout, outcome)}."
     if _names_people(fit) and not heldout.routes[0].cases:
         text += f" {_reassignment(heldout)}"
     return text
 
 
-def _doubt(fit: Fit, heldout: HeldoutValues, outcome: Outcome) -> str:
+def _why_not(fit: Fit, heldout: HeldoutValues, outcome: Outcome) -> str:
     """Why no gain is claimed."""
     gain = heldout.gain_over_human
     if gain.high is None:

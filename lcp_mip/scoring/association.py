@@ -23,7 +23,7 @@ def strongest_columns(
         rows, target = rows[sample], target[sample]
     shares = {}
     for name, column in table.iloc[rows].items():
-        group = _groups(column)
+        group = level_groups(column)
         sizes = np.bincount(group)
         freedom = len(target) - np.count_nonzero(sizes)
         if freedom and np.ptp(target):
@@ -53,7 +53,8 @@ def restating_column(table: pd.DataFrame, action: NDArray[np.intp]) -> tuple[str
     return None
 
 
-def _groups(column: pd.Series) -> NDArray[np.intp]:
+def level_groups(column: pd.Series) -> NDArray[np.intp]:
+    """A number for each level of a stored column, or for each decile. Gaps get 0."""
     if is_text(column):
         return np.add(column.cat.codes.to_numpy(), 1, dtype=np.intp)
     values = numbers(column)

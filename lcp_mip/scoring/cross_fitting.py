@@ -27,15 +27,17 @@ def read_log(table: Any, **options: Any) -> Log:
 
 
 def with_effect(log: Log) -> Log:
-    """The log, unless its options are for a model that it lacks. People's scores need both."""
-    options, people = log.options, "human" in log.roles.single
-    if options.label is not None:
-        models = () if people else ("reward_model", "propensity_model", "clip")
-        options.refuse("estimator", *models, where="with --label, which gives every reward")
-    elif log.known is not None and not people:
-        options.refuse("clip", where="on given propensities")
-        if not np.isnan(log.known).any() and options.missing_reward != "weight":
-            options.refuse("propensity_model", where="where every propensity is given")
+    """The log, unless an option would change a formula that it does not use.
+
+    The choice of models is never idle: the team records it for later logs, which may need them.
+    """
+    skips = log.answered is not None and np.isnan(log.answered).any()
+    of_people = "human" in log.roles.single or skips
+    if log.options.label is not None and log.also.empty:
+        clip = () if of_people else ("clip",)
+        log.options.refuse("estimator", *clip, where="with --label, which gives every reward")
+    elif log.known is not None and not of_people:
+        log.options.refuse("clip", where="on given propensities")
     return log
 
 
@@ -51,12 +53,13 @@ def score(
 def cross_fit(log: Any, **options: Any) -> Instance:
     """The log's cases with cross-fitted scores Γ; the keywords are those of `ScoreOptions`.
 
-    Warns of hidden information, columns left out and clipping. `score` gives all diagnostics.
+    Warns of doubts, hidden information, columns left out and clipping. `score` gives all notes.
     """
     scorer = Scorer(with_effect(read_log(log, **options)))
     diagnostics = diagnose(scorer)
     found = scorer.hidden.sentence if scorer.hidden.detected else None
-    for note in filter(None, (found, *scorer.log.left_out, diagnostics.clipping)):
+    doubts = dict.fromkeys(each.doubt for each in scorer.confounding.values())
+    for note in filter(None, (*doubts, found, *scorer.log.left_out, diagnostics.clipping)):
         warnings.warn(note, stacklevel=3)
     return scorer.instance()
 
@@ -78,8 +81,10 @@ def score_like(source: Any, scoring: Recipe, **changes: Any) -> tuple[Instance, 
         raise InputError(
             f"the earlier log's models read a column that this lacks: {error}"
         ) from None
+    unread = present(scoring.get("unread", [scoring["cluster"], scoring["id"]]))
+    used = {*confounders, *(columns[position(name, columns, "column")] for name in unread)}
     fitted = {
-        "exclude": [n for n in columns if n not in confounders and not n.startswith(CASE)],
+        "exclude": [n for n in columns if n not in used and not n.startswith(CASE)],
         "id": next(iter(present([scoring["id"]])), None),
         "keep": present(scoring["keep"]),
         "also": present(scoring["also"]) or None,
@@ -88,24 +93,22 @@ def score_like(source: Any, scoring: Recipe, **changes: Any) -> tuple[Instance, 
     return scorer.instance(), diagnose(scorer)
 
 
-def logged_outcomes(table: pd.DataFrame, scoring: Recipe) -> Floats:
+def logged_outcomes(table: pd.DataFrame, scoring: Recipe, action: str) -> Floats:
     """Each row's reward as this recipe defines it, with NaN where the outcome is blank.
 
-    Only the columns that define the reward are read, whoever decided.
+    Only the `action` column and those that define the reward are read, whoever decided.
     """
     unread = dict.fromkeys(("human", "propensity", "id", "weight", "cluster", "keep", "also"))
-    unread |= dict.fromkeys(("allowed", "count"))
-    options = _options_of(scoring, **unread, features=None, exclude=list(table.columns))
+    unread |= dict.fromkeys(("allowed", "count", "features"))
+    options = _options_of(scoring, **unread, action=action, exclude=list(table.columns))
     rewards = read_rewards(table, roles_of(table, options), options, [], scoring["actions"])
-    return rewards.earned.mean(axis=1)
+    return rewards.reward
 
 
 def _options_of(scoring: Recipe, **changes: Any) -> ScoreOptions:
     """The recorded options. The default model stands in for a user's own, which is not recorded."""
     names = {entry.name for entry in ScoreOptions.declared()} - {"confounders"}
-    recorded = {name: scoring[name] for name in names & scoring.keys()} | {
-        "also": scoring["also"] or None
-    }
+    recorded = {name: scoring[name] for name in names} | {"also": scoring["also"] or None}
     for name in ("reward_model", "propensity_model"):
         if recorded[name] == "own":
             recorded[name] = "auto"

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.features import is_text, kind_of, numbers
-from lcp_mip.core.names import listing
 
 MAX_CELLS = 500_000_000
 _MIN_LEVEL_CASES = 5
@@ -80,27 +79,6 @@ class Design:
         if keep_text:
             return self.named.drop(columns=sum(self.indicators.values(), []))
         return self.named.drop(columns=list(self.indicators))
-
-
-def unread_columns(confounders: pd.DataFrame) -> tuple[list[str], str | None]:
-    """The text columns that give the models no input, and a sentence on all that give little."""
-    read = {
-        str(name): np.isin(column.cat.codes, _common_levels(column))[column.notna()].mean()
-        for name, column in confounders.items()
-        if is_text(column) and column.nunique() > 1
-    }
-    unread = [name for name, share in read.items() if share == 0]
-    partly = [name for name, share in read.items() if 0 < share < 0.8]
-    parts = [f"do not get {listing(unread)}"] if unread else []
-    if partly:
-        parts.append(f"get only the common levels of {listing(partly)}")
-    if not parts:
-        return unread, None
-    return unread, (
-        f"The two models {', and '.join(parts)}: they read up to {_MAX_LEVELS} levels of a text "
-        f"column, each of {_MIN_LEVEL_CASES} cases or more. If such a column bore on the "
-        "decisions, give it as numbers or in fewer levels."
-    )
 
 
 def _inputs(column: pd.Series, find_codes: bool) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,6 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.names import counted
 from lcp_mip.scoring.association import strongest_columns
-from lcp_mip.scoring.design import unread_columns
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.recipe import reward_of
@@ -100,9 +99,10 @@ def diagnose(scorer: Scorer) -> Diagnostics:
     errors = reward - predicted.reward[taken][seen]
     spread = reward - np.average(reward, weights=weight[seen])
     described, human = reward_of(log.scoring(scorer.hidden)), log.roles.single.get("human")
-    unread = unread_columns(log.confounders)[0]
-    confounders = tuple(name for name in log.roles.confounders if name not in unread)
-    cases = np.bincount(log.human) if log.answered is None else np.full(len(log.humans), len(log))
+    cases = (
+        np.bincount(log.human) if log.answered is None else (~np.isnan(log.answered)).sum(axis=0)
+    )
+    confounding = dict.fromkeys(n for found in scorer.confounding.values() for n in found.notes)
     plain = np.maximum(shares[log.action], 1e-300)
     return Diagnostics(
         cases=len(log),
@@ -111,7 +111,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         negated=described.minimize and not described.costed,
         estimator=log.options.estimator,
         modelled=bool(log.estimated.any()),
-        confounders=confounders + ((human,) if human else ()),
+        confounders=log.roles.confounders + ((human,) if human else ()),
         features=log.roles.features,
         actions=tuple(_action_summaries(log, predicted)),
         humans=dict(zip(log.humans, cases.tolist(), strict=False)),
@@ -121,7 +121,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         odds_shift=_odds_shift(predicted.propensity[taken], plain) if log.estimated.any() else 1.0,
         predictors=_strongest_predictors(log),
         hidden=scorer.hidden,
-        notes=(*log.notes, *log.left_out, *_unfamiliar_cases(scorer)),
+        notes=(*confounding, *log.notes, *log.left_out, *_unfamiliar_cases(scorer)),
     )
 
 
@@ -164,22 +164,29 @@ def _odds_shift(propensity: Floats, share: Floats) -> float:
     return float(np.exp(np.median(np.abs(own - plain))))
 
 
-def _unfamiliar_cases(scorer: Scorer) -> tuple[str, ...]:
-    if len(scorer.log.humans) == 1 or scorer.log.answered is not None:
-        return ()
-    predicted = scorer.predict(role="human")
-    taken = np.arange(len(scorer.log)), scorer.log.human
-    clipped = (predicted.clipped > predicted.propensity)[taken].sum()
-    notes = [
-        f"{name!r} (almost) never decided cases like {count:,} of these, and is given the worst "
-        "reward on them."
-        for name, count in zip(scorer.log.humans, predicted.unsupported.sum(axis=0), strict=True)
-        if count
-    ]
+def _unfamiliar_cases(scorer: Scorer) -> Iterator[str]:
+    log, clipped = scorer.log, 0
+    if scorer.answers:
+        unfamiliar = scorer.answers.unfamiliar
+        if (scorer.answers.chance < 1).any():
+            yield (
+                "What a person would have earned on the cases that they skipped is estimated from "
+                "like cases that they answered. That assumes that the log records why they skipped."
+            )
+    elif len(log.humans) > 1:
+        predicted = scorer.predict(role="human")
+        unfamiliar = predicted.unsupported
+        clipped = (predicted.clipped > predicted.propensity)[np.arange(len(log)), log.human].sum()
+    else:
+        return
+    for name, count in zip(log.humans, unfamiliar.sum(axis=0), strict=True):
+        if count:
+            yield (
+                f"{name!r} (almost) never decided cases like {count:,} of these, and is given the "
+                "worst reward on them."
+            )
     if clipped:
-        cases = counted(clipped, "case")
-        notes.append(f"In {cases} the chance of going to that person was clipped.")
-    return tuple(notes)
+        yield f"In {counted(clipped, 'case')} the chance of going to that person was clipped."
 
 
 def _strongest_predictors(log: Log) -> dict[str, float]:

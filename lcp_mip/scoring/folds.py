@@ -8,9 +8,12 @@ from lcp_mip.core.arrays import Positions
 
 def cluster_codes(cases: pd.DataFrame) -> Positions | None:
     """A number per cluster of `case:cluster`; a case without one is a cluster of its own."""
-    if "case:cluster" not in cases:
-        return None
-    codes, names = pd.factorize(cases["case:cluster"])
+    return own_codes(cases["case:cluster"]) if "case:cluster" in cases else None
+
+
+def own_codes(ids: pd.Series) -> Positions:
+    """A number per id, and a further one for each case that has none."""
+    codes, names = pd.factorize(ids)
     return np.where(codes < 0, len(names) + np.cumsum(codes < 0) - 1, codes)
 
 

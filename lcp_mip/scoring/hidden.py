@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.scoring.recipe import Recipe
 
 
@@ -31,7 +32,10 @@ class Hidden:
         """The record that an instance or a team carries."""
         if scoring is None:
             return cls(reason="the scores were made elsewhere")
-        return cls(**scoring["hidden_test"])
+        try:
+            return cls(**scoring["hidden_test"])
+        except TypeError:
+            raise ScoringRecord.damaged("hidden_test") from None
 
     @property
     def sentence(self) -> str:

@@ -14,21 +14,30 @@ from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, stored_features, text_of
 from lcp_mip.core.frames import as_frame, require_same_order
-from lcp_mip.core.instance import Instance
+from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import counted
+from lcp_mip.core.permits import says_yes
 from lcp_mip.io.tables import read_table
-from lcp_mip.scoring.arms import read_humans
+from lcp_mip.scoring.arms import MIN_HUMAN_CASES, read_humans
 from lcp_mip.scoring.association import restating_column
-from lcp_mip.scoring.copies import copy_groups
+from lcp_mip.scoring.clusters import find_clusters
+from lcp_mip.scoring.counts import case_by_case
 from lcp_mip.scoring.deployment import refuse_deployed
-from lcp_mip.scoring.design import Design, unread_columns
+from lcp_mip.scoring.design import Design
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.models.own import weight_keyword
 from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.scoring.propensities import read_propensities, refuse_contradicted
-from lcp_mip.scoring.rewards import Rewards, note_missing, read_outcome, read_rewards, refuse_unseen
+from lcp_mip.scoring.propensities import Trial, read_propensities
+from lcp_mip.scoring.rewards import (
+    Rewards,
+    note_missing,
+    read_outcome,
+    read_rewards,
+    refuse_spending,
+    refuse_unseen,
+)
 from lcp_mip.scoring.roles import Roles, roles_of
 
 
@@ -38,9 +47,10 @@ class Log:
 
     `reward` is net of the action's `cost`, and NaN where missing. `certain` holds the rewards that
     need no model and `known` the given propensities; both are by action, with NaN for the rest.
-    Where people answered side by side, `answered` holds what each earned, `reward` their mean, and
-    `action` the first one's answer. `also` holds the second outcomes. A `later` log is scored as
-    another was, and may hold too few cases of an action or a person.
+    Where people answered side by side or skipped cases, `answered` holds what each earned, `reward`
+    their mean, and `action` the first one's answer. `also` holds the second outcomes, and `unread`
+    the columns that are only tested for confounding. A `later` log is scored as another was, and
+    may hold too few cases of an action or a person.
     """
 
     options: ScoreOptions
@@ -54,6 +64,8 @@ class Log:
     confounders: pd.DataFrame
     cases: pd.DataFrame
     also: pd.DataFrame
+    unread: pd.DataFrame
+    clustered_by: str | None
     design: Design
     action: Positions
     human: Positions
@@ -70,35 +82,42 @@ class Log:
         require_same_order({"the log": source, "propensity": options.propensity})
         table = log_table(source, options)
         refuse_deployed(table)
+        table, given = case_by_case(table, options, earlier)
         roles = roles_of(table, options)
         notes: list[str] = []
         rewards = read_rewards(table, roles, options, notes, earlier)
-        reward = rewards.earned.mean(axis=1)
-        staff, human = _staff(table, roles, ~np.isnan(reward), notes)
+        refuse_spending(rewards)
+        reward = rewards.reward
+        staff, human = _staff(table, roles, rewards, notes)
         limits.require_shape(len(table), 0, len(rewards.actions), len(staff))
         also = {name: read_outcome(table[name], remedy="code it as one") for name in roles.also}
         confounders = _confounders(table, roles)
         cases = pd.DataFrame({n: table[c] for n, c in roles.carried.items()}, index=table.index)
         weight = _weight(cases, roles)
-        if "case:cluster" not in cases:
-            sequels = pd.DataFrame(np.column_stack([rewards.action, human, rewards.earned]))
-            _cluster_copies(cases, confounders, sequels.rename(columns=str), notes)
-        if options.label is None:
-            _refuse_restated_action(confounders, rewards)
-
         known = None
-        if (given := options.propensity) is not None:
+        if given is not None:
             given = table[roles.single["propensity"]] if isinstance(given, str) else given
             known = read_propensities(given, rewards.actions, rewards.action)
-            refuse_contradicted(
-                known, rewards.actions, rewards.action, weight, cluster_codes(cases)
-            )
+        clustered_by = roles.single.get("cluster")
+        if not clustered_by and (
+            found := find_clusters(table, roles, confounders, rewards, human, known, weight)
+        ):
+            cases["case:cluster"], clustered_by, note = found
+            notes.append(note)
+        if options.label is None or also:
+            _refuse_restated_action(confounders, rewards)
+        if known is not None:
+            trial = Trial(known, rewards.actions, rewards.action, weight, cluster_codes(cases))
+            trial.refuse_contradicted(confounders)
         if not earlier:
             refuse_unseen(also, rewards)
-        outcomes = [(roles.single.get("reward", ""), reward), *also.items()]
-        for name, values in outcomes:
-            if note := note_missing(name, values, rewards, options.missing_reward):
-                notes.append(note)
+        outcomes = also if options.label is not None else {roles.single["reward"]: reward, **also}
+        for name, values in outcomes.items():
+            if gaps := note_missing(name, values, rewards, options.missing_reward):
+                notes.append(gaps)
+        skips, inputs = options.label is not None and np.isnan(rewards.earned).any(), confounders
+        if options.label is not None and (skips or also):  # the truth bears on what people do
+            inputs = inputs.join(as_kind(table[roles.single["label"]], "text"))
         models = options.reward_model, options.propensity_model
         named = not all(isinstance(model, str) for model in models)
         log = cls(
@@ -113,22 +132,22 @@ class Log:
             confounders=confounders,
             cases=cases,
             also=pd.DataFrame(also, index=table.index),
-            design=Design.of(confounders, table if named else None),
+            unread=table[list(roles.unread)],
+            clustered_by=clustered_by,
+            design=Design.of(inputs, table if named else None),
             action=rewards.action,
             human=human,
             reward=reward,
             weight=weight,
             cost=rewards.cost,
             certain=rewards.certain,
-            answered=rewards.earned if len(roles.answers) > 1 else None,
+            answered=rewards.earned if len(roles.answers) > 1 or skips else None,
             known=known,
         )
-        if options.missing_reward == "drop":
-            log = log.take(~np.isnan([values for _, values in outcomes]).any(axis=0))
+        if options.missing_reward == "drop" and outcomes:
+            log = log.take(~np.isnan(list(outcomes.values())).any(axis=0))
         if not log.informative.any() or log.also.isna().all().any():
             raise InputError("an outcome is missing in every case of the log")
-        if also and not log.estimated.any():
-            raise InputError("--also needs an action whose reward is not given by --known-reward")
         log.require_cases(options.folds, f"{options.folds} folds need")
         return log
 
@@ -144,7 +163,12 @@ class Log:
         return replace(self, **parts)
 
     def instance(
-        self, gamma: Floats, human: Floats, cases: Mapping[str, Any], hidden: Hidden | None = None
+        self,
+        gamma: Floats,
+        human: Floats,
+        cases: Mapping[str, Any],
+        hidden: Hidden | None = None,
+        doubts: Mapping[str, str] | None = None,
     ) -> Instance:
         """These cases with scores by action, rewards by human, and further `case:` columns."""
         if self.answered is None:
@@ -156,7 +180,7 @@ class Log:
             pd.DataFrame(human, columns=list(self.humans)),
             cases=pd.DataFrame({**self.cases, **cases}, index=self.cases.index),
             action_values=self.action_values,
-            scoring=self.scoring(hidden or Hidden()),
+            scoring=self.scoring(hidden or Hidden()) | {"doubts": dict(doubts or {})},
             not_ids=self.roles.features,
             allowed=self.recipe["allowed"],
         )
@@ -164,7 +188,10 @@ class Log:
     def scoring(self, hidden: Hidden) -> dict[str, Any]:
         """The record that scoring/recipe.py describes."""
         rewards = np.append(self.reward[self.informative], self.certain[:, ~self.estimated])
+        never = False if self.known is None else (self.known[self.weight > 0] == 0).any(axis=0)
         return self.recipe | {
+            "impossible": [self.actions[a] for a in np.flatnonzero(never & self.estimated)],
+            "linked_by": self.clustered_by,
             "hidden": hidden.strength,
             "hidden_test": hidden.to_dict(),
             "reward_range": [float(rewards.min()), float(rewards.max())],
@@ -197,6 +224,15 @@ class Log:
         )
 
     @property
+    def barred(self) -> NDArray[np.bool_]:
+        """(cases, actions): where the AI may not take the action."""
+        flags = np.zeros((len(self), len(self.actions)), dtype=bool)
+        for action, name in (self.recipe["allowed"] or {}).items():
+            column = self.confounders.get(name, self.cases.get(CASE + name.removeprefix(CASE)))
+            flags[:, self.actions.index(action)] = ~says_yes(column.rename(name))
+        return flags
+
+    @property
     def informative(self) -> NDArray[np.bool_]:
         """Per case, whether it has a reward and a weight."""
         return ~np.isnan(self.reward) & (self.weight > 0)
@@ -218,13 +254,12 @@ class Log:
     @property
     def left_out(self) -> list[str]:
         """Sentences on what the rules or the models do not get."""
-        notes = [self.roles.caution]
+        notes = list(self.roles.notes)
         if self.estimated.any():
-            notes.append(unread_columns(self.confounders)[1])
             for model in self.options.reward_model, self.options.propensity_model:
                 if np.ptp(self.weight) and not isinstance(model, str) and not weight_keyword(model):
                     notes.append(f"{type(model).__name__} takes no weights, and got none.")
-        return [note for note in notes if note]
+        return notes
 
     def __len__(self) -> int:
         return len(self.action)
@@ -246,11 +281,18 @@ def log_table(source: Any, options: ScoreOptions) -> pd.DataFrame:
 
 
 def _staff(
-    table: pd.DataFrame, roles: Roles, recorded: NDArray[np.bool_], notes: list[str]
+    table: pd.DataFrame, roles: Roles, rewards: Rewards, notes: list[str]
 ) -> tuple[tuple[str, ...], Positions]:
     """The humans' names, and who decided each case."""
     if "human" in roles.single:
-        return read_humans(table[roles.single["human"]], recorded, notes)
+        return read_humans(table[roles.single["human"]], ~np.isnan(rewards.reward), notes)
+    answers = np.count_nonzero(~np.isnan(rewards.earned), axis=0)
+    for name, count in zip(roles.answers, answers.tolist(), strict=True):
+        if "label" in roles.single and count < min(MIN_HUMAN_CASES, len(table)):
+            raise InputError(
+                f"column {name!r} has gaps and {counted(count, 'answer')}; one who skips cases "
+                f"needs {MIN_HUMAN_CASES}. Fill in the gaps, or leave that column out"
+            )
     return roles.answers if len(roles.answers) > 1 else ("all",), np.zeros(len(table), np.intp)
 
 
@@ -270,20 +312,6 @@ def _weight(cases: pd.DataFrame, roles: Roles) -> Floats:
         for carried, own in roles.carried.items():
             message = message.replace(f"column {carried!r}", f"column {own!r}")
         raise InputError(message) from None
-
-
-def _cluster_copies(
-    cases: pd.DataFrame, confounders: pd.DataFrame, sequels: pd.DataFrame, notes: list[str]
-) -> None:
-    """Adds `case:cluster` if rows were copied, so that a model never predicts its own cases."""
-    groups = copy_groups(confounders, sequels)
-    if groups is not None:
-        cases["case:cluster"] = groups
-        copies = counted(len(groups) - groups.max() - 1, "row is a copy", "rows are copies")
-        notes.append(
-            f"{copies} of others, beyond what chance gives. A row and its copies stay in one fold, "
-            "and count as one case in intervals."
-        )
 
 
 def _refuse_restated_action(confounders: pd.DataFrame, rewards: Rewards) -> None:
@@ -311,6 +339,7 @@ def _recipe(options: ScoreOptions, roles: Roles, rewards: Rewards) -> dict[str, 
         "also": list(roles.also),
         "keep": list(roles.kept),
         "confounders": list(roles.confounders),
+        "unread": list(roles.unread),
         "features": list(roles.features),
         "actions": list(rewards.actions),
         "known_propensity": options.propensity is not None,

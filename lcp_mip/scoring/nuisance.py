@@ -10,6 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.scoring.adjustment import Adjustment, Observed
+from lcp_mip.scoring.confounding import Confounding, of_actions, of_people, of_trial
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.models.crossed import CrossFitted
 from lcp_mip.scoring.models.own import encodes_text
@@ -40,10 +42,10 @@ def propensity_inputs(log: Log, spec: Any, role: Role) -> Any:
 
 def _reward_inputs(log: Log, spec: Any, role: Role) -> Any:
     """Who decided is a confounder of the actions."""
-    return _inputs(log, spec, ("human",) if role == "action" else ())
+    return model_inputs(log, spec, ("human",) if role == "action" else ())
 
 
-def _inputs(log: Log, spec: Any, given: tuple[Role, ...]) -> Any:
+def model_inputs(log: Log, spec: Any, given: tuple[Role, ...] = ()) -> Any:
     """The confounders as this model reads them, with indicators for the arms that are `given`."""
     arms = {role: arms_of(log, role) for role in given}
     indicators = {
@@ -71,18 +73,34 @@ class _Task(NamedTuple):
 
 
 class Nuisance:
-    """Models of `log`. Each method gives their predictions for its own cases or another log's."""
+    """Models of `log`. Each method gives their predictions for its own cases or another log's.
+
+    After `examine`, those for its own cases are adjusted for what the models had missed.
+    """
 
     def __init__(self, log: Log, folds: Positions, check: Callable[[], None]) -> None:
         self._log, self._folds, self._check = log, folds, check
         self._models: dict[tuple[Any, ...], CrossFitted] = {}
         self._made: WeakKeyDictionary[Log, dict[tuple[Any, ...], Floats]] = WeakKeyDictionary()
+        self._adjustments: list[Adjustment] = []
+        self._adjusted: dict[str | None, Floats] = {}
+
+    def examine(self, role: Role) -> Confounding:
+        """What confounds the role's arms with the reward, unseen by their two models."""
+        log = self._log
+        method = of_people if role == "human" else of_actions if log.known is None else of_trial
+        mean = self._plain_mean(log, role, None)
+        found = method(log, self._observed(role, None), self.propensity(log, role), mean)
+        self._adjustments += [adjustment for _, adjustment in found.adjustments]
+        return found
 
     def propensity(self, log: Log, role: Role) -> Floats:
         """(cases, arms): π0. Given propensities stand, and the model shares out what they leave."""
         known = log.known if role == "action" else None
         if known is not None and not np.isnan(known).any():
             return known
+        if self._is_adjusted(log, role):
+            return self._adjustments[-1].propensity
         own, spec = self._log, self._log.options.propensity_model
         arm, names = arms_of(own, role)
         task = _Task(spec, partial(propensity_inputs, role=role), arm, len(names), own.weight > 0)
@@ -95,14 +113,17 @@ class Nuisance:
 
     def mean(self, log: Log, role: Role, outcome: str | None = None) -> Floats:
         """(cases, arms): f."""
-        own = self._log
+        if self._is_adjusted(log, role):
+            if outcome not in self._adjusted:
+                seen, mean = self._observed(role, outcome), self._plain_mean(log, role, outcome)
+                for adjustment in self._adjustments:
+                    mean = adjustment.applied(seen, mean)
+                self._adjusted[outcome] = mean
+            mean = self._adjusted[outcome]
+        else:
+            mean = self._plain_mean(log, role, outcome)
         if role == "human" or outcome is not None:
-            task = self._regression(role, outcome_of(own, outcome))
-            return self._predicted(("mean", role, outcome), task, log)
-        # Costs and certain rewards need no model.
-        before_costs = own.reward + own.cost[np.arange(len(own)), own.action]
-        task = self._regression(role, np.where(own.estimated[own.action], before_costs, np.nan))
-        mean = self._predicted(("mean", role, outcome), task, log)
+            return mean
         return np.where(log.estimated, mean - log.cost, log.certain)
 
     def spread(self, log: Log) -> Floats:
@@ -119,13 +140,29 @@ class Nuisance:
         present = ~np.isnan(outcome_of(own, outcome))
         chance = np.full(len(log), present.mean())
         if (~present).sum() >= own.options.folds:
-            inputs = partial(_inputs, given=("human", "action"))
+            inputs = partial(model_inputs, given=("human", "action"))
             spec = own.options.propensity_model
             task = _Task(spec, inputs, present.astype(np.intp), 2, own.weight > 0)
             chance = np.maximum(
                 self._predicted(("recorded", outcome), task, log)[:, 1], chance / 10
             )
         return chance if outcome is not None else np.where(log.estimated[log.action], chance, 1.0)
+
+    def _is_adjusted(self, log: Log, role: Role) -> bool:
+        return log is self._log and role == "action" and bool(self._adjustments)
+
+    def _observed(self, role: Role, outcome: str | None) -> Observed:
+        """What a model of the mean learns. Costs and certain rewards need none."""
+        own, (arm, names) = self._log, arms_of(self._log, role)
+        if role == "human" or outcome is not None:
+            return Observed(arm, np.ones(len(names), bool), outcome_of(own, outcome), own.weight)
+        before_costs = own.reward + own.cost[np.arange(len(own)), arm]
+        reward = np.where(own.estimated[arm], before_costs, np.nan)
+        return Observed(arm, own.estimated, reward, own.weight)
+
+    def _plain_mean(self, log: Log, role: Role, outcome: str | None) -> Floats:
+        task = self._regression(role, self._observed(role, outcome).reward)
+        return self._predicted(("mean", role, outcome), task, log)
 
     def _regression(self, role: Role, target: Floats) -> _Task:
         own, (arm, names) = self._log, arms_of(self._log, role)

@@ -199,7 +199,7 @@ class ScoreOptions(Options):
                 raise InputError(f"{name} needs a scikit-learn model with fit and {method}")
 
     def _check_label(self) -> None:
-        for name in ("reward", "good", "propensity", "known_reward", "also"):
+        for name in ("reward", "good", "propensity", "known_reward"):
             if getattr(self, name) is not None:
                 raise InputError(f"--label gives every reward, so it cannot go with {flag(name)}")
         if self.hidden not in ("auto", 1):

@@ -1,18 +1,24 @@
 """Propensities that the user gives, checked against the actions that were taken."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, text_of
+from lcp_mip.core.features import as_kind, is_text, text_of
 from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import position
+from lcp_mip.scoring.association import level_groups
+from lcp_mip.scoring.groupings import Grouping
 
 _DEVIATIONS = 5  # chance goes this far once in a million logs
 _ROUNDING = 0.05  # of an expected count; a smaller gap may come from rounded propensities
+_MISREAD = 2.5  # standard errors, where another reading of the numbers fits better
+_FALSE_ALARMS = 0.002  # over all of a log's columns
 
 
 def read_propensities(given: Any, actions: tuple[str, ...], action: Positions) -> Floats:
@@ -42,53 +48,116 @@ def read_propensities(given: Any, actions: tuple[str, ...], action: Positions) -
     return known
 
 
-def refuse_contradicted(
-    known: Floats,
-    actions: tuple[str, ...],
-    action: Positions,
-    weight: Floats,
-    clusters: Positions | None,
-) -> None:
-    """Refuses propensities under which the logged actions could not have come about."""
-    weight = weight / weight.mean()
-    taken = known[np.arange(len(action)), action]
+class Trial:
+    """The logged actions beside their `known` propensities."""
 
-    def exceeds(more: Any, less: Any, variance: Any = 0.0) -> bool:
-        """Whether the first sum is above the second by more than chance and rounding explain."""
-        gaps = weight * (more - less)
-        gap, sums = gaps.sum(), gaps if clusters is None else np.bincount(clusters, gaps)
-        spread = np.sqrt(max(sums @ sums, (weight**2 * variance).sum()))
-        return bool(gap > max(_DEVIATIONS * spread, _ROUNDING * (weight * less).sum()))
+    def __init__(
+        self,
+        known: Floats,
+        actions: tuple[str, ...],
+        action: Positions,
+        weight: Floats,
+        clusters: Positions | None,
+    ) -> None:
+        self._actions, self._weight, self._clusters = actions, weight / weight.mean(), clusters
+        self._took = np.eye(len(actions))[action]
+        self._taken = known[np.arange(len(action)), action]
+        by_action = pd.Series(self._taken).groupby(action)
+        self._fixed = bool((by_action.nunique() == 1).all())  # as in a simple trial
+        usual = by_action.first().reindex(range(len(actions))).to_numpy()
+        self._chance = np.where(np.isnan(known), usual, known) if self._fixed else known
 
-    def refusal(fact: str) -> InputError:
-        return InputError(
-            f"the given propensities contradict the log: {fact}. --propensity needs the chance of "
-            "the action that each case got, not of one fixed action; leave it out to estimate them"
-        )
-
-    for a, name in enumerate(actions):
-        took = (action == a).astype(float)
-        chance = known[:, a]
-        if took.any() and np.isnan(chance).any() and _is_fixed(taken, action):
-            chance = np.full(len(action), taken[took.argmax()])
-        variance = chance * (1 - chance)
-        if not np.isnan(chance).any() and (
-            exceeds(took, chance, variance) or exceeds(chance, took, variance)
-        ):
-            raise refusal(
-                f"{weight @ took:,.0f} cases got {name!r}, and they imply {weight @ chance:,.0f}"
+    def refuse_contradicted(self, confounders: pd.DataFrame) -> None:
+        """Refuses propensities under which the logged actions could not have come about."""
+        if fact := self._miscounted() or self._of_one_action():
+            raise InputError(
+                f"the given propensities contradict the log: {fact}. --propensity needs the chance "
+                "of the action that each case got, not of one fixed action; leave it out to "
+                "estimate them. If actions were drawn for whole groups, give --cluster"
             )
-        # A case stands for 1 / p cases like it, and an action cannot stand for more than all.
-        if exceeds(took / taken, 1.0):
-            raise refusal(
-                f"by them the cases that got {name!r} stand for {weight @ (took / taken):,.0f} "
-                f"cases, and there are {len(action):,}"
+        if name := self._predicting(confounders):
+            raise InputError(
+                f"column {name!r} predicts the action beyond the given propensities, which rule "
+                "that out for anything known beforehand. If it was recorded after the decision, "
+                "--exclude it. If actions were drawn for whole groups, give --cluster. Otherwise "
+                "the propensities are wrong: leave out --propensity to estimate them"
             )
-    # Cases whose likeliest action was passed over must turn up too, each with a chance below 1/2.
-    if exceeds(np.where(taken > 0.5, (1 - taken) / taken, 0.0), taken < 0.5):
-        raise refusal("too few cases got an action that they call unlikely")
 
+    def _miscounted(self) -> str | None:
+        weight, taken = self._weight, self._taken
 
-def _is_fixed(taken: Floats, action: Positions) -> bool:
-    """Whether each action has one propensity, as in a simple trial."""
-    return bool((pd.Series(taken).groupby(action).nunique() == 1).all())
+        def exceeds(more: Any, less: Any, variance: Any = 0.0) -> bool:
+            """Whether the first sum is above the second, beyond chance and rounding."""
+            beyond_rounding = (weight * (more - less)).sum() > _ROUNDING * (weight * less).sum()
+            return beyond_rounding and self._deviations(more - less, variance) > _DEVIATIONS
+
+        for name, took, chance in zip(self._actions, self._took.T, self._chance.T, strict=True):
+            variance = chance * (1 - chance)
+            if not np.isnan(chance).any() and (
+                exceeds(took, chance, variance) or exceeds(chance, took, variance)
+            ):
+                got, implied = weight @ took, weight @ chance
+                return f"{got:,.0f} cases got {name!r}, and they imply {implied:,.0f}"
+            # A case stands for 1 / p cases like it, and an action cannot stand for more than all.
+            if exceeds(took / taken, 1.0):
+                return (
+                    f"by them the cases that got {name!r} stand for {weight @ (took / taken):,.0f} "
+                    f"cases, and there are {len(taken):,}"
+                )
+        # Cases whose likeliest action was passed over must turn up too, with a chance below 1/2.
+        if exceeds(np.where(taken > 0.5, (1 - taken) / taken, 0.0), taken < 0.5):
+            return "too few cases got an action that they call unlikely"
+        return None
+
+    def _of_one_action(self) -> str | None:
+        """Near one half no count tells, so two readings of the numbers are compared by fit."""
+        if len(self._actions) > 2 or self._fixed:
+            return None
+
+        def misfit(took: Floats, chance: Floats) -> float:
+            """By how much less the action follows its chance than it should."""
+            lean = chance - 0.5
+            return self._deviations((chance - took) * lean, chance * (1 - chance) * lean**2)
+
+        as_given = misfit(self._took[:, 0], self._chance[:, 0])
+        for name, took in zip(self._actions, self._took.T, strict=True):
+            if as_given > max(_MISREAD, abs(misfit(took, self._taken))):
+                return f"they fit it better as each case's chance of {name!r}"
+        return None
+
+    def _predicting(self, confounders: pd.DataFrame) -> str | None:
+        """The column that most clearly predicts an action, at one of its levels or by its rank."""
+        whole = ~np.isnan(self._chance).any(axis=0)
+        # Where chances are not given, an action may be impossible: only a surplus contradicts.
+        expected = np.where(whole, self._chance, 1.0)
+        surplus = self._took * np.where(whole, 1.0, 1 / self._taken[:, None]) - expected
+        variance = np.where(whole, expected * (1 - expected), 0.0)
+        # A surplus over all cases is no column's doing.
+        surplus -= variance * (self._weight @ surplus) / (self._weight @ variance + 1e-300)
+        found, tests = {}, 1
+        for name, column in confounders.items():
+            group = level_groups(column)
+            deviations = self._by_group(Grouping(group), surplus, variance).ravel()
+            if not is_text(column) and whole.any():
+                sizes = np.bincount(group)
+                rank = (sizes.cumsum() - sizes / 2)[group, None] / len(group) - 0.5
+                trend = self._by_group(self._everyone, surplus * rank, variance * rank**2)
+                deviations = np.append(deviations, np.abs(trend[0, whole]))
+            found[str(name)], tests = deviations.max(), tests + len(deviations)
+        clearest = max(found, key=lambda name: found[name], default=None)
+        return clearest if clearest and found[clearest] > -ndtri(_FALSE_ALARMS / tests) else None
+
+    def _deviations(self, gaps: Floats, variance: Any) -> float:
+        spread = np.broadcast_to(variance, gaps.shape)
+        return float(self._by_group(self._everyone, gaps[:, None], spread[:, None])[0, 0])
+
+    def _by_group(self, groups: Grouping, gaps: Floats, variance: Floats) -> Floats:
+        """(groups, k): the gaps' sums in standard errors, as seen or, if larger, as expected."""
+        weight = self._weight[:, None]
+        expected = groups.sums(weight**2 * variance)
+        groups, (sums,) = groups.merged(self._clusters, weight * gaps)
+        return groups.sums(sums) / np.sqrt(np.maximum(groups.sums(sums**2), expected) + 1e-300)
+
+    @cached_property
+    def _everyone(self) -> Grouping:
+        return Grouping(np.zeros(len(self._taken), np.intp))

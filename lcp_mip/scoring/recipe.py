@@ -5,8 +5,12 @@ and `hidden` as the strength that was used. A user's own model is recorded as "o
 
     actions           the log's actions
     known_propensity  whether the propensities were given
+    impossible        the actions whose given propensity is 0 in some case
     reward_range      the lowest and highest reward on record, as scored
     hidden_test       what the test for hidden information found
+    unread            the columns that were tested for confounding, though no model read them
+    linked_by         the column that gave the clusters, whether or not it was named as such
+    doubts            what may confound the scores of the "action" or "human", unadjusted
 """
 
 from collections.abc import Mapping, Sequence
@@ -73,6 +77,11 @@ def reward_difference(first: Recipe | None, second: Recipe | None) -> str | None
         if _plain(one) != _plain(other):
             return f"{flag(key)} is {_shown(one)} in one and {_shown(other)} in the other"
     return None
+
+
+def doubts_of(scoring: Recipe | None) -> Mapping[str, str]:
+    """By "action" and "human", why those scores can show no gain, if they cannot."""
+    return (scoring or {}).get("doubts", {})
 
 
 def known_actions(scoring: Recipe | None, actions: Sequence[str]) -> tuple[str, ...]:

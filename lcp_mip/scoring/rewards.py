@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.declaration import Number, checked, flag
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, kind_of, numbers, text_of
+from lcp_mip.core.features import as_kind, kind_of, numbers, text_of, without_gap_markers
 from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import counted, listing, name_key, position
 from lcp_mip.io.tables import read_table
@@ -20,16 +20,17 @@ from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.roles import Roles, columns_named
 
 _MAX_REWARD = 1e80  # leaves room to divide by a propensity, and to square
+_SPENT_CASES = 8  # that should have had a cost; chance gives none once in 3,000
 
 
 @dataclass(frozen=True, eq=False)
 class Rewards:
     """Rewards are signed so that higher is better, and are net of `cost`.
 
-    `earned` has a column for each action column, with NaN where the outcome is missing. `action`
-    holds the first one's actions. `cost` and `certain` are (cases, actions); `certain` is NaN
-    wherever an action's reward must be estimated. `recipe` has the options that name actions, in
-    the log's own spelling.
+    `earned` has a column for each action column, with NaN where the outcome or the answer is
+    missing. `action` holds the first one's actions. `cost` and `certain` are (cases, actions);
+    `certain` is NaN wherever an action's reward must be estimated. `recipe` has the options that
+    name actions, in the log's own spelling.
     """
 
     actions: tuple[str, ...]
@@ -39,6 +40,11 @@ class Rewards:
     cost: Floats
     certain: Floats
     recipe: dict[str, Any]
+
+    @property
+    def reward(self) -> Floats:
+        """Per case, the mean over the people who answered."""
+        return pd.DataFrame(self.earned).mean(axis=1).to_numpy()
 
 
 def read_rewards(
@@ -51,6 +57,10 @@ def read_rewards(
     """`earlier` are the actions of the log that the options were written for, if not this one."""
     answers = [table[name] for name in roles.answers]
     labels = [table[roles.single["label"]]] if "label" in roles.single else []
+    skipped = np.zeros((len(table), len(answers)), dtype=bool)
+    if labels and options.human is None and not options.also:
+        skipped = np.column_stack([_blanks(answer) for answer in answers])
+        answers = [_filled(answer, gaps) for answer, gaps in zip(answers, skipped.T, strict=True)]
     found = read_names(answers + labels if options.payoff is None else answers, "action", notes)
     payoff = None if options.payoff is None else _payoff_table(options.payoff, found.names)
     values = dict(zip(found.names, found.values, strict=True))
@@ -86,7 +96,7 @@ def read_rewards(
         else:
             certain = sign * _payoffs(payoff, labels[0], actions, notes) - cost
         earned = np.column_stack([certain[rows, codes] for codes in found.codes[: len(answers)]])
-    earned = earned + 0.0  # a negated 0 would print as -0
+    earned = np.where(skipped, np.nan, earned) + 0.0  # a negated 0 would print as -0
     recipe = {
         "payoff": None if payoff is None else payoff.to_dict("index"),
         "known_reward": known or None,
@@ -149,6 +159,39 @@ def refuse_unseen(also: Mapping[str, Floats], rewards: Rewards) -> None:
                 f"--also: the outcome {name!r} is missing in every case of action "
                 f"{rewards.actions[unseen[0]]!r}; if it is always the same there, fill it in"
             )
+
+
+def refuse_spending(rewards: Rewards) -> None:
+    """Refuses a cost that was recorded only where it was paid, and so is free elsewhere."""
+    counts = np.bincount(rewards.action, minlength=len(rewards.actions))
+    for name, column in (rewards.recipe["action_cost"] or {}).items():
+        a = rewards.actions.index(name)
+        if not isinstance(column, str) or not counts[a]:
+            continue
+        charged = np.bincount(rewards.action, rewards.cost[:, a] != 0, len(counts))
+        expected = counts * charged[a] / counts[a]
+        if (free := (expected >= _SPENT_CASES) & (charged <= expected / 20)).any():
+            raise InputError(
+                f"--action-cost: column {column!r} is 0 where the action was "
+                f"{rewards.actions[free.argmax()]!r}, so it holds what was spent, not what "
+                f"{name!r} would cost in each case. Take it off the outcome and --exclude it, or "
+                "give the cost as a number, or as a column that is known beforehand"
+            )
+
+
+def _blanks(answer: pd.Series) -> Mask:
+    names = without_gap_markers(answer)
+    return (
+        names.isna() | names.isin([n for n in names.cat.categories if not n.strip()])
+    ).to_numpy()
+
+
+def _filled(answer: pd.Series, gaps: Mask) -> pd.Series:
+    """The column with one of its own answers in its gaps, so that it can be read as names."""
+    if gaps.all() or not gaps.any():
+        return answer
+    filled = answer.mask(gaps, answer.iloc[gaps.argmin()])
+    return filled.convert_dtypes() if filled.dtype.kind == "f" else filled  # gaps made them floats
 
 
 def _is_good(column: pd.Series, given: Any) -> Floats:

@@ -1,6 +1,6 @@
 """Which column of a log plays which role."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.ids import is_id_like
 from lcp_mip.core.instance import CASE, GAMMA, HUMAN
 from lcp_mip.core.names import listing, position
+from lcp_mip.scoring.clocks import clocks_in
 from lcp_mip.scoring.options import ScoreOptions
 
 _LISTED = ("features", "exclude", "confounders", "keep", "also")
@@ -24,9 +25,11 @@ _RESERVED = (*_WRITTEN, "id", "weight", "cluster", "cost", "metadata")
 class Roles:
     """`single` maps action, reward and the like to columns, `carried` maps `case:` names to them.
 
-    `answers` are the action columns: one, or with labels one per person. The column of who decided
-    is not among the `confounders`, though the two models use it. Of the `id_like` columns, those
-    that repeat are confounders, and the models read them as text.
+    `answers` are the action columns: one, or with labels one per person. Of the `id_like` columns,
+    those that repeat are `confounders`, and the models read them as text. The others are `unread`,
+    and only tested for confounding. So are the id, the cluster, and the column of who decided, of
+    which the models read the people with enough cases. `clocks` are the confounders that only tell
+    when a case came.
     """
 
     single: dict[str, str]
@@ -36,20 +39,28 @@ class Roles:
     confounders: tuple[str, ...]
     features: tuple[str, ...]
     id_like: tuple[str, ...]
+    unread: tuple[str, ...]
+    clocks: tuple[str, ...]
     kept: tuple[str, ...]
 
     @property
-    def caution(self) -> str | None:
-        """A sentence on the columns that were taken for ids."""
-        if not self.id_like:
-            return None
-        unread = [name for name in self.id_like if name not in self.confounders]
-        return (
-            f"Rules never split on what looks like an id: {listing(self.id_like)}. "
-            + (f"The two models do not get {listing(unread)} either. " if unread else "")
-            + "If one marks related cases, give it as --cluster; if it is a real feature, name it "
-            "in --features."
-        )
+    def timed(self) -> tuple[str, ...]:
+        """The columns whose order may be that of time."""
+        return (*self.clocks, *(name for name in self.unread if name != self.single.get("human")))
+
+    @property
+    def notes(self) -> Iterator[str]:
+        """Sentences on the columns that rules do not get."""
+        if self.id_like:
+            yield (
+                f"Rules never split on what looks like an id: {listing(self.id_like)}. If one is a "
+                "real feature, name it in --features."
+            )
+        if hidden := [name for name in self.clocks if name not in (*self.features, *self.kept)]:
+            yield (
+                f"Rules do not split on when a case came, since every new case comes later: "
+                f"{listing(hidden)}. If one describes the case, name it in --features."
+            )
 
 
 def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
@@ -69,6 +80,11 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
         )
     if len(answers) > 1 and options.human is not None:
         raise InputError("--action has a column per person, so it cannot go with --human")
+    if len(answers) > 1 and options.also:
+        raise InputError(
+            "--action has a column per person, so the log does not say whose answer the outcome "
+            "in --also followed; give only the column of the answer that was acted on"
+        )
     single = {"action": answers[0], **_single_roles(columns, options)}
     listed = {role: columns_named(getattr(options, role), columns, role) for role in _LISTED}
     _refuse_conflicts(single, listed | {"action": answers})
@@ -95,18 +111,22 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
     # An id that repeats, such as a branch's, can still confound.
     unique = [name for name in id_like if table[name].nunique() > table[name].count() / 2]
     confounders = [name for name in usable if name not in unique]
+    limits.require_at_most(len(confounders), limits.MAX_FEATURES, "columns", "use --confounders")
+    unread = [single[role] for role in ("cluster", "id", "human") if role in single]
+    unread = [name for name in dict.fromkeys([*unread, *unique]) if name not in listed["exclude"]]
     id_like = [name for name in id_like if name not in carried.values()]
-    features = listed["features"] or [n for n in usable if n not in (*carried.values(), *id_like)]
+    clocks = clocks_in(table[[name for name in confounders if name not in id_like]])
+    barred = {*carried.values(), *id_like, *clocks}
+    features = listed["features"] or [name for name in usable if name not in barred]
     permits = [columns_named([n], columns, "allowed")[0] for n in (options.allowed or {}).values()]
     if clash := {*answers, single.get("reward"), single.get("label")}.intersection(permits):
         raise InputError(f"--allowed needs a column known before the decision, not {clash.pop()!r}")
-    unread = [name for name in permits if name not in features]
-    for name in _carried_too([*options.carry, *unread], columns):
+    carry = [*options.carry, *(name for name in permits if name not in features)]
+    for name in _carried_too(carry, columns):
         if name.removeprefix(CASE) not in _RESERVED:
             carried.setdefault(CASE + name.removeprefix(CASE), name)
         elif name not in (*features, *carried.values(), single.get(name.removeprefix(CASE))):
             raise InputError(f"'{CASE}{name}' has a meaning of its own; rename the column {name!r}")
-    limits.require_at_most(len(confounders), limits.MAX_FEATURES, "columns", "use --confounders")
     return Roles(
         single=single,
         answers=tuple(answers),
@@ -115,6 +135,8 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
         confounders=tuple(confounders),
         features=tuple(features),
         id_like=tuple(id_like),
+        unread=tuple(unread),
+        clocks=tuple(clocks),
         kept=tuple(listed["keep"]),
     )
 
@@ -130,7 +152,7 @@ def _carried_too(given: Sequence[Any], columns: Sequence[str]) -> list[str]:
 
 def _single_roles(columns: Sequence[str], options: ScoreOptions) -> dict[str, str]:
     single = {}
-    for role in ("reward", "label", "propensity", "weight", "human", "id", "cluster"):
+    for role in ("reward", "label", "propensity", "weight", "count", "human", "id", "cluster"):
         given = getattr(options, role)
         if given is None and role in ("weight", "id", "cluster") and CASE + role in columns:
             given = CASE + role
@@ -170,6 +192,7 @@ def _refuse_conflicts(single: dict[str, str], listed: dict[str, list[str]]) -> N
         ("reward", ("propensity", "weight", "human", "id", "cluster")),
         ("label", ("weight", "human", "id", "cluster")),
         ("human", ("cluster",)),
+        ("count", ("action", "reward", "label", "propensity", "weight", "human", "id", "cluster")),
         ("features", (*single, "exclude", "keep", "also")),
         ("confounders", ("action", "reward", "label", "also")),
     ):

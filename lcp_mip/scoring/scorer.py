@@ -13,11 +13,13 @@ from lcp_mip.core.clock import never_stop
 from lcp_mip.core.declaration import Number, checked
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, HUMAN, UNSUPPORTED, Instance
+from lcp_mip.scoring.confounding import Confounding
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, outcome_of, propensity_inputs
 from lcp_mip.scoring.options import MAX_HIDDEN
 from lcp_mip.scoring.overlap import clip_floors, support_cutoffs, untried_regions
+from lcp_mip.scoring.skipped import scored_answers
 from lcp_mip.scoring.staff_test import find_hidden
 from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
 
@@ -84,10 +86,16 @@ class Scorer:
         self._folds = log.folds(log.options.seed, folds)
         self._models = Nuisance(log, self._folds, check)
         self._untried: dict[Role, Callable[[Log], NDArray[np.bool_]]] = {}
-        if log.estimated.any():
+        self.confounding: dict[Role, Confounding] = {}
+        if log.estimated.any() or not log.also.empty:
             self._fit("action")
         if len(log.humans) > 1 and log.answered is None:
             self._fit("human")
+        self.answers = None if log.answered is None else scored_answers(log, self._folds, check)
+        if self.answers and self.answers.doubt:  # the team and its rival both rest on those scores
+            self.confounding = dict.fromkeys(
+                ("action", "human"), Confounding(doubt=self.answers.doubt)
+            )
         self.hidden = hidden or find_hidden(log, self._models, self._mean_lowering, check)
         if self.hidden.strength > 1:
             self._models.spread(log)
@@ -100,7 +108,8 @@ class Scorer:
         They are of the reward, unless a second `outcome` is named.
         """
         log = self.log if log is None else log
-        if role not in self._untried:  # every reward is known, so no model was fitted
+        exact = role == "action" and outcome is None and not self.log.estimated.any()
+        if exact or role not in self._untried:
             reward = log.certain if log.answered is None or role == "action" else log.answered
             ones = np.ones_like(reward)
             return Predictions(reward, ones, ones, ones == 0, np.ones(len(log)))
@@ -139,7 +148,12 @@ class Scorer:
             cases["case:human"] = pd.Categorical.from_codes(log.human, pd.Index(log.humans))
         for outcome in log.also:
             cases |= self._second_outcome(log, estimator, str(outcome))
-        return log.instance(gamma, self._human_scores(log), cases, record)
+        if self.answers and log is self.log and self.answers.unfamiliar.any(axis=0).all():
+            # Nobody could take every case, so the team's rival is the staff as they answered.
+            person = (self.answers.chance + self.answers.given).argmax(axis=1)
+            cases["case:human"] = pd.Categorical.from_codes(person, pd.Index(log.humans))
+        doubts = {str(role): found.doubt for role, found in self.confounding.items() if found.doubt}
+        return log.instance(gamma, self._human_scores(log), cases, record, doubts)
 
     def _second_outcome(self, log: Log, estimator: str, outcome: str) -> dict[str, Floats]:
         predicted, prefix = self.predict(log, "action", outcome), f"case:also:{outcome}:"
@@ -151,8 +165,9 @@ class Scorer:
 
     def _human_scores(self, log: Log, outcome: str | None = None) -> Floats:
         """(cases, humans). For several who each had their own cases, eq. 2 with people as arms."""
-        if log.answered is not None:
-            return log.answered
+        if self.answers:
+            own = log is self.log
+            return (self.answers if own else scored_answers(log, log.folds(0), never_stop)).scores
         if len(log.humans) == 1:
             return logged_rewards(log, self.predict(log, "action", outcome), outcome)[:, None]
         predicted = self.predict(log, "human", outcome)
@@ -175,6 +190,8 @@ class Scorer:
             )
         if role == "action" and log.later:
             too_few |= log.rewarded_cases < log.options.folds
+        if needed.any():
+            self.confounding[role] = self._models.examine(role)
         cutoffs = support_cutoffs(self._models.propensity(log, role), arm)
         boxes = None
         if role == "human" or log.known is None or len(names) > 2:
@@ -185,7 +202,7 @@ class Scorer:
             flags = too_few | (self._models.propensity(cases, role) <= cutoffs)
             if boxes:
                 flags |= boxes(propensity_inputs(cases, "auto", role))
-            return flags & needed
+            return flags & needed & (role == "human" or ~cases.barred)
 
         self._untried[role] = untried
         for outcome in (None, *map(str, log.also)):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
@@ -38,8 +39,25 @@ def learn_gate(instance: Instance) -> Tree | None:
     return gate
 
 
+def refuse_impossible(instance: Instance, kept: NDArray[np.intp]) -> None:
+    """Refuses to go on if a team could take an action whose given propensity is 0.
+
+    `kept` is each case's action at the gate, or OPEN. A low score would only discourage that.
+    """
+    for a, name in enumerate(instance.actions):
+        if name not in (instance.scoring or {}).get("impossible", ()):
+            continue
+        exposed = instance.unsupported[:, a] & ~instance.barred[:, a] & np.isin(kept, (OPEN, a))
+        if exposed.any():
+            raise InputError(
+                f"the given propensities rule out action {name!r} for some cases, and a rule could "
+                f"still give it to {exposed.sum():,} of them, such as row {exposed.argmax() + 1}; "
+                f"pass --allowed {name}=COL, with a yes/no column that says where it is possible"
+            )
+
+
 def _gate_of(instance: Instance, clock: Clock) -> Tree | None:
-    logged, supported = instance.logged_action, ~instance.unsupported
+    logged, supported = instance.logged_action, ~instance.unsupported | instance.barred
     if logged is None or supported.all():
         return None
     took = logged[:, None] == np.arange(len(instance.actions))

@@ -252,12 +252,14 @@ class Setup:
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:
     """The overlap gate, and each case's kept action or OPEN."""
+    gate, kept = None, np.full(len(instance), OPEN)
     if options.overlap == "on" and instance.unsupported.any():
-        from lcp_mip.solving.gate import learn_gate  # it loads the scoring's libraries
+        from lcp_mip.solving.gate import learn_gate, refuse_impossible  # slow to load
 
         if gate := learn_gate(instance):
-            return gate, labels_of(gate, instance.features, len(instance))
-    return None, np.full(len(instance), OPEN)
+            kept = labels_of(gate, instance.features, len(instance))
+        refuse_impossible(instance, kept)
+    return gate, kept
 
 
 def _choices(instance: Instance, rows: NDArray[np.intp], humans: int) -> NDArray[np.intp] | None:

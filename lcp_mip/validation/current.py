@@ -9,7 +9,8 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import listing, position
-from lcp_mip.core.team import Team
+from lcp_mip.core.rules import AI
+from lcp_mip.core.team import Decisions, Team
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate
 
@@ -32,10 +33,11 @@ class CurrentRule:
 def against_current(team: Team, instance: Instance, column: str) -> CurrentRule:
     paired, action = Paired.of(team, instance), current_actions(instance, column)
     rewards = current_rewards(paired, action)
+    rule = Decisions(np.full(len(action), AI), action)
     return CurrentRule(
         column=str(column).removeprefix(CASE),
-        value=estimate(rewards, instance),
-        gain=estimate(paired.team - rewards, instance),
+        value=estimate(rewards, instance, of=[rule]),
+        gain=estimate(paired.team - rewards, instance, of=[paired.decisions, rule]),
         agreement=float(np.average(_agrees(paired, action), weights=instance.weight)),
         unsupported=int(instance.unsupported[np.arange(len(action)), action].sum()),
     )

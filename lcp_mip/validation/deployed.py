@@ -53,8 +53,11 @@ def deployed_instance(
 
     Every action gets the score of the team's own, since the log speaks of no other.
     """
+    from lcp_mip.scoring.counts import counted_rows
     from lcp_mip.scoring.cross_fitting import logged_outcomes  # loads scikit-learn
 
+    if scoring["count"] is not None:
+        log = log.iloc[counted_rows(_column(log, scoring["count"]))].reset_index(drop=True)
     features = team.read(log)
     features = features.join(log[[n for n in dict.fromkeys(carry) if n not in features]])
     route, action = team.decide(features, warn=False)
@@ -63,7 +66,7 @@ def deployed_instance(
     planned = pd.Series(np.array(team.actions, dtype=object)[action])
     columns = action_columns(scoring)
     taken = _taken(log, columns, decider, team).fillna(planned[~by_person])
-    reward = logged_outcomes(log.assign(**{columns[0]: taken}), {**scoring, "action": columns[0]})
+    reward = logged_outcomes(log.assign(**{columns[0]: taken}), scoring, columns[0])
 
     randomised = (route == AI) & (audit > 0) & (audit < 1)
     astray = ~by_person & ((route >= 0) | (taken != planned).to_numpy())
@@ -92,12 +95,13 @@ def deployed_instance(
             further |= {f"case:also:{name}:gamma:{each}": ai for each in actions}
             further |= {f"case:also:{name}:human:{each}": people for each in team.humans}
     ai, people = trial.scores(reward[known])
+    plain = {"hidden": 1.0, "doubts": {}, "reward_range": [np.nanmin(reward), np.nanmax(reward)]}
     instance = Instance(
         unscored.features,
         pd.DataFrame(dict.fromkeys(actions, ai)),
         pd.DataFrame(dict.fromkeys(team.humans, people)),
         cases=unscored.cases.assign(**further),
-        scoring={**scoring, "hidden": 1.0, "reward_range": [np.nanmin(reward), np.nanmax(reward)]},
+        scoring={**scoring, **plain},
     )
     return instance, notes
 
@@ -210,6 +214,10 @@ def _case_columns(log: pd.DataFrame, team: Team, scoring: Recipe) -> pd.DataFram
     for role in ("weight", "cluster"):
         if scoring[role] is not None:
             cases[CASE + role] = _column(log, scoring[role])
+    if "case:cluster" not in cases and not scoring["count"]:
+        for name in (scoring["id"], scoring["linked_by"]):
+            if name in log and log[name].dropna().duplicated().any():
+                cases["case:cluster"] = log[name]
     return cases
 
 

@@ -33,6 +33,7 @@ from lcp_mip.validation.current import CurrentRule, against_current
 from lcp_mip.validation.evidence import Design, Evidence, read_evidence
 from lcp_mip.validation.groups import GroupRow, Paired, column_names
 from lcp_mip.validation.intervals import Estimate, estimate, has_model_scores
+from lcp_mip.validation.reliance import doubt_on
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Evaluation:
     pessimistic_cases: int  # AI decisions for an action that the log has no evidence on
     uses: tuple[Use, ...]
     unchecked: tuple[str, ...]  # constraints that these cases cannot measure, and why
+    doubt: str | None = None  # what confounds the log, where that rules out any claim
     notes: tuple[str, ...]
     team: Team = field(repr=False)
     instance: Instance = field(repr=False, compare=False)
@@ -208,21 +210,21 @@ def _evaluation(
         against_best = {
             "best_human": instance.humans[best] if design == "log" else None,
             "human": estimate(earned - paid, instance),
-            "gain_over_human": estimate(gains, instance),
+            "gain_over_human": paired.estimate(gains),
             "saved_cost": float(np.average(saved, weights=instance.weight)),
-            "gain_in_outcomes": estimate(gains - saved, instance),
+            "gain_in_outcomes": paired.estimate(gains - saved),
         }
 
     def leaf_row(where: Mask) -> LeafRow:
         share = _share(instance, where)
-        value = estimate(paired.team, instance, where) if share else None
-        gain = estimate(gains, instance, where) if share and gains is not None else None
+        value = paired.estimate(paired.team, where) if share else None
+        gain = paired.estimate(gains, where) if share and gains is not None else None
         return LeafRow(int(where.sum()), share, value, gain)
 
     route, routes = decisions.route, deferral_table(decisions, instance, conditions, best)
     if design != "log":  # the AI never decided the people's cases
         routes = tuple(r if r.route in ("ai", "fixed") else replace(r, ai=None) for r in routes)
-    overall = paired.overall()
+    overall, doubt = paired.overall(), doubt_on(instance, instance.weight, [decisions])
     return Evaluation(
         **asdict(overall.team),
         **against_best,
@@ -244,7 +246,8 @@ def _evaluation(
         pessimistic_cases=untried_choices(decisions, instance) if conditions.overlap == "on" else 0,
         uses=assessed.uses,
         unchecked=tuple(unchecked),
-        notes=tuple(notes),
+        doubt=doubt,
+        notes=tuple(note for note in notes if note != doubt),
         team=team,
         instance=instance,
     )

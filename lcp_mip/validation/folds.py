@@ -71,12 +71,12 @@ class Heldout(Generic[Key]):
         return self.folds[0].scorer is None
 
     def value(self, key: Key) -> Estimate:
-        return estimate(self.assessments[key].rewards, self.instance)
+        return estimate(self.assessments[key].rewards, self.instance, of=[self.decisions[key]])
 
     def difference(self, key: Key, other: Key) -> Estimate:
         """The value of `key` less that of `other`, paired by case."""
         gains = self.assessments[key].rewards - self.assessments[other].rewards
-        return estimate(gains, self.instance)
+        return estimate(gains, self.instance, of=[self.decisions[key], self.decisions[other]])
 
 
 def hold_out(

@@ -232,12 +232,17 @@ class _Run:
                 if key in held.decisions
             }
             own = rewards[point.budget]
+
+            def gain_over(key: Any) -> Estimate:
+                teams = held.decisions[point.budget], held.decisions[key]
+                return estimate(own - rewards[key], cases, of=teams)
+
             return replace(
                 point,
-                heldout=estimate(own, cases),
+                heldout=estimate(own, cases, of=[held.decisions[point.budget]]),
                 heldout_deferral_rate=held.assessments[point.budget].deferral_rate,
-                gain=estimate(own - rewards[valued[0]], cases),
-                gain_over_human=estimate(own - rewards[_HUMAN], cases) if cases.humans else None,
+                gain=gain_over(valued[0]),
+                gain_over_human=gain_over(_HUMAN) if cases.humans else None,
             )
 
         return replace(

@@ -57,6 +57,10 @@ class Paired:
         staff = staff_rewards(instance, costs) if instance.humans else None
         return cls(instance, decisions, rewards, staff)
 
+    def estimate(self, values: Floats, where: Mask | None = None) -> Estimate:
+        """The mean of values that rest on the team's scores."""
+        return estimate(values, self.instance, where, [self.decisions])
+
     def overall(self) -> GroupRow:
         return self._row(None, np.ones(len(self.team), dtype=bool))
 
@@ -81,9 +85,9 @@ class Paired:
             team_actions=team_actions,
             human_actions=human_actions,
             changed=changed,
-            team=estimate(self.team, instance, where),
+            team=self.estimate(self.team, where),
             human=None if self.human is None else estimate(self.human, instance, where),
-            gain=None if self.human is None else estimate(self.team - self.human, instance, where),
+            gain=None if self.human is None else self.estimate(self.team - self.human, where),
         )
 
     def tables(self, team: Team, by: Iterable[str]) -> dict[str, tuple[GroupRow, ...]]:

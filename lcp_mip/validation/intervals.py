@@ -1,15 +1,20 @@
 """A mean over cases, with its 95% interval."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.team import Decisions
 from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.validation.reliance import doubt_on, unseen_error
 
 LEVEL = 0.025  # the chance that the truth lies beyond one end of an interval
+NORMAL_QUANTILE = NormalDist().inv_cdf(1 - LEVEL)
 MIN_UNITS = 10  # with fewer effective cases or clusters, the mean is too far from normal
 _MOST_FREEDOM = 60_000
 
@@ -80,12 +85,16 @@ def units_of(instance: Instance, weight: Floats) -> Units | None:
 
 
 def estimate(
-    values: ArrayLike, instance: Instance, where: NDArray[np.bool_] | None = None
+    values: ArrayLike,
+    instance: Instance,
+    where: NDArray[np.bool_] | None = None,
+    of: Sequence[Decisions] = (),
 ) -> Estimate:
     """The weighted mean of one value per case, over all cases or those in `where`.
 
     For a difference between two teams, pass the per-case differences. With equal weights and no
-    clusters, this is Student's interval.
+    clusters, this is Student's interval. Values that rest on the scores `of` a team's decisions, or
+    of two teams', also allow for what those scores cannot show.
     """
     weight = instance.weight if where is None else instance.weight * where
     per_case = np.asarray(values, dtype=np.float64)
@@ -94,4 +103,7 @@ def estimate(
         return Estimate(mean)
     residual = np.bincount(units.of_case, weight / weight.sum() * (per_case - mean))
     half = float(np.linalg.norm(units.multiplier * residual))
+    half = float(np.hypot(half, NORMAL_QUANTILE * unseen_error(instance, weight, of)))
+    if instance.scoring and doubt_on(instance, weight, of):
+        half = max(half, float(np.ptp(instance.scoring["reward_range"])) + abs(mean))
     return Estimate(mean, mean - half, mean + half)

@@ -1,6 +1,7 @@
 """The team file: what is saved comes back, old files open, and edits are checked."""
 
 import json
+import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, Team, evaluate, load_team, read_instance
+from lcp_mip import InputError, Instance, Team, evaluate, load_team, read_instance, solve
 from lcp_mip.core.features import Feature
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import (
@@ -28,7 +29,7 @@ from lcp_mip.core.rules import (
 )
 from lcp_mip.io.teams import team_from_dict, team_to_dict
 
-DATA = Path(__file__).parent / "data"  # written by version 1, and never to be written again
+DATA = Path(__file__).parent / "data"  # written by earlier releases, and never to be written again
 SUM = (Term("age", 0.1 + 0.2, fill=40.0), Term("town", -2.0, "Köln"))
 TEAM = Team(
     gate=Split(IsMissing("age"), Leaf(1, 1, 0.5), Leaf(OPEN)),
@@ -124,6 +125,20 @@ def test_solved_teams_of_version_1_open_whole_and_decide_as_they_did(name):
     first = leaves(team.gate or team.router)
     in_sample = sum(leaf.cases * leaf.value for leaf in first) / len(instance)
     assert evaluate(team, instance).value == pytest.approx(in_sample)
+
+
+def test_files_of_version_2_open_whole_and_decide_as_they_did(tmp_path):
+    folder, value = DATA / "teams-v2", pytest.approx(1.1074688922249512)
+    team, instance = load_team(folder / "team.json"), read_instance(folder / "instance.csv")
+    assert team_to_dict(team) == json.loads((folder / "team.json").read_bytes())
+    assert team.predict(instance).to_csv(index=False) == (folder / "decisions.csv").read_text()
+    assert solve(instance, max_bins="all").team == team
+    assert evaluate(team, instance).value == value
+    assert evaluate(team, folder / "log.csv").value == value
+    checkpoint = shutil.copy(folder / "checkpoint.json", tmp_path)
+    assert (
+        solve(instance, max_bins="all", router="tree:2", checkpoint=checkpoint).status == "optimal"
+    )
 
 
 def test_reformatting_is_no_edit(tmp_path):

@@ -88,7 +88,7 @@ def test_people_who_see_only_the_record_are_not_reported(skill):
     ("log", "options", "reason"),
     [
         (step_log(200), {}, "does not name who decided"),
-        (step_log(200), {"propensity": 0.5}, "given propensities"),
+        (step_log(200).drop(columns="z"), {"propensity": 0.5}, "given propensities"),
         (step_log(200).assign(who=range(200)), {"human": "who"}, "too few of them"),
         (staff_log(400).assign(who=["Ann", "Bob"] * 200), {"human": "who"}, "too alike"),
     ],

@@ -82,8 +82,9 @@ def test_text_dates_gaps_and_constants_are_features():
         blank=np.nan,
         same=1,
     )
-    instance = cross_fit(table, **COLUMNS)
-    assert instance.features.isna().sum().equals(table.drop(columns=list(COLUMNS)).isna().sum())
+    features = table.drop(columns=list(COLUMNS))
+    instance = cross_fit(table, features=list(features), **COLUMNS)
+    assert instance.features.isna().sum().equals(features.isna().sum())
 
 
 def test_a_log_without_features_is_scored_by_each_actions_mean():

@@ -41,15 +41,6 @@ def test_durations_ranks_and_columns_with_codes_remove_the_confounding(z):
     assert effect(CONFOUNDED.assign(z=z)) < 0.2
 
 
-def test_a_column_that_the_models_do_not_get_is_named():
-    log = step_log(300).assign(ticket=[f"T{k}" for k in range(300)])
-    log["street"] = [f"S{k // 3}" for k in range(300)]
-    found = score(log, **QUICK)[1]
-    assert found.confounders == ("x", "z")
-    assert "models do not get 'ticket'" in found.notes[0]
-    assert "models do not get 'street'" in found.notes[1]
-
-
 def test_a_users_model_sees_columns_by_name_and_text_as_it_expects():
     log = CONFOUNDED.assign(
         z=Z.round().clip(-2, 2).map("level {:.0f}".format).str.replace("-0", "0")

@@ -26,7 +26,7 @@ def test_the_same_log_is_scored_the_same_from_its_record(first):
     )
     np.testing.assert_array_equal(again.gamma, first.gamma)
     assert list(again.features) == ["x", "z"] and "case:sex" in again.cases
-    np.testing.assert_array_equal(logged_outcomes(LOG, first.scoring), first.human[:, 0])
+    np.testing.assert_array_equal(logged_outcomes(LOG, first.scoring, "action"), first.human[:, 0])
     with pytest.raises(InputError, match="no column 'z'"):
         score_like(LOG.drop(columns="z"), first.scoring)
 

@@ -62,7 +62,7 @@ def test_each_persons_reward_equals_its_formula():
 
 @pytest.mark.parametrize("shape", ["column", "number", "matrix"])
 def test_known_propensities_are_used_as_given_and_never_clipped(shape):
-    log = step_log(200)
+    log = step_log(200).assign(action=["treat", "wait"] * 100)
     treated = (log["action"] == "treat").to_numpy()
     chance = np.full(200, 0.5)
     if shape != "number":
@@ -103,7 +103,7 @@ def test_a_fixed_teams_estimate_is_unbiased_unless_both_models_are_wrong(wrong):
 
 @pytest.mark.parametrize("model", ["linear", "boosting"])
 def test_a_cases_reward_reaches_no_model_of_its_own_fold(model):
-    log = step_log(300)
+    log = step_log(300, seed=1)  # with no sign of a trend, whose adjustment would span the folds
     folds = read_log(log, **COLUMNS).folds(0)
     changed = log.assign(reward=log["reward"] + 100 * (folds == 0))
     options = QUICK | {"estimator": "dm", "reward_model": model}

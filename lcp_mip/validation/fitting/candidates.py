@@ -16,7 +16,7 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf, leaves
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.staff import deciders
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.core.value import ai_scores, assess, best_human, human_rewards
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solving.answer import result_of
@@ -26,12 +26,11 @@ from lcp_mip.solving.solver import optimum
 from lcp_mip.validation.fitting.certificate import Noise
 from lcp_mip.validation.fitting.fitted import FoldTeam
 from lcp_mip.validation.fitting.leaves import largest_thin_leaf
-from lcp_mip.validation.fitting.sensitivity import decided_alike
 from lcp_mip.validation.fitting.settings import Classes, Humans, Plan, Setting
 from lcp_mip.validation.fitting.smoothing import Smoother
 from lcp_mip.validation.folds import Fold, cross_folds, hold_out
 from lcp_mip.validation.groups import Paired
-from lcp_mip.validation.intervals import Estimate, estimate
+from lcp_mip.validation.intervals import Estimate
 
 _FOLDS = 3
 _SMOOTHED_LEAF = 0.02  # standard errors that a leaf must earn, where every split earns a little
@@ -158,7 +157,7 @@ class Search:
             setting, options = setting._replace(min_leaf=size), replace(options, min_leaf=size)
             result, team = larger, larger.team
         paired = Paired.of(team, self.judged)
-        gain = estimate(paired.team - self.staff, self.judged)
+        gain = paired.estimate(paired.team - self.staff)
         return Candidate(setting, options, result, team, paired, gain, bool(thin))
 
     def noise(self, candidate: Candidate, clock: Clock) -> Noise:
@@ -249,7 +248,7 @@ class Search:
             for candidate, assessed in heldout.assessments.items():
                 gains = np.zeros(len(self.staff))  # a fold of no weight is never valued
                 gains[heldout.rows] = assessed.rewards - self.staff[heldout.rows]
-                gain = estimate(gains, self.judged)
+                gain = candidate.paired.estimate(gains)
                 candidate.validation = Validation(gains, gain, tuple(folds[candidate]))
 
     def _without(self, fold: Fold, setup: Setup, setting: Setting) -> Setup:

@@ -25,7 +25,8 @@ from lcp_mip.solving.solve import require_instance, solve
 from lcp_mip.solving.solver import optimum
 from lcp_mip.validation.fitting.leaves import with_intervals
 from lcp_mip.validation.groups import Paired
-from lcp_mip.validation.intervals import LEVEL, Estimate, estimate, units_of
+from lcp_mip.validation.intervals import LEVEL, NORMAL_QUANTILE, Estimate, units_of
+from lcp_mip.validation.reliance import doubt_on, unseen_error
 
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # seconds as estimated from shapes
 # After so many draws, a gain below their mean plus so many deviations is given up as hopeless.
@@ -62,6 +63,7 @@ class Noise:
         self._rate, share_of_level = self._offset_rate(own, options.router_class is not None)
         self._offset = self._rate * float(self._share**2 @ own**2)
         self._level = level * share_of_level
+        self._unseen = unseen_error(instance, instance.weight, [decisions])
         seconds = max(estimated_seconds(instance, options), 1e-9)
         self._count = int(np.clip(_DRAWS_SECONDS / seconds, _FEWEST_DRAWS, _MOST_DRAWS))
         self._setup: Setup | None = None
@@ -88,7 +90,10 @@ class Noise:
         draws = self._draws(self._count)
         if rest is not None:
             draws += [self._share @ (self._signs(k) * rest) for k in range(self._count)]
-        return min(gain.value - _upper_tail(draws, self._level), gain.low)
+        # Flipped signs cannot show the losses that an action's few cases happened to miss.
+        margin = _upper_tail(draws, self._level)
+        unseen = NormalDist().inv_cdf(1 - self._level) * self._unseen
+        return min(gain.value - float(np.hypot(max(margin, 0), unseen) + min(margin, 0)), gain.low)
 
     def counted_low(self, gain: Estimate) -> float | None:
         """That limit for a class that is too large to solve, from the number of its teams.
@@ -127,7 +132,7 @@ class Noise:
 
     def _widening(self) -> Floats:
         assert self._units
-        return self._units.multiplier / NormalDist().inv_cdf(1 - LEVEL)
+        return self._units.multiplier / NORMAL_QUANTILE
 
     def _offset_rate(self, own: Floats, routes: bool) -> tuple[float, float]:
         """The charge per unit of variance, and the share of the level that this charge gets.
@@ -173,6 +178,7 @@ def solve_and_certify(instance: Instance, options: SolveOptions, clock: Clock) -
         raise InputError("--certify needs a 'human:<name>' column, to measure the gain from")
     if not options.policy_class.exact:
         raise InputError("--certify needs an exact class; `fit` tests logistic on cases set aside")
+    instance = instance.allowing(options.allowed)
     with clock:
         result = solve(instance, options, clock.part(1 / 2))
         if result.team is None or clock.reason == "interrupted":
@@ -196,10 +202,10 @@ def _certified(
     searched = replace(options, max_bins=bins)
     noise = Noise(instance, searched, paired.human, paired.decisions, LEVEL, clock)
     limit = noise.counted_low if result.features or result.finer_thresholds else noise.low
-    low = limit(estimate(gains, instance)) if gains.any() else 0.0
+    low = limit(paired.estimate(gains)) if gains.any() else 0.0
     if low is None:
         return None, "No gain is certified: that needs ten independent cases, and no DM scores."
-    return low, (
+    return low, doubt_on(paired.instance, instance.weight, [paired.decisions]) or (
         "The certified gain assumes that the scores are unbiased, that no case's scores come from "
         "a model fitted on that case, and that cases or clusters are independent."
     )

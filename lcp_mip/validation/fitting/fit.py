@@ -12,6 +12,7 @@ from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, HUMAN, Instance
+from lcp_mip.core.names import counted
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf
 from lcp_mip.core.shares import shares_of
@@ -26,7 +27,7 @@ from lcp_mip.validation.fitting.fitted import Fit, Method
 from lcp_mip.validation.fitting.gains import Measured, current_rule, heldout_values
 from lcp_mip.validation.fitting.leaves import FEWEST_TOOK, with_intervals
 from lcp_mip.validation.fitting.options import FitOptions
-from lcp_mip.validation.fitting.periods import later_cases, shares_clusters, without_features
+from lcp_mip.validation.fitting.periods import apart, later_cases, without_features
 from lcp_mip.validation.fitting.sensitivity import Logged
 from lcp_mip.validation.fitting.settings import Plan
 from lcp_mip.validation.fitting.staffing import searched
@@ -152,10 +153,14 @@ class _Run:
         method: Method = "class"
         rows = np.arange(len(instance))
         if later is not None:
-            method, rows = "later", np.flatnonzero(later)
-            if shares_clusters(instance, later):
-                self._notes.append("Some clusters lie in both periods, which can flatter the team.")
-            earlier = self._earlier(scorer, ~later) if scorer else instance.take(~later)
+            choosing, valuing = apart(test, later, options.seed)
+            method, rows = "later", np.flatnonzero(valuing)
+            if unused := np.count_nonzero(~choosing & ~valuing):
+                self._notes.append(
+                    "A cluster's cases share their luck, so none served in both periods. That "
+                    f"left out {counted(unused, 'case')}."
+                )
+            earlier = self._earlier(scorer, choosing) if scorer else instance.take(choosing)
             instance, test = without_features(earlier, options.test_from or ()), test.take(rows)
         elif self._heldout and not options.policy_class.exact:
             folds = cross_folds(instance, _SET_ASIDE, options.seed)

@@ -49,6 +49,7 @@ class HeldoutValues:
 
     `human` is the staff as the log assigned them, net of cost. The AI's two figures are None where
     no AI alone meets the constraints. `sensitivity` has the keys of the gains that are claimed.
+    A `doubt` says what confounds the log, where that rules out any claim.
     """
 
     method: Method
@@ -64,6 +65,7 @@ class HeldoutValues:
     deferral_rate: float
     routes: tuple[RouteRow, ...]
     uses: tuple[Use, ...]
+    doubt: str | None = None
 
     @property
     def shows_gain(self) -> bool:

@@ -11,6 +11,7 @@ from lcp_mip.core.staff import deciders
 from lcp_mip.core.team import Team
 from lcp_mip.core.value import assess, best_human, deferral_costs
 from lcp_mip.scoring.hidden import Hidden
+from lcp_mip.scoring.recipe import doubts_of
 from lcp_mip.validation.current import (
     CurrentRule,
     against_current,
@@ -29,6 +30,7 @@ from lcp_mip.validation.fitting.leaves import reward_range
 from lcp_mip.validation.fitting.sensitivity import Logged, sensitivity, upper_bound
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate
+from lcp_mip.validation.reliance import doubt_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,7 @@ class Measured:
         gains, staff = self.paired.team - rival, self.paired.human
         if not gains.any():
             return Estimate(0.0, 0.0, 0.0)
-        found = estimate(gains, self.paired.instance)
+        found = self.paired.estimate(gains)
         if self.noise is None or staff is None:
             return found
         # The search only flatters a team, so the usual upper end holds.
@@ -107,6 +109,10 @@ def heldout_values(
     strengths = {"gain_over_human": against_human, "gain_over_ai": against_ai}
     saved = paid - assessed.costs
     routes = deferral_table(decided, instance, options, reference)
+    # A doubt on the actions is also why a team that gives the AI no case was chosen.
+    doubt = doubts_of(instance.scoring).get("action") or doubt_on(
+        instance, instance.weight, [decided]
+    )
     return HeldoutValues(
         method=method,
         cases=len(instance),
@@ -121,6 +127,7 @@ def heldout_values(
         deferral_rate=assessed.deferral_rate,
         routes=tuple(_within(row, least, most) for row in routes),
         uses=assessed.uses,
+        doubt=None if is_gain(gain) else doubt,
     )
 
 
@@ -155,7 +162,7 @@ def _under_confounding(
     if not is_gain(gain) or not witnesses:
         return gain, None
     measured = team.paired.team - (rival.paired.team if rival else team.paired.human)
-    found = estimate(measured, instance)
+    found = team.paired.estimate(measured)
     assert found.low is not None and gain.low is not None
     return gain, sensitivity(
         gains, witnesses, instance, found.value - gain.value, found.low - gain.low

@@ -59,7 +59,8 @@ def with_intervals(team: Team, instance: Instance) -> Team:
         if not weight.any():
             return leaf
         cost = float(np.average(assessed.costs, weights=weight))
-        found = estimate(assessed.rewards, instance, rows).within(least - cost, most - cost)
+        found = estimate(assessed.rewards, instance, rows, [decisions])
+        found = found.within(least - cost, most - cost)
         return replace(leaf, value=found.value, low=found.low, high=found.high)
 
     def annotated(rule: Rule | None, reached: Mask) -> Any:

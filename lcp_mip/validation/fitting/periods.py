@@ -11,6 +11,9 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, is_text, numbers, stored_features
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.scoring.groupings import Grouping, standardised
+
+_SHARED = 2.0  # standard errors
 
 
 def later_cases(instance: Instance, test_from: Mapping[str, Any]) -> Mask:
@@ -28,9 +31,21 @@ def later_cases(instance: Instance, test_from: Mapping[str, Any]) -> Mask:
     return later
 
 
-def shares_clusters(instance: Instance, later: Mask) -> bool:
+def apart(instance: Instance, later: Mask, seed: int) -> tuple[Mask, Mask]:
+    """The cases that choose the team, and those that value it.
+
+    If a cluster's cases share their luck, its earlier ones would tell the team of its later ones.
+    So each cluster that spans both periods then serves only one of them, drawn at random.
+    """
     cluster = cluster_codes(instance.cases)
-    return cluster is not None and bool(np.isin(cluster[later], cluster[~later]).any())
+    if cluster is None:
+        return ~later, later
+    gains = instance.gamma - instance.gamma.mean(axis=1, keepdims=True)
+    if Grouping(cluster).sharing(standardised(gains, instance.weight)).max() < _SHARED:
+        return ~later, later
+    spans = np.isin(cluster, np.intersect1d(cluster[later], cluster[~later]))
+    values = (np.random.default_rng(seed).permutation(cluster.max() + 1) % 2 == 1)[cluster]
+    return ~later & ~(spans & values), later & ~(spans & ~values)
 
 
 def without_features(instance: Instance, names: Iterable[str]) -> Instance:

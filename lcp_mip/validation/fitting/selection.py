@@ -12,7 +12,6 @@ from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.fitted import Trial
 from lcp_mip.validation.fitting.settings import Humans, Setting
-from lcp_mip.validation.intervals import estimate
 
 _VALIDATED_SHARE = 0.15  # of a team's merit; the rest is its gain on smoothed scores
 _CAUTION = 0.25  # the extra merit of a gain made on few cases, which leans less on the models
@@ -83,7 +82,8 @@ class Selection:
         gains = {c: c.validation.gains for c in candidates if c.validation}
 
         def is_beaten(own: Floats) -> bool:
-            loss = estimate(max(gains.values(), key=judged.weight.dot) - own, judged)
+            leader = max(gains, key=lambda candidate: judged.weight @ gains[candidate])
+            loss = leader.paired.estimate(gains[leader] - own)
             return loss.low is not None and loss.value > _CLEARLY * (loss.value - loss.low)
 
         return [c for c in candidates if c not in gains or not is_beaten(gains[c])]

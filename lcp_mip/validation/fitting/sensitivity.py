@@ -14,7 +14,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.scoring.worst_case import shortfall
@@ -108,12 +108,6 @@ class Logged:
                 rows = np.flatnonzero(matched & (arms.arm == arm))
                 predicted = sign * arms.predicted[rows]
                 yield Witnesses(rows, sign * reward[rows], predicted, arms.odds[rows])
-
-
-def decided_alike(first: Decisions, second: Decisions) -> Mask:
-    """Whether the same human decides the case, or else the same action is taken."""
-    automatic = (first.route < 0) & (second.route < 0)
-    return np.where(automatic, first.action == second.action, first.route == second.route)
 
 
 def sensitivity(

@@ -11,7 +11,7 @@ from lcp_mip.core.staff import is_dealt, pooled
 from lcp_mip.validation.fitting.candidates import Candidate, Search
 from lcp_mip.validation.fitting.selection import Selection
 from lcp_mip.validation.fitting.settings import Humans, Plan
-from lcp_mip.validation.intervals import LEVEL, estimate
+from lcp_mip.validation.intervals import LEVEL
 
 _NAMED_LEVEL = LEVEL / 4  # the teams that name people get this much of the level
 
@@ -41,7 +41,7 @@ def searched(
 def _may_pool(plan: Plan) -> bool:
     """Not where the user named both classes, or gave anything that may count people by position."""
     options = plan.options
-    if options.constraints or options.warm_start or isinstance(options.router_class, Candidates):
+    if options.constraints or isinstance(options.router_class, Candidates):
         return False
     return any(classes.router == Humans() for classes in plan.eligible)
 
@@ -54,7 +54,7 @@ def _beats(named: Candidate | None, plain: Candidate | None, judged: Instance) -
         return plain.thin
     if named.validation is None or plain.validation is None:
         return False
-    lead = estimate(named.validation.gains - plain.validation.gains, judged)
+    lead = named.paired.estimate(named.validation.gains - plain.validation.gains)
     if lead.low is None:
         return False
     if (named.paired.decisions.route == AI).any():

@@ -1,0 +1,132 @@
+"""What may confound a log unseen by the two models, and the evidence that it does.
+
+The models read a code as an amount, pass over rare levels, and never see a cluster, an id or the
+order of the rows. So the cases are grouped by each of these, and the models' errors are tested.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.scoring.adjustment import Observed
+from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.scoring.groupings import Grouping, standardised
+from lcp_mip.scoring.log import Log
+
+ROW_ORDER = "the order of the rows"
+_FALSE_ALARMS = 0.01  # over a log's columns, and again over its orders
+_HINT = 1.7  # the strength that is worth adjusting for, since that costs little
+_STRETCHES = 8 * 4 ** np.arange(11)  # of consecutive cases
+_ADJUSTED_STRETCH = 32  # short enough to follow a trend, and costs 3% in variance
+
+
+class Suspect(NamedTuple):
+    """The thing that is `named` groups the cases one way to be `tested`, and one to be `adjusted`.
+
+    The cases of one of the `clusters` count as one in the test. Chance seldom gives evidence above
+    the `bar`, to this suspect or to any other of its kind.
+    """
+
+    named: str
+    tested: Grouping
+    adjusted: Grouping
+    clusters: Positions | None
+    bar: float = math.inf
+
+
+class Suspicion(NamedTuple):
+    """The evidence, in standard errors, on the less certain of a suspect's two links."""
+
+    strength: float
+    suspect: Suspect
+
+    @property
+    def is_clear(self) -> bool:
+        return self.strength > self.suspect.bar
+
+
+def suspects_of(log: Log, seen: Observed, without: str | None = None) -> list[Suspect]:
+    """In a tie the first is named: the cluster, then other columns, then the order of the rows."""
+    columns = {str(n): c for table in (log.unread, log.confounders) for n, c in table.items()}
+    clusters = cluster_codes(log.cases)
+    by_level = []
+    for name in sorted(columns, key=lambda name: name != log.clustered_by):
+        levels, is_cluster = Grouping.of(columns[name]), name == log.clustered_by
+        read_well = name in log.confounders and _is_plain(columns[name], len(levels.sizes))
+        if 1 < len(levels.sizes) < len(log) and not read_well and name != without:
+            within = None if is_cluster else clusters
+            by_level.append(Suspect(f"column {name!r}", levels, levels, within))
+    by_time = [
+        suspect
+        for named, ranks in _orders(log, columns)
+        if not _is_by_outcome(ranks, seen)
+        for suspect in _stretches(named, ranks, clusters)
+    ]
+    return [*_with_bar(by_level, seen), *_with_bar(by_time, seen)]
+
+
+def suspicions(
+    suspects: list[Suspect], seen: Observed, propensity: Floats, mean: Floats
+) -> list[Suspicion]:
+    """Of the suspects that surely bear on the arm or the reward, and perhaps on both."""
+    choice = standardised((seen.took - propensity)[:, seen.tested], seen.weight)
+    error = standardised(seen.errors(mean), seen.weight * seen.usable)
+    found = []
+    for suspect in suspects:
+        levels, (a, b) = suspect.tested.merged(suspect.clusters, choice, error)
+        alone = [max(levels.sharing(each).max(), 0) for each in (a, b)]
+        joint = float(levels.covarying(a, b).max())
+        strength = math.hypot(min(alone), joint)
+        if math.hypot(*alone, joint) > suspect.bar and strength > _HINT:
+            found.append(Suspicion(strength, suspect))
+    return sorted(found, key=lambda suspicion: -suspicion.strength)
+
+
+def _with_bar(suspects: list[Suspect], seen: Observed) -> list[Suspect]:
+    """The squared strength is about a chi-square with two degrees of freedom."""
+    tests = max(len(suspects), 1) * len(seen.tested)
+    return [each._replace(bar=math.sqrt(2 * math.log(tests / _FALSE_ALARMS))) for each in suspects]
+
+
+def _orders(log: Log, columns: Mapping[str, pd.Series]) -> Iterator[tuple[str, Positions]]:
+    """The cases' ranks in each distinct order that may be that of time."""
+    orders = {f"column {name!r}": _ranks(columns[name]) for name in log.roles.timed}
+    if log.options.count is None:  # counted rows hold cases from all times
+        orders[ROW_ORDER] = np.arange(len(log))
+    earlier: list[Positions] = []
+    for named, ranks in orders.items():
+        if not any(np.array_equal(ranks, other) for other in earlier):
+            earlier.append(ranks)
+            yield named, ranks
+
+
+def _is_plain(column: pd.Series, levels: int) -> bool:
+    """Whether a stored column can be no code: it has two values, or fractions that seldom recur."""
+    fractions = column.dtype == np.float64 and bool((column % 1 > 0).any())
+    return levels <= 2 or (fractions and levels > len(column) / 2)
+
+
+def _stretches(named: str, ranks: Positions, clusters: Positions | None) -> Iterator[Suspect]:
+    short = Grouping(ranks // _ADJUSTED_STRETCH)
+    for length in _STRETCHES[len(ranks) >= 4 * _STRETCHES]:
+        levels = Grouping(ranks // length)
+        yield Suspect(named, levels, short if length > _ADJUSTED_STRETCH else levels, clusters)
+
+
+def _ranks(column: pd.Series) -> Positions:
+    """Equal values share their lowest rank, and so a stretch."""
+    codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+    sizes = np.bincount(codes)
+    return (sizes.cumsum() - sizes)[codes]
+
+
+def _is_by_outcome(ranks: Positions, seen: Observed) -> bool:
+    """Whether the cases were put in this order by their outcome, so that it tells no time."""
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(seen.usable))
+    steps = np.diff(seen.reward[shuffled[np.argsort(ranks[shuffled], kind="stable")]])
+    by_chance = np.count_nonzero(np.diff(seen.reward[shuffled])) / 2
+    return bool(min((steps > 0).sum(), (steps < 0).sum()) < by_chance / 4)
