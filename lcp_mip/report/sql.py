@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
+from typing import Literal
 
 import pandas as pd
 
@@ -119,7 +120,7 @@ class _RuleWriter:
         reached = [values[leaf.label] for leaf in leaves(rule)]
         if isinstance(rule, Split):
             yes, no = self.rule(rule.yes, values), self.rule(rule.no, values)
-            return yes if yes == no else either(self._test(rule.test), yes, no)
+            return yes if yes == no else self._split(rule.test, yes, no)
         if isinstance(rule, Leaf) or all(value == reached[0] for value in reached):
             return reached[0]
         if isinstance(rule, Highest):
@@ -170,6 +171,23 @@ class _RuleWriter:
         fault = stop(query, feature.name, "a known action", value)
         return query.let("chosen", Case(whens, fault, value.name), [value])
 
+    def _split(self, test: Test, yes: Sql, no: Sql) -> Sql:
+        """A cut that takes the gaps is asked from its other side, so that they fall to ELSE."""
+        deepens = isinstance(no, Case) and isinstance(yes, str)
+        if isinstance(test, AtMost) and test.missing and not deepens:
+            return either(self._cut(test, ">"), no, yes)
+        return either(self._test(test), yes, no)
+
+    def _cut(self, test: AtMost, sign: Literal["<=", ">"]) -> str:
+        """One side of a threshold, without the gaps."""
+        feature, threshold = self._team.feature(test.feature), test.threshold
+        if feature.kind == "ordered":
+            levels = [v for k, v in enumerate(feature.levels) if (k > threshold) == (sign == ">")]
+            return self._among(feature.name, levels, or_missing=False)
+        condition = f"{self._number(feature.name)} {sign} {self._query.number(threshold)}"
+        time = threshold_text(feature, threshold)
+        return f"{condition} /* {time} */" if time else condition
+
     def _test(self, test: Test) -> str:
         match test:
             case SumAtMost(terms, threshold):
@@ -180,12 +198,9 @@ class _RuleWriter:
                 return self._among(name, [level], or_missing=missing)
             case InSet(name, levels, missing):
                 return self._among(name, levels, or_missing=missing)
-            case AtMost(name, threshold, missing):
-                value, feature = self._number(name), self._team.feature(name)
-                condition = f"{value} <= {self._query.number(threshold)}"
-                if feature.kind != "ordered" and (time := threshold_text(feature, threshold)):
-                    condition += f" /* {time} */"
-                return f"{condition} OR {value} IS NULL" if missing else condition
+            case AtMost(name, _, missing):
+                condition = self._cut(test, "<=")
+                return f"{condition} OR {self._number(name)} IS NULL" if missing else condition
         raise InputError(f"a test of type {type(test).__name__} cannot be written as SQL")
 
     def _among(self, name: str, levels: Sequence[str], *, or_missing: bool) -> str:
@@ -216,7 +231,7 @@ class _RuleWriter:
         limits.require_at_most(len(parts), MAX_TERMS, "terms in one SQL sum", "use fewer features")
         if constant or not parts:
             parts.append(query.number(constant) if parts else query.double(query.number(constant)))
-        return query.let("score", "\n      + ".join(parts), steps)
+        return query.let("score", "\n    + ".join(parts), steps)
 
     def _product(self, term: Term) -> str:
         query, value = self._query, self._number(term.feature).name

@@ -12,7 +12,7 @@ from lcp_mip.report.sql_query import Case, Query, Sql, Step
 
 _WANTED = {
     "number": "a number",
-    "boolean": "true or false",
+    "boolean": "a boolean",
     "date": "a date",
     "duration": "a duration",
 }
@@ -22,7 +22,7 @@ _USUAL_SPACES = "\t\n\r _\xa0\u2009\u202f\u3000" + INVISIBLE
 
 def stop(query: Query, column: str, wanted: str, cell: str | Step) -> str:
     """A number that cannot be computed, so that the query ends and says what the column needs."""
-    return query.phrases.stop.format(words=query.literal(f"column {column} needs {wanted}"), x=cell)
+    return query.phrases.stop.format(words=query.literal(f"not {wanted}: {column}"), x=cell)
 
 
 def as_number(query: Query, feature: Feature) -> Step:
@@ -93,18 +93,19 @@ class Levels:
 
     @cached_property
     def _code(self) -> Step:
-        query, key = self._query, self._key
-        number = Case([(query.phrases.is_number.format(x=key), query.double(key))])
-        return query.let(f"{self._column}_code", number, [key])
+        query, parsed = self._query, self._query.phrases.parsed
+        if parsed.count("{x}") > 1:  # the key's text is too long to repeat
+            return query.let(f"{self._column}_code", parsed.format(x=self._key), [self._key])
+        return query.let(self._column, parsed.format(x=f"LOWER({self._spaced()})"))
 
     @cached_property
     def _fraction(self) -> Step:
-        """As `_code`, but from the cell itself, since a FLOAT loses digits as text."""
-        query = self._query
-        is_number = query.phrases.is_number.format(x=f"LOWER(TRIM({self._text}))")
+        """As `_code`, but from the cell itself if possible: a FLOAT loses digits as text."""
+        query, parsed = self._query, self._query.phrases.parsed
+        plain, spaced = (parsed.format(x=f"LOWER({text})") for text in (self._text, self._spaced()))
         # Bare, an ENUM of MySQL would give its position.
         number = query.double(f"COALESCE({query.column(self._column)}, NULL)")
-        return query.let(f"{self._column}_number", Case([(is_number, number)]))
+        return query.let(f"{self._column}_number", Case([(f"{plain} IS NULL", spaced)], number))
 
     @cached_property
     def _text(self) -> str:
@@ -142,13 +143,15 @@ class Levels:
         text, own = self._text, sorted({c for c in "".join(self._tested) if not c.isprintable()})
         for invisible in (c for c in own if c in INVISIBLE):
             text = f"REPLACE({text}, CHAR({ord(invisible)}), '')"
+        around = {*_USUAL_SPACES, *filter(str.isspace, own)}
         if any(" " in level_key(level) for level in self._tested):
-            for space in sorted({"\t", "\xa0", *filter(str.isspace, own)}):
+            within = {"\t", "\xa0", *filter(str.isspace, own)}
+            around -= {*within, "_"}
+            for space in sorted(within):
                 text = f"REPLACE({text}, CHAR({ord(space)}), ' ')"
             for old, new in (("_", " "), (" ", " _"), ("_ ", ""), ("_", "")):  # a run becomes one
                 text = f"REPLACE({text}, '{old}', '{new}')"
-        around = sorted({*_USUAL_SPACES, *filter(str.isspace, own)})
-        return f"TRIM({text}, CHAR({','.join(str(ord(space)) for space in around)}))"
+        return f"TRIM({text}, CHAR({','.join(str(ord(space)) for space in sorted(around))}))"
 
 
 def _key_forms(level: str) -> list[str]:

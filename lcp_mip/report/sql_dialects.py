@@ -22,21 +22,22 @@ class Phrases:
     text: str  # the cell as text, compared by its characters whatever the column's collation
     is_text: str  # whether the column's type is a text's
     spaced: str | None  # the text without spaces of no width, and with one space for any run
-    is_number: str  # whether a text in lower case is a number
+    parsed: str  # a text in lower case as a float, or NULL if it is no number
     concat: str = "{0} || {1} || {2}"
     double: str = "DOUBLE"
     greatest: str = "GREATEST"
 
 
-def _truth(word: str) -> str:
+def _truth(word: str, nan: str) -> str:
     """For databases that cannot cast both a boolean and a number to the same type."""
     return (
-        f"CASE WHEN {word} IN ('true', '1') THEN 1 WHEN {word} IN ('false', '0') THEN 0 "
-        f"WHEN LOWER({word}) <> 'nan' THEN {{stop}} END"
+        f"CASE COALESCE({word}, '{nan}') WHEN 'true' THEN 1 WHEN '1' THEN 1 WHEN 'false' THEN 0"
+        f" WHEN '0' THEN 0 WHEN '{nan}' THEN NULL ELSE {{stop}} END"
     )
 
 
 _NUMBER = "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[-+]?[0-9]+)?$'"
+_NUMBER_WITHOUT_GROUPS = _NUMBER.replace("(", "(?:")
 _WITHOUT_NAN = "NULLIF(CAST({x} AS DOUBLE), 'NaN')"
 _NO_WIDTH, _SPACES = r"'[\x{{200b}}\x{{feff}}]'", r"'[\s\pZ_]+'"
 _SPARK_NUMERIC = "TYPEOF({x}) RLIKE 'int$|^(bool|float|double|dec)'"
@@ -48,11 +49,12 @@ PHRASES: dict[Dialect, Phrases] = {
         # Comparing with a CAST converts the other side, but only if all of it is a number.
         number="IIF({x} IS CAST({x} AS NUMERIC), CAST({x} AS REAL), {stop})",
         boolean="IIF({x} NOT IN (0, 1), {stop}, {x} + 0)",
-        # SQLite rounds times to milliseconds, so the fraction of a second is added apart.
+        # Both sides of IS hold for a date, and are NULL for a gap. SQLite rounds times to
+        # milliseconds, so the fraction of a second is added apart.
         date=(
-            "IIF({x} LIKE '____-%' AND DATE({x}) OR {x} IS NULL,"
-            " (STRFTIME('%s', SUBSTR({x}, 1, 19) || LTRIM(SUBSTR({x}, 20), '.0123456789')) * 1e6"
-            " + ROUND(('0' || SUBSTR({x}, 20)) * 1e6)) / 864e8, {stop})"
+            "IIF(({x} LIKE '____-%') IS (DATE({x}) > ''),"
+            " (ROUND((JULIANDAY({x}) - 2440587.5) * 86400 - SUBSTR({x}, 20)) * 1e6"
+            " + ROUND(SUBSTR({x}, 20) * 1e6)) / 864e8, {stop})"
         ),
         duration=(
             "IIF({x} NOT LIKE '%:__:__%' OR {x} GLOB '*[^0-9:.]*', {stop},"
@@ -63,7 +65,7 @@ PHRASES: dict[Dialect, Phrases] = {
         text="{x}",  # functions take any cell as text, and their results have no collation
         is_text="TYPEOF({x}) = 'text'",
         spaced=None,
-        is_number="{x} = CAST({x} AS NUMERIC)",
+        parsed="IIF({x} = CAST({x} AS NUMERIC), CAST({x} AS REAL), NULL)",
         double="REAL",
         greatest="MAX",
     ),
@@ -76,25 +78,28 @@ PHRASES: dict[Dialect, Phrases] = {
         text="CAST({x} AS TEXT) COLLATE C",
         is_text="TYPEOF({x}) ~ 'VARCHAR|ENUM.*'",
         spaced=f"REGEXP_REPLACE(REGEXP_REPLACE({{x}}, {_NO_WIDTH}, '', 'g'), {_SPACES}, ' ', 'g')",
-        is_number=f"{{x}} ~ {_NUMBER}",
+        parsed="TRY_CAST(REPLACE({x}, '_', ' ') AS DOUBLE)",  # or 1_0 would be ten
     ),
     "postgres": Phrases(
         number="NULLIF({x}::FLOAT8, 'NaN')",
-        boolean=_truth("{x}::TEXT"),
+        boolean=(
+            "CASE WHEN {x}::TEXT !~ '^(true|false|0|1|NaN)$' THEN {stop}"
+            " ELSE NULLIF({x}::TEXT, 'NaN')::BOOL::INT END"
+        ),
         date=(
             "CASE WHEN PG_TYPEOF({x})::TEXT ~ 'date|stamp'"
             " THEN (EXTRACT(EPOCH FROM {x}) * 1e6)::FLOAT8 / 864e8 ELSE {stop} END"
         ),
         # EPOCH gives a year 365.25 days, and the driver that hands it to `predict` 365.
         duration="(EXTRACT(EPOCH FROM {x}) - 21600 * EXTRACT(YEAR FROM {x}::INTERVAL))::FLOAT8",
-        stop="CONCAT({words}, ', got ', {x})::INT",  # a constant would fail before any row is read
+        stop="CONCAT({words}, ' ', {x})::INT",  # a constant would fail before any row is read
         text='{x}::TEXT COLLATE "C"',
         is_text="PG_TYPEOF({x})::TEXT !~ '^(date|time|interval)'",
         spaced=(
             r"REGEXP_REPLACE(TRANSLATE({x}, E'\u200b\ufeff', ''),"
             r" E'[\t-\r _\u00a0\u2000-\u200a\u202f\u3000]+', ' ', 'g')"
         ),
-        is_number=f"{{x}} ~ {_NUMBER}",
+        parsed=f"SUBSTRING({{x}}, {_NUMBER_WITHOUT_GROUPS})::FLOAT8",
         double="FLOAT8",
     ),
     "mysql": Phrases(
@@ -119,7 +124,7 @@ PHRASES: dict[Dialect, Phrases] = {
             "REGEXP_REPLACE(REGEXP_REPLACE({x}, _utf8mb4 X'E2808B7CEFBBBF', ''),"
             " '[[:space:]_]+', ' ')"
         ),
-        is_number=f"{{x}} RLIKE {_NUMBER}",
+        parsed=f"CAST(NULLIF(REGEXP_SUBSTR({{x}}, {_NUMBER}), '') AS DOUBLE)",
         concat="CONCAT({0}, {1}, {2})",
     ),
     "spark": Phrases(
@@ -130,8 +135,8 @@ PHRASES: dict[Dialect, Phrases] = {
         ),
         date=(
             "CASE WHEN TYPEOF({x}) = 'timestamp' THEN UNIX_MICROS(TIMESTAMP({x}))"
-            " WHEN TYPEOF({x}) IN ('date', 'timestamp_ntz') THEN"
-            " CAST(CAST({x} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01' AS DEC(18, 6)) * 1000000"
+            " WHEN TYPEOF({x}) RLIKE 'date|ntz' THEN"
+            " CAST(CAST({x} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970' AS DEC(18, 6)) * 1000000"
             " ELSE {stop} END / 864e8"
         ),
         duration=(
@@ -142,11 +147,11 @@ PHRASES: dict[Dialect, Phrases] = {
         text="CAST({x} AS STRING)",
         is_text="TYPEOF({x}) RLIKE 'string|char'",
         spaced=f"REGEXP_REPLACE(REGEXP_REPLACE({{x}}, r{_NO_WIDTH}, ''), r{_SPACES}, ' ')",
-        is_number=f"{{x}} RLIKE {_NUMBER}",
+        parsed=f"DOUBLE(REGEXP_SUBSTR({{x}}, {_NUMBER}))",
     ),
     "bigquery": Phrases(
         number="IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))",
-        boolean=_truth("CAST({x} AS STRING)"),
+        boolean=_truth("LOWER(CAST({x} AS STRING))", "nan"),
         date="UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 864e8",
         duration=(
             "UNIX_MICROS(TIMESTAMP '1970-01-01' + CAST(CAST({x} AS STRING) AS INTERVAL)) / 1e6"
@@ -155,21 +160,21 @@ PHRASES: dict[Dialect, Phrases] = {
         text="COLLATE(CAST({x} AS STRING), '')",
         is_text="TYPEOF({x}) = 'STRING'",
         spaced=f"REGEXP_REPLACE(REGEXP_REPLACE({{x}}, r{_NO_WIDTH}, ''), r{_SPACES}, ' ')",
-        is_number=f"REGEXP_CONTAINS({{x}}, {_NUMBER})",
+        parsed=f"CAST(REGEXP_EXTRACT({{x}}, {_NUMBER_WITHOUT_GROUPS}) AS FLOAT64)",
         double="FLOAT64",
     ),
     "snowflake": Phrases(
         number=_WITHOUT_NAN,
-        boolean=_truth("{x}::TEXT"),
+        boolean=_truth("{x}::TEXT", "NaN"),
         date="DATE_PART(EPOCH_MICROSECOND, {x})::DOUBLE / 864e8",
         duration="DATEDIFF(MICROSECOND, '00:00'::TIME, {x})::DOUBLE / 1e6",
-        stop="({words} || ', got ' || COALESCE({x}::TEXT, 'NULL'))::INT",
+        stop="({words} || NVL(' ' || {x}::TEXT, ''))::INT",
         text="COLLATE({x}::TEXT, '')",
         is_text="SYSTEM$TYPEOF({x}) LIKE 'VARCHAR%'",
         spaced=(
             r"REGEXP_REPLACE(TRANSLATE({x}, '\u200b\ufeff', ''),"
             r" '[\t-\r _\u00a0\u2000-\u200a\u202f\u3000]+', ' ')"
         ),
-        is_number=f"{{x}} RLIKE {_NUMBER}",
+        parsed=f"REGEXP_SUBSTR({{x}}, {_NUMBER})::DOUBLE",
     ),
 }

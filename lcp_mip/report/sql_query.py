@@ -37,9 +37,12 @@ def either(condition: Sql, yes: Sql, no: Sql) -> Sql:
 
 
 def written(value: Sql, margin: str | None = None) -> str:
-    """The expression on one line, or with a line for each branch after a `margin`."""
+    """The expression on one line, or with a line for each of many branches after a `margin`."""
     if isinstance(value, str):
         return value
+    pieces = [*itertools.chain(*value.whens), value.otherwise]
+    if len(value.whens) == 1 and all(isinstance(piece, str) for piece in pieces):
+        margin = None
     inner = None if margin is None else margin + "  "
     parts = [f"WHEN {written(a, inner)} THEN {written(b, inner)}" for a, b in value.whens]
     if value.otherwise != "NULL":
@@ -130,13 +133,16 @@ class Query:
 
     def text(self, outputs: Mapping[str, Sql]) -> str:
         """The whole query, which gives the kept columns and then these."""
-        source, tables = ".".join(map(self.name, self.path)) + " AS t", []
+        source, tables = ".".join(map(self.name, self.path)) + " t", []
         carried = [self.column(name) for name in self._kept]
+        stem = (
+            "part" if self.path[-1].lower().startswith("step") else "step"
+        )  # not the table's name
         for depth in sorted({step.depth for step in self._steps.values()}):
             own = [f"{v} AS {step}" for v, step in self._steps.items() if step.depth == depth]
-            columns = ",\n    ".join([*(["*"] if depth else carried), *own])
-            tables.append(f"lcp_mip_{depth + 1} AS (\n  SELECT\n    {columns}\n  FROM {source}\n)")
-            source, carried = f"lcp_mip_{depth + 1}", [self.name(name) for name in self._kept]
+            columns = ",\n  ".join([*(["*"] if depth else carried), *own])
+            tables.append(f"{stem}{depth + 1} AS (SELECT\n  {columns}\nFROM {source})")
+            source, carried = f"{stem}{depth + 1}", [self.name(name) for name in self._kept]
         shown = [f"{written(value, '  ')} AS {self.name(name)}" for name, value in outputs.items()]
         select = "SELECT\n  " + ",\n  ".join([*carried, *shown]) + f"\nFROM {source}"
         return f"WITH {', '.join(tables)}\n{select}" if tables else select

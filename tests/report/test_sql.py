@@ -31,7 +31,7 @@ from lcp_mip.core.rules import (
     Term,
     weighted_sum,
 )
-from tests.report.databases import DATABASES, rows_of
+from tests.report.databases import DATABASES, SQLite, rows_of
 
 NUMBER, COUNT, TEXT, FLAG, DATE = 'say "x"; --', "router", "it's\n[a] `b`", "select", "größe ?:1 %"
 WAIT, BAND = "wait\\", "1"
@@ -191,10 +191,12 @@ ALPHABET = "абвгдеёжзийклмнопрстуфхцчшщъыьэюя"
         (
             pd.Categorical([1, 2, 2.5, 10]),
             InSet("x", ("1", "2.5")),
-            ["1", "1.0", "1.00", "01", "+1", "2.50"],
-            ["2", "10", "1.01", "1x"],
+            ["1", "1.0", "1.00", "01", "+1", "2.50", " 1\xa0", "10E-1", "2.5\xa0"],
+            ["2", "10", "1.01", "1x", "1d", "0x1", "0_1", "0_2.5", "+-1", "true", "", None],
         ),
         (BANDS, AtMost("x", 1.0), ["low", " MID"], ["high", "other", ""]),
+        (BANDS, AtMost("x", 0.5, missing=True), ["low", "other", "", None], ["mid", "HIGH"]),
+        (pd.Categorical([0, 1]), Equals("x", "0"), ["0", "-0.0"], ["", "zero", ".", None]),
         (BANDS, IsMissing("x"), ["other", "", None], ["low"]),
         (["a", "a ", "b"], Equals("x", "a"), ["a"], ["a ", "a  ", "A"]),
         (["a", "a ", "b"], Equals("x", "a "), ["a "], ["a", "a  "]),
@@ -279,7 +281,7 @@ def test_negative_durations(database):
     team = team_of(pd.DataFrame({"x": HOUR}), stump(AtMost("x", -90_000.5)))
     table = pd.DataFrame({"x": pd.to_timedelta([-90_000.5, -90_000.25], unit="s")})
     if database.dialect == "sqlite":
-        with pytest.raises(database.error, match="column x needs a duration"):
+        with pytest.raises(database.error, match="not a duration: x"):
             decided(database, team, table)
     else:
         assert decided(database, team, table) == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
@@ -337,11 +339,11 @@ def telling_apart(feature, column):
 
 @pytest.mark.parametrize(
     ("training", "cell", "wanted"),
-    [([True], 2, "true or false"), (DAY, pd.Timedelta(hours=1), "a date")],
+    [([True], 2, "a boolean"), (DAY, pd.Timedelta(hours=1), "a date")],
 )
 def test_the_error_names_the_column(database, training, cell, wanted):
     team = team_of(pd.DataFrame({"x": training}), stump(AtMost("x", 0.5)))
-    with pytest.raises(database.error, match=f"column x needs {wanted}"):
+    with pytest.raises(database.error, match=f"not {wanted}: x"):
         decided(database, team, pd.DataFrame({"x": [cell]}))
 
 
@@ -362,7 +364,7 @@ def test_a_column_of_actions(database, actions, training, cells, unknown):
     assert decided(database, team, table) == rows_of(team.predict(table)) == expected
 
     table = pd.DataFrame({"model": [unknown, cells[0]], "sure": 0.9}).convert_dtypes()
-    with pytest.raises(database.error, match="column model needs a known action"):
+    with pytest.raises(database.error, match="not a known action: model"):
         decided(database, team, table)
     with pytest.raises(InputError, match="column 'model', row 1: .*action"):
         team.predict(table)
@@ -429,17 +431,73 @@ def test_the_highest_of_many_scores(database):
     assert decided(database, team, table) == [("ai", k) for k in actions]
 
 
+SCHOOLS = ("High school", "Some college", "Bachelor", "Master")
+KINDS = {
+    "number": (("number",), AtMost("", 41_250.5, missing=True)),
+    "boolean": (("boolean",), AtMost("", 0.5)),
+    "text": (("text", ("North East", "Midlands")), Equals("", "North East")),
+    "ordered": (("ordered", SCHOOLS), AtMost("", 1.5)),
+    "code": (("text", ("1", "2", "3")), Equals("", "2")),
+    "date": (("date",), AtMost("", 19_870.5)),
+    "duration": (("duration",), AtMost("", 5_400.0)),
+}
+
+
+def query_length(kinds, dialect):
+    """Of four leaves: a router and a policy on two columns, or a policy alone on three."""
+    named = list(zip(["first_column", "other_column", "third_column"], kinds, strict=False))
+    features = tuple(Feature(name, *KINDS[kind][0]) for name, kind in named)
+    first, second, *third = (replace(KINDS[kind][1], feature=name) for name, kind in named)
+    rules = Split(first, Leaf(0), Leaf(AI)), stump(second)
+    if third:
+        rules = None, Split(first, stump(second), stump(*third))
+    return len(to_sql(Team(*rules, ("approve", "deny"), ("all",), features), dialect=dialect))
+
+
 @pytest.mark.parametrize("dialect", get_args(Dialect))
 def test_a_team_of_four_leaves_is_short(dialect):
-    table = pd.DataFrame(
-        {"income": 1.0, "smoker": True, "town": "New York", "seen": DAY, "wait": HOUR}
-    )
-    usual = [AtMost("income", 41_250.5, True), AtMost("smoker", 0.5), Equals("town", "New York")]
-    tests = [*usual, AtMost("seen", 19_870.5), AtMost("wait", 5_400.0)]
-    teams = [team_of(table, Split(usual[0], stump(usual[1]), stump(usual[2])))]
-    for routing, acting in itertools.permutations(tests, 2):
-        teams.append(team_of(table, stump(acting), Split(routing, Leaf(0), Leaf(AI))))
-    assert max(len(to_sql(team, dialect=dialect)) for team in teams) < 1_000
+    for kinds in itertools.product(KINDS, repeat=2):
+        looks_up_types = dialect == "mysql" and "date" in kinds
+        assert query_length(kinds, dialect) < (1_200 if looks_up_types else 1_000), kinds
+    for kinds in itertools.combinations_with_replacement(KINDS, 3):
+        is_plain = {"code", "date", "duration"}.isdisjoint(kinds)
+        assert query_length(kinds, dialect) < (1_000 if is_plain else 1_600), kinds
+
+
+def test_a_table_may_have_the_name_of_a_step(database):
+    table = pd.DataFrame({"x": [7, 9]})
+    query = to_sql(team_of(table, stump(AtMost("x", 8.0))), "step1", dialect=database.dialect)
+    assert database.run(query, table, "step1") == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
+
+
+def test_with_its_schema_a_view_can_be_read_from_another_database(database):
+    if database.dialect != "mysql":
+        pytest.skip("it looks up no types")
+    table = pd.DataFrame({"x": times("1971", "1972")})
+    query = to_sql(team_of(table, stump(AtMost("x", 365.0))), dialect="mysql", schema="tests")
+    database.run(f"CREATE VIEW decided AS {query}", table)
+    database.execute("USE information_schema")
+    try:
+        found = database.execute("SELECT * FROM tests.decided")
+    finally:
+        database.execute("USE tests")
+        database.execute("DROP VIEW decided")
+    assert found == [("ai", ACTIONS[0]), ("ai", ACTIONS[1])]
+
+
+def test_sqlite_reads_every_microsecond_of_a_date_in_any_zone():
+    rng = np.random.default_rng(0)
+    moments = pd.to_datetime(rng.integers(-4 * 10**9, 4 * 10**9, 8), unit="s")
+    ends = ["", "Z", "-03:30", ".5+05:30", ".9996", ".999999-08:00", ".000001"]
+    team = team_of(pd.DataFrame({"x": DAY}), stump(IsMissing("x")))
+    with SQLite.opened() as database:
+        for moment, end in itertools.product(moments, ends):
+            table = pd.DataFrame({"x": [f"{moment}{end}"]})
+            value = numbers(team.read(table)["x"])[0]
+            exactly = Split(
+                AtMost("x", np.nextafter(value, -np.inf)), Leaf(2), stump(AtMost("x", value))
+            )
+            assert decided(database, replace(team, policy=exactly), table) == [("ai", ACTIONS[0])]
 
 
 def test_kept_columns_come_through_unchanged(database):
