@@ -16,7 +16,7 @@ from .core.team import Team as Team
 from .estimator import TeamEstimator as TeamEstimator
 from .io.instances import read_instance as read_instance
 from .io.instances import write_instance as write_instance
-from .io.tables import read_table as read_table
+from .io.table_options import read_table as read_table
 from .io.teams import load_team as load_team
 from .report.html import write_report as write_report
 from .report.sql import to_sql as to_sql

@@ -580,7 +580,7 @@ def flow_model(
     allowed: ColumnByName | None = None,
     overlap: str | bool = "on",
     solver: str = "auto",
-    formulation: str = "path",
+    formulation: str = "flow",
     presolve: str | bool = "on",
     time_limit: float | None = None,
     threads: int | None = None,

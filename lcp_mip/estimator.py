@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame, has_names, require_same_order, to_pandas
 from lcp_mip.core.instance import CASE
+from lcp_mip.core.value_labels import recoded
 from lcp_mip.report.verdict import verdict
 from lcp_mip.scoring.cross_fitting import score_like
 from lcp_mip.validation.evaluation import Evaluation, evaluate
@@ -221,7 +222,7 @@ class TeamEstimator(BaseEstimator):
     def _as_in_fit(self, X: Any) -> pd.DataFrame:
         """Columns go by name if they have names both here and in `fit`, else by position."""
         check_is_fitted(self)
-        table = _frame(X)
+        table = _frame(recoded(X, self.team_.features))
         if has_names(X) and hasattr(self, "feature_names_in_"):
             return table
         if table.shape[1] != self.n_features_in_:

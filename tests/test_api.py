@@ -37,7 +37,10 @@ def test_a_function_and_its_command_take_the_declared_options(name):
     declared = {e.name: e for each in declarations for e in fields(each) if e.name not in lacking}
     keywords = getattr(lcp_mip, name).__kwdefaults__
     assert set(keywords) == set(declared) | further
-    assert {key: keywords[key] for key in declared} == {k: e.default for k, e in declared.items()}
+    defaults = {key: entry.default for key, entry in declared.items()}
+    if name == "flow_model":
+        defaults["formulation"] = "flow"
+    assert {key: keywords[key] for key in declared} == defaults
 
     options = {p.name for p in main.get_command(click.Context(main), command).params}
     if command == "export":  # it solves nothing

@@ -3,6 +3,7 @@
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import lcp_mip
@@ -36,6 +37,7 @@ def team(instance):
         ("solve cases.csv --policy logistic", "--solver mip"),
         ("solve cases.csv --policy logistic", "--levels groups"),
         ("solve cases.csv --policy linear:1 --router none", "--levels groups"),
+        ("solve cases.csv --policy tree:0 --router tree:0", "--levels groups"),
         ("solve cases.csv", "--sheet first"),
         ("solve cases.csv", "--text absent"),
         ("solve cases.parquet", "--separator ,"),
@@ -54,6 +56,8 @@ def team(instance):
         (f"score {LABELS} -o out.csv", "--estimator ips"),
         (f"score {LOG} --propensity p -o out.csv", "--clip 0.1"),
         ("predict team.json cases.csv -o out.csv", "--seed 1"),
+        ("predict team.json cases.csv -o out.csv", "--seed 0"),
+        ("predict team.json cases.csv -o out.csv --audit 0", "--seed 3"),
         ("evaluate team.json cases.parquet", "--dates dmy"),
         ("reproduce stylized", "--separator ,"),
     ],
@@ -66,7 +70,7 @@ def test_a_command_refuses_an_idle_option(command, option, cli, instance, team):
     log.assign(p=0.5, truth=np.where(log.x > 0, "treat", "wait")).to_csv("log.csv", index=False)
     team.save("team.json")
     error = cli(*shlex.split(f"{command} {option}"), status=2).stderr
-    assert option.split()[0] in error and "has no effect" in error
+    assert option.split()[0] in error and "has no effect" in error and "cases.csv:" not in error
 
 
 @pytest.mark.parametrize("option", ["--time-limit 1", "--presolve off", "--solver mip", "--seed 1"])
@@ -80,6 +84,29 @@ def test_a_table_option_may_be_for_one_of_several_tables(cli, instance, team):
     team.predict(instance).to_csv("other.csv", sep=";", index=False)
     options = "--decisions other.csv --separator ; --text action --no-heldout --policy tree:1"
     assert "other.csv" in cli("compare", "cases.parquet", *options.split()).stdout
+
+
+@pytest.mark.parametrize("read", [lcp_mip.read_table, lcp_mip.read_instance])
+@pytest.mark.parametrize(
+    ("ending", "option", "value"),
+    [
+        ("parquet", "sheet", "first"),
+        ("parquet", "separator", ";"),
+        ("parquet", "encoding", "cp1251"),
+        ("parquet", "decimal", "comma"),
+        ("csv", "sheet", "first"),
+        ("csv", "text", ["absent"]),
+    ],
+)
+def test_a_reader_refuses_an_idle_option(read, ending, option, value, instance, tmp_path):
+    lcp_mip.write_instance(instance, path := tmp_path / f"cases.{ending}")
+    with pytest.raises(lcp_mip.InputError, match=f"--{option} has no effect"):
+        read(path, **{option: value})
+
+
+def test_text_takes_effect_on_a_typed_table(tmp_path):
+    pd.DataFrame({"ward": [7, 12]}).to_parquet(path := tmp_path / "cases.parquet")
+    assert lcp_mip.read_table(path, text=["Ward"])["ward"].tolist() == ["7", "12"]
 
 
 RUNS = [lcp_mip.solve, lcp_mip.fit, lcp_mip.frontier, lcp_mip.compare]
@@ -113,6 +140,7 @@ def test_what_only_python_can_ask_for(instance, team):
     for call, cause in [
         (lambda: lcp_mip.fit(instance, formulation="flow", warm_start=team), "warm_start has no"),
         (lambda: lcp_mip.fit(log, **QUICK, heldout=False, current="action"), "--current has no"),
+        (lambda: lcp_mip.flow_model(instance, formulation="path"), "--formulation path has no"),
         (lambda: lcp_mip.flow_model(instance, solver="search"), "--solver search"),
         (
             lambda: lcp_mip.TeamEstimator(presolve=False).fit(log[["x"]], log.reward, log.action),

@@ -16,11 +16,8 @@ from lcp_mip.core.declaration import (
     Repeats,
     checked,
     flag,
-    no_effect,
 )
-from lcp_mip.core.names import name_key
-from lcp_mip.io.endings import PARQUET, STATISTICAL, WORKBOOK
-from lcp_mip.io.reading import COMMAND_READING, Reading
+from lcp_mip.io.reading import Reading
 
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, readable=False)  # the readers and `check_paths` name faults
@@ -99,12 +96,12 @@ def table_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_reading(reading: dict[str, Any], **arguments: Any) -> Any:
-        token = COMMAND_READING.set(chosen := Reading(**reading))
-        try:
-            _require_effect(chosen, _tables())
+        if not reading:  # a bad option of another kind then fails before pandas is loaded
             return command(**arguments)
-        finally:
-            COMMAND_READING.reset(token)
+        from lcp_mip.io.table_options import reading_with
+
+        with reading_with(reading, _tables()):
+            return command(**arguments)
 
     return options_of(Reading, "reading")(with_reading)
 
@@ -116,28 +113,7 @@ def _tables() -> list[Path]:
         if parameter.type is TABLE or parameter.name == "payoff":
             given = context.params[str(parameter.name)]
             paths += given if isinstance(given, tuple) else [given]
-    return [Path(path).expanduser() for path in paths if path]
-
-
-def _require_effect(reading: Reading, tables: list[Path]) -> None:
-    """Each table option must apply to one of the tables."""
-    endings = {PARQUET[0] if path.is_dir() else path.suffix.lower() for path in tables}
-    books, texts = endings & {*WORKBOOK}, endings - {*WORKBOOK, *PARQUET, *STATISTICAL}
-    if not books:
-        reading.refuse("sheet", where="without a workbook")
-    if not texts:
-        reading.refuse("separator", where="without a CSV file")
-    if not (texts or books):
-        reading.refuse("decimal", "dates", where="without a CSV file or a workbook")
-    if not (texts or endings & {*STATISTICAL}):
-        reading.refuse("encoding", where="without a CSV, Stata, SPSS or SAS file")
-    if reading.text and not any(path.is_fifo() for path in tables):  # a pipe is read only once
-        from lcp_mip.io.tables import read_header
-
-        columns = {name_key(name) for path in tables for name in read_header(path)}
-        for name in reading.text:
-            if name_key(name) not in columns:
-                raise no_effect("--text", f"on {name!r}, which is no column of a table")
+    return [path for path in paths if path]
 
 
 def _option(entry: "dataclasses.Field[Any]") -> Callable[[Command], Command]:

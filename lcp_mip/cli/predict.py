@@ -64,12 +64,14 @@ def command(
     """
     outputs.check_paths([output], [team_file, table])
 
+    from lcp_mip.core.audit import audit_share
     from lcp_mip.core.features import text_of
     from lcp_mip.io.tables import naming, read_header, read_table, write_table
     from lcp_mip.io.teams import load_team
     from lcp_mip.report.results import decisions_text
 
     table_format(output)
+    audit_share(audit, seed)  # a bad option is no fault of the table
     team = load_team(team_file)
     wanted = [*(feature.name for feature in team.features), *ids]
     folded = {*map(name_key, wanted), *_IDS}

@@ -6,9 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.core.declaration import Count, checked
+from lcp_mip.core.declaration import SHARE, Count, checked, no_effect
 
 _SMALL_BATCH, _FEW_EXCEPTIONS = 500, 10  # cases
+
+
+def audit_share(audit: float | None, seed: int | None) -> float | None:
+    """The checked share. A seed needs one that leaves something to chance."""
+    share = None if audit is None else checked("audit", audit, SHARE)
+    if seed is not None and share in (None, 0, 1):
+        raise no_effect("--seed", "without an --audit between 0 and 1, the only random choice")
+    return share
 
 
 def audit_draws(route: Positions, action: Positions, seed: int | None) -> Floats:

@@ -143,7 +143,7 @@ def kind_of(column: pd.Series) -> Kind:
     if isinstance(first, pd.offsets.BaseOffset):  # an interval from SQL
         return "duration"
     if not types.is_hashable(first):
-        raise InputError(f"column {column.name!r} holds lists; give one value a case, or drop it")
+        raise _not_single(column)
     inferred = types.infer_dtype(values)
     return _INFERRED[inferred] if inferred in _INFERRED else _kind_of_text(values)
 
@@ -205,8 +205,22 @@ def as_ordered(column: pd.Series, levels: Sequence[str]) -> pd.Series:
     return _as_text(column).cat.set_categories(pd.Index(list(levels), dtype="str"), ordered=True)
 
 
+def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], Any]:
+    """Each cell's position among the column's distinct values, and those values."""
+    try:
+        return pd.factorize(column)
+    except TypeError:
+        raise _not_single(column) from None
+
+
+def _not_single(column: pd.Series) -> InputError:
+    held = next(type(cell).__name__ for cell in column if not types.is_hashable(cell))
+    held = "list" if held == "ndarray" else held
+    return InputError(f"column {column.name!r} holds {held}s; give one value a case, or drop it")
+
+
 def _as_text(column: pd.Series) -> pd.Series:
-    codes, values = pd.factorize(column)
+    codes, values = _distinct(column)
     levels, merged = np.unique([text_of(value) for value in values], return_inverse=True)
     categories = pd.Index(levels, dtype="str")
     stored = pd.Categorical.from_codes(np.append(merged, -1)[codes], categories)
@@ -247,7 +261,7 @@ def _as_duration(column: pd.Series) -> pd.Series:
 
 def _parsed(column: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """The column read from its text, with each distinct value parsed once."""
-    codes, values = pd.factorize(column)
+    codes, values = _distinct(column)
     texts = pd.Series([text_of(value).strip() for value in values], dtype="str")
     try:
         parsed = parse(texts).array.take(codes, allow_fill=True)

@@ -161,8 +161,9 @@ class SolveOptions(Conditions):
         else:
             self.refuse("presolve", "warm_start", where="without --formulation flow")
         classes = self.router_class, self.policy_class
-        if self.levels == "groups" and not any(isinstance(rules, Trees) for rules in classes):
-            self.refuse("levels", where="without a tree class")
+        splits = any(isinstance(rules, Trees) and rules.depth for rules in classes)
+        if self.levels == "groups" and not splits:
+            self.refuse("levels", where="without a tree class of depth 1 or more")
 
     @property
     def policy_class(self) -> RuleClass:

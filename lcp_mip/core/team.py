@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.audit import audit_draws
-from lcp_mip.core.declaration import SHARE, checked, no_effect
+from lcp_mip.core.audit import audit_draws, audit_share
 from lcp_mip.core.drift import Drift, DriftWarning, beyond_chance
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, stored_features
@@ -39,6 +38,7 @@ from lcp_mip.core.rules import (
     leaves,
 )
 from lcp_mip.core.staff import fallback_of
+from lcp_mip.core.value_labels import numerals, recoded
 
 EDITED = (
     "this team was edited by hand, so it is not proved optimal, it may miss its constraints, and "
@@ -175,7 +175,7 @@ class Team:
                 return table
         else:
             X = to_pandas(X)
-            table = as_frame(X)
+            table = as_frame(recoded(X, self.features))
             if not has_names(X) and not all(feature.numbered for feature in self.features):
                 raise InputError(
                     f"this team needs named columns ({listing([f.name for f in self.features])}), "
@@ -189,6 +189,8 @@ class Team:
                 if isinstance(self.policy, FromColumn) and feature.name == self.policy.feature:
                     self.policy.chosen(column.to_frame(feature.name))  # refuses unknown actions
                 elif warn:
+                    if isinstance(X, Instance):
+                        _refuse_bare_codes(column, feature)
                     _warn_of_unseen(column, feature)
             columns[feature.name] = feature.read(column)
         return pd.DataFrame(columns, index=table.index, copy=False)
@@ -230,13 +232,11 @@ class Team:
         >>> list(team.predict(instance, audit=0.1).columns)
         ['route', 'action', 'audit']
         """
-        if seed is not None and audit is None:
-            raise no_effect("--seed", "without --audit, the only random choice")
+        share = audit_share(audit, seed)
         cases = self.read(X)
         route, action = decisions = decisions_at(self, cases)
         pilot = {}
-        if audit is not None:
-            share = checked("audit", audit, SHARE)
+        if share is not None:
             pilot["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
             audited = (route == AI) & (audit_draws(route, action, seed) < share)
             route = np.where(audited, len(self.humans), route)
@@ -379,6 +379,18 @@ def _with_actions(feature: Feature, actions: tuple[str, ...]) -> Feature:
     seen = Spellings(feature.levels).by_key
     unseen = [a for a in actions if a not in feature.levels and level_key(a) not in seen]
     return replace(feature, levels=(*feature.levels, *unseen))
+
+
+def _refuse_bare_codes(column: pd.Series, feature: Feature) -> None:
+    """An instance keeps no value labels, so nothing says which level a code stands for."""
+    found, levels = set(column.dropna().unique()), feature.levels
+    if found <= set(levels) or not numerals(found):
+        return
+    if len(words := [level for level in levels if not numerals([level])]) > len(levels) / 2:
+        raise InputError(
+            f"column {feature.name!r} holds numbers, where the team knows {listing(words)}; if "
+            "they are codes of Stata or SPSS, give the log itself, or score it with --text"
+        )
 
 
 def _warn_of_unseen(column: pd.Series, feature: Feature) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -90,12 +91,15 @@ def gate_exceptions(decisions: Decisions, instance: Instance) -> int | None:
     return int(((decisions.route == FIXED) & (decisions.action != instance.logged_action)).sum())
 
 
-def decisions_on(team: Team, instance: Instance, *, warn: bool = False) -> Decisions:
+def decisions_on(
+    team: Team, instance: Instance, *, warn: bool = False, cases: Any = None
+) -> Decisions:
     """The team's decisions, with actions and humans numbered as in this instance.
 
-    The instance needs only the actions and humans that the team gives to some case.
+    The instance needs only the actions and humans that the team gives to some case. `cases`
+    are its rows in another form, for the rules to read.
     """
-    route, action = team.decide(instance, warn=warn)
+    route, action = team.decide(instance if cases is None else cases, warn=warn)
     action = _renumbered(action, route < 0, team.actions, instance.actions, "action")
     deferred = route >= 0
     if deferred.any() and not len(team.humans) == len(instance.humans) == 1:

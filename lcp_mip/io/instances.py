@@ -11,7 +11,8 @@ from lcp_mip.core.levels import respelled
 from lcp_mip.core.team import Team
 from lcp_mip.io.columns import kept_as_text
 from lcp_mip.io.endings import table_format
-from lcp_mip.io.tables import Location, naming, read_table, write_table
+from lcp_mip.io.table_options import read_table
+from lcp_mip.io.tables import Location, naming, write_table
 
 
 def read_instance(

@@ -1,11 +1,11 @@
 """Parquet files, and folders of them."""
 
 import glob
+import re
 import struct
 import warnings
 from collections import Counter
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,6 +14,7 @@ import pyarrow as pa
 from pyarrow import dataset, types
 
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import Feature
 from lcp_mip.core.names import listing
 from lcp_mip.core.times import from_seconds
 
@@ -50,9 +51,17 @@ class ParquetTable:
         self.header = list((names | Counter(list(self._keys))).elements())
         self.rows = sum(part.metadata.num_rows for part in self._parts)
 
-    def read(self, columns: list[str], text: Collection[str], known: object) -> pd.DataFrame:
+    def read(
+        self, columns: list[str], text: Collection[str], known: Mapping[str, Feature]
+    ) -> pd.DataFrame:
         """These columns. In those wanted as `text`, gaps do not turn long ids to floats."""
-        pieces = [self._piece(k, columns) for k in range(len(self._parts))]
+        written = {*text, *(name for name in known if known[name].kind in ("text", "ordered"))}
+        keys = {
+            name: texts if name in written else _as_numbers(texts)
+            for name, texts in self._keys.items()
+            if name in columns
+        }
+        pieces = [self._piece(k, columns, keys) for k in range(len(self._parts))]
         if lacking := [name for name in columns if any(name not in piece for piece in pieces)]:
             message = f"{self._path}: some parts lack {listing(lacking)}, so their cases have gaps"
             warnings.warn(message, stacklevel=2)
@@ -70,16 +79,16 @@ class ParquetTable:
                 table[name] = from_seconds(table[name].map(_seconds, na_action="ignore"))
         return table
 
-    def _piece(self, k: int, columns: list[str]) -> _Piece:
+    def _piece(self, k: int, columns: list[str], keys: Mapping[str, pa.Array]) -> _Piece:
         part = self._parts[k]
         held = set(part.physical_schema.names)
         stored = part.to_table(columns=[name for name in columns if name in held])
-        keys = {
+        own = {
             name: pa.chunked_array([pa.repeat(values[k], part.metadata.num_rows)])
-            for name, values in self._keys.items()
-            if name in columns and name not in held
+            for name, values in keys.items()
+            if name not in held
         }
-        return keys | dict(zip(stored.column_names, stored.columns, strict=True))
+        return own | dict(zip(stored.column_names, stored.columns, strict=True))
 
     def _joined(self, name: str, pieces: list[_Piece]) -> pa.ChunkedArray:
         """The column of all parts, in a type that holds the values of each."""
@@ -133,14 +142,21 @@ def _partition_keys(places: list[Path]) -> dict[str, pa.Array]:
     for name in dict.fromkeys(name for own in keys for name in own):
         texts = [None if own.get(name) == _NO_KEY else own.get(name) for own in keys]
         columns[name] = pa.array(texts, pa.string())
-        with suppress(pa.ArrowInvalid):
-            columns[name] = columns[name].cast(pa.int64())
     return columns
+
+
+def _as_numbers(keys: pa.Array) -> pa.Array:
+    """Whole numbers, such as `month=01`, unless they are codes, such as `zip=01234`."""
+    texts = set(keys.drop_null().to_pylist())
+    plain = all(re.fullmatch(r"0?[0-9]|-?[1-9][0-9]{0,17}", text) for text in texts)
+    return keys.cast(pa.int64()) if plain and len(set(map(int, texts))) == len(texts) else keys
 
 
 def _common_type(stored: set[pa.DataType]) -> pa.DataType:
     if len(stored) > 1 and not all(map(types.is_dictionary, stored)):
         stored = set(map(_widest, stored))
+    if any(map(types.is_decimal, stored)):  # Arrow would leave a whole number too few digits
+        stored = {pa.decimal128(20, 0) if types.is_integer(each) else each for each in stored}
     schemas = [pa.schema({"": each}) for each in stored]
     return pa.unify_schemas(schemas, promote_options="permissive").types[0]
 

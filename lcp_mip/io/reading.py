@@ -41,5 +41,5 @@ class Reading(Options):
             raise InputError(f"unknown --encoding {self.encoding!r}; one is cp1251") from None
 
 
-# A command's table options hold for every table that it reads, however deep the call.
-COMMAND_READING: ContextVar[Reading | None] = ContextVar("reading", default=None)
+# The options hold for every table that is read under them, however deep the call.
+CURRENT_READING: ContextVar[Reading | None] = ContextVar("reading", default=None)

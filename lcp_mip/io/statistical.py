@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ import pandas as pd
 import pyreadstat
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import FEW_LEVELS, Feature, as_kind, as_ordered, text_of
+from lcp_mip.core.features import Feature, text_of
+from lcp_mip.core.names import listing
 from lcp_mip.core.times import from_seconds
+from lcp_mip.core.value_labels import Labels, attach, labelled, numerals
 
 # The display formats that make a count of each unit a date or a duration, less their widths.
 # pyreadstat knows only some of them, and wraps a duration at 24 hours.
@@ -66,16 +69,51 @@ class StatisticalTable:
     ) -> pd.DataFrame:
         """These columns. Those that are `text` take their labels; those `known`, as a team did."""
         table, about = self._read()
+        meanings: dict[str, Labels] = {}
         for name in columns:
             column, feature = table[name], known.get(name)
-            labels = about.variable_value_labels.get(name, {})
             if unit := self._unit(about.original_variable_types[name]):
                 if not (feature and feature.kind == "number"):
                     table[name] = _times(column.astype("float64"), unit, self._origin)
-            elif labels and (name in text or _takes_labels(column, labels, feature)):
-                ordered = about.variable_measure.get(name) == "ordinal"
-                table[name] = _labelled(column, labels, feature, ordered)
-        return table[columns]
+                    if unit in (*_MONTHS, "weeks"):  # a period's date is its count's label
+                        dates = table[name].set_axis(column).dropna().drop_duplicates()
+                        meanings[name] = dates.map(text_of).to_dict()
+            elif labels := about.variable_value_labels.get(name):
+                meanings[name], measure = labels, about.variable_measure.get(name)
+                if name in text or self._takes_labels(column, labels, measure, feature):
+                    table[name] = labelled(column, labels, feature, measure == "ordinal")
+        table = table[columns]
+        attach(table, meanings)
+        return table
+
+    def _takes_labels(
+        self, codes: pd.Series, labels: Labels, measure: str | None, feature: Feature | None
+    ) -> bool:
+        """Whether the codes stand for levels, and are no quantity with a label such as "none"."""
+        if feature and feature.kind in ("text", "ordered"):
+            return True
+        if feature and not numerals(labels.values()):
+            return False
+        counts = codes[codes != ""].value_counts()
+        has_label = counts.index.isin(list(labels))
+        if has_label.all() or not has_label.any():
+            return bool(has_label.any())
+        if isinstance(counts.index[0], str):  # text is no quantity
+            return True
+        if measure == "scale":
+            return False
+        of_cases, of_values = counts[has_label].sum() / counts.sum(), has_label.mean()
+        are_levels = bool(of_cases >= _NEARLY_ALL and of_values > 0.5)
+        if feature is None and max(of_cases, of_values) >= 0.5:
+            bare = listing([text_of(code) for code in sorted(counts.index[~has_label])])
+            outcome = (
+                "it is read as levels; if it is a quantity, remove its labels"
+                if are_levels
+                else "it is read as numbers; if they are levels, name it in --text"
+            )
+            message = f"{self._path}: column {codes.name!r} has no labels for {bare}, and {outcome}"
+            warnings.warn(message, stacklevel=2)
+        return are_levels
 
     def _unit(self, display: str | None) -> str | None:
         """What a column with this display format counts, if it is a date or a duration."""
@@ -117,32 +155,3 @@ def _times(counts: pd.Series, unit: str, origin: str) -> pd.Series:
         "days": counts // 1 * _DAY,
     }[unit]
     return from_seconds(seconds) + np.datetime64(origin, "us")
-
-
-def _takes_labels(codes: pd.Series, labels: Mapping[Any, str], feature: Feature | None) -> bool:
-    """Whether the codes stand for levels, and are no quantity with a label such as "99 or over"."""
-    if feature and feature.kind in ("text", "ordered"):
-        return True
-    # Labels such as "10" and "20" are the numbers that a team knows; any others are not.
-    is_numeral = pd.to_numeric(pd.Series(list(labels.values())), errors="coerce").notna()
-    if feature and feature.kind == "number" and not is_numeral.all():
-        return False
-    codes = codes[codes.notna() & (codes != "")]
-    has_label = codes.isin(labels)
-    strays = codes[~has_label].nunique()
-    rare = len(labels) > 1 and strays <= FEW_LEVELS and has_label.mean() >= _NEARLY_ALL
-    return bool(has_label.any() and (strays < len(labels) or rare))
-
-
-def _labelled(
-    codes: pd.Series, labels: Mapping[Any, str], feature: Feature | None, ordered: bool
-) -> pd.Series:
-    """Each code as its label. One that has none, or that the team knew without, stays as it is."""
-    bare = set(feature.levels if feature else ()) - set(labels.values())
-    levels = {code: text_of(code) for code in codes.dropna().unique()}
-    levels |= {code: label for code, label in labels.items() if text_of(code) not in bare}
-    column = as_kind(codes.map(levels), "text")
-    if not ordered:
-        return column
-    ranked = (levels[code] for code in sorted(levels))
-    return as_ordered(column, list(dict.fromkeys(filter(None, ranked))))

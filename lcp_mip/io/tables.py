@@ -1,14 +1,13 @@
 """Reading and writing tables, whatever their format."""
 
 import csv
-import dataclasses
 import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 import pandas as pd
 import pyarrow as pa
@@ -23,7 +22,7 @@ from lcp_mip.io.columns import ColumnReader
 from lcp_mip.io.delimited import read_delimited, write_delimited
 from lcp_mip.io.endings import PARQUET, STATISTICAL, WORKBOOK, table_format
 from lcp_mip.io.grid import Grid, column_name, refuse_total, require_size, without_empty_rows
-from lcp_mip.io.reading import COMMAND_READING, Reading
+from lcp_mip.io.reading import CURRENT_READING, Reading
 from lcp_mip.io.workbook import read_workbook, write_workbook
 
 Location = str | PathLike[str]
@@ -46,50 +45,13 @@ def read_table(
     path: Location,
     *,
     text: Collection[str] = (),
-    decimal: Literal["point", "comma"] | None = None,
-    dates: Literal["dmy", "mdy"] | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    sheet: str | None = None,
     names: Collection[str] = (),
     features: Sequence[Feature] = (),
     only: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
-    """Read a table as every command does.
-
-    Parameters
-    ----------
-    path
-        Delimited text, a workbook, a Parquet file or folder, or a Stata, SPSS or SAS file.
-    text
-        Columns to keep as they are written, though they look like numbers or dates.
-    decimal
-        The decimal mark, where 1,234 is unclear.
-    dates
-        The order of day and month, where 01/02/2024 is unclear.
-    encoding, separator, sheet
-        Used in place of what would be detected.
-    names
-        Columns of names, such as actions. They are numbers or booleans only if each name is one.
-    features
-        A team's features. Their columns are read as the team knows them.
-    only
-        Says of a column's name whether to read the column.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One row per case, numbered from 0.
-
-    Examples
-    --------
-    >>> list(read_table("instances/tiny.csv").columns[:4])
-    ['age', 'gamma:repair', 'gamma:replace', 'human:all']
-    """
-    reading = _reading(
-        decimal=decimal, dates=dates, encoding=encoding, separator=separator, sheet=sheet
-    )
-    text = [*_ALWAYS_TEXT, *reading.text, *([text] if isinstance(text, str) else text)]
+    """See `lcp_mip.read_table`. `text` are ids and the like, which the table need not have."""
+    reading = _reading()
+    text = [*_ALWAYS_TEXT, *reading.text, *text]
     with naming(path) as file:
         if typed := _typed(file, reading):
             return _typed_table(typed, reading, text, features, only)
@@ -145,10 +107,8 @@ def naming(path: Location) -> Iterator[Path]:
         raise InputError(f"cannot read {path}: {cause}") from None
 
 
-def _reading(**options: str | None) -> Reading:
-    """The running command's options, overridden by those that are given here."""
-    given: dict = {name: value for name, value in options.items() if value is not None}
-    return dataclasses.replace(COMMAND_READING.get() or Reading(), **given)
+def _reading() -> Reading:
+    return CURRENT_READING.get() or Reading()
 
 
 def _typed(path: Path, reading: Reading) -> _Typed | None:

@@ -12,6 +12,7 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.core.expr import LinearExpression
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.declaration import no_effect
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
 from lcp_mip.core.hook import late_bound
@@ -38,9 +39,13 @@ _DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
 def flow_model(instance: Instance, **options: Any) -> "FlowModel":
     """The flow MIP of an instance, under the options of `solve`."""
     require_instance(instance)
-    if not (policy := SolveOptions(**options).policy_class).exact:
-        raise InputError(f"the flow model needs a tree or linear class, got {policy}")
-    return FlowModel(instance, SolveOptions.of({**options, "formulation": "flow"}))
+    options = {"formulation": "flow", **options}
+    asked = SolveOptions(**options)
+    if not asked.policy_class.exact:
+        raise InputError(f"the flow model needs a tree or linear class, got {asked.policy_class}")
+    if asked.formulation != "flow":
+        raise no_effect(f"--formulation {asked.formulation}", "on the flow model")
+    return FlowModel(instance, SolveOptions.of(options))
 
 
 class FlowModel:

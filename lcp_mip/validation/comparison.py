@@ -21,7 +21,7 @@ from lcp_mip.io.teams import load_team
 from lcp_mip.validation.folds import Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, estimate
 from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
-from lcp_mip.validation.sources import read_source, scored
+from lcp_mip.validation.sources import as_known_to, read_source, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -124,7 +124,10 @@ def compare(
         def assessed(decided: Decisions) -> Assessment:
             return assess(decided, instance, options.conditions, shares)
 
-        outside = {name: _assessed(name, team, instance, options) for name, team in loaded.items()}
+        outside = {
+            name: _assessed(name, team, as_known_to(team, source, cases), instance, options)
+            for name, team in loaded.items()
+        }
         for name, table in _by_name(decisions, "decisions").items():
             outside[name] = assessed(read_decisions(table, instance))
         # Work grows with the cases trained on, and the held-out folds together see (folds - 1) / 2.
@@ -159,11 +162,14 @@ def _by_name(given: Any, kind: str) -> dict[str, Any]:
     }
 
 
-def _assessed(name: str, team: Team, instance: Instance, options: SolveOptions) -> Assessment:
+def _assessed(
+    name: str, team: Team, cases: Any, instance: Instance, options: SolveOptions
+) -> Assessment:
     instance = staffed_like(instance, team.humans)
     try:
         shares = shares_of(instance, options, options.constraints)
-        return assess(decisions_on(team, instance, warn=True), instance, options, shares)
+        decided = decisions_on(team, instance, warn=True, cases=cases)
+        return assess(decided, instance, options, shares)
     except InputError as error:
         raise InputError(f"{name} does not fit these cases: {error}") from None
 

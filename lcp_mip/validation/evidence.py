@@ -13,6 +13,7 @@ from lcp_mip.core.instance import CASE, GAMMA, Instance
 from lcp_mip.core.names import name_key, position
 from lcp_mip.core.staff import STANDS_FOR
 from lcp_mip.core.team import Team
+from lcp_mip.core.value_labels import recoded
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_header, read_table
 from lcp_mip.scoring.deployment import is_deployed
@@ -34,7 +35,7 @@ def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
     if isinstance(cases, str | PathLike):
         cases = _read(team, cases)
     if not isinstance(cases, Instance):
-        table = as_frame(cases)
+        table = as_frame(recoded(cases, team.features))
         if not _scored(table.columns):
             return _from_log(team, table, asked)
         cases = Instance.from_table(table)

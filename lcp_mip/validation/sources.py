@@ -8,11 +8,14 @@ from typing import TYPE_CHECKING, Any
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import Count, checked, flag, no_effect
-from lcp_mip.core.frames import to_pandas
+from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.instance import GAMMA, Instance
+from lcp_mip.core.names import name_key
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.team import Team
+from lcp_mip.core.value_labels import recoded
 from lcp_mip.io.instances import read_instance
-from lcp_mip.io.tables import read_header
+from lcp_mip.io.tables import read_header, read_table
 from lcp_mip.scoring.options import ScoreOptions, split_keywords
 
 if TYPE_CHECKING:
@@ -46,6 +49,27 @@ def read_source(
     elif not isinstance(source, Instance):
         source = Instance.from_table(source)
     return source.allowing(SolveOptions(allowed=scoring.get("allowed")).allowed), folds, others
+
+
+def as_known_to(team: Team, source: Any, cases: "Instance | Log") -> Any:
+    """The source's `cases`, read as the team knows its columns. None if they cannot be."""
+    is_file = isinstance(source, str | PathLike)
+    if isinstance(source, Instance) or is_file and Path(source).is_fifo():
+        return None
+    if isinstance(cases, Instance):
+        if is_file:
+            return read_instance(source, team=team)
+        return Instance.from_table(recoded(source, team.features))
+    from lcp_mip.scoring.counts import counted_rows
+
+    count = cases.roles.single.get("count")
+    wanted = {name_key(name) for name in (*(f.name for f in team.features), count) if name}
+    if is_file:
+        source = read_table(source, features=team.features, only=lambda n: name_key(n) in wanted)
+    table = as_frame(recoded(source, team.features))
+    table = table.iloc[counted_rows(table[count])] if count else table
+    is_whole = len(table) == len(cases) and wanted <= set(map(name_key, table.columns))
+    return table if is_whole else None
 
 
 def scored(

@@ -8,7 +8,8 @@ import pytest
 
 from lcp_mip import InputError, Instance, Team, solve
 from lcp_mip.core.drift import DriftWarning
-from lcp_mip.core.rules import AI, OPEN, AtMost, Leaf, Split
+from lcp_mip.core.features import Feature
+from lcp_mip.core.rules import AI, OPEN, AtMost, IsMissing, Leaf, Split
 
 CASES = pd.DataFrame({"x": np.arange(4000) % 4, "y": 0.5})
 
@@ -106,3 +107,12 @@ def test_a_shifted_column_moves_the_leaves(dosing):
 def test_samples_of_the_same_population_seldom_drift(dosing, count):
     rng = np.random.default_rng(count)
     assert sum(bool(dosing.drift(patients(rng, count))) for _ in range(100)) < 5
+
+
+@pytest.mark.parametrize("kind", ["number", "boolean", "date", "duration", "ordered", "text"])
+@pytest.mark.parametrize("cell", [bytearray(b"yes"), [1, 2]])
+def test_cells_that_hold_no_single_value_are_bad_input(kind, cell):
+    policy = Split(IsMissing("x"), Leaf(0), Leaf(1))
+    team = Team(None, policy, ("a", "b"), (), (Feature("x", kind),))
+    with pytest.raises(InputError, match="column 'x'"):
+        team.predict(pd.DataFrame({"x": [None, cell]}))

@@ -3,6 +3,7 @@
 import datetime
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from pyarrow import parquet
 
 from lcp_mip import InputError, read_table
-from lcp_mip.core.features import numbers, stored_features
+from lcp_mip.core.features import Feature, numbers, stored_features
 from lcp_mip.io.tables import read_header
 
 
@@ -70,6 +71,22 @@ def test_a_partition_may_be_a_gap_and_its_name_escaped(tmp_path):
     assert read_table(tmp_path, only=lambda name: name == "day").to_dict("list") == {"day": [1, 1]}
 
 
+@pytest.mark.parametrize(
+    ("keys", "options", "expected"),
+    [
+        (["01234", "1234"], {}, ["01234", "1234"]),
+        (["01234", "98765"], {}, ["01234", "98765"]),
+        (["01", "1"], {}, ["01", "1"]),
+        (["01", "12"], {}, [1, 12]),
+        (["01", "12"], {"text": ["key"]}, ["01", "12"]),
+        (["01", "12"], {"features": [Feature("key", "text", ("01", "1"))]}, ["01", "12"]),
+    ],
+)
+def test_partitions_keep_the_zeros_of_codes(tmp_path, keys, options, expected):
+    parquet.write_to_dataset(pa.table({"x": [1, 2], "key": keys}), tmp_path, ["key"])
+    assert read_table(tmp_path, **options)["key"].tolist() == expected
+
+
 def test_periods_in_a_process_that_has_met_none(tmp_path):
     pd.DataFrame({"month": pd.PeriodIndex(["2024-02"], freq="M")}).to_parquet(tmp_path / "t.pq")
     code = "import lcp_mip; print(lcp_mip.read_table('.').month[0])"
@@ -82,7 +99,7 @@ def test_a_column_that_some_parts_lack_has_gaps_there(parts, tmp_path):
         table = parts({"a": [1], "b": ["x"]}, {"id": [2**60 + 1], "a": [2]}, text=["id"])
     assert read_header(tmp_path) == ["a", "b", "id"]
     assert_same(table[["a", "b"]], {"a": [1, 2], "b": ["x", None]})
-    assert table["id"].tolist() == [pd.NA, 2**60 + 1]
+    assert table["id"].dropna().to_dict() == {1: str(2**60 + 1)}
 
 
 DAY, FAR = datetime.datetime(2024, 2, 1), datetime.datetime(9999, 12, 31)
@@ -95,6 +112,8 @@ LEVELS = pd.CategoricalDtype(["low", "high"], ordered=True)
         ([1], [2.5], [1, 2.5]),
         (np.int8([1]), [2**40], [1, 2**40]),
         (np.float32([0.5]), [2**24 + 1], [0.5, 2**24 + 1]),
+        ([Decimal("2.50")], [2**62], [2.5, 2**62]),
+        (pa.array([Decimal("0.5")], pa.decimal128(38, 30)), np.int32([7]), [0.5, 7]),
         ([None], ["x"], [None, "x"]),
         (pa.array([None], pa.float64()), ["x"], [None, "x"]),
         (pa.array([], pa.string()), [1], [1]),

@@ -1,5 +1,7 @@
 """Stata, SPSS and SAS files."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -25,21 +27,42 @@ def saved(tmp_path):
     return write
 
 
+CLAIMS = {0: "none", 99: "unknown"}
+NO_ANSWER = {96: "other", 97: "refused", 98: "not asked", 99: "unknown"}
+
+
 @pytest.mark.parametrize("ending", ["dta", "sav"])
 @pytest.mark.parametrize(
     ("codes", "labels", "expected"),
     [
-        ([2, 1], REGIONS, ["South", "North"]),
-        ([2, 4, None], REGIONS, ["South", "4"]),
-        ([0, 1] * 10 + [8, 9], {0: "no", 1: "yes"}, ["no", "yes"] * 10 + ["8", "9"]),
-        ([30, 99], {99: "or older"}, [30, 99]),
-        ([0] * 30 + [1, 2], {0: "none"}, [0] * 30 + [1, 2]),
+        ([2, 1, None], REGIONS, ["South", "North"]),
+        ([30, 40, 99], {99: "or older"}, [30, 40, 99]),
+        ([0, 1, 2, 99], NO_ANSWER, [0, 1, 2, 99]),
         ([1, 2, 3, 4, 5], {1: "never", 5: "always"}, [1, 2, 3, 4, 5]),
         ([0, 1], {-1: "refused", -2: "unknown", -3: "not asked"}, [0, 1]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_labels_stand_in_for_levels_but_not_for_quantities(saved, ending, codes, labels, expected):
     assert read_table(saved(ending, codes, value_labels=labels))["x"].dropna().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("codes", "labels", "last"),
+    [
+        ([1, 2] * 5 + [4], REGIONS, "4"),
+        ([1, 2, 3, 4], REGIONS, 4),
+        ([0] * 150 + [*range(1, 15)], CLAIMS, 14),
+        ([1, 2, 3, 4, 5], {1: "never", 3: "sometimes", 5: "always"}, 5),
+    ],
+)
+def test_a_partly_labelled_column_warns_unless_spss_calls_it_a_scale(saved, codes, labels, last):
+    kind = "levels" if isinstance(last, str) else "numbers"
+    with pytest.warns(UserWarning, match=f"column 'x' has no labels for .* read as {kind}"):
+        assert read_table(saved("dta", codes, value_labels=labels))["x"].iloc[-1] == last
+    with warnings.catch_warnings(action="error"):
+        scale = read_table(saved("sav", codes, value_labels=labels, measure="scale"))
+    assert scale["x"].tolist() == codes
 
 
 @pytest.mark.parametrize(
@@ -67,21 +90,77 @@ def test_codes_may_be_text(saved):
     assert read_table(path)["x"].dropna().tolist() == ["female", "x", "male"]
 
 
+LINEAR = {"reward_model": "linear", "propensity_model": "linear"}
+QUICK = {"action": "t", "reward": "y", **LINEAR}
+STUMP = {"router": None, "policy": "tree:1"}
+
+
+def saved_log(name, codes, **about):
+    """Action 1 is best for the lowest code. Gives the table as it is stored."""
+    t = np.random.default_rng(0).integers(2, size=len(codes))
+    log = pd.DataFrame({"x": codes, "t": t, "y": t * np.where(codes == min(codes), 2.0, -2.0)})
+    pyreadstat.write_dta(log, name, **{f"variable_{k}": {"x": v} for k, v in about.items()})
+    return log
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_code_without_a_label_changes_no_other_decision(saved, cli):
-    log = read_table(saved("dta", [1, 2, 3] * 5, value_labels=REGIONS))
-    instance = lcp_mip.Instance(log, np.eye(2)[[1, 0, 0] * 5])
-    team = lcp_mip.solve(instance, router=None, policy="tree:1").team
+def test_new_codes_change_no_other_decision(cli):
+    saved_log("a.dta", np.tile([1, 2, 3], 40), value_labels=REGIONS)
+    team = lcp_mip.solve(lcp_mip.cross_fit("a.dta", **QUICK), **STUMP).team
     team.save("team.json")
-    new = saved("dta", [1, 2, 3, 4], value_labels=REGIONS)
-    cli("predict", "team.json", new, "-o", "out.csv")
-    for decisions in pd.read_csv("out.csv"), team.predict(read_table(new)):
-        assert list(map(int, decisions["action"][:3])) == [1, 0, 0]
+    log = saved_log("b.dta", np.tile([1, 2, 3, 4, 5, 6], 20), value_labels=REGIONS)
+    table, best = read_table("b.dta"), (log["x"] == 1).astype(int).tolist()
+    cli("predict", "team.json", "b.dta", "-o", "out.csv")
+    assert pd.read_csv("out.csv")["action"].tolist() == best
+    assert team.predict(table)["action"].tolist() == best
+    assert team.predict(table[["x"]].iloc[:12].copy())["action"].tolist() == best[:12]
+
+    trained = read_table("a.dta")
+    model = lcp_mip.TeamEstimator(policy="tree:1", router="none", heldout=False, **LINEAR)
+    model.fit(trained[["x"]], trained["y"], trained["t"])
+    assert model.predict(table[["x"]])["action"].tolist() == best
+
+    assert str(lcp_mip.evaluate(team, table)) == str(lcp_mip.evaluate(team, "b.dta"))
+    for source in "b.dta", table:
+        others = {"teams": team, "decisions": "out.csv", "heldout": False}
+        given = lcp_mip.compare(source, **others, **QUICK, **STUMP).given
+        assert given["team 1"] == given["out.csv"]
+    with pytest.raises(InputError, match="column 'x' holds numbers, where the team knows 'East'"):
+        lcp_mip.evaluate(team, lcp_mip.cross_fit("b.dta", **QUICK))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("codes", "about"),
+    [([1, 2, 3] * 40 + [4], {"value_labels": REGIONS}), ([700, 701, 702] * 40, {"format": "%tm"})],
+)
+@pytest.mark.parametrize("dtype", ["int64", "category"])
+def test_a_team_that_knows_the_codes_gets_them(codes, about, dtype, cli):
+    log = saved_log("log.dta", np.array(codes), **about).astype({"x": dtype})
+    team, table = (
+        lcp_mip.solve(lcp_mip.cross_fit(log, **QUICK), **STUMP).team,
+        read_table("log.dta"),
+    )
+    assert table["x"].dtype.kind not in "if"
+    assert team.predict(table).equals(team.predict(log))
+    others = {"teams": team, "decisions": team.predict(log), "heldout": False}
+    given = lcp_mip.compare("log.dta", **others, **QUICK, **STUMP).given
+    assert given["team 1"] == given["decisions 1"]
+
+
+def test_a_given_team_decides_each_case_of_a_counted_log(cli):
+    log = saved_log("log.dta", np.tile([1, 2, 3], 40)).assign(n=[1, 2] * 60)
+    log["y"] += np.arange(120) / 1000
+    log.to_csv("log.csv", index=False)
+    best = lcp_mip.solve(lcp_mip.cross_fit(log, count="n", **QUICK), **STUMP)
+    found = lcp_mip.compare("log.csv", teams=best.team, count="n", heldout=False, **QUICK, **STUMP)
+    assert found.given["team 1"].value == pytest.approx(best.value)
 
 
 def test_a_code_without_a_label_keeps_its_rank(saved):
-    path = saved("sav", [4, 2, 1], value_labels={1: "mild", 4: "bad"}, measure="ordinal")
-    assert list(read_table(path)["x"].cat.categories) == ["mild", "2", "bad"]
+    path = saved("sav", [4, 1] * 5 + [2], value_labels={1: "mild", 4: "bad"}, measure="ordinal")
+    with pytest.warns(UserWarning, match="no labels for '2'"):
+        assert list(read_table(path)["x"].cat.categories) == ["mild", "2", "bad"]
 
 
 NOON = 23_000.5 * 86_400  # seconds from 1960 to noon on 21 December 2022
