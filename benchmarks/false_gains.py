@@ -53,6 +53,19 @@ def drift(rng: np.random.Generator, numbered: bool) -> Built:
     return log, {}
 
 
+def spells(rng: np.random.Generator) -> Built:
+    """Each shift of 5 to 100 cases has its own habits and rewards, and no column names it."""
+    shift = np.sort(rng.integers(CASES // rng.integers(5, 100), size=CASES))
+    return swayed(rng, rng.normal(size=CASES)[shift]), {}
+
+
+def promotions(rng: np.random.Generator) -> Built:
+    """Each of eight branches differs from month to month."""
+    branch, month = rng.integers(8, size=CASES), rng.integers(12, size=CASES)
+    cause = rng.normal(size=(8, 12))[branch, month]
+    return swayed(rng, cause, branch=np.char.add("B", branch.astype(str)), month=month), {}
+
+
 def patients(rng: np.random.Generator, **options: str) -> Built:
     """Each patient is randomised once, and has about ten rows."""
     patient = rng.integers(CASES // 10, size=CASES)
@@ -134,6 +147,8 @@ KINDS: dict[str, Callable[[np.random.Generator], Built]] = {
     "faint": faint,
     "serial": partial(drift, numbered=True),
     "order": partial(drift, numbered=False),
+    "spells": spells,
+    "promotions": promotions,
     "id": partial(patients, id="patient_id"),
     "unnamed-id": patients,
     "small-arm": small_arm,

@@ -12,6 +12,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import name_key, position
 
 STANDS_FOR = "case:stands_for"  # in a pilot, how many cases a person's decision represents
+AUDIT = "case:audit"  # in a pilot, the chance of going to a person; 1 if there was no draw
 WHOLE_STAFF = ("all",)  # the humans of an instance or a team that tells no people apart
 
 

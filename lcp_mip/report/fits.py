@@ -81,7 +81,7 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     yield _Block(paragraph(f"Status: {status} ({class_text(result)}). {choice}"))
     yield _Block(paragraphs([_pilot_sentence(fit), _leak_sentence(fit)]))
     yield _Block(notes_text(fit_cautions(fit)))
-    for note in (*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes):
+    for note in dict.fromkeys((*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes)):
         if not (fit.heldout and note == fit.heldout.doubt):  # that one is the verdict
             yield _Block(notes_text([note]), 3, "more notes")
 

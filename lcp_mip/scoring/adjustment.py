@@ -50,7 +50,7 @@ class Observed:
 
 @dataclass(frozen=True, eq=False)
 class Adjustment:
-    """`alone` marks, by case and arm, where no other case of the level tells of the reward.
+    """`alone` is, by arm, the share of cases whose level has no other to tell of the reward.
 
     If `by_arm` is set, only the cases of the same arm do.
     """
@@ -58,7 +58,7 @@ class Adjustment:
     levels: Grouping
     propensity: Floats
     by_arm: bool
-    alone: Mask
+    alone: Floats
 
     def applied(self, seen: Observed, mean: Floats) -> Floats:
         """A model's (cases, arms) predictions of this outcome, corrected."""
@@ -74,7 +74,7 @@ class Adjustment:
 def by_level(levels: Grouping, seen: Observed, propensity: Floats, mean: Floats) -> Adjustment:
     by_arm = _differs_by_arm(levels, seen, seen.errors(mean + _shifts(levels, seen, mean)))
     witnesses = seen.usable[:, None] * (seen.took if by_arm else np.ones_like(seen.took))
-    alone = levels.of_others(witnesses) < 0.5
+    alone = np.average(levels.of_others(witnesses) < 0.5, axis=0, weights=seen.weight)
     return Adjustment(levels, _shrunk(levels, seen, propensity), by_arm, alone)
 
 

@@ -18,23 +18,32 @@ from lcp_mip.scoring.suspects import ROW_ORDER, Suspect, suspects_of, suspicions
 _FIXED = 0.9  # the share of the action's variance that levels hold if they all but fix it
 _LIKELY = 2.4  # the strength that counts where levels are too thin to give much evidence
 _BEARABLE = 0.5  # standard errors of bias that may be left
+_THIN = (
+    "bears on both the action and the reward, and many of its values have too few cases to adjust "
+    "for. Keep only the cases of its commoner values, or pilot the team that --router none gives."
+)
+_QUICK = (
+    "bears on both the action and the reward, in spells too short to adjust for. Add a column that "
+    "names each spell, such as the day or the campaign, or pilot the team that --router none gives."
+)
 
 
 @dataclass(frozen=True)
 class Confounding:
-    """The `adjustments` in the order made, each with the name of what it is for."""
+    """The `adjustments` in the order made, and the names of what they have `settled`."""
 
-    adjustments: tuple[tuple[str, Adjustment], ...] = ()
+    adjustments: tuple[Adjustment, ...] = ()
+    settled: tuple[str, ...] = ()
     doubt: str | None = None
 
     @property
     def notes(self) -> Iterator[str]:
-        if names := list(dict.fromkeys(name for name, _ in self.adjustments)):
+        if self.settled:
             note = (
-                f"The scores also adjust for {' and '.join(names)}, which seemed to go with both "
-                "the action and the reward in a way that the two models missed."
+                f"The scores also adjust for {' and for '.join(self.settled)}, which seemed to go "
+                "with both the action and the reward in a way that the two models missed."
             )
-            if ROW_ORDER in names:
+            if ROW_ORDER in self.settled:
                 note += " If the rows were sorted by what followed the decision, shuffle them."
             yield note
         if self.doubt:
@@ -43,25 +52,33 @@ class Confounding:
 
 def of_actions(log: Log, seen: Observed, propensity: Floats, mean: Floats) -> Confounding:
     """The clearest suspect is adjusted for first, since that may clear the others."""
-    suspects, adjustments, doubts = suspects_of(log, seen), [], []
+    suspects, adjustments = suspects_of(log, seen), []
+    likely: dict[str, tuple[Grouping | None, Floats]] = {}
+    doubts: dict[str, str] = {}
     while found := suspicions(suspects, seen, propensity, mean):
         first, suspects = found[0], [other.suspect for other in found[1:]]
         named, levels = first.suspect.named, first.suspect.adjusted
         if _fixes_arm(levels, seen):
-            doubts += [_inseparable(named)] if first.is_clear else []
+            doubts |= {named: _inseparable(named)} if first.is_clear else {}
             continue
-        before = _scores(seen, propensity, mean)
         adjustment = by_level(levels, seen, propensity, mean)
+        removed, alone = _change(adjustment, seen, propensity, mean), adjustment.alone
         propensity, mean = adjustment.propensity, adjustment.applied(seen, mean)
         adjustments.append((named, adjustment))
-        after = _scores(seen, propensity, mean)
-        if first.strength > _LIKELY and _leaves_bias(adjustment, seen, before, after):
-            doubts.append(
-                f"No gain can be shown, because {named} bears on both the action and the reward, "
-                "and many of its values have too few cases to adjust for. Keep only the cases of "
-                "its commoner values, or run a pilot."
-            )
-    return Confounding(tuple(adjustments), doubts[0] if doubts else None)
+        if first.strength > _LIKELY:
+            likely.setdefault(named, (first.suspect.shorter, removed))
+            # The cases that stand alone in their level are as biased as the others were.
+            if (removed * alone > _BEARABLE * (1 - alone)).any():
+                doubts[named] = _THIN
+    for named, (shorter, removed) in likely.items():
+        if shorter:
+            # If shorter stretches remove much more, what is shorter still holds more again.
+            further = _change(by_level(shorter, seen, propensity, mean), seen, propensity, mean)
+            if (further > np.clip(removed / 2, _BEARABLE, 2 * _BEARABLE)).any():
+                doubts[named] = _QUICK
+    said = [f"No gain can be shown, because {named} {why}" for named, why in doubts.items()]
+    adjusted = dict.fromkeys(named for named, _ in adjustments if named not in doubts)
+    return Confounding(tuple(a for _, a in adjustments), tuple(adjusted), said[0] if said else None)
 
 
 def of_trial(log: Log, seen: Observed, propensity: Floats, mean: Floats) -> Confounding:
@@ -107,20 +124,20 @@ def _inseparable(named: str) -> str:
     if named == ROW_ORDER:
         remedy = "If the rows were sorted by action, and are not in order of time, shuffle them."
     return (
-        f"No gain can be shown, because {named} all but fixes the action and also bears on the "
-        f"reward, so their effects cannot be told apart. {remedy}"
+        "all but fixes the action and also bears on the reward, so their effects cannot be told "
+        f"apart. {remedy}"
     )
 
 
-def _scores(seen: Observed, propensity: Floats, mean: Floats) -> Floats:
-    clipped = np.maximum(propensity, clip_floors(seen.arm, propensity.shape[1]))
-    return mean + seen.took * seen.errors(mean) / clipped
+def _change(adjustment: Adjustment, seen: Observed, propensity: Floats, mean: Floats) -> Floats:
+    """By arm, how many standard errors of its gain the adjustment moves its mean score."""
 
+    def scores(propensity: Floats, mean: Floats) -> Floats:
+        clipped = np.maximum(propensity, clip_floors(seen.arm, propensity.shape[1]))
+        return mean + seen.took * seen.errors(mean) / clipped
 
-def _leaves_bias(adjustment: Adjustment, seen: Observed, before: Floats, after: Floats) -> bool:
-    """Whether the cases that stand alone matter, if they are as biased as the others were."""
-    share = seen.weight / seen.weight.sum()
-    removed, alone = np.abs(share @ (after - before)), share @ adjustment.alone
+    before, share = scores(propensity, mean), seen.weight / seen.weight.sum()
+    after = scores(adjustment.propensity, adjustment.applied(seen, mean))
     gains = after - np.nan_to_num(seen.reward)[:, None]
     error = np.sqrt(share**2 @ (gains - share @ gains) ** 2)
-    return bool((removed * alone > _BEARABLE * error * (1 - alone))[seen.estimated].any())
+    return seen.estimated * np.abs(share @ (after - before)) / np.maximum(error, 1e-300)

@@ -13,9 +13,9 @@ from lcp_mip.core.features import as_kind
 from lcp_mip.core.frames import to_pandas
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.rewards import read_rewards
-from lcp_mip.scoring.roles import roles_of
+from lcp_mip.scoring.roles import Roles, roles_of
 
-_MANY = 10  # cases a row; fewer may well all share one outcome
+_SEVERAL = 1.5  # cases a row
 
 
 def case_by_case(
@@ -29,8 +29,7 @@ def case_by_case(
     rows = counted_rows(table[roles.single["count"]])
     read_rewards(table, roles, options, [], earlier)  # so that its errors name the given rows
     if options.label is None:
-        alike = table[[*roles.confounders, *roles.answers]]
-        _refuse_averages(alike, table[roles.single["reward"]], len(rows))
+        _refuse_averages(table, roles, len(rows))
     if np.shape(given)[:1] == (len(table),):
         given = given.iloc[rows] if hasattr(given, "iloc") else np.asarray(given)[rows]
     return table.iloc[rows].reset_index(drop=True), given
@@ -50,12 +49,21 @@ def counted_rows(column: pd.Series) -> Positions:
     return np.repeat(np.arange(len(counts)), counts.astype(np.intp))
 
 
-def _refuse_averages(alike: pd.DataFrame, outcome: pd.Series, cases: int) -> None:
-    """Refuses rows whose outcome is their cases' mean, since those would seem to have no noise.
+def _refuse_averages(table: pd.DataFrame, roles: Roles, cases: int) -> None:
+    """Refuses a row for each group and action, since its cases would seem to have no noise.
 
-    Rows are `alike` in all that was known and done. Real cases like that differ in what followed.
+    Real cases that are alike in all that was known and done still differ in what followed.
     """
-    if cases >= _MANY * len(alike) and outcome.nunique() > 2 and not alike.duplicated().any():
+    if cases < _SEVERAL * len(table) or table[roles.single["reward"]].nunique() <= 2:
+        return
+    figures = [roles.single["reward"], roles.single["count"], *roles.answers]
+    # A column that differs in most rows is an id or a further figure, and no part of a group.
+    keys = [n for n in table if n not in figures and table[n].nunique() <= len(table) * 0.6]
+    groups = table[keys].assign(**{roles.single["count"]: 0})
+    if (
+        groups.duplicated(keep=False).mean() > 0.5
+        and not groups.join(table[list(roles.answers)]).duplicated().any()
+    ):
         raise InputError(
             "with --count, a row's outcome must be that of each of its cases, but no two rows "
             "differ in the outcome alone, so these look like means or totals. Give a row for "

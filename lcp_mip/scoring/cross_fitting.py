@@ -86,6 +86,7 @@ def score_like(source: Any, scoring: Recipe, **changes: Any) -> tuple[Instance, 
     fitted = {
         "exclude": [n for n in columns if n not in used and not n.startswith(CASE)],
         "id": next(iter(present([scoring["id"]])), None),
+        "count": next(iter(present([scoring["count"]])), None),
         "keep": present(scoring["keep"]),
         "also": present(scoring["also"]) or None,
     }

@@ -108,7 +108,10 @@ class Log:
             _refuse_restated_action(confounders, rewards)
         if known is not None:
             trial = Trial(known, rewards.actions, rewards.action, weight, cluster_codes(cases))
-            trial.refuse_contradicted(confounders)
+            costs = {
+                c for c in (rewards.recipe["action_cost"] or {}).values() if isinstance(c, str)
+            }
+            trial.refuse_contradicted(confounders, stored_features(table[sorted(costs)]))
         if not earlier:
             refuse_unseen(also, rewards)
         outcomes = also if options.label is not None else {roles.single["reward"]: reward, **also}

@@ -91,7 +91,7 @@ class Nuisance:
         method = of_people if role == "human" else of_actions if log.known is None else of_trial
         mean = self._plain_mean(log, role, None)
         found = method(log, self._observed(role, None), self.propensity(log, role), mean)
-        self._adjustments += [adjustment for _, adjustment in found.adjustments]
+        self._adjustments += found.adjustments
         return found
 
     def propensity(self, log: Log, role: Role) -> Floats:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
 
+RARE = 0.02  # no higher rate of an arm counts as "almost never"
 _EVIDENCE = 12  # expected cases of an arm; chance gives none once in 160,000
 _TREE_CASES = 10_000  # with more, the propensity model finds the edges itself
 
@@ -23,7 +24,7 @@ def rare_rate(share: float, count: int) -> float:
 
     That is 2%, less for an arm that is rare everywhere, and never more than 200 cases.
     """
-    return min(0.02, share / 10, 200 / count)
+    return min(RARE, share / 10, 200 / count)
 
 
 def is_evidence(cases: int, share: float) -> bool:

@@ -14,6 +14,7 @@ from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import position
 from lcp_mip.scoring.association import level_groups
 from lcp_mip.scoring.groupings import Grouping
+from lcp_mip.scoring.rewards import spending
 
 _DEVIATIONS = 5  # chance goes this far once in a million logs
 _ROUNDING = 0.05  # of an expected count; a smaller gap may come from rounded propensities
@@ -67,7 +68,7 @@ class Trial:
         usual = by_action.first().reindex(range(len(actions))).to_numpy()
         self._chance = np.where(np.isnan(known), usual, known) if self._fixed else known
 
-    def refuse_contradicted(self, confounders: pd.DataFrame) -> None:
+    def refuse_contradicted(self, confounders: pd.DataFrame, costs: pd.DataFrame) -> None:
         """Refuses propensities under which the logged actions could not have come about."""
         if fact := self._miscounted() or self._of_one_action():
             raise InputError(
@@ -75,6 +76,8 @@ class Trial:
                 "of the action that each case got, not of one fixed action; leave it out to "
                 "estimate them. If actions were drawn for whole groups, give --cluster"
             )
+        if name := self._predicting(costs):
+            raise spending(name, "predicts the action beyond the given propensities")
         if name := self._predicting(confounders):
             raise InputError(
                 f"column {name!r} predicts the action beyond the given propensities, which rule "

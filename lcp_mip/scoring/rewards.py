@@ -20,6 +20,7 @@ from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.roles import Roles, columns_named
 
 _MAX_REWARD = 1e80  # leaves room to divide by a propensity, and to square
+_APART = 5  # standard errors, between two actions' mean costs
 _SPENT_CASES = 8  # that should have had a cost; chance gives none once in 3,000
 
 
@@ -162,21 +163,28 @@ def refuse_unseen(also: Mapping[str, Floats], rewards: Rewards) -> None:
 
 
 def refuse_spending(rewards: Rewards) -> None:
-    """Refuses a cost that was recorded only where it was paid, and so is free elsewhere."""
-    counts = np.bincount(rewards.action, minlength=len(rewards.actions))
-    for name, column in (rewards.recipe["action_cost"] or {}).items():
+    """Refuses a cost that follows the action taken, since it says nothing of the other actions."""
+    given, counts = rewards.recipe["action_cost"] or {}, np.bincount(rewards.action)
+    for name, column in given.items():
         a = rewards.actions.index(name)
-        if not isinstance(column, str) or not counts[a]:
+        if not isinstance(column, str) or a >= len(counts) or not counts[a]:
             continue
-        charged = np.bincount(rewards.action, rewards.cost[:, a] != 0, len(counts))
+        charged = np.bincount(rewards.action, rewards.cost[:, a] != 0)
         expected = counts * charged[a] / counts[a]
         if (free := (expected >= _SPENT_CASES) & (charged <= expected / 20)).any():
-            raise InputError(
-                f"--action-cost: column {column!r} is 0 where the action was "
-                f"{rewards.actions[free.argmax()]!r}, so it holds what was spent, not what "
-                f"{name!r} would cost in each case. Take it off the outcome and --exclude it, or "
-                "give the cost as a number, or as a column that is known beforehand"
-            )
+            raise spending(column, f"is 0 where the action was {rewards.actions[free.argmax()]!r}")
+        if list(given.values()).count(column) == len(rewards.actions):
+            paid = pd.Series(rewards.cost[:, a]).groupby(rewards.action).agg(["mean", "sem"])
+            if np.ptp(paid["mean"].to_numpy()) > _APART * paid["sem"].max():
+                raise spending(column, "is given for every action, and differs by the action taken")
+
+
+def spending(column: str, fact: str) -> InputError:
+    return InputError(
+        f"--action-cost: column {column!r} {fact}, so it holds what was spent, not what an action "
+        "would cost in each case. Take it off the outcome and --exclude it, or give each cost as "
+        "a number, or as a column that is known beforehand"
+    )
 
 
 def _blanks(answer: pd.Series) -> Mask:

@@ -18,7 +18,7 @@ from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, outcome_of, propensity_inputs
 from lcp_mip.scoring.options import MAX_HIDDEN
-from lcp_mip.scoring.overlap import clip_floors, support_cutoffs, untried_regions
+from lcp_mip.scoring.overlap import RARE, clip_floors, support_cutoffs, untried_regions
 from lcp_mip.scoring.skipped import scored_answers
 from lcp_mip.scoring.staff_test import find_hidden
 from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
@@ -192,14 +192,21 @@ class Scorer:
             too_few |= log.rewarded_cases < log.options.folds
         if needed.any():
             self.confounding[role] = self._models.examine(role)
-        cutoffs = support_cutoffs(self._models.propensity(log, role), arm)
+
+        def propensity(cases: Log) -> Floats:
+            """Rounded, or 1 - 0.9 and 0.1 would rank a stratum's cases by the action they got."""
+            return self._models.propensity(cases, role).round(6)
+
+        cutoffs = support_cutoffs(propensity(log), arm)
+        if role == "action" and log.known is not None and not np.isnan(log.known).any():
+            cutoffs = np.minimum(cutoffs, RARE)
         boxes = None
         if role == "human" or log.known is None or len(names) > 2:
             tried = np.where(log.informative, arm, -1)
             boxes = untried_regions(propensity_inputs(log, "auto", role), tried, len(names))
 
         def untried(cases: Log) -> NDArray[np.bool_]:
-            flags = too_few | (self._models.propensity(cases, role) <= cutoffs)
+            flags = too_few | (propensity(cases) <= cutoffs)
             if boxes:
                 flags |= boxes(propensity_inputs(cases, "auto", role))
             return flags & needed & (role == "human" or ~cases.barred)

@@ -12,29 +12,33 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.features import kind_of
 from lcp_mip.scoring.adjustment import Observed
 from lcp_mip.scoring.folds import cluster_codes
 from lcp_mip.scoring.groupings import Grouping, standardised
 from lcp_mip.scoring.log import Log
 
 ROW_ORDER = "the order of the rows"
-_FALSE_ALARMS = 0.01  # over a log's columns, and again over its orders
+_FALSE_ALARMS = 0.01  # over a log's columns, and again over all that follows time
 _HINT = 1.7  # the strength that is worth adjusting for, since that costs little
-_STRETCHES = 8 * 4 ** np.arange(11)  # of consecutive cases
-_ADJUSTED_STRETCH = 32  # short enough to follow a trend, and costs 3% in variance
+_SHORTEST, _ADJUSTED = 8, 32  # stretches; the second follows a trend, and costs 3% in variance
+_STRETCHES = _SHORTEST * 4 ** np.arange(11)
+_CROSSED = 20  # columns; each costs a sort
 
 
 class Suspect(NamedTuple):
     """The thing that is `named` groups the cases one way to be `tested`, and one to be `adjusted`.
 
-    The cases of one of the `clusters` count as one in the test. Chance seldom gives evidence above
-    the `bar`, to this suspect or to any other of its kind.
+    The cases of one of the `clusters` count as one in the test. Stretches of time have `shorter`
+    ones within them. Chance seldom gives evidence above the `bar`, to this suspect or to any other
+    of its kind.
     """
 
     named: str
     tested: Grouping
     adjusted: Grouping
     clusters: Positions | None
+    shorter: Grouping | None = None
     bar: float = math.inf
 
 
@@ -50,22 +54,25 @@ class Suspicion(NamedTuple):
 
 
 def suspects_of(log: Log, seen: Observed, without: str | None = None) -> list[Suspect]:
-    """In a tie the first is named: the cluster, then other columns, then the order of the rows."""
+    """In a tie the first is named: the cluster, then text, other columns, and orders."""
     columns = {str(n): c for table in (log.unread, log.confounders) for n, c in table.items()}
     clusters = cluster_codes(log.cases)
     by_level = []
-    for name in sorted(columns, key=lambda name: name != log.clustered_by):
+    for name in sorted(
+        columns, key=lambda n: (n != log.clustered_by, kind_of(columns[n]) != "text")
+    ):
         levels, is_cluster = Grouping.of(columns[name]), name == log.clustered_by
         read_well = name in log.confounders and _is_plain(columns[name], len(levels.sizes))
         if 1 < len(levels.sizes) < len(log) and not read_well and name != without:
             within = None if is_cluster else clusters
             by_level.append(Suspect(f"column {name!r}", levels, levels, within))
-    by_time = [
-        suspect
-        for named, ranks in _orders(log, columns)
-        if not _is_by_outcome(ranks, seen)
-        for suspect in _stretches(named, ranks, clusters)
-    ]
+    orders = [order for order in _orders(log, columns) if not _is_by_outcome(order[1], seen)]
+    by_time = [each for named, ranks in orders for each in _stretches(named, ranks, clusters)]
+    places = [each for each in by_level if len(log) >= _ADJUSTED * len(each.tested.sizes)]
+    clocks = [f"column {name!r}" for name in log.roles.clocks]
+    for when, ranks in [order for order in orders if order[0] in (*clocks, ROW_ORDER)][:1]:
+        for place in [each for each in places if each.named not in clocks][:_CROSSED]:
+            by_time += _crossed(place, when, ranks)
     return [*_with_bar(by_level, seen), *_with_bar(by_time, seen)]
 
 
@@ -110,16 +117,29 @@ def _is_plain(column: pd.Series, levels: int) -> bool:
     return levels <= 2 or (fractions and levels > len(column) / 2)
 
 
-def _stretches(named: str, ranks: Positions, clusters: Positions | None) -> Iterator[Suspect]:
-    short = Grouping(ranks // _ADJUSTED_STRETCH)
-    for length in _STRETCHES[len(ranks) >= 4 * _STRETCHES]:
-        levels = Grouping(ranks // length)
-        yield Suspect(named, levels, short if length > _ADJUSTED_STRETCH else levels, clusters)
+def _stretches(
+    named: str, ranks: Positions, clusters: Positions | None, longest: float = math.inf
+) -> Iterator[Suspect]:
+    adjusted, shorter = Grouping(ranks // _ADJUSTED), Grouping(ranks // _SHORTEST)
+    for length in _STRETCHES[min(longest, len(ranks) / 4) >= _STRETCHES]:
+        yield Suspect(named, Grouping(ranks // length), adjusted, clusters, shorter)
+
+
+def _crossed(place: Suspect, when: str, ranks: Positions) -> Iterator[Suspect]:
+    """What is particular to one level at one time, such as a store's promotion."""
+    named, key = f"{place.named} together with {when}", place.tested.codes * len(ranks) + ranks
+    cells = Grouping.of(key)
+    if len(cells.sizes) <= len(ranks) / 2:
+        yield Suspect(named, cells, cells, place.clusters)
+    yield from _stretches(named, _ranks(pd.Series(key)), place.clusters, longest=_ADJUSTED)
 
 
 def _ranks(column: pd.Series) -> Positions:
-    """Equal values share their lowest rank, and so a stretch."""
-    codes = pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+    """Equal values share their lowest rank, and so a stretch. As text, A-9 comes before A-10."""
+    codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
+    if kind_of(column) == "text":
+        by_length = np.argsort([len(str(value)) for value in values], kind="stable")
+        codes = np.argsort(by_length)[codes]
     sizes = np.bincount(codes)
     return (sizes.cumsum() - sizes)[codes]
 

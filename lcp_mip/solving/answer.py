@@ -16,7 +16,7 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Role, Rule, leaves, with_leaves
 from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
 from lcp_mip.core.value import Assessment, assess, human_rewards
-from lcp_mip.solving.notes import on_overlap
+from lcp_mip.solving.notes import on_doubts, on_overlap
 
 
 def result_of(
@@ -51,7 +51,7 @@ def result_of(
             facts |= {"bound": bound, "gap": bound - objective}
         facts |= {"value": scored.value, "objective": objective, "uses": scored.uses}
         facts |= {"deferral_rate": scored.deferral_rate}
-        notes = [*notes, *on_overlap(instance, options, decisions)]
+        notes = [*on_doubts(instance), *notes, *on_overlap(instance, options, decisions)]
         team = _annotated(team, instance, reached, decisions, scored)
     return Result(
         team=team,

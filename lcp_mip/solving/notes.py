@@ -8,6 +8,11 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import gate_exceptions, untried_choices
+from lcp_mip.scoring.recipe import doubts_of
+
+
+def on_doubts(instance: Instance) -> list[str]:
+    return list(dict.fromkeys(doubts_of(instance.scoring).values()))
 
 
 def on_features(ids: Sequence[str], kept: Sequence[str] | None, offered: int) -> Iterator[str]:

@@ -18,7 +18,7 @@ from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI
-from lcp_mip.core.staff import STANDS_FOR
+from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.scoring.recipe import Recipe
 from lcp_mip.validation.pilot import strata_of
@@ -56,7 +56,7 @@ def deployed_instance(
     from lcp_mip.scoring.counts import counted_rows
     from lcp_mip.scoring.cross_fitting import logged_outcomes  # loads scikit-learn
 
-    if scoring["count"] is not None:
+    if name_key(scoring["count"] or "") in map(name_key, log.columns):
         log = log.iloc[counted_rows(_column(log, scoring["count"]))].reset_index(drop=True)
     features = team.read(log)
     features = features.join(log[[n for n in dict.fromkeys(carry) if n not in features]])
@@ -88,6 +88,7 @@ def deployed_instance(
     further: dict[str, Floats] = {}
     if randomised.any():
         _require_random(trial)
+        further[AUDIT] = trial.audit
         further[STANDS_FOR] = np.where(trial.audit < 1, trial.by_person / trial.audit, 1.0)
     for name in log.columns.intersection(scoring["also"] if randomised.any() else []):
         if not np.isnan(outcome := numbers(as_kind(log[name], "number"))[known]).any():

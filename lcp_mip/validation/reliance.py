@@ -4,17 +4,31 @@ Each function takes the cases' `weight` and the decisions of one team, or of two
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Decisions, decided_alike
 from lcp_mip.scoring.recipe import doubts_of, known_actions
 
 _MISSED = 3.84  # the events that chance may keep from an arm, as in Wilson's interval
+
+
+class _Arm(NamedTuple):
+    """Squared errors: `pooled` over a `share` of the cases, and of those that got this arm.
+
+    An error of one of the latter moves the mean by so many times as its lever says.
+    """
+
+    pooled: Floats
+    own: Floats
+    levers: Floats
+    share: float
 
 
 def doubt_on(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> str | None:
@@ -32,42 +46,67 @@ def doubt_on(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> 
 def unseen_error(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> float:
     """The standard error that the teams' mean scores have beyond what their spread shows.
 
-    The few cases that took an action may have met no rare outcome, and then seem to have no noise.
-    If the action makes no difference, the other actions' cases show what they missed.
+    The few cases of an arm may have met no rare outcome, and then seem to have no noise. If the arm
+    makes no difference, the other arms' cases show what they missed.
     """
-    logged, cases = instance.logged_action, instance.cases
-    if not teams or logged is None or not {"case:reward", "case:propensity"} <= set(cases):
+    if not teams or instance.logged_action is None or "case:reward" not in instance.cases:
         return 0.0
-    rows, chance = np.arange(len(instance)), numbers(cases["case:propensity"])
+    arms = _arms_of_pilot if {AUDIT, STANDS_FOR} <= set(instance.cases) else _arms_of_log
+    return math.sqrt(sum(_missed(*arm) for arm in arms(instance, weight / weight.sum(), teams)))
+
+
+def _arms_of_log(instance: Instance, share: Floats, teams: Sequence[Decisions]) -> Iterator[_Arm]:
+    """Each action, on the cases that a team gives it."""
+    if "case:propensity" not in instance.cases:
+        return
+    rows, logged = np.arange(len(instance)), instance.logged_action
     known = known_actions(instance.scoring, instance.actions)
     estimated = np.array([name not in known for name in instance.actions])
-    gap = instance.gamma[rows, logged] - numbers(cases["case:reward"])
-    witness = estimated[logged] & (chance > 0) & (chance < 1) & ~np.isnan(gap)
-    # By eq. 2, a score differs from the reward by the reward model's error times these odds.
-    odds = np.divide(1 - chance, chance, out=np.ones(len(rows)), where=witness)
-    squares, share, variance = (gap / odds) ** 2, weight / weight.sum(), 0.0
+    chance = numbers(instance.cases["case:propensity"])
+    odds, squares = _errors(instance, instance.gamma[rows, logged], chance)
+    witness = estimated[logged] & ~np.isnan(squares)
     for route, action in teams:
-        relied = _compared(weight, teams) & (route < 0) & ~instance.unsupported[rows, action]
+        relied = _compared(share, teams) & (route < 0) & ~instance.unsupported[rows, action]
         for a in np.flatnonzero(estimated * np.bincount(action[relied], minlength=len(estimated))):
             given = relied & (action == a)
             took = given & witness & (logged == a)
-            levers = (share * odds)[took] if took.any() else np.array([share[given].sum()])
-            shown = levers**2 @ squares[took] if took.any() else 0.0
-            variance += _missed(squares[given & witness], levers, shown)
-    return math.sqrt(variance)
+            yield _Arm(
+                squares[given & witness], squares[took], (share * odds)[took], share[given].sum()
+            )
 
 
-def _missed(squares: Floats, levers: Floats, shown: float) -> float:
-    """The variance that cases with these `levers` lack, if their errors are like all the `squares`.
+def _arms_of_pilot(instance: Instance, share: Floats, _: Sequence[Decisions]) -> Iterator[_Arm]:
+    """The AI and the people, on the cases that were drawn between them."""
+    audit, by_person = numbers(instance.cases[AUDIT]), numbers(instance.cases[STANDS_FOR]) > 0
+    chance = np.where(by_person, audit, 1 - audit)
+    own = np.where(by_person, instance.human[:, 0], instance.gamma[:, 0])
+    squares = _errors(instance, own, chance)[1]
+    drawn = (share > 0) & ~np.isnan(squares)
+    for took in drawn & by_person, drawn & ~by_person:
+        yield _Arm(squares[drawn], squares[took], share[took] / chance[took], share[drawn].sum())
+
+
+def _errors(instance: Instance, own_scores: Floats, chance: Floats) -> tuple[Floats, Floats]:
+    """The odds against each case's arm, and the model's squared error; NaN where it is unknown.
+
+    By eq. 2, the score of a case's own arm differs from its reward by that error times the odds.
+    """
+    drawn = (chance > 0) & (chance < 1)
+    odds = np.divide(1 - chance, chance, out=np.full(len(chance), np.nan), where=drawn)
+    return odds, ((own_scores - numbers(instance.cases["case:reward"])) / odds) ** 2
+
+
+def _missed(pooled: Floats, own: Floats, levers: Floats, share: float) -> float:
+    """The variance that an arm's cases lack, if their errors are like the pooled ones.
 
     It is at most that of the largest errors: those so rare that so few cases may hold none.
     """
-    if not len(squares):
+    if not len(pooled):
         return 0.0
-    common = max(len(squares) - math.ceil(_MISSED * len(squares) / len(levers)), 0)
-    rare = np.partition(squares, common)[common:].sum() / len(squares)
-    reach = levers @ levers
-    return float(np.clip(reach * squares.mean() - shown, 0, reach * rare))
+    common = max(len(pooled) - math.ceil(_MISSED * len(pooled) / max(len(own), 1)), 0)
+    rare = np.partition(pooled, common)[common:].sum() / len(pooled)
+    reach = levers @ levers if len(own) else share**2
+    return float(np.clip(reach * pooled.mean() - levers**2 @ own, 0, reach * rare))
 
 
 def _compared(weight: Floats, teams: Sequence[Decisions]) -> Mask:

@@ -84,7 +84,7 @@ def test_an_excluded_column_is_not_looked_at():
 
 
 @pytest.mark.parametrize("effect", [0.0, 0.5])
-@pytest.mark.parametrize("number", [None, np.arange(CASES), [f"A-{k:05}" for k in range(CASES)]])
+@pytest.mark.parametrize("number", [None, np.arange(CASES), [f"A-{k}" for k in range(CASES)]])
 def test_the_order_of_cases_is_adjusted_for(number, effect):
     log = trend(effect)
     if number is not None:
@@ -102,6 +102,25 @@ def test_sorting_a_clean_log_changes_nothing(by, binary):
     found, doubt, notes = scored(log.sort_values(by, kind="stable"))
     assert found.value == pytest.approx(scored(log)[0].value, abs=0.01)
     assert (doubt, notes) == (None, "")
+
+
+def test_short_spells_must_be_named():
+    rng = np.random.default_rng(0)
+    shift = np.sort(rng.integers(300, size=CASES))
+    log = swayed(rng.normal(size=300)[shift], shift=shift)
+    assert "in spells too short" in scored(log.drop(columns="shift"))[1]
+    found, doubt, _ = scored(log)
+    assert found.value == pytest.approx(0, abs=0.12) and doubt is None
+
+
+def test_what_is_particular_to_a_place_and_a_time_is_adjusted_for():
+    rng = np.random.default_rng(0)
+    shop, week = rng.integers(10, size=CASES), rng.integers(20, size=CASES)
+    found, doubt, notes = scored(
+        swayed(rng.normal(size=(10, 20))[shop, week], shop=shop, week=week)
+    )
+    assert found.value == pytest.approx(0, abs=0.12) and doubt is None
+    assert "column 'shop' together with column 'week'" in notes
 
 
 def test_a_switch_amid_a_trend_is_doubted():
@@ -135,7 +154,8 @@ def test_a_doubt_stops_every_claim(tmp_path):
     instance = lcp_mip.read_instance(tmp_path / "instance.csv")
     assert (instance.gamma[:, 1] - instance.human[:, 0]).mean() > 0.07
     always = lcp_mip.solve(instance, router=None, policy="tree:0", certify=True)
-    assert always.certified_gain < 0
+    assert always.certified_gain < 0 and always.notes[0].startswith("No gain can be shown")
+    assert found.heldout.gain_over_ai.low < -1 < 1 < found.heldout.gain_over_ai.high
     later = lcp_mip.evaluate(always.team, shops(2000, seed=1))
     assert later.gain_over_human.low < 0 and str(later).startswith("No gain can be shown")
     point = lcp_mip.frontier(instance, budgets=[0], policy="tree:0").points[0]

@@ -62,6 +62,10 @@ def test_groups_that_were_randomised_whole_must_be_named():
         {"Week No": DAY // 7},
         {"day": DAY},
         {"days_since_launch": DAY},
+        {"created": (DATE - pd.Timestamp(0)).total_seconds()},
+        {"Datum": DATE.strftime("%Y%m%d").astype(int)},
+        {"sold": DATE.strftime("%Y-%m")},
+        {"admit_date": 23_000 + DAY},
         {"seen": DATE, "price_index": 100 + DAY / 7},
     ],
     ids=lambda columns: list(columns)[-1],
@@ -77,8 +81,8 @@ def test_the_models_read_a_clock_and_the_rules_do_not(columns):
 def test_what_describes_a_case_or_recurs_is_no_clock():
     rng = np.random.default_rng(1)
     columns = {"age": 20 + DAY // 8, "day": DAY % 7, "hour": rng.integers(24, size=CASES)}
-    table = coin_log().assign(**columns, days_overdue=rng.integers(90, size=CASES))
-    assert list(read_log(table, **COLUMNS).features) == ["x", "age", "day", "hour", "days_overdue"]
+    columns |= {"days_overdue": DAY, "spend_to_date": 9000 + DAY, "model_year": 2000 + DAY % 20}
+    assert list(read_log(coin_log().assign(**columns), **COLUMNS).features) == ["x", *columns]
 
 
 def test_a_cost_that_was_only_recorded_where_it_was_paid_is_refused():
@@ -86,6 +90,17 @@ def test_a_cost_that_was_only_recorded_where_it_was_paid_is_refused():
     read_log(log, action_cost={1: "price"}, **COLUMNS)
     with pytest.raises(InputError, match="column 'price' is 0 where the action was '0'"):
         read_log(log.eval("price = price * action"), action_cost={1: "price"}, **COLUMNS)
+    log = log.eval("price = 1 + price + action")
+    for options in {"action_cost": {0: "price", 1: "price"}}, {"propensity": 0.5}:
+        with pytest.raises(InputError, match="holds what was spent"):
+            read_log(log, **{"action_cost": {1: "price"}} | options, exclude="price", **COLUMNS)
+
+
+def test_a_stratum_with_a_given_chance_of_a_tenth_has_evidence():
+    chance = np.tile([0.1, 0.5], CASES // 2)
+    log = coin_log(chance)
+    given = np.where(log["action"], chance, 1 - chance).round(2)
+    assert not score(log, propensity=given, **QUICK)[0].unsupported.any()
 
 
 @pytest.mark.parametrize("actions", [2, 3])
@@ -137,6 +152,7 @@ def test_a_counted_row_is_so_many_independent_cases():
     np.testing.assert_allclose(instance.gamma.mean(axis=0), plain.gamma.mean(axis=0), atol=0.005)
     np.testing.assert_allclose(instance.gamma.std(axis=0), plain.gamma.std(axis=0), rtol=0.03)
     assert lcp_mip.evaluate(lcp_mip.solve(instance).team, counted).cases == 3000
+    assert lcp_mip.evaluate(lcp_mip.solve(instance).team, whole).cases == 3000
 
 
 @pytest.mark.parametrize(
@@ -201,3 +217,15 @@ def test_an_arm_that_met_no_harm_is_not_taken_as_harmless():
 
     larger = pd.concat([log.assign(x=log["x"] + k / 1000) for k in range(5)], ignore_index=True)
     assert lcp_mip.evaluate(found.team, larger).gain_over_human.low > 0
+
+
+@pytest.mark.parametrize(("audit", "event"), [(0.95, -1), (0.05, 1)])
+def test_a_pilots_small_arm_is_not_taken_as_certain(audit, event):
+    """The AI's few cases met no harm, or the people's few met no success."""
+    log = coin_log().eval("reward = action")
+    team = lcp_mip.fit(log, router=None, policy="tree:0", heldout=False, **QUICK).team
+    pilot = log[["x"]].join(team.predict(log, audit=audit)).assign(action=1)
+    in_large_arm = pilot["route"] == pilot["route"].mode()[0]
+    pilot["reward"] = event * (in_large_arm & (pilot.index % 40 == 0))
+    gain = lcp_mip.evaluate(team, pilot).gain_over_human
+    assert gain.low < 0 < 0.02 < gain.value

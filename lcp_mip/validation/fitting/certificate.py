@@ -26,7 +26,7 @@ from lcp_mip.solving.solver import optimum
 from lcp_mip.validation.fitting.leaves import with_intervals
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import LEVEL, NORMAL_QUANTILE, Estimate, units_of
-from lcp_mip.validation.reliance import doubt_on, unseen_error
+from lcp_mip.validation.reliance import unseen_error
 
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # seconds as estimated from shapes
 # After so many draws, a gain below their mean plus so many deviations is given up as hopeless.
@@ -205,7 +205,7 @@ def _certified(
     low = limit(paired.estimate(gains)) if gains.any() else 0.0
     if low is None:
         return None, "No gain is certified: that needs ten independent cases, and no DM scores."
-    return low, doubt_on(paired.instance, instance.weight, [paired.decisions]) or (
+    return low, (
         "The certified gain assumes that the scores are unbiased, that no case's scores come from "
         "a model fitted on that case, and that cases or clusters are independent."
     )

@@ -6,9 +6,10 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import AI
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.staff import deciders
-from lcp_mip.core.team import Team
+from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, best_human, deferral_costs
 from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.recipe import doubts_of
@@ -45,12 +46,12 @@ class Measured:
     noise: Noise | None = None
     optimism: float = 0.0
 
-    def over(self, rival: Floats) -> Estimate:
-        """The team's gain over a fixed rival's rewards per case."""
+    def over(self, rival: Floats, *decided: Decisions) -> Estimate:
+        """The team's gain over a fixed rival's rewards per case. A rule's come with decisions."""
         gains, staff = self.paired.team - rival, self.paired.human
         if not gains.any():
             return Estimate(0.0, 0.0, 0.0)
-        found = self.paired.estimate(gains)
+        found = estimate(gains, self.paired.instance, of=[self.paired.decisions, *decided])
         if self.noise is None or staff is None:
             return found
         # The search only flatters a team, so the usual upper end holds.
@@ -60,8 +61,9 @@ class Measured:
     def over_team(self, rival: "Measured") -> Estimate:
         """The gain over a team that the same cases chose. Each end allows for one's search."""
         if self.noise is None or not (self.paired.team - rival.paired.team).any():
-            return self.over(rival.paired.team)
-        low, reverse = self.over(rival.paired.team).low, rival.over(self.paired.team).low
+            return self.over(rival.paired.team, rival.paired.decisions)
+        low = self.over(rival.paired.team, rival.paired.decisions).low
+        reverse = rival.over(self.paired.team, self.paired.decisions).low
         in_sample = estimate(self.paired.team - rival.paired.team, self.paired.instance).value
         value = in_sample - self.optimism + rival.optimism
         return _ordered(value, low, None if reverse is None else -reverse)
@@ -135,7 +137,10 @@ def current_rule(team: Measured, column: str) -> CurrentRule:
     """The comparison with the rule in use, free of the search's optimism."""
     instance = team.paired.instance
     found = against_current(team.team, instance, column)
-    gain = team.over(current_rewards(team.paired, current_actions(instance, column)))
+    action = current_actions(instance, column)
+    gain = team.over(
+        current_rewards(team.paired, action), Decisions(np.full(len(action), AI), action)
+    )
     return replace(found, gain=gain, value=found.value.within(*reward_range(instance)))
 
 
