@@ -168,6 +168,8 @@ def _pilot_sentence(fit: Fit) -> str:
 def _leak_sentence(fit: Fit) -> str:
     if not (fit.diagnostics and fit.diagnostics.predictors):
         return ""
+    if fit.heldout and fit.heldout.doubt:  # to exclude its column would only hide the cause
+        return ""
     names = ", ".join(map(shown, list(fit.diagnostics.predictors)[:3]))
     return (
         f"Strongest predictors: {names}. Was each known before the decision? If not, --exclude it."

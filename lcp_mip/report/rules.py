@@ -96,7 +96,7 @@ def label_text(leaf: Leaf, role: Role, team: Team) -> str:
     """What happens to the cases of a leaf."""
     if role == "router":
         if leaf.label == AI:
-            return "the AI decides"
+            return "the AI decides" + ", if its action is allowed" * bool(team.allowed)
         name = shown(team.humans[leaf.label]) if len(team.humans) > 1 else "a human"
         return f"person {name} decides" if name.isdigit() else f"{name} decides"
     if role == "gate" and leaf.label == OPEN:

@@ -39,7 +39,8 @@ class Standing:
         staff = _staff(fit.instance)
         rivals = [Rival(staff, held.human, held.gain_over_human, HUMAN_COLOR)]
         if held.ai and held.gain_over_ai:
-            rivals.append(Rival("Best AI alone", held.ai, held.gain_over_ai, AI_COLOR))
+            name = "Best AI where allowed" if fit.instance.allowed else "Best AI alone"
+            rivals.append(Rival(name, held.ai, held.gain_over_ai, AI_COLOR))
         return cls(Outcome.of(fit.team, fit.instance), held.team, (*rivals, *_rule(fit.current)))
 
     @classmethod

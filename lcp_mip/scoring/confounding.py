@@ -88,9 +88,8 @@ def of_trial(log: Log, seen: Observed, propensity: Floats, mean: Floats) -> Conf
         "given propensities say. If actions were drawn for whole groups of cases, give the group "
         "as --cluster; otherwise leave out --propensity, to estimate it."
     )
-    return _if_clear(
-        doubt, suspects_of(log, seen, without=log.clustered_by), seen, propensity, mean
-    )
+    suspects = suspects_of(log, seen, without=log.clustered_by)
+    return _if_clear(doubt, suspects, seen, propensity, mean)
 
 
 def of_people(log: Log, seen: Observed, propensity: Floats, mean: Floats) -> Confounding:

@@ -4,12 +4,10 @@ A level is a value of a column, or a stretch of consecutive cases. Each test sum
 pairs of cases within a level, which average zero if the level tells nothing.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from lcp_mip.core.arrays import Floats, Positions
 
@@ -28,7 +26,7 @@ class Grouping:
 
     def sums(self, values: Floats) -> Floats:
         """(levels, k)"""
-        return self._members @ values
+        return np.column_stack([np.bincount(self.codes, column) for column in values.T])
 
     def of_others(self, values: Floats) -> Floats:
         """Per case, the sum over the other cases of its level."""
@@ -57,9 +55,10 @@ class Grouping:
 
         With few levels the sum is a chi-square, which Wilson and Hilferty's root makes normal.
         """
-        squares = self.sums(values**2)
+        squared = values * values
+        squares = self.sums(squared)
         excess = (self.sums(values) ** 2 - squares).sum(axis=0)
-        variances = np.maximum(squares**2 - self.sums(values**4), 0)
+        variances = np.maximum(squares**2 - self.sums(squared * squared), 0)
         z = _ratio(excess, np.sqrt(2 * variances.sum(axis=0)))
         freedom = np.maximum(
             _ratio(variances.sum(axis=0) ** 3, (variances**1.5).sum(axis=0) ** 2), 1
@@ -75,12 +74,6 @@ class Grouping:
         forth, back = first * self.of_others(second), second * self.of_others(first)
         variance = np.maximum((forth**2).sum(axis=0), (back**2).sum(axis=0))
         return np.abs(_ratio(forth.sum(axis=0), np.sqrt(variance)))
-
-    @cached_property
-    def _members(self) -> sparse.csc_array:
-        count = len(self.codes)
-        parts = np.ones(count), self.codes, np.arange(count + 1)
-        return sparse.csc_array(parts, (len(self.sizes), count))
 
 
 def standardised(values: Floats, weight: Floats) -> Floats:

@@ -73,6 +73,8 @@ class Scorer:
     Each of its own cases is predicted by the models of the other folds, and a case of any other
     log by the mean of all folds' models. `check` is called between fits and may raise. `folds`
     replaces the number in the log's options. Given `hidden`, the log is not tested for it again.
+
+    `confounding` holds what each role's models missed. Only the own cases are adjusted for that.
     """
 
     def __init__(
@@ -93,9 +95,8 @@ class Scorer:
             self._fit("human")
         self.answers = None if log.answered is None else scored_answers(log, self._folds, check)
         if self.answers and self.answers.doubt:  # the team and its rival both rest on those scores
-            self.confounding = dict.fromkeys(
-                ("action", "human"), Confounding(doubt=self.answers.doubt)
-            )
+            doubted = Confounding(doubt=self.answers.doubt)
+            self.confounding = {"action": doubted, "human": doubted}
         self.hidden = hidden or find_hidden(log, self._models, self._mean_lowering, check)
         if self.hidden.strength > 1:
             self._models.spread(log)

@@ -6,6 +6,7 @@ order of the rows. So the cases are grouped by each of these, and the models' er
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -54,25 +55,17 @@ class Suspicion(NamedTuple):
 
 
 def suspects_of(log: Log, seen: Observed, without: str | None = None) -> list[Suspect]:
-    """In a tie the first is named: the cluster, then text, other columns, and orders."""
+    """The levels of each column but the one named, then time, then levels together with time."""
     columns = {str(n): c for table in (log.unread, log.confounders) for n, c in table.items()}
     clusters = cluster_codes(log.cases)
-    by_level = []
-    for name in sorted(
-        columns, key=lambda n: (n != log.clustered_by, kind_of(columns[n]) != "text")
-    ):
-        levels, is_cluster = Grouping.of(columns[name]), name == log.clustered_by
-        read_well = name in log.confounders and _is_plain(columns[name], len(levels.sizes))
-        if 1 < len(levels.sizes) < len(log) and not read_well and name != without:
-            within = None if is_cluster else clusters
-            by_level.append(Suspect(f"column {name!r}", levels, levels, within))
-    orders = [order for order in _orders(log, columns) if not _is_by_outcome(order[1], seen)]
-    by_time = [each for named, ranks in orders for each in _stretches(named, ranks, clusters)]
-    places = [each for each in by_level if len(log) >= _ADJUSTED * len(each.tested.sizes)]
-    clocks = [f"column {name!r}" for name in log.roles.clocks]
-    for when, ranks in [order for order in orders if order[0] in (*clocks, ROW_ORDER)][:1]:
-        for place in [each for each in places if each.named not in clocks][:_CROSSED]:
-            by_time += _crossed(place, when, ranks)
+    by_level = list(_levels(log, {n: c for n, c in columns.items() if n != without}, clusters))
+    orders = {n: ranks for n, ranks in _orders(log, columns) if not _is_by_outcome(ranks, seen)}
+    by_time = [each for named in orders for each in _stretches(named, orders[named], clusters)]
+    clocks = [*map(_named, log.roles.clocks), ROW_ORDER]
+    if when := next((named for named in clocks if named in orders), None):
+        large = (each for each in by_level if len(log) >= _ADJUSTED * len(each.tested.sizes))
+        for place in [each for each in large if each.named not in clocks][:_CROSSED]:
+            by_time += _crossed(place, when, orders[when])
     return [*_with_bar(by_level, seen), *_with_bar(by_time, seen)]
 
 
@@ -99,9 +92,25 @@ def _with_bar(suspects: list[Suspect], seen: Observed) -> list[Suspect]:
     return [each._replace(bar=math.sqrt(2 * math.log(tests / _FALSE_ALARMS))) for each in suspects]
 
 
+def _named(column: str) -> str:
+    return f"column {column!r}"
+
+
+def _levels(
+    log: Log, columns: Mapping[str, pd.Series], clusters: Positions | None
+) -> Iterator[Suspect]:
+    """The likeliest places come first, to be named in a tie: the cluster, and then text."""
+    cluster = log.clustered_by
+    for name in sorted(columns, key=lambda n: (n != cluster, kind_of(columns[n]) != "text")):
+        levels = Grouping.of(columns[name])
+        read_well = name in log.confounders and _is_plain(columns[name], len(levels.sizes))
+        if 1 < len(levels.sizes) < len(log) and not read_well:
+            yield Suspect(_named(name), levels, levels, None if name == cluster else clusters)
+
+
 def _orders(log: Log, columns: Mapping[str, pd.Series]) -> Iterator[tuple[str, Positions]]:
     """The cases' ranks in each distinct order that may be that of time."""
-    orders = {f"column {name!r}": _ranks(columns[name]) for name in log.roles.timed}
+    orders = {_named(name): _ranks(columns[name]) for name in log.roles.timed}
     if log.options.count is None:  # counted rows hold cases from all times
         orders[ROW_ORDER] = np.arange(len(log))
     earlier: list[Positions] = []
@@ -120,18 +129,22 @@ def _is_plain(column: pd.Series, levels: int) -> bool:
 def _stretches(
     named: str, ranks: Positions, clusters: Positions | None, longest: float = math.inf
 ) -> Iterator[Suspect]:
-    adjusted, shorter = Grouping(ranks // _ADJUSTED), Grouping(ranks // _SHORTEST)
-    for length in _STRETCHES[min(longest, len(ranks) / 4) >= _STRETCHES]:
-        yield Suspect(named, Grouping(ranks // length), adjusted, clusters, shorter)
+    of_length = cache(lambda length: Grouping(ranks // length))
+    for length in _STRETCHES[min(longest, len(ranks) / 4) >= _STRETCHES].tolist():
+        yield Suspect(
+            named, of_length(length), of_length(_ADJUSTED), clusters, of_length(_SHORTEST)
+        )
 
 
 def _crossed(place: Suspect, when: str, ranks: Positions) -> Iterator[Suspect]:
     """What is particular to one level at one time, such as a store's promotion."""
-    named, key = f"{place.named} together with {when}", place.tested.codes * len(ranks) + ranks
-    cells = Grouping.of(key)
-    if len(cells.sizes) <= len(ranks) / 2:
-        yield Suspect(named, cells, cells, place.clusters)
-    yield from _stretches(named, _ranks(pd.Series(key)), place.clusters, longest=_ADJUSTED)
+    order = np.argsort(place.tested.codes * len(ranks) + ranks, kind="stable")
+    starts = np.r_[True, (np.diff(place.tested.codes[order]) != 0) | (np.diff(ranks[order]) != 0)]
+    named, cells = f"{place.named} together with {when}", np.empty_like(order)
+    cells[order] = starts.cumsum() - 1
+    if starts.sum() <= len(ranks) / 2:
+        yield Suspect(named, levels := Grouping(cells), levels, place.clusters)
+    yield from _stretches(named, np.flatnonzero(starts)[cells], place.clusters, longest=_ADJUSTED)
 
 
 def _ranks(column: pd.Series) -> Positions:
