@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.scoring.adjustment import Adjustment, Observed, by_level
+from lcp_mip.scoring.association import strongest_columns
+from lcp_mip.scoring.folds import cluster_codes
 from lcp_mip.scoring.groupings import Grouping
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.overlap import clip_floors
@@ -18,6 +21,7 @@ from lcp_mip.scoring.suspects import ROW_ORDER, Suspect, suspects_of, suspicions
 _FIXED = 0.9  # the share of the action's variance that levels hold if they all but fix it
 _LIKELY = 2.4  # the strength that counts where levels are too thin to give much evidence
 _BEARABLE = 0.5  # standard errors of bias that may be left
+_FALSE_ALARMS, _TELLING = 0.01, 3  # of the test for balance; the columns that it may name
 _THIN = (
     "bears on both the action and the reward, and many of its values have too few cases to adjust "
     "for. Keep only the cases of its commoner values, or pilot the team that --router none gives."
@@ -88,6 +92,12 @@ def of_trial(log: Log, seen: Observed, propensity: Floats, mean: Floats) -> Conf
         "given propensities say. If actions were drawn for whole groups of cases, give the group "
         "as --cluster; otherwise leave out --propensity, to estimate it."
     )
+    if name := _unbalanced(log, seen, mean):
+        return Confounding(
+            doubt=f"No gain can be shown, because column {name!r} predicts the reward, and differs "
+            "between the actions by more than the given propensities make likely. If it was "
+            "recorded after the decision, or if those are beyond doubt, --exclude it."
+        )
     suspects = suspects_of(log, seen, without=log.clustered_by)
     return _if_clear(doubt, suspects, seen, propensity, mean)
 
@@ -107,6 +117,32 @@ def _if_clear(
 ) -> Confounding:
     clear = [each for each in suspicions(suspects, seen, propensity, mean) if each.is_clear]
     return Confounding(doubt=doubt.format(clear[0].suspect.named) if clear else None)
+
+
+def _unbalanced(log: Log, seen: Observed, mean: Floats) -> str | None:
+    """A column by which the reward model expects more of one action's cases than chance explains.
+
+    A column that the action has moved a little passes a test of all columns, and still biases the
+    scores. This is the one direction that matters, so it can be tested far more sharply.
+    """
+    assert log.known is not None
+    if np.isnan(log.known).any() or log.confounders.columns.empty:
+        return None
+    prospects = mean[:, seen.estimated].mean(axis=1, keepdims=True)
+    prospects = prospects - np.average(prospects, axis=0, weights=seen.weight)
+    surplus = (seen.took - log.known)[:, seen.tested]
+    products, clusters = seen.weight[:, None] * surplus * prospects, cluster_codes(log.cases)
+    sums = products if clusters is None else Grouping(clusters).sums(products)
+    deviations = np.abs(sums.sum(axis=0)) / (np.linalg.norm(sums, axis=0) + 1e-300)
+    likely = deviations.max() < -ndtri(_FALSE_ALARMS / (2 * len(deviations)))
+    if likely or deviations.max() * prospects.std() <= seen.errors(mean).std():
+        return None  # the second means that the scores move by under a standard error
+    rows = np.arange(len(log))
+    telling = list(strongest_columns(log.confounders, rows, prospects[:, 0], _TELLING))
+    suspected = strongest_columns(
+        log.confounders[telling], rows, surplus[:, deviations.argmax()], 1
+    )
+    return next(iter(suspected), None)
 
 
 def _fixes_arm(levels: Grouping, seen: Observed) -> bool:

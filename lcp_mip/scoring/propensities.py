@@ -42,11 +42,18 @@ def read_propensities(given: Any, actions: tuple[str, ...], action: Positions) -
         )
     if values.shape[1] > 1:
         return values
-    known = np.full((count, len(actions)), np.nan)
+    known, firsts = np.full((count, len(actions)), np.nan), np.unique(action, return_index=True)[1]
     if len(actions) == 2:
         known[:] = 1 - values
+    elif _is_fixed(taken, action):
+        known[:, action[firsts]] = taken[firsts]
     known[logged] = taken
     return known
+
+
+def _is_fixed(taken: Floats, action: Positions) -> bool:
+    """Whether each action has one propensity, as in a simple trial."""
+    return bool((pd.Series(taken).groupby(action).nunique() == 1).all())
 
 
 class Trial:
@@ -63,10 +70,7 @@ class Trial:
         self._actions, self._weight, self._clusters = actions, weight / weight.mean(), clusters
         self._took = np.eye(len(actions))[action]
         self._taken = known[np.arange(len(action)), action]
-        by_action = pd.Series(self._taken).groupby(action)
-        self._fixed = bool((by_action.nunique() == 1).all())  # as in a simple trial
-        usual = by_action.first().reindex(range(len(actions))).to_numpy()
-        self._chance = np.where(np.isnan(known), usual, known) if self._fixed else known
+        self._chance, self._fixed = known, _is_fixed(self._taken, action)
 
     def refuse_contradicted(self, confounders: pd.DataFrame, costs: pd.DataFrame) -> None:
         """Refuses propensities under which the logged actions could not have come about."""

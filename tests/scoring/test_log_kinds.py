@@ -113,6 +113,15 @@ def test_given_propensities_rule_out_a_column_that_follows_the_action(sequel, ac
     read_log(log, propensity=1 / actions, exclude="later", **COLUMNS)
 
 
+def test_a_column_that_the_action_shifted_a_little_leaves_a_doubt():
+    log = coin_log()
+    later = log["reward"] + np.random.default_rng(1).normal(size=CASES)
+    log["later"] = later - later.groupby(log["action"]).transform("mean")
+    assert not score(log, propensity=0.5, **QUICK)[0].scoring["doubts"]
+    log["later"] += 0.2 * log["action"]
+    assert "'later' predicts the reward" in score(log, propensity=0.5, **QUICK)[1].notes[0]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_chance_of_treatment_is_told_from_the_propensity_near_one_half(seed):
     chance = np.tile([0.45, 0.55], CASES // 2)
