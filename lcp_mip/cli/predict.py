@@ -66,7 +66,7 @@ def command(
 
     from lcp_mip.core.audit import audit_share
     from lcp_mip.core.features import text_of
-    from lcp_mip.io.tables import naming, read_header, read_table, write_table
+    from lcp_mip.io.tables import naming, read_columns, read_header, write_table
     from lcp_mip.io.teams import load_team
     from lcp_mip.report.results import decisions_text
 
@@ -75,7 +75,7 @@ def command(
     team = load_team(team_file)
     wanted = [*(feature.name for feature in team.features), *ids]
     folded = {*map(name_key, wanted), *_IDS}
-    cases = read_table(
+    cases = read_columns(
         table,
         text=[*ids, *_IDS],
         features=team.features,

@@ -14,7 +14,7 @@ from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI, FIXED
 from lcp_mip.core.team import Decisions
-from lcp_mip.io.tables import Location, naming, read_table
+from lcp_mip.io.tables import Location, naming, read_columns
 
 _IDS = ("case:id", "id")
 _EMPTY = -3
@@ -28,7 +28,7 @@ def read_decisions(table: Table | Location, instance: Instance) -> Decisions:
     """
     if not isinstance(table, str | PathLike):
         return _decisions(as_frame(table), instance)
-    frame = read_table(table, text=("route", "action", *_IDS))
+    frame = read_columns(table, text=("route", "action", *_IDS))
     with naming(table):
         return _decisions(frame, instance)
 

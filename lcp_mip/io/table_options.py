@@ -69,7 +69,7 @@ def read_table(
         "sheet": sheet,
     }
     with reading_with(given, [path]):
-        return tables.read_table(path, names=names, features=features, only=only)
+        return tables.read_columns(path, names=names, features=features, only=only)
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class _Typed(Protocol):
         """These columns. Some are wanted as `text`, and some are `known` to a team."""
 
 
-def read_table(
+def read_columns(
     path: Location,
     *,
     text: Collection[str] = (),
@@ -49,7 +49,7 @@ def read_table(
     features: Sequence[Feature] = (),
     only: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
-    """See `lcp_mip.read_table`. `text` are ids and the like, which the table need not have."""
+    """`read_table` without its checks of options: `text` are ids that the table may lack."""
     reading = _reading()
     text = [*_ALWAYS_TEXT, *reading.text, *text]
     with naming(path) as file:

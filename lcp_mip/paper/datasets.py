@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.io.tables import read_table
+from lcp_mip.io.tables import read_columns
 
 _FOLDER = Path(__file__).with_name("data")
 _FILES = {
@@ -36,7 +36,7 @@ def table_for(experiment: str, data: Path | None) -> pd.DataFrame:
     path = data or _FOLDER
     path = path / _FILES[experiment] if path.is_dir() else path
     if data or path.exists():
-        return read_table(path)
+        return read_columns(path)
     if experiment not in _OPENML_IDS:
         raise missing_data(experiment)
     from sklearn import datasets

@@ -17,7 +17,7 @@ from lcp_mip.core.frames import as_frame, require_same_order
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import counted
 from lcp_mip.core.permits import says_yes
-from lcp_mip.io.tables import read_table
+from lcp_mip.io.tables import read_columns
 from lcp_mip.scoring.arms import MIN_HUMAN_CASES, read_humans
 from lcp_mip.scoring.association import restating_column
 from lcp_mip.scoring.clusters import find_clusters
@@ -275,7 +275,7 @@ def log_table(source: Any, options: ScoreOptions) -> pd.DataFrame:
         names = [str(name) for name in given if name is not None]
         names += [part.strip() for name in names for part in name.split(",")]
         text = [str(n) for n in (options.id, options.cluster, options.human) if n is not None]
-        source = read_table(source, text=text, names=names)
+        source = read_columns(source, text=text, names=names)
     table = as_frame(source)
     if table.empty:
         raise InputError("the log has no cases")

@@ -14,7 +14,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, kind_of, numbers, text_of, without_gap_markers
 from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import counted, listing, name_key, position
-from lcp_mip.io.tables import read_table
+from lcp_mip.io.tables import read_columns
 from lcp_mip.scoring.arms import Named, read_names, require_actions
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.roles import Roles, columns_named
@@ -298,7 +298,7 @@ def _payoff_table(given: Any, actions: Sequence[str]) -> pd.DataFrame:
     """Rewards by label and action, from a file, a frame, or a mapping from label to row."""
     given = to_pandas(given)
     if isinstance(given, str | PathLike):
-        table = read_table(given)
+        table = read_columns(given)
     elif isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
         table = pd.DataFrame(list(given.values()), index=list(given)).reset_index()
     elif isinstance(given, pd.DataFrame):

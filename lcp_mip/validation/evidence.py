@@ -15,7 +15,7 @@ from lcp_mip.core.staff import STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.core.value_labels import recoded
 from lcp_mip.io.instances import read_instance
-from lcp_mip.io.tables import read_header, read_table
+from lcp_mip.io.tables import read_columns, read_header
 from lcp_mip.scoring.deployment import is_deployed
 from lcp_mip.scoring.recipe import reward_difference
 from lcp_mip.validation.deployed import action_columns, deployed_instance
@@ -58,7 +58,7 @@ def _read(team: Team, path: str | PathLike[str]) -> Instance | pd.DataFrame:
     scoring = team.scoring or {}
     text = [scoring[role] for role in ("id", "cluster", "human") if scoring.get(role)]
     names = [*action_columns(scoring), *filter(None, [scoring.get("label")])] if scoring else []
-    return read_table(path, text=text, names=names, features=team.features)
+    return read_columns(path, text=text, names=names, features=team.features)
 
 
 def _scored(columns: Iterable[str]) -> bool:

@@ -71,9 +71,7 @@ def train_methods(
         person = best_human(instance, options.conditions)
         trained["human"] = Trained(lambda cases, _: _alike(person, np.zeros(len(cases), np.intp)))
     if scorer is not None:
-        trained["dm-complex"] = Trained(
-            lambda _, log: _alike(AI, ai_scores(scorer.instance(log, "dm"), options).argmax(axis=1))
-        )
+        trained["dm-complex"] = Trained(lambda _, log: _greedy(scorer.instance(log, "dm"), options))
         if EXACT in trained:
             trained["ai-ai"] = _with_simulated_humans(trained[EXACT], scorer, options.seed)
     return {name: trained[name] for name in METHODS if name in trained}
@@ -137,6 +135,12 @@ def _after(first: Result, second: Result) -> Result:
     cut_short = first.status == "time_limit" and second.status == "optimal"
     status = first.status if cut_short else second.status
     return replace(second, status=status, seconds=first.seconds + second.seconds)
+
+
+def _greedy(predicted: Instance, options: SolveOptions) -> Decisions:
+    """In each case, the allowed action with the highest predicted reward."""
+    scores = np.where(predicted.barred, -np.inf, ai_scores(predicted, options))
+    return _alike(AI, scores.argmax(axis=1))
 
 
 def _alike(route: int, action: Any) -> Decisions:

@@ -15,7 +15,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Team
 from lcp_mip.core.value_labels import recoded
 from lcp_mip.io.instances import read_instance
-from lcp_mip.io.tables import read_header, read_table
+from lcp_mip.io.tables import read_columns, read_header
 from lcp_mip.scoring.options import ScoreOptions, split_keywords
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def as_known_to(team: Team, source: Any, cases: "Instance | Log") -> Any:
     count = cases.roles.single.get("count")
     wanted = {name_key(name) for name in (*(f.name for f in team.features), count) if name}
     if is_file:
-        source = read_table(source, features=team.features, only=lambda n: name_key(n) in wanted)
+        source = read_columns(source, features=team.features, only=lambda n: name_key(n) in wanted)
     table = as_frame(recoded(source, team.features))
     table = table.iloc[counted_rows(table[count])] if count else table
     is_whole = len(table) == len(cases) and wanted <= set(map(name_key, table.columns))
