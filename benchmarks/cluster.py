@@ -16,10 +16,10 @@ from cases import instance
 import lcp_mip
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.solve import solved
 from lcp_mip.solvers.parallel.cluster import BATCH_SECONDS
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solving.setup import Setup
-from lcp_mip.solving.solve import solved
 
 SENDING = 0.005  # assumed seconds per batch, during which the client can send no other
 

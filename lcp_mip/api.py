@@ -16,8 +16,8 @@ from lcp_mip.core.classes import Linear
 from lcp_mip.core.clock import Clock, Listener
 from lcp_mip.core.declaration import Options
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.fitting.options import CertifyOptions, FitOptions
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.validation.fitting.options import CertifyOptions, FitOptions
 
 if TYPE_CHECKING:
     from lcp_mip.core.classes import RuleClass
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from lcp_mip.core.result import Result
     from lcp_mip.core.rules import Rule
     from lcp_mip.core.team import Team
-    from lcp_mip.solving.flow_model import FlowModel
+    from lcp_mip.fitting.fitted import Fit
+    from lcp_mip.reduction.flow_model import FlowModel
     from lcp_mip.validation.comparison import Comparison
-    from lcp_mip.validation.fitting.fitted import Fit
     from lcp_mip.validation.frontier import Frontier
 
     ClassSpec = str | RuleClass | Sequence[Rule]
@@ -163,7 +163,7 @@ def fit(
     >>> found.heldout.gain_over_human.low > 0
     True
     """
-    from lcp_mip.validation.fitting.fit import fit as fit_team
+    from lcp_mip.fitting.fit import fit as fit_team
 
     return fit_team(log, **_given(fit, locals()))
 
@@ -286,9 +286,9 @@ def solve(
     """
     options = CertifyOptions.of(_given(solve, locals()))
     if options.certify:
-        from lcp_mip.validation.fitting.certificate import solve_and_certify as solve_instance
+        from lcp_mip.fitting.certificate import solve_and_certify as solve_instance
     else:
-        from lcp_mip.solving.solve import solve as solve_instance
+        from lcp_mip.reduction.solve import solve as solve_instance
 
     return solve_instance(instance, options, Clock(options.time_limit, options.progress))
 
@@ -548,7 +548,7 @@ def polish(
     >>> lcp_mip.polish(instance, gradient.team).value >= gradient.value
     True
     """
-    from lcp_mip.solving.polishing import polish as polish_team
+    from lcp_mip.reduction.polishing import polish as polish_team
 
     classes = {"policy": Linear(), "router": None if team.router is None else Linear()}
     options = SolveOptions.of(vars(team.conditions) | classes | _given(polish, locals()))
@@ -609,6 +609,6 @@ def flow_model(
     >>> round(flow.solve().value, 3)
     3.0
     """
-    from lcp_mip.solving.flow_model import flow_model as build_model
+    from lcp_mip.reduction.flow_model import flow_model as build_model
 
     return build_model(instance, **_given(flow_model, locals()))

@@ -17,10 +17,10 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame, has_names, require_same_order, to_pandas
 from lcp_mip.core.instance import CASE
 from lcp_mip.core.value_labels import recoded
+from lcp_mip.fitting.fit import fit
 from lcp_mip.report.verdict import verdict
 from lcp_mip.scoring.cross_fitting import score_like
 from lcp_mip.validation.evaluation import Evaluation, evaluate
-from lcp_mip.validation.fitting.fit import fit
 
 _PER_CASE = ("action", "sample_weight", "groups", "propensity", "human")
 _ROLES = {"sample_weight": "weight", "groups": "cluster"}

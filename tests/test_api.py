@@ -11,8 +11,8 @@ import pytest
 import lcp_mip
 from lcp_mip.cli import main
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.fitting.options import CertifyOptions, FitOptions
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.validation.fitting.options import CertifyOptions, FitOptions
 
 # By function: its command, its declarations, the options that it lacks, and its further keywords.
 FUNCTIONS = {

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
+from lcp_mip.fitting.options import FitOptions
 from lcp_mip.io.endings import refuse_table_name
-from lcp_mip.validation.fitting.options import FitOptions
 
 _OPTIONS = {"cost", "overlap", "current", "by"}
 

@@ -33,7 +33,7 @@ def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool
     outputs.check_paths([output], [instance])
 
     from lcp_mip.io.instances import read_instance
-    from lcp_mip.solving.flow_model import file_format, flow_model
+    from lcp_mip.reduction.flow_model import file_format, flow_model
 
     ending = file_format(output)
     # Nothing is solved here, so no class is refused for the time that its search would take.

@@ -7,9 +7,9 @@ import click
 
 from lcp_mip.cli import arguments, outputs
 from lcp_mip.core.declaration import no_effect
+from lcp_mip.fitting.options import FitOptions
 from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.validation.fitting.options import FitOptions
 
 
 @arguments.command
@@ -52,9 +52,9 @@ def command(
     refuse_table_name(output, ".json")
     refuse_table_name(report, ".html")
 
+    from lcp_mip.fitting.fit import fit
     from lcp_mip.report.fits import fit_text
     from lcp_mip.report.progress import progress_display
-    from lcp_mip.validation.fitting.fit import fit
 
     with progress_display() as progress:
         found = fit(log, **scoring, **solving, progress=progress)

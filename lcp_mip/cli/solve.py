@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
+from lcp_mip.fitting.options import CertifyOptions
 from lcp_mip.io.endings import refuse_table_name
-from lcp_mip.validation.fitting.options import CertifyOptions
 
 
 @arguments.command
@@ -39,9 +39,9 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
     from lcp_mip.report.progress import progress_display
 
     if chosen.certify:
-        from lcp_mip.validation.fitting.certificate import solve_and_certify as solve
+        from lcp_mip.fitting.certificate import solve_and_certify as solve
     else:
-        from lcp_mip.solving.solve import solve
+        from lcp_mip.reduction.solve import solve
 
     with progress_display() as progress:
         clock = Clock(chosen.time_limit, progress)  # the time limit covers reading too

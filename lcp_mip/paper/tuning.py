@@ -9,9 +9,9 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Team
+from lcp_mip.reduction.polishing import directions
+from lcp_mip.reduction.solve import solve
 from lcp_mip.solvers.gradient.logistic import fit_logistic
-from lcp_mip.solving.polishing import directions
-from lcp_mip.solving.solve import solve
 from lcp_mip.validation.folds import Fold, cross_folds, hold_out
 
 EXACT_TUNED, GRADIENT_TUNED = "hai-dr-tuned", "hai-dr-gradient-tuned"

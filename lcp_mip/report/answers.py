@@ -7,13 +7,13 @@ import numpy as np
 
 from lcp_mip.core.names import counted
 from lcp_mip.core.staff import deciders
+from lcp_mip.fitting.fitted import is_gain
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text, percent_text, point_text, share_text
 from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import action_name, group_name
 from lcp_mip.validation.evaluation import Evaluation
-from lcp_mip.validation.fitting.fitted import is_gain
 from lcp_mip.validation.groups import GroupRow
 from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.pilot import PilotSize

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.team import Team
+from lcp_mip.fitting.fitted import Fit
 from lcp_mip.report.canvas import new_figure
 from lcp_mip.report.colors import HUMAN_COLOR, MUTED_COLOR, ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import Box, diagrams
@@ -18,7 +19,6 @@ from lcp_mip.report.frontier_chart import frontier_plot
 from lcp_mip.report.layout import shown
 from lcp_mip.report.rules import legend
 from lcp_mip.report.standing import Standing
-from lcp_mip.validation.fitting.fitted import Fit
 from lcp_mip.validation.intervals import Estimate
 
 __all__ = ["frontier_plot", "overlap_plot", "standing_plot", "team_plot", "values_plot"]

@@ -7,6 +7,7 @@ import numpy as np
 
 from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Team
+from lcp_mip.fitting.fitted import Fit
 from lcp_mip.report import verdict
 from lcp_mip.report.diagnostics import diagnostics_text
 from lcp_mip.report.evaluations import current_cautions
@@ -17,7 +18,6 @@ from lcp_mip.report.results import class_text, cost_sentence, result_text, uses_
 from lcp_mip.report.rules import team_text
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import group_table, route_table
-from lcp_mip.validation.fitting.fitted import Fit
 from lcp_mip.validation.groups import Paired
 
 _SCREEN = 40  # lines

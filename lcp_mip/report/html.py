@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.team import Team
+from lcp_mip.fitting.fitted import Fit, is_gain
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
@@ -21,7 +22,6 @@ from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.report.rules import legend
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.evaluation import Evaluation, evaluate
-from lcp_mip.validation.fitting.fitted import Fit, is_gain
 from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.pilot import pilot_size
 

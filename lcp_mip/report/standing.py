@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.staff import is_dealt
+from lcp_mip.fitting.fitted import Fit
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
-from lcp_mip.validation.fitting.fitted import Fit
 from lcp_mip.validation.intervals import Estimate
 
 

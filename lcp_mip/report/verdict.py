@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Iterator
 
 from lcp_mip.core.staff import is_dealt
+from lcp_mip.fitting.fitted import Fit, HeldoutValues, Sensitivity, Trial, is_gain
+from lcp_mip.fitting.sensitivity import MAX_LAMBDA
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import gain_text, rounded
 from lcp_mip.report.outcome import Outcome
-from lcp_mip.validation.fitting.fitted import Fit, HeldoutValues, Sensitivity, Trial, is_gain
-from lcp_mip.validation.fitting.sensitivity import MAX_LAMBDA
 
 _SETTLED = 0.7  # the least agreement between the folds' teams and the saved one
 

@@ -18,9 +18,9 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result, Status
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, best_human
-from lcp_mip.solving.budgets import solve_budgets
-from lcp_mip.solving.checkpoint import SharedPath
-from lcp_mip.solving.solve import solve
+from lcp_mip.reduction.budgets import solve_budgets
+from lcp_mip.reduction.checkpoint import SharedPath
+from lcp_mip.reduction.solve import solve
 from lcp_mip.validation.axes import Axis
 from lcp_mip.validation.folds import (
     Fold,

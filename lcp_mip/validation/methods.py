@@ -14,8 +14,8 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import ai_scores, best_human, decisions_on
-from lcp_mip.solving.polishing import polish
-from lcp_mip.solving.solve import solve
+from lcp_mip.reduction.polishing import polish
+from lcp_mip.reduction.solve import solve
 
 if TYPE_CHECKING:
     from lcp_mip.scoring.log import Log

@@ -6,8 +6,8 @@ import pytest
 
 from lcp_mip import cross_fit, load_team, solve
 from lcp_mip.core.rules import OPEN, labels_of
+from lcp_mip.reduction.gate import learn_gate
 from lcp_mip.scoring.cross_fitting import score
-from lcp_mip.solving.gate import learn_gate
 from tests.scoring.logs import COLUMNS, QUICK, habit_log, step_log
 
 

@@ -10,8 +10,8 @@ import pytest
 import lcp_mip
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import InSet
+from lcp_mip.reduction.setup import Setup
 from lcp_mip.solvers.codes.sets import symmetric_chains
-from lcp_mip.solving.setup import Setup
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, SOLVERS, check_result, draw, instance_of, solve
 from tests.solvers.search import unpruned

@@ -11,11 +11,11 @@ from lcp_mip.core.limits import MAX_ACTIONS, MAX_HUMANS
 from lcp_mip.core.staff import pooled
 from lcp_mip.scoring.cross_fitting import read_log
 from tests import oracle
+from tests.reduction.long_runs import counted_turns, ctrl_c
 from tests.scoring.logs import COLUMNS, QUICK, step_log
 from tests.solvers.catalogue import SEEDS, check_result, draw, instance_of, solve
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import force, hurry, with_counts
-from tests.solving.long_runs import counted_turns, ctrl_c
 
 each_seed = pytest.mark.parametrize("seed", SEEDS)
 

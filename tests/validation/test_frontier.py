@@ -17,7 +17,7 @@ from lcp_mip import (
     write_instance,
 )
 from lcp_mip.core.clock import Clock
-from lcp_mip.solving.budgets import solve_budgets
+from lcp_mip.reduction.budgets import solve_budgets
 from lcp_mip.validation.folds import forward_folds
 
 SMALL = {"policy": "tree:1", "router": "tree:1"}

@@ -10,10 +10,10 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.declaration import flag
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, labels_of
+from lcp_mip.reduction.setup import Setup
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.path import solve as path
 from lcp_mip.solvers.problem import OverBudget
-from lcp_mip.solving.setup import Setup
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, near, solve
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, stop_after

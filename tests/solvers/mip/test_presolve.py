@@ -10,8 +10,8 @@ from pyomo.gdp import Disjunction
 
 import lcp_mip
 from lcp_mip.core.rules import leaves
+from lcp_mip.reduction.flow_model import flow_model
 from lcp_mip.solvers.flow import solve as flow_solve
-from lcp_mip.solving.flow_model import flow_model
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, check, draw, instance_of, near
 from tests.solvers.search.draws import stop_after

@@ -9,11 +9,11 @@ import pandas as pd
 
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.reduction.setup import Setup
 from lcp_mip.solvers.parallel import schedule, work
 from lcp_mip.solvers.search import costs, enumeration, root_pairs, roots, search
 from lcp_mip.solvers.search.costs import Costs
 from lcp_mip.solvers.search.task import task_of
-from lcp_mip.solving.setup import Setup
 from tests import oracle
 from tests.solvers.catalogue import instance_of
 from tests.solvers.search import unpruned

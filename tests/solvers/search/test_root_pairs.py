@@ -7,12 +7,12 @@ import pytest
 
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI
+from lcp_mip.reduction.setup import Setup
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
 from lcp_mip.solvers.search import root_pairs
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.task import task_of
-from lcp_mip.solving.setup import Setup
 from tests.solvers.catalogue import SEEDS, instance_of
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import leaf_limits, mid_size

@@ -1,0 +1,211 @@
+"""A lower limit on the true gain that holds for every team of a class at once.
+
+Flipping the sign of each case's gains at random removes their signal and keeps their noise. The
+class's optimum on such gains is what it can earn from noise alone. No team's in-sample gain exceeds
+its true gain by more than a high quantile of that optimum, so the limit holds for whichever team is
+saved, however it was chosen.
+"""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.team import Decisions
+from lcp_mip.core.value import chosen, human_rewards
+from lcp_mip.fitting.leaves import with_intervals
+from lcp_mip.reduction.setup import Setup, estimated_seconds, log_teams, threads_of
+from lcp_mip.reduction.solve import require_instance, solve
+from lcp_mip.reduction.solver import optimum
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.validation.groups import Paired
+from lcp_mip.validation.intervals import LEVEL, NORMAL_QUANTILE, Estimate, units_of
+from lcp_mip.validation.reliance import unseen_error
+
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # seconds as estimated from shapes
+# After so many draws, a gain below their mean plus so many deviations is given up as hopeless.
+_EARLY_LOOKS = (1, 0.0), (3, 0.5), (8, 1.5)
+_SKEW, _SKEW_DRAWS = 0.6, 50  # of a class's optimum as a rule, and how many draws that is worth
+_OFFSET_LEVELS = (0.8, 0.1, 0.05, 0.05)  # shares of the level, as the team's variance quarters
+_LIGHT_TAILS = 8  # the largest gain, in root mean squares, up to which an offset is safe
+
+
+class Noise:
+    """What the options' classes can gain from noise, for a team with these `decisions`.
+
+    `staff` is what the humans earn per case. A limit fails with probability `level`. Constraints
+    and leaf sizes are dropped, which can only raise the optimum.
+    """
+
+    def __init__(
+        self,
+        instance: Instance,
+        options: SolveOptions,
+        staff: Floats,
+        decisions: Decisions,
+        level: float,
+        clock: Clock,
+    ) -> None:
+        self._instance, self._options, self._clock = instance, options, clock
+        self._share = instance.weight / instance.weight.sum()
+        self._units = units_of(instance, instance.weight)
+        fixed = instance.gamma - staff[:, None]
+        # An untried action's score is a fixed low mark, which has no noise.
+        ai = np.where(instance.unsupported, 0.0, fixed) if options.overlap == "on" else fixed
+        self._gains = ai, human_rewards(instance, options) - staff[:, None], fixed
+        own = chosen(decisions, *self._gains)
+        self._rate, share_of_level = self._offset_rate(own, options.router_class is not None)
+        self._offset = self._rate * float(self._share**2 @ own**2)
+        self._level = level * share_of_level
+        self._unseen = unseen_error(instance, instance.weight, [decisions])
+        seconds = max(estimated_seconds(instance, options), 1e-9)
+        self._count = int(np.clip(_DRAWS_SECONDS / seconds, _FEWEST_DRAWS, _MOST_DRAWS))
+        self._setup: Setup | None = None
+        self._optima: list[float] = []
+
+    def certifies(self, gain: Estimate) -> bool:
+        """Whether this in-sample gain has a limit above zero. A few draws often show it has not."""
+        if gain.low is None or gain.low <= 0:
+            return False
+        for count, deviations in _EARLY_LOOKS:
+            draws = self._draws(count)
+            if gain.value <= draws.mean() + deviations * draws.std():
+                return False
+        return (self.low(gain) or 0) > 0
+
+    def low(self, gain: Estimate, rest: Floats | None = None) -> float | None:
+        """The lower limit on a team's gain over the humans, given its in-sample `gain`.
+
+        With `rest`, a figure per case, both are of the gain plus that. None where no honest
+        interval exists.
+        """
+        if gain.low is None:
+            return None
+        draws = self._draws(self._count)
+        if rest is not None:
+            draws += [self._share @ (self._signs(k) * rest) for k in range(self._count)]
+        # Flipped signs cannot show the losses that an action's few cases happened to miss.
+        margin = _upper_tail(draws, self._level)
+        unseen = NormalDist().inv_cdf(1 - self._level) * self._unseen
+        return min(gain.value - float(np.hypot(max(margin, 0), unseen) + min(margin, 0)), gain.low)
+
+    def counted_low(self, gain: Estimate) -> float | None:
+        """That limit for a class that is too large to solve, from the number of its teams.
+
+        Hoeffding's inequality bounds what random signs give one team, and the chances add up.
+        """
+        if gain.low is None or self._units is None:
+            return None
+        widest = self._share * np.abs(np.hstack(self._gains)).max(axis=1)
+        spread = np.linalg.norm(self._widening() * np.bincount(self._units.of_case, widest))
+        log_odds = log_teams(self._instance, self._options) - np.log(LEVEL)
+        return min(gain.value - float(spread * np.sqrt(2 * log_odds)), gain.low)
+
+    def _draws(self, count: int) -> Floats:
+        """Each has its share of the time, since a bound on an optimum serves as well."""
+        for number in range(len(self._optima), count):
+            with self._clock.part(1 / (self._count - number + 1)) as clock:
+                self._setup = self._setup or Setup(self._instance, self._options).unconstrained()
+                signs, rate = self._signs(number)[:, None], self._rate * self._share[:, None]
+                flipped = (signs * gains - rate * gains**2 for gains in self._gains)
+                setup = self._setup.rescored(*flipped, min_leaf=1, penalty=0.0)
+                bound = optimum(setup, Runner(clock, threads_of(self._options))).bound
+            if clock.reason == "interrupted":
+                raise Stopped
+            self._optima.append(bound + self._offset)
+            self._clock.report("solving on noise", done=(number + 1) / self._count)
+        return np.array(self._optima[:count])
+
+    def _signs(self, number: int) -> Floats:
+        """One sign per cluster or case, widened as an interval is, and centred."""
+        assert self._units
+        rng = np.random.default_rng([self._options.seed, number, 7])
+        size = self._widening()
+        signs = (rng.choice([-1, 1], len(size)) * size)[self._units.of_case]
+        return signs - self._share @ signs
+
+    def _widening(self) -> Floats:
+        assert self._units
+        return self._units.multiplier / NORMAL_QUANTILE
+
+    def _offset_rate(self, own: Floats, routes: bool) -> tuple[float, float]:
+        """The charge per unit of variance, and the share of the level that this charge gets.
+
+        A team that mostly does what the humans did has little variance, and should not answer for
+        the noise of teams with much. Charging every team for its variance leaves them out of the
+        optimum, and the team then pays its own charge back. With heavy tails that is unsafe: a
+        sample's variance is small just when it has missed the large losses.
+        """
+        ai, human, _ = self._gains
+        widest = self._share * np.abs(np.hstack([ai, human]) if routes else ai).max(axis=1)
+        most = float(widest @ widest)
+        if not most or widest.max() ** 2 > _LIGHT_TAILS**2 * most / len(widest):
+            return 0.0, 1.0
+        ratio = most / max(float(self._share**2 @ own**2), 1e-9 * most)
+        quarters = int(np.clip(np.log(ratio) / np.log(4), 0, len(_OFFSET_LEVELS) - 1))
+        # The best rate is about two over the team's standard error.
+        rate = 2 / np.sqrt(most / 4 ** (quarters + 0.5)) if quarters else 0.0
+        return rate, _OFFSET_LEVELS[quarters]
+
+
+def _upper_tail(draws: Floats, level: float) -> float:
+    """What a further draw exceeds with this probability.
+
+    The draws are too few to read so high a quantile off, so it is Student's prediction limit with
+    the Cornish-Fisher term for skew.
+    """
+    from scipy.special import stdtrit  # slow to load
+
+    count, mean, deviation = len(draws), draws.mean(), draws.std(ddof=1)
+    if not deviation:
+        return float(mean)
+    skew = (np.sum(((draws - mean) / deviation) ** 3) + _SKEW * _SKEW_DRAWS) / (count + _SKEW_DRAWS)
+    normal = NormalDist().inv_cdf(1 - level)
+    factor = stdtrit(count - 1, 1 - level) * np.sqrt(1 + 1 / count) + skew * (normal**2 - 1) / 6
+    return float(mean + factor * deviation)
+
+
+def solve_and_certify(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
+    """`solve`, with `certified_gain` and the leaves' intervals. The solve gets half of the time."""
+    require_instance(instance)
+    if not instance.humans:
+        raise InputError("--certify needs a 'human:<name>' column, to measure the gain from")
+    if not options.policy_class.exact:
+        raise InputError("--certify needs an exact class; `fit` tests logistic on cases set aside")
+    instance = instance.allowing(options.allowed)
+    with clock:
+        result = solve(instance, options, clock.part(1 / 2))
+        if result.team is None or clock.reason == "interrupted":
+            return result
+        result = replace(result, team=with_intervals(result.team, instance))
+        try:
+            low, note = _certified(instance, options, result, clock)
+        except Stopped:
+            return replace(result, status="interrupted")
+    return replace(result, certified_gain=low, notes=(*result.notes, note), seconds=clock.seconds)
+
+
+def _certified(
+    instance: Instance, options: SolveOptions, result: Result, clock: Clock
+) -> tuple[float | None, str]:
+    assert result.team
+    paired = Paired.of(result.team, instance)
+    assert paired.human is not None
+    gains = paired.team - paired.human
+    bins = "all" if result.finer_thresholds else result.max_bins or "all"
+    searched = replace(options, max_bins=bins)
+    noise = Noise(instance, searched, paired.human, paired.decisions, LEVEL, clock)
+    limit = noise.counted_low if result.features or result.finer_thresholds else noise.low
+    low = limit(paired.estimate(gains)) if gains.any() else 0.0
+    if low is None:
+        return None, "No gain is certified: that needs ten independent cases, and no DM scores."
+    return low, (
+        "The certified gain assumes that the scores are unbiased, that no case's scores come from "
+        "a model fitted on that case, and that cases or clusters are independent."
+    )

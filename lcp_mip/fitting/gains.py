@@ -1,0 +1,179 @@
+"""What the saved team is worth on new cases, beside the humans and the AI alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import AI
+from lcp_mip.core.shares import shares_of
+from lcp_mip.core.staff import deciders
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.value import assess, best_human, deferral_costs
+from lcp_mip.fitting.certificate import Noise
+from lcp_mip.fitting.fitted import (
+    HeldoutValues,
+    Method,
+    Sensitivity,
+    is_gain,
+)
+from lcp_mip.fitting.leaves import reward_range
+from lcp_mip.fitting.sensitivity import Logged, sensitivity, upper_bound
+from lcp_mip.scoring.hidden import Hidden
+from lcp_mip.scoring.recipe import doubts_of
+from lcp_mip.validation.current import (
+    CurrentRule,
+    against_current,
+    current_actions,
+    current_rewards,
+)
+from lcp_mip.validation.evaluation import RouteRow, deferral_table
+from lcp_mip.validation.groups import Paired
+from lcp_mip.validation.intervals import Estimate, estimate
+from lcp_mip.validation.reliance import doubt_on
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """A team on some cases. If they chose it, `noise` is that of its class.
+
+    Its mean reward on them then flatters it by `optimism`.
+    """
+
+    team: Team
+    paired: Paired
+    noise: Noise | None = None
+    optimism: float = 0.0
+
+    def over(self, rival: Floats, *decided: Decisions) -> Estimate:
+        """The team's gain over a fixed rival's rewards per case. A rule's come with decisions."""
+        gains, staff = self.paired.team - rival, self.paired.human
+        if not gains.any():
+            return Estimate(0.0, 0.0, 0.0)
+        found = estimate(gains, self.paired.instance, of=[self.paired.decisions, *decided])
+        if self.noise is None or staff is None:
+            return found
+        # The search only flatters a team, so the usual upper end holds.
+        low = self.noise.low(found, staff - rival)
+        return _ordered(found.value - self.optimism, low, found.high)
+
+    def over_team(self, rival: "Measured") -> Estimate:
+        """The gain over a team that the same cases chose. Each end allows for one's search."""
+        if self.noise is None or not (self.paired.team - rival.paired.team).any():
+            return self.over(rival.paired.team, rival.paired.decisions)
+        low = self.over(rival.paired.team, rival.paired.decisions).low
+        reverse = rival.over(self.paired.team, self.paired.decisions).low
+        in_sample = estimate(self.paired.team - rival.paired.team, self.paired.instance).value
+        value = in_sample - self.optimism + rival.optimism
+        return _ordered(value, low, None if reverse is None else -reverse)
+
+
+def _ordered(value: float, low: float | None, high: float | None) -> Estimate:
+    if low is None or high is None:
+        return Estimate(value)
+    return Estimate(min(max(value, low), high), low, high)
+
+
+def heldout_values(
+    team: Measured,
+    alone: Measured | None,
+    method: Method,
+    options: SolveOptions,
+    logged: Logged | None,
+) -> HeldoutValues:
+    """`logged` is None where nothing can be said of hidden confounding."""
+    instance, decided, staff = team.paired.instance, team.paired.decisions, team.paired.human
+    assert staff is not None
+    assessed = assess(decided, instance, options, shares_of(instance, options, options.constraints))
+    least, most = reward_range(instance)
+    costs, person = deferral_costs(instance, options), deciders(instance)
+    reference = best_human(instance, options)
+    paid = costs[np.arange(len(costs)), reference if person is None else person]
+
+    def mean(values: Floats) -> float:
+        return float(np.average(values, weights=instance.weight))
+
+    def value_of(measured: Measured, cost: float) -> Estimate:
+        return measured.over(np.zeros(len(instance))).within(least - cost, most - cost)
+
+    human = estimate(staff, instance).within(least - mean(paid), most - mean(paid))
+    value = value_of(team, mean(assessed.costs)) if (team.paired.team - staff).any() else human
+    widest = most - least + np.abs(costs).max()
+    gain = team.over(staff).within(-widest, widest)
+    if value.value == most - mean(assessed.costs):  # the scores promise more than there is to earn
+        gain = gain.capped(value.value - human.value)
+    gain, against_human = _under_confounding(gain, team, None, logged)
+    over_ai = against_ai = None
+    if alone:
+        over_ai = team.over_team(alone).within(-widest, widest)
+        over_ai, against_ai = _under_confounding(over_ai, team, alone, logged)
+    strengths = {"gain_over_human": against_human, "gain_over_ai": against_ai}
+    saved = paid - assessed.costs
+    routes = deferral_table(decided, instance, options, reference)
+    # A doubt on the actions is also why a team that gives the AI no case was chosen.
+    doubt = doubts_of(instance.scoring).get("action") or doubt_on(
+        instance, instance.weight, [decided]
+    )
+    return HeldoutValues(
+        method=method,
+        cases=len(instance),
+        team=value,
+        human=human,
+        ai=value_of(alone, 0.0) if alone else None,
+        gain_over_human=gain,
+        gain_over_ai=over_ai,
+        saved_cost=mean(saved),
+        gain_in_outcomes=team.over(staff + saved) if saved.any() else gain,
+        sensitivity={key: found for key, found in strengths.items() if found},
+        deferral_rate=assessed.deferral_rate,
+        routes=tuple(_within(row, least, most) for row in routes),
+        uses=assessed.uses,
+        doubt=None if is_gain(gain) else doubt,
+    )
+
+
+def current_rule(team: Measured, column: str) -> CurrentRule:
+    """The comparison with the rule in use, free of the search's optimism."""
+    instance = team.paired.instance
+    found = against_current(team.team, instance, column)
+    action = current_actions(instance, column)
+    gain = team.over(
+        current_rewards(team.paired, action), Decisions(np.full(len(action), AI), action)
+    )
+    return replace(found, gain=gain, value=found.value.within(*reward_range(instance)))
+
+
+def _under_confounding(
+    gain: Estimate, team: Measured, rival: Measured | None, logged: Logged | None
+) -> tuple[Estimate, Sensitivity | None]:
+    """The gain, and if it is claimed, the confounding that would erase it.
+
+    Scores for the worst case give no upper limit, so theirs is replaced by that of the best case.
+    """
+    if logged is None:
+        return gain, None
+    instance, strength = logged.instance, Hidden.of(team.paired.instance.scoring).strength
+    own = Paired.of(team.team, instance)
+    assert own.human is not None and team.paired.human is not None
+    other = Paired.of(rival.team, instance).team if rival else own.human
+    gains = own.team - other
+    rival_decisions = rival.paired.decisions if rival else None
+    witnesses = logged.witnesses(own.decisions, rival_decisions)
+    if strength > 1 and gain.high is not None and gains.any():
+        of_actions = replace(logged, human=None).witnesses(own.decisions, rival_decisions)
+        best_case = upper_bound(gains, of_actions, instance, strength)
+        gain = replace(gain, high=max(gain.high, best_case or gain.high))
+    if not is_gain(gain) or not witnesses:
+        return gain, None
+    measured = team.paired.team - (rival.paired.team if rival else team.paired.human)
+    found = team.paired.estimate(measured)
+    assert found.low is not None and gain.low is not None
+    return gain, sensitivity(
+        gains, witnesses, instance, found.value - gain.value, found.low - gain.low
+    )
+
+
+def _within(row: RouteRow, least: float, most: float) -> RouteRow:
+    human, ai = (None if x is None else min(max(x, least), most) for x in (row.human, row.ai))
+    return replace(row, human=human, ai=ai)

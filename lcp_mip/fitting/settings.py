@@ -1,0 +1,207 @@
+"""What a fit may choose from, and the options of each solve on the way."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lcp_mip.core.classes import Candidates, RuleClass, Trees
+from lcp_mip.core.features import is_text
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import Leaf, Rule
+from lcp_mip.fitting.options import FitOptions
+from lcp_mip.fitting.terms import can_smooth
+from lcp_mip.reduction.setup import affordable_bins, estimated_seconds
+from lcp_mip.validation.intervals import LEVEL
+
+# Seconds are those of one solve on noise, as estimated from shapes. A class is solved some thirty
+# times, and a class that the user named may take longer, since it has few rivals.
+_SECONDS, _TRIAL_SECONDS, _NAMED_SECONDS, _MOST_SECONDS = 0.07, 0.02, 0.5, 2.0
+_TRIAL_BINS, _FEWEST_DEEP_BINS = 32, 8
+_PLAIN_WEIGHTS = {0: 2.0, 1: 7.0, 2: 4.0}  # by the depth of a policy with no router
+_ENGINE = ("solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start")
+
+
+@dataclass(frozen=True)
+class Humans(RuleClass):
+    """The routers that leave every case to one human, who may stand for the whole staff."""
+
+    def given(self, instance: Instance, min_leaf: int) -> Sequence[Rule]:
+        return [Leaf(person) for person in range(len(instance.humans))]
+
+    def __str__(self) -> str:
+        return "humans"
+
+
+class Classes(NamedTuple):
+    """A router's class and a policy's, with the kind of splits on text."""
+
+    router: RuleClass | None
+    policy: RuleClass
+    levels: str
+
+    @property
+    def depth(self) -> int:
+        return self.policy.depth + (self.router.depth if self.router else 0)
+
+
+class Setting(NamedTuple):
+    classes: Classes
+    min_leaf: int
+    smoothed: bool = False
+
+
+class Plan:
+    """`eligible` are the classes that the saved team may come from, simplest first.
+
+    `rivals` are further classes for the AI alone, which the team is only compared with. None of
+    this reads a score, so that the `level` can be split among the classes beforehand. If `routed`
+    is set, only classes with a router are eligible.
+    """
+
+    def __init__(
+        self, instance: Instance, options: FitOptions, level: float = LEVEL, routed: bool = False
+    ) -> None:
+        self._instance, self.options, self._level = instance, options, level
+        self._free_policy = _is_auto(options.policy) and options.policy_class.exact
+        self._free_router = _is_auto(options.router) and options.policy_class.exact
+        self._by_mip = bool(options.constraints) or not all(
+            limit.family.router_only for limit in options.limits()
+        )
+        self._size = float(np.clip(len(instance) / 2000, 1, 4))
+        self._seconds = _SECONDS * self._size if self._free_policy else _NAMED_SECONDS
+        self._bins: dict[Classes, int | str] = {}
+        given = options.router_class, options.policy_class
+        self.takes_leaf_size = options.policy_class.exact and not any(
+            isinstance(rules, Candidates) for rules in given
+        )
+        self.smooths = options.policy_class.exact and can_smooth(instance)
+        routers = [router for router in self._routers() if router or not routed]
+        self.eligible = self._affordable(self._classes(routers))
+        alone = self._affordable(self._classes([None]))
+        self.rivals = [classes for classes in alone if classes not in self.eligible]
+
+    def settings(self, classes: Classes) -> list[Setting]:
+        """The leaf sizes and scores to try in these classes, plainest first."""
+        cases, given = len(self._instance), self.options.min_leaf
+        if classes.router == Humans():
+            return [Setting(classes, given or 1)]
+        small = math.ceil(math.sqrt(cases) / 2)
+        sizes = [max(2 * small, cases // 20), small]
+        if given is not None:
+            sizes = [given]
+        elif not classes.depth or not self.takes_leaf_size:
+            sizes = [1]
+        settings = [Setting(classes, size) for size in sizes]
+        # A class that the user named gets its optimum on the scores as they are.
+        if self.smooths and self._free_policy and not self._by_mip and classes.depth > 1:
+            settings.append(Setting(classes, sizes[-1], smoothed=True))
+        return settings
+
+    def loosest(self) -> Setting:
+        """The setting that is likeliest to meet the constraints."""
+        routed = max(self.eligible, key=lambda c: (bool(c.router and c.router.depth), c.depth))
+        return Setting(routed, self.options.min_leaf or 1)
+
+    def level(self, classes: Classes) -> float:
+        """The chance that this class's limit fails. Those of the eligible add up to `level`."""
+        peers = self.eligible if classes in self.eligible else self.rivals
+        return self._level * _weight(classes) / sum(map(_weight, peers))
+
+    def final(self, setting: Setting) -> SolveOptions:
+        """The options of a solve on all cases, with the engine that the user set."""
+        classes = setting.classes
+        options = self._options(classes, self._bins_of(classes), setting.min_leaf)
+        if classes.router == Humans():  # with no AI, nothing needs a gate
+            return replace(options, overlap="off")
+        return options.without_router_limits() if classes in self.rivals else options
+
+    def quick(self, setting: Setting) -> SolveOptions:
+        """Those options on the default engine."""
+        kept = vars(self.final(setting))
+        return SolveOptions(**{name: kept[name] for name in kept if name not in _ENGINE})
+
+    def trial(self, setting: Setting) -> SolveOptions:
+        """The options of a solve in cross-validation, on coarse bins."""
+        options = self.quick(setting)
+        if options.router_class is None:
+            options = options.without_router_limits()
+        affordable = affordable_bins(self._instance, options, _TRIAL_SECONDS * self._size)
+        bins = _TRIAL_BINS, options.max_bins, affordable
+        return replace(options, max_bins=min(n for n in bins if not isinstance(n, str)))
+
+    def _routers(self) -> list[RuleClass | None]:
+        if not self._free_router:
+            return [self.options.router_class]
+        if not self._instance.humans:
+            return [None]
+        routers: list[RuleClass | None] = [Trees(1)]
+        if not self.options.policy_class.searched:  # a given policy leaves time for more
+            routers.append(Trees(2))
+        return routers if self.options.min_deferral else [None, *routers]
+
+    def _classes(self, routers: list[RuleClass | None]) -> list[Classes]:
+        options, classes = self.options, []
+        levels = options.solve_options().levels
+        for router in routers:
+            policies = [options.policy_class]
+            if self._free_policy:
+                deep = router is None and not self._by_mip
+                policies = [Trees(depth) for depth in range(4 if deep else 3)]
+            classes += [Classes(router, policy, levels) for policy in policies]
+        if options.levels == "auto" and self._has_many_levels():
+            shallow = [c for c in classes if c.depth in (1, 2) and not c.policy.linear]
+            classes += [c._replace(levels="groups") for c in shallow]
+        classes.sort(key=lambda c: 2**c.policy.depth + 2 ** (c.router.depth if c.router else 0))
+        if any(routers) and (self._free_policy or self._free_router):
+            policy = Trees(0) if options.policy_class.searched else options.policy_class
+            classes.insert(0, Classes(Humans(), policy, levels))
+        return classes
+
+    def _affordable(self, classes: list[Classes]) -> list[Classes]:
+        """The simplest classes always count, and the others if their solves are quick enough."""
+        least = min(c.depth for c in classes if c.router != Humans())
+
+        def affordable(c: Classes) -> bool:
+            if c.depth <= least:
+                return True
+            coarsest, most = 2, _MOST_SECONDS
+            if self._free_policy and c.policy.depth > 2:
+                coarsest, most = _FEWEST_DEEP_BINS, self._seconds
+            bins = coarsest if self.options.max_bins == "auto" else self.options.max_bins
+            return estimated_seconds(self._instance, self._options(c, bins)) <= most
+
+        return list(filter(affordable, classes))
+
+    def _has_many_levels(self) -> bool:
+        """Below four levels, every set of them is one level or all but one."""
+        features = self._instance.features.drop(columns=list(self._instance.ids))
+        return any(is_text(column) and column.nunique() > 3 for _, column in features.items())
+
+    def _bins_of(self, classes: Classes) -> int | str:
+        if self.options.max_bins != "auto" or not classes.policy.exact:
+            return self.options.max_bins
+        if classes not in self._bins:
+            options = self._options(classes, "auto")
+            bins = affordable_bins(self._instance, options, self._seconds)
+            if self._free_policy and classes.depth > 2:  # where a leaf size slows the search most
+                bins = min(n for n in (bins, round(_TRIAL_BINS * self._size)) if n != "all")
+            self._bins[classes] = bins
+        return self._bins[classes]
+
+    def _options(self, classes: Classes, bins: int | str, min_leaf: int = 1) -> SolveOptions:
+        return self.options.solve_options(**classes._asdict(), max_bins=bins, min_leaf=min_leaf)
+
+
+def _is_auto(spec: object) -> bool:
+    return isinstance(spec, str) and spec == "auto"
+
+
+def _weight(classes: Classes) -> float:
+    """Most of the level goes to the plain trees, which show most of the gains that can be shown."""
+    if classes.levels == "groups" or classes.router == Humans():
+        return 0.5
+    return _PLAIN_WEIGHTS.get(classes.depth, 1.0) if classes.router is None else 1.0

@@ -1,0 +1,106 @@
+"""From a team to a result: scored again from its own predictions, whichever solver found it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.constraints import Share
+from lcp_mip.core.errors import InternalError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Role, Rule, leaves, with_leaves
+from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
+from lcp_mip.core.value import Assessment, assess, human_rewards
+from lcp_mip.reduction.notes import on_doubts, on_overlap
+
+
+def result_of(
+    instance: Instance,
+    options: SolveOptions,
+    team: Team | None,
+    shares: Sequence[Share],
+    *,
+    clock: Clock,
+    expected: float | None = None,
+    notes: Sequence[str] = (),
+    **facts: Any,
+) -> Result:
+    """`expected` is the solver's own figure for the objective. `facts` are fields of the result."""
+    human = human_rewards(instance, options)
+    if instance.humans:
+        facts["human_value"] = float((instance.weight @ human).max() / instance.weight.sum())
+    if team is not None:
+        cases = team.read(instance, warn=False)
+        reached = leaves_reached(team, cases)
+        decisions = decisions_at(team, cases, reached)
+        scored = assess(decisions, instance, options, shares)
+        count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule is not None)
+        objective = scored.value - options.leaf_penalty * count
+        size = max(np.abs(instance.gamma).max(), np.abs(human).max(initial=0), abs(objective))
+        if expected is not None and not abs(objective - expected) <= 1e-12 * size:
+            raise InternalError(f"the solver's objective is {expected!r}, its team's {objective!r}")
+        if missed := [use for use in scored.uses if not use.met]:
+            raise InternalError(f"the solver's team breaks a constraint: {missed[0]}")
+        if facts.get("bound") is not None:
+            bound = objective if facts["status"] == "optimal" else max(facts["bound"], objective)
+            facts |= {"bound": bound, "gap": bound - objective}
+        facts |= {"value": scored.value, "objective": objective, "uses": scored.uses}
+        facts |= {"deferral_rate": scored.deferral_rate}
+        notes = [*on_doubts(instance), *notes, *on_overlap(instance, options, decisions)]
+        team = _annotated(team, instance, reached, decisions, scored)
+    return Result(
+        team=team,
+        router=str(options.router_class).lower(),
+        policy=str(options.policy_class),
+        cases=len(instance),
+        notes=tuple(notes),
+        seconds=clock.seconds,
+        **facts,
+    )
+
+
+def _annotated(
+    team: Team, instance: Instance, reached: Reached, decisions: Decisions, scored: Assessment
+) -> Team:
+    """The team with each leaf's cases, how many of them took its action, and its mean reward.
+
+    A mean of scores can stray outside the range of the logged rewards, which no true mean does.
+    """
+    lowest, highest = (instance.scoring or {}).get("reward_range", (-np.inf, np.inf))
+
+    def described(role: Role, rule: Rule | None, decided: NDArray[np.bool_]) -> Any:
+        if rule is None:
+            return None
+        labels = np.array([leaf.label for leaf in leaves(rule)])
+        places = reached[role][decided]
+        counts = np.bincount(places, minlength=len(labels)).tolist()
+        weights, rewards, costs = (
+            np.bincount(places, (instance.weight * by_case)[decided], len(labels)).tolist()
+            for by_case in (1.0, scored.rewards, scored.costs)
+        )
+        takers = None
+        if role != "router" and instance.logged_action is not None:
+            took = labels[places] == instance.logged_action[decided]
+            takers = np.bincount(places[took], minlength=len(labels)).tolist()
+        new = []
+        for k, label in enumerate(labels.tolist()):
+            leaf = Leaf(
+                label, cases=counts[k], took=takers[k] if takers and label != OPEN else None
+            )
+            if weights[k]:
+                mean, cost = rewards[k] / weights[k], costs[k] / weights[k]
+                leaf = replace(leaf, value=min(max(mean, lowest - cost), highest - cost))
+            new.append(leaf)
+        return with_leaves(rule, iter(new))
+
+    return replace(
+        team,
+        gate=described("gate", team.gate, np.ones(len(instance), dtype=bool)),
+        router=described("router", team.router, decisions.route != FIXED),
+        policy=described("policy", team.policy, decisions.route == AI),
+    )

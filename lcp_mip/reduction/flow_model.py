@@ -1,0 +1,221 @@
+"""The flow model as users get it: to add constraints to, to solve, and to write to a file."""
+
+import math
+from collections.abc import Iterator
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyomo.environ as pyo
+from pyomo.common.log import LoggingIntercept
+from pyomo.core.expr import LinearExpression
+
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.declaration import no_effect
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import text_of
+from lcp_mip.core.hook import late_bound
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import listing, position
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import Leaf, Split, feature_names
+from lcp_mip.core.team import Team
+from lcp_mip.io.atomic import atomic_path
+from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.solve import require_instance, runner_for
+from lcp_mip.solvers.codes.columns import Cut
+from lcp_mip.solvers.flow.additions import Original
+from lcp_mip.solvers.flow.solve import solve_extended
+from lcp_mip.solvers.flow.team import FlowTeam
+from lcp_mip.solvers.flow.tree import FlowTree
+
+_USUAL_COEFFICIENTS = 1e-4, 1e6  # well clear of solvers' default tolerances
+_SOLVED = pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective
+_DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
+
+
+def flow_model(instance: Instance, **options: Any) -> "FlowModel":
+    """The flow MIP of an instance, under the options of `solve`."""
+    require_instance(instance)
+    options = {"formulation": "flow", **options}
+    asked = SolveOptions(**options)
+    if not asked.policy_class.exact:
+        raise InputError(f"the flow model needs a tree or linear class, got {asked.policy_class}")
+    if asked.formulation != "flow":
+        raise no_effect(f"--formulation {asked.formulation}", "on the flow model")
+    return FlowModel(instance, SolveOptions.of(options))
+
+
+class FlowModel:
+    """The whole problem as a Pyomo model, as `flow_model` returns it.
+
+    Attributes
+    ----------
+    model : pyomo.environ.ConcreteModel
+        Add any linear constraints and variables to it, then call `solve` or `write`.
+    factor : float
+        The model's objective is this times the team's. It is 1, or a power of ten where the
+        rewards would otherwise be too small or too large for a solver's tolerances.
+    max_bins : int or str
+        The bins whose thresholds the model holds.
+
+    Examples
+    --------
+    >>> import lcp_mip, pyomo.environ as pyo
+    >>> flow = lcp_mip.flow_model(lcp_mip.read_instance("instances/tiny.csv"), policy="tree:1")
+    >>> flow.model.review = pyo.Constraint(expr=flow.deferred(0) == 1)
+    >>> round(flow.solve().value, 3)
+    3.0
+    """
+
+    def __init__(self, instance: Instance, options: SolveOptions) -> None:
+        self._instance, self._options = instance, options
+        self._setup, *others = Setup(instance, options).variants()
+        if others:
+            raise InputError("the flow model takes one class of rules, not a list of candidates")
+        self.max_bins, problem = self._setup.max_bins, self._setup.problem
+        self._flow = flow = FlowTeam(problem, Clock())
+        self._original = Original(flow)
+        self._places = {case: place for place, case in enumerate(self._setup.open.tolist())}
+        typical, (low, high) = problem.scale * flow.typical_loss(), _USUAL_COEFFICIENTS
+        self.factor: float = 1.0 if low <= typical <= high else 10.0 ** -round(math.log10(typical))
+        self.model: Any = flow.model
+        ceiling = self.factor * float(problem.objective(flow.ceiling))
+        self.model.objective.set_value(ceiling - flow.lost(1 / (self.factor * problem.scale)))
+        self._objective = self.model.objective.expr
+
+    def ai(self, case: int, action: Any = None) -> Any:
+        """An expression: 1 if the AI decides the case at this position, by `action` if given."""
+        actions = self._instance.actions
+        named = actions if action is None else [text_of(action)]
+        return self._takes(case, [position(name, actions, "action") for name in named])
+
+    def deferred(self, case: int, human: Any = None) -> Any:
+        """An expression: 1 if the case at this position goes to a human, or to `human`."""
+        actions, humans = len(self._instance.actions), self._instance.humans
+        named = humans if human is None else [text_of(human)]
+        return self._takes(case, [actions + position(name, humans, "human") for name in named])
+
+    def splits(self, feature: str | None = None, rule: str | None = None) -> Any:
+        """An expression for the number of splits.
+
+        With `feature`, only those that read it count; with `rule`, only those of the "router" or
+        the "policy".
+        """
+        trees, features = self._trees(), list(self._instance.features.columns)
+        if feature is not None:
+            feature = features[position(feature, features, "feature")]
+        roles = list(trees)
+        if rule is not None:
+            roles = [roles[position(rule, roles, "rule")]]
+        terms = []
+        for tree in (trees[role] for role in roles):
+            for column in tree.cuts:
+                if feature is None or feature in feature_names(_stump(tree, column)):
+                    terms += tree.splits_on(column)
+        return LinearExpression(terms)
+
+    def solve(self) -> Result:
+        """The best team under the model's constraints. Its variables take that team's values."""
+        self._require_solvable()
+        flow, options = self._flow, self._options
+        flow.clock = Clock(options.time_limit, options.progress)
+        with flow.clock, runner_for(self._setup, flow.clock) as runner:
+            solution = solve_extended(self._original, options, runner)
+            # Merging splits could break a constraint that only the model knows.
+            return self._setup.result(
+                solution, flow.clock, solver="mip", formulation="flow", simplify=False
+            )
+
+    def write(self, path: str | PathLike[str]) -> None:
+        """Write the model as an LP or MPS file. Users' names stand only in its comments.
+
+        MPS has no agreed way to ask for a maximum, so there the objective is negated.
+        """
+        ending, objective = file_format(path), self.model.objective
+        mark = "\\" if ending == "lp" else "*"
+        legend = "".join(f"{mark} {line}\n" for line in self._legend(ending))
+        stated, sense, settings = objective.expr, objective.sense, {"symbolic_solver_labels": True}
+        if ending == "mps":
+            settings["skip_objective_sense"] = True
+            if sense == pyo.maximize:
+                objective.expr, objective.sense = -stated, pyo.minimize
+        try:
+            # Pyomo remarks on stdout, about the temporary name and about a constant objective.
+            with atomic_path(path) as temporary, LoggingIntercept(module="pyomo.core"):
+                self.model.write(str(temporary), ending, io_options=settings)
+                model = temporary.read_bytes()
+                temporary.write_bytes(legend.encode("ascii", "backslashreplace") + model)
+        finally:
+            objective.expr, objective.sense = stated, sense
+
+    def optimum_text(self, ending: str = "lp") -> str:
+        """What the optimum of a file with this ending stands for."""
+        optimum = "maximum is" if ending == "lp" else "minimum is minus"
+        times = "" if self.factor == 1 else f"{self.factor:g} times "
+        router, policy = str(self._options.router_class).lower(), self._options.policy_class
+        features = self._setup.features
+        narrowed = f", on only the features {listing(features)}" if features else ""
+        return (
+            f"The {optimum} {times}the objective of the best team with --router {router} "
+            f"--policy {policy} --max-bins {self.max_bins}{narrowed}."
+        )
+
+    def __str__(self) -> str:
+        return self.optimum_text()
+
+    def _require_solvable(self) -> None:
+        """Refuse what a solve would otherwise pass over in silence."""
+        objectives = list(self.model.component_data_objects(pyo.Objective, active=True))
+        own = [o for o in objectives if o.expr is self._objective and not o.is_minimizing()]
+        if not len(objectives) == len(own) == 1:
+            raise InputError("the flow model's objective was changed; `solve` takes only its own")
+        for part in self.model.component_objects(active=True):
+            if part.ctype not in _SOLVED and part.ctype not in _DATA:
+                kind = part.ctype.__name__
+                raise InputError(f"{part.name!r} is a {kind}; HiGHS takes only linear constraints")
+
+    def _trees(self) -> dict[str, FlowTree]:
+        return {"router": self._flow.router, "policy": self._flow.policy}
+
+    def _takes(self, case: int, decisions: list[int]) -> Any:
+        """1 if the case gets one of these decisions: the actions, then the humans."""
+        if not (isinstance(case, Integral) and 0 <= case < len(self._instance)):
+            raise InputError(
+                f"a case is a position from 0 to {len(self._instance) - 1}, got {case!r}"
+            )
+        if case not in self._places:  # the gate decides it
+            return LinearExpression([])
+        flow, place, choices = self._flow, self._places[case], self._setup.choices
+        meanings = range(flow.problem.gain.shape[1]) if choices is None else choices[place]
+        labels = [label for label, meaning in enumerate(meanings) if meaning in decisions]
+        group = int(flow.group[place])
+        return LinearExpression([term for label in labels for term in flow.takes(group, label)])
+
+    def _legend(self, ending: str) -> Iterator[str]:
+        instance, condition_text = self._instance, late_bound("report.rules:condition_text")
+        yield self.optimum_text(ending)
+        for kind, names in (("action", instance.actions), ("human", instance.humans)):
+            yield from (f"{kind}{k}: {name!r}" for k, name in enumerate(names))
+        yield "A node's split is at the highest code whose cut(node_yes_no_column_code) is 1."
+        for role, tree in self._trees().items():
+            for column, count in tree.cuts.items():
+                team = Team.on(instance, None, _stump(tree, column))
+                for code in range(count):
+                    stump = _stump(tree, column, code)
+                    test = condition_text(stump.test, team, holds=stump.yes == Leaf(0))
+                    yield f"{role} column {column} code {code}: {test}"
+
+
+def file_format(path: str | PathLike[str]) -> str:
+    ending = Path(path).suffix.lower().removeprefix(".")
+    if ending not in ("lp", "mps"):
+        raise InputError(f"cannot write {path}: a model's file name ends in .lp or .mps")
+    return ending
+
+
+def _stump(tree: FlowTree, column: int, code: int = 0) -> Any:
+    """The readable rule that gives label 0 where a cut holds."""
+    return tree.splits.readable(Split(Cut(column, code), Leaf(0), Leaf(1)))
