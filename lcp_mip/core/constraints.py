@@ -161,7 +161,7 @@ def tightest(uses: Iterable[Use]) -> tuple[Use, ...]:
     return tuple(by_name.values())
 
 
-class Family(NamedTuple):
+class ConstraintKind(NamedTuple):
     """A kind of constraint. `{}` in `measure` stands for the action, human or column named."""
 
     shares: Callable[[Ledger, Limit], Iterable[Share]]
@@ -175,7 +175,7 @@ class Limit(NamedTuple):
     """One constraint as the user gave it, such as `--capacity ann=0.2`."""
 
     option: str
-    family: Family
+    family: ConstraintKind
     key: str  # the action, human or column; empty if the option names none
     value: Any  # a number or TODAY; None if the option takes none
 
@@ -265,7 +265,7 @@ def _second_outcome(ledger: Ledger, limit: Limit) -> Iterator[Share]:
     yield limit.share(ai=gamma, human=human, fixed=gamma, **{limit.option: end})
 
 
-def _constraint(type: click.ParamType, metavar: str, help: str, family: Family) -> Any:
+def _constraint(type: click.ParamType, metavar: str, help: str, family: ConstraintKind) -> Any:
     declared = option(None, type, metavar, Group.LIMITS, help)
     return field(default=None, metadata={**declared.metadata, "family": family})
 
@@ -282,37 +282,37 @@ class Constraints(Options):
         SHARE,
         "F",
         "Largest share of cases routed to humans.",
-        Family(_max_deferral, "Cases routed to humans", router_only=True),
+        ConstraintKind(_max_deferral, "Cases routed to humans", router_only=True),
     )
     min_deferral: float | None = _constraint(
         SHARE,
         "F",
         "Smallest share of cases routed to humans.",
-        Family(_min_deferral, "Cases routed to humans", router_only=True),
+        ConstraintKind(_min_deferral, "Cases routed to humans", router_only=True),
     )
     capacity: Mapping[str, float] | None = _constraint(
         Pairs(SHARE),
         "NAME=F",
         "Largest share of cases routed to one human.",
-        Family(_capacity, "Cases routed to {}", router_only=True),
+        ConstraintKind(_capacity, "Cases routed to {}", router_only=True),
     )
     max_ai_share: Mapping[str, float] | None = _constraint(
         Pairs(SHARE),
         "ACTION=F",
         "Largest share of cases that get an action from the AI.",
-        Family(_max_ai_share, "Cases in which the AI takes action {}"),
+        ConstraintKind(_max_ai_share, "Cases in which the AI takes action {}"),
     )
     max_share: Mapping[str, float | str] | None = _constraint(
         _or_today(SHARE, "a number from 0 to 1"),
         "ACTION=F",
         "Largest share of cases in which the team takes an action; F may be `today`.",
-        Family(_max_share, "Cases in which the team takes action {}"),
+        ConstraintKind(_max_share, "Cases in which the team takes action {}"),
     )
     parity: Mapping[str, float] | None = _constraint(
         Pairs(SHARE),
         "COLUMN=G",
         "Largest difference in deferral rate between two groups of a column.",
-        Family(
+        ConstraintKind(
             _parity,
             "Largest gap in deferral rate between groups of {}",
             router_only=True,
@@ -323,7 +323,7 @@ class Constraints(Options):
         Pairs(SHARE),
         "COLUMN=G",
         "Largest difference in any action's rate between two groups of a column.",
-        Family(
+        ConstraintKind(
             _action_parity, "Largest gap in an action's rate between groups of {}", by_group=True
         ),
     )
@@ -331,7 +331,7 @@ class Constraints(Options):
         Names(),
         "COLUMNS",
         "In every group of these columns, the team must be worth what the humans are.",
-        Family(
+        ConstraintKind(
             _no_harm, "Least gain over the humans in a group of {}", of_cases=False, by_group=True
         ),
     )
@@ -339,13 +339,13 @@ class Constraints(Options):
         _or_today(Number(), "a finite number"),
         "COL=X",
         "Lowest mean of a second outcome (see --also); X may be `today`.",
-        Family(_second_outcome, "Mean of {}", of_cases=False),
+        ConstraintKind(_second_outcome, "Mean of {}", of_cases=False),
     )
     at_most: Mapping[str, float | str] | None = _constraint(
         _or_today(Number(), "a finite number"),
         "COL=X",
         "Highest mean of a second outcome (see --also); X may be `today`.",
-        Family(_second_outcome, "Mean of {}", of_cases=False),
+        ConstraintKind(_second_outcome, "Mean of {}", of_cases=False),
     )
 
     def __post_init__(self) -> None:

@@ -17,7 +17,7 @@ from lcp_mip.core.staff import STANDS_FOR, goes_to, staff_rewards
 _ALSO = "case:also:"
 
 
-class Outcome(NamedTuple):
+class SecondOutcome(NamedTuple):
     """A second outcome's scores by action and by human, and its mean under the humans if known."""
 
     gamma: Floats
@@ -78,7 +78,7 @@ class Ledger:
             raise InputError("it needs a 'human:<name>' column to compare the team with")
         return staff_rewards(self.instance, self.costs)[:, None]
 
-    def outcome(self, name: str) -> Outcome:
+    def outcome(self, name: str) -> SecondOutcome:
         instance = self.instance
         ending = f":gamma:{instance.actions[0]}"
         scored = [
@@ -95,8 +95,8 @@ class Ledger:
         logged = f"{prefix}:logged"
         today = self._numbers([logged]) if logged in instance.cases else human
         if not today.size or (today != today[:, :1]).any():  # it depends on who decided
-            return Outcome(gamma, human, None)
-        return Outcome(gamma, human, float(np.average(today[:, 0], weights=instance.weight)))
+            return SecondOutcome(gamma, human, None)
+        return SecondOutcome(gamma, human, float(np.average(today[:, 0], weights=instance.weight)))
 
     def _numbers(self, columns: list[str]) -> Floats:
         table = np.empty((len(self.instance), len(columns)))

@@ -21,7 +21,7 @@ from lcp_mip.core.value import ai_scores, assess, best_human, human_rewards
 from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.fitted import FoldTeam
 from lcp_mip.fitting.leaves import largest_thin_leaf
-from lcp_mip.fitting.settings import Classes, Humans, Plan, Setting
+from lcp_mip.fitting.settings import Classes, Humans, Menu, Setting
 from lcp_mip.fitting.smoothing import Smoother
 from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.setup import Setup, threads_of
@@ -104,11 +104,11 @@ class Search:
     `error` is the least standard error of the gain of always taking one action.
     """
 
-    def __init__(self, instance: Instance, judged: Instance, plan: Plan) -> None:
-        self.instance, self.judged, self.plan = instance, judged, plan
+    def __init__(self, instance: Instance, judged: Instance, menu: Menu) -> None:
+        self.instance, self.judged, self.menu = instance, judged, menu
         self._smoother = Smoother(instance)
         self.cut_short = False
-        any_team = Team.on(judged, None, Leaf(0), None, plan.options.solve_options().conditions)
+        any_team = Team.on(judged, None, Leaf(0), None, menu.options.solve_options().conditions)
         staff = Paired.of(any_team, judged).human
         self.staff = judged.gamma.mean(axis=1) if staff is None else staff
         share = judged.weight / judged.weight.sum()
@@ -120,9 +120,9 @@ class Search:
 
         Unless `validate` is set, only a choice among several settings is cross-validated.
         """
-        plan = self.plan
-        wanted = [*plan.eligible, *plan.rivals] if rivals else plan.eligible
-        validate = validate or len(wanted) > 1 or len(plan.settings(wanted[0])) > 1
+        menu = self.menu
+        wanted = [*menu.eligible, *menu.rivals] if rivals else menu.eligible
+        validate = validate or len(wanted) > 1 or len(menu.settings(wanted[0])) > 1
         found: list[Candidate] = []
         with suppress(Stopped):
             for classes in wanted:
@@ -149,7 +149,7 @@ class Search:
             return result
         while thin := largest_thin_leaf(team, self.instance):
             size = min(max(2 * setting.min_leaf, thin + 1), len(self.instance))
-            if size <= thin or not self.plan.takes_leaf_size:
+            if size <= thin or not self.menu.takes_leaf_size:
                 break
             larger = self._result(setting, replace(options, min_leaf=size), clock)
             if larger.team is None or not larger.finished:
@@ -164,7 +164,7 @@ class Search:
         """That of the candidate's class, at the class's share of the level."""
         if candidate.noise is None:
             setting, decisions = candidate.setting, candidate.paired.decisions
-            options, level = self.plan.quick(setting), self.plan.level(setting.classes)
+            options, level = self.menu.quick(setting), self.menu.level(setting.classes)
             candidate.noise = Noise(self.judged, options, self.staff, decisions, level, clock)
         return candidate.noise
 
@@ -181,8 +181,8 @@ class Search:
 
     def _solved_all(self, classes: Classes, clock: Clock) -> Iterator[Candidate]:
         # Among several classes, only the one that is chosen goes to the engine that the user set.
-        options_of = self.plan.final if self.plan.eligible == [classes] else self.plan.quick
-        for setting in self.plan.settings(classes):
+        options_of = self.menu.final if self.menu.eligible == [classes] else self.menu.quick
+        for setting in self.menu.settings(classes):
             found = self.solved(setting, options_of(setting), clock.part(2 / 3))
             if isinstance(found, Candidate):
                 yield found
@@ -193,7 +193,7 @@ class Search:
             return self._smoothed_result(setting, options, clock)
         result = solve(self.instance, options, clock.part())
         if result.team and setting.classes.router == Humans():  # solved with no gate, and no choice
-            conditions = replace(options, overlap=self.plan.options.overlap).conditions
+            conditions = replace(options, overlap=self.menu.options.overlap).conditions
             team = replace(result.team, conditions=conditions)
             result = replace(result, team=team, free_value=None)
         return result
@@ -227,7 +227,7 @@ class Search:
         A fold is held out by hiding its scores. So one set of codes serves every fold, and leaf
         sizes and constraints mean what they mean on all cases.
         """
-        options = self.plan.trial(candidates[0].setting)
+        options = self.menu.trial(candidates[0].setting)
         setup, runner = Setup(self.instance, options, clock), Runner(clock, threads_of(options))
         folds: dict[Candidate, list[FoldTeam]] = {candidate: [] for candidate in candidates}
 
@@ -263,7 +263,7 @@ class Search:
 
     def _penalty(self, setting: Setting) -> float:
         smoothed = _SMOOTHED_LEAF * self.error if setting.smoothed else 0.0
-        return self.plan.options.leaf_penalty + smoothed
+        return self.menu.options.leaf_penalty + smoothed
 
     @cached_property
     def _smoothed(self) -> Instance:
@@ -271,7 +271,7 @@ class Search:
 
     @cached_property
     def _folds(self) -> list[Fold]:
-        return cross_folds(self.judged, _FOLDS, self.plan.options.seed)
+        return cross_folds(self.judged, _FOLDS, self.menu.options.seed)
 
 
 def _repeats(candidate: Candidate, simpler: Candidate) -> bool:

@@ -25,7 +25,7 @@ from lcp_mip.fitting.leaves import FEWEST_TOOK, with_intervals
 from lcp_mip.fitting.options import FitOptions
 from lcp_mip.fitting.periods import apart, later_cases, without_features
 from lcp_mip.fitting.sensitivity import Logged
-from lcp_mip.fitting.settings import Plan
+from lcp_mip.fitting.settings import Menu
 from lcp_mip.fitting.staffing import searched
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.scoring.options import split_keywords
@@ -68,13 +68,13 @@ def fit(source: Any, *, heldout: bool = True, **keywords: Any) -> Fit:
     checked = read_source(source, keywords | {"carry": carried} if carried else keywords)[0]
     if not (heldout and checked.humans):
         options.refuse("current", where="without held-out values, which need a human's rewards")
-    run = _Run(options, clock, heldout, len(checked))
+    run = _FitRun(options, clock, heldout, len(checked))
     with clock, suppress(Stopped):
         run.fit(checked)
     return run.finished()
 
 
-class _Run:
+class _FitRun:
     """`_found` grows step by step, so that a stop keeps what was known by then."""
 
     def __init__(self, options: FitOptions, clock: Clock, heldout: bool, cases: int) -> None:
@@ -91,13 +91,13 @@ class _Run:
         cases = self._cases(source)
         train, clock = cases.train, self._clock
         checkpoint: Any = SharedPath.of(train, self._options.solve_options(), "fit")
-        plan = Plan(train, replace(self._options, checkpoint=checkpoint))
+        menu = Menu(train, replace(self._options, checkpoint=checkpoint))
         judges = self._heldout and bool(train.humans)
         certifies = judges and cases.method == "class"
         judged = cases.test if cases.method == "class" else train
         with clock.part(0.6 if certifies else 0.9) as part:
             search, selection = searched(
-                train, judged, plan, part, validate=certifies, rivals=judges
+                train, judged, menu, part, validate=certifies, rivals=judges
             )
         best = selection.best(None)
         in_time = not clock.reason
@@ -196,15 +196,15 @@ class _Run:
 
     def _settled(self, best: Candidate | None, search: Search) -> Candidate | None:
         """Records the team to save. Without a candidate, the loosest setting has the last word."""
-        clock, plan = self._clock, search.plan
+        clock, menu = self._clock, search.menu
         if best is None:
             part = Clock(_LAST_MOMENT) if clock.reason else clock.part(1 / 2)
-            last = search.solved(plan.loosest(), plan.final(plan.loosest()), part)
+            last = search.solved(menu.loosest(), menu.final(menu.loosest()), part)
             if isinstance(last, Result):
                 self._found = replace(self._found, result=last)
                 return None
             best = last
-        elif (options := plan.final(best.setting)) != best.options:  # the user set an engine
+        elif (options := menu.final(best.setting)) != best.options:  # the user set an engine
             again = search.solved(best.setting, options, clock.part(1 / 2))
             if isinstance(again, Candidate) and again.result.finished:
                 best = replace(again, validation=best.validation)

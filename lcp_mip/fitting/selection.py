@@ -25,7 +25,7 @@ _FOR_A_CERTIFICATE = 1.0  # the most merit to give up for a gain that can be sho
 class Selection:
     def __init__(self, search: Search, candidates: list[Candidate]) -> None:
         self._search, self._candidates = search, candidates
-        self._eligible = [c for c in candidates if c.setting.classes in search.plan.eligible]
+        self._eligible = [c for c in candidates if c.setting.classes in search.menu.eligible]
         self._merit = {c: self._merit_of(c) if candidates[1:] else 0.0 for c in candidates}
 
     def best(self, clock: Clock | None) -> Candidate | None:
@@ -95,7 +95,7 @@ class Selection:
         """
         search, team, merit = self._search, candidate.team, candidate.expected
         # A worst case lowers scores in some regions only, which a sum of single effects blurs.
-        if search.plan.smooths and Hidden.of(search.judged.scoring).strength == 1:
+        if search.menu.smooths and Hidden.of(search.judged.scoring).strength == 1:
             smoothed = search.smoothed_gain(candidate)
             merit = _VALIDATED_SHARE * merit + (1 - _VALIDATED_SHARE) * smoothed
         if candidate.validation and candidate.validation.gain.low is not None:

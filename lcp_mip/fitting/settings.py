@@ -54,7 +54,7 @@ class Setting(NamedTuple):
     smoothed: bool = False
 
 
-class Plan:
+class Menu:
     """`eligible` are the classes that the saved team may come from, simplest first.
 
     `rivals` are further classes for the AI alone, which the team is only compared with. None of

@@ -22,7 +22,7 @@ from lcp_mip.core.features import (
 from lcp_mip.core.frames import as_strings, holds_strings
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.times import are_durations, parse_durations
-from lcp_mip.io.grid import Grid, tidy
+from lcp_mip.io.grid import Sheet, tidy
 from lcp_mip.io.numerals import number_readings, plain_numbers
 from lcp_mip.io.reading import Reading
 
@@ -70,7 +70,7 @@ class _Column:
 class ColumnReader:
     """Reads a grid's columns. Where one is ambiguous, the file's other columns decide."""
 
-    def __init__(self, grid: Grid, reading: Reading) -> None:
+    def __init__(self, grid: Sheet, reading: Reading) -> None:
         self._grid = grid
         self._given = {"number": reading.decimal, "date": reading.dates}
         self._conventions: dict[str, set[str]] = {}
@@ -233,7 +233,7 @@ def kept_as_text(texts: pd.Series) -> pd.Series:
     """The column, marked if a file of it would not be read as text: levels 1, 2 and 3, say."""
     cells = pa.chunked_array([pa.array(as_strings(texts).fillna(""), pa.string())])
     with suppress(InputError):
-        read = ColumnReader(Grid([""], [cells]), Reading()).inferred(0)
+        read = ColumnReader(Sheet([""], [cells]), Reading()).inferred(0)
         if holds_strings(read) and read.count() == texts.count():
             return texts
     return "'" + as_strings(texts)

@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.names import counted, name_key
-from lcp_mip.io.grid import HEAD_ROWS, Grid, header_position, require_size, tidy
+from lcp_mip.io.grid import HEAD_ROWS, Sheet, header_position, require_size, tidy
 from lcp_mip.io.reading import Reading
 
 _SNIFFED = 100_000  # characters
@@ -32,7 +32,7 @@ _SIGNED = r"^[-+]*[\d.,]*%?$"  # no formula, though it begins like one
 
 def read_delimited(
     path: Path, reading: Reading, expected: Collection[str], header_only: bool
-) -> Grid:
+) -> Sheet:
     """The file's cells. `expected` are the names of the columns that a team looks for."""
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         # The first block gives the header, so that a file past a limit is refused unread.
@@ -43,7 +43,7 @@ def read_delimited(
         header, skipped = _header(lines, separator, expected, path)
         require_size(0, header)
         if header_only:
-            return Grid(header, [])
+            return Sheet(header, [])
         if file.peek(1):
             if path.is_file():  # a pipe can be read only once
                 _measure(file, header, data)
@@ -59,7 +59,7 @@ def read_delimited(
         header = _unguarded(pa.array(header)).to_pylist()
         columns = list(map(_unguarded, columns))
     pointed = separator == "," or separator == _UNSEPARATED and b"," not in data
-    return Grid(header, columns, range(len(header)) if pointed else ())
+    return Sheet(header, columns, range(len(header)) if pointed else ())
 
 
 def _encoding(data: bytes) -> str:

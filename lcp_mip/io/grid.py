@@ -26,7 +26,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sheet:
     """A header, and below it a column of unread text for each of its cells.
 
     `pointed` are the positions of columns in which a point is known to be a decimal point.
@@ -122,7 +122,7 @@ def _is_a_case(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     return 2 * (alike + len(figures)) >= filled and any(map(any, below))
 
 
-def without_empty_rows(grid: Grid, decided_on: Collection[str], path: object) -> Grid:
+def without_empty_rows(grid: Sheet, decided_on: Collection[str], path: object) -> Sheet:
     """The grid less its empty rows, unless they could be cases for a team to decide.
 
     They could if every column, other than those that the team has `decided_on`, has gaps too.
@@ -149,7 +149,7 @@ def _blank(cells: pa.ChunkedArray) -> np.ndarray:
     return pc.equal(pc.utf8_trim_whitespace(cells), "").to_numpy()
 
 
-def refuse_total(grid: Grid) -> None:
+def refuse_total(grid: Sheet) -> None:
     """A spreadsheet's row of sums would pass for one very large case."""
     if len(grid.columns[0]) > 2:
         cells = next((c for c in grid.columns if c[-1].as_py().strip()), grid.columns[0])

@@ -21,7 +21,7 @@ from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.columns import ColumnReader
 from lcp_mip.io.delimited import read_delimited, write_delimited
 from lcp_mip.io.endings import PARQUET, STATISTICAL, WORKBOOK, table_format
-from lcp_mip.io.grid import Grid, column_name, refuse_total, require_size, without_empty_rows
+from lcp_mip.io.grid import Sheet, column_name, refuse_total, require_size, without_empty_rows
 from lcp_mip.io.reading import CURRENT_READING, Reading
 from lcp_mip.io.workbook import read_workbook, write_workbook
 
@@ -123,7 +123,7 @@ def _typed(path: Path, reading: Reading) -> _Typed | None:
     return None
 
 
-def _grid(path: Path, reading: Reading, expected: Collection[str] | None) -> Grid:
+def _grid(path: Path, reading: Reading, expected: Collection[str] | None) -> Sheet:
     """The file's cells. `expected` are the names that a team looks for; None reads no rows."""
     if path.suffix.lower() in WORKBOOK:
         return read_workbook(path, reading.sheet, expected or ())

@@ -25,7 +25,7 @@ from lcp_mip.core import limits
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
 from lcp_mip.core.names import listing, position
-from lcp_mip.io.grid import HEAD_ROWS, Grid, header_position, require_size
+from lcp_mip.io.grid import HEAD_ROWS, Sheet, header_position, require_size
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_TEXT = 1_048_575, 16_384, 32_767  # the format's own limits
 _REMEDY = "use CSV or Parquet"
@@ -36,7 +36,7 @@ _UNCALCULATED = (
 _Rows = list[list[Any]]
 
 
-def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Grid:
+def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> Sheet:
     """The cells of the sheet of that name, or else of the first visible one that holds a table."""
     try:
         has_formulas = zipfile.is_zipfile(path) and _has_formulas(path)
@@ -59,7 +59,7 @@ def read_workbook(path: Path, sheet: str | None, expected: Collection[str]) -> G
     for title, cells in zip(header, columns, strict=True):
         if path.suffix.lower() == ".xls" and set(cells) - {None} == {""}:  # None is an empty cell
             raise InputError(f"column {title!r} {_UNCALCULATED}")
-    return Grid(
+    return Sheet(
         header,
         [pa.chunked_array([list(map(_text, cells))], pa.string()) for cells in columns],
         {k for k, cells in enumerate(columns) if any(type(c) is float and c % 1 for c in cells)},

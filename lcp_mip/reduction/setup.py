@@ -30,7 +30,7 @@ from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.grids import AUTO_SECONDS, affordable_grid
 from lcp_mip.reduction.rows import rows_of, weighted
 from lcp_mip.reduction.simplify import simplified
-from lcp_mip.reduction.variants import Given, with_cuts_of, with_given, with_sorted_sets
+from lcp_mip.reduction.variants import GivenRule, with_cuts_of, with_given, with_sorted_sets
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.codes.sets import Levels
@@ -243,11 +243,13 @@ class Setup:
         ideal = (float(best.sum()) + gated) / len(self.instance)
         return np.ascontiguousarray((gain - best).T), ideal
 
-    def _candidates(self, rules: RuleClass | None, role: str, allowed: range) -> list[Given | None]:
+    def _candidates(
+        self, rules: RuleClass | None, role: str, allowed: range
+    ) -> list[GivenRule | None]:
         if rules is None or rules.searched:
             return [None]
         given = rules.given(self.instance, self.options.min_leaf)
-        return [Given.of(rule, role, allowed, self.instance, self.open) for rule in given]
+        return [GivenRule.of(rule, role, allowed, self.instance, self.open) for rule in given]
 
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:

@@ -15,7 +15,7 @@ from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
 
 
-class Given(NamedTuple):
+class GivenRule(NamedTuple):
     """A rule that is not searched for, and its label for each of a problem's cases."""
 
     rule: Rule
@@ -24,7 +24,7 @@ class Given(NamedTuple):
     @classmethod
     def of(
         cls, rule: Rule, role: str, allowed: range, instance: Instance, rows: NDArray[np.intp]
-    ) -> "Given":
+    ) -> "GivenRule":
         if not isinstance(rule, Rule) or any(leaf.label not in allowed for leaf in leaves(rule)):
             raise InputError(
                 f"a candidate {role} must be a rule with labels from {allowed[0]} to {allowed[-1]}"
@@ -34,7 +34,7 @@ class Given(NamedTuple):
 
 
 def with_given(
-    problem: Problem, router: Given | None, policy: Given | None
+    problem: Problem, router: GivenRule | None, policy: GivenRule | None
 ) -> tuple[Problem, NDArray[np.intp]]:
     """The problem that is left, and by case the old label that each of its labels stands for."""
     actions = np.tile(np.arange(problem.actions), (problem.cases, 1))

@@ -35,7 +35,7 @@ from lcp_mip.core.rules import (
 )
 from lcp_mip.core.team import Team, human_routes
 from lcp_mip.core.thresholds import threshold_text
-from lcp_mip.report.sql_columns import Levels, as_number, stop
+from lcp_mip.report.sql_columns import LevelMatcher, as_number, stop
 from lcp_mip.report.sql_query import Case, Query, Sql, Step, either
 
 MAX_TERMS = 900  # SQLite and DuckDB refuse an expression more than 1,000 operators deep
@@ -110,7 +110,7 @@ class _RuleWriter:
     def __init__(self, query: Query, team: Team) -> None:
         self._query, self._team = query, team
         self._levels = {
-            feature.name: Levels(query, feature.name, feature.levels, _tested(team, feature))
+            feature.name: LevelMatcher(query, feature.name, feature.levels, _tested(team, feature))
             for feature in team.features
             if feature.kind in ("text", "ordered")
         }
@@ -159,7 +159,7 @@ class _RuleWriter:
         query, feature = self._query, self._team.feature(rule.feature)
         if feature.name in self._levels:
             places = {action: str(k) for k, action in enumerate(rule.actions)}
-            levels = Levels(query, feature.name, rule.actions, rule.actions)
+            levels = LevelMatcher(query, feature.name, rule.actions, rule.actions)
             _, steps = levels.mapped(places, "NULL")  # the error shows the first of these
             chosen, _ = levels.mapped(places, stop(query, feature.name, "a known action", steps[0]))
             return query.let("chosen", chosen, steps)

@@ -39,7 +39,7 @@ def as_number(query: Query, feature: Feature) -> Step:
     return query.let(name, value)
 
 
-class Levels:
+class LevelMatcher:
     """Finds the `tested` ones of a column's `levels`, in any spelling that `respelled` accepts.
 
     A level is found by its number if it has one of its own, else by its key if it has one of its

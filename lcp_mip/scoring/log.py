@@ -29,7 +29,7 @@ from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.models.own import weight_keyword
 from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.scoring.propensities import Trial, read_propensities
+from lcp_mip.scoring.propensities import KnownPropensities, read_propensities
 from lcp_mip.scoring.rewards import (
     Rewards,
     note_missing,
@@ -107,7 +107,9 @@ class Log:
         if options.label is None or also:
             _refuse_restated_action(confounders, rewards)
         if known is not None:
-            trial = Trial(known, rewards.actions, rewards.action, weight, cluster_codes(cases))
+            trial = KnownPropensities(
+                known, rewards.actions, rewards.action, weight, cluster_codes(cases)
+            )
             costs = {
                 c for c in (rewards.recipe["action_cost"] or {}).values() if isinstance(c, str)
             }

@@ -56,7 +56,7 @@ def _is_fixed(taken: Floats, action: Positions) -> bool:
     return bool((pd.Series(taken).groupby(action).nunique() == 1).all())
 
 
-class Trial:
+class KnownPropensities:
     """The logged actions beside their `known` propensities."""
 
     def __init__(

@@ -31,7 +31,7 @@ _UNEVEN = 0.01  # McFadden's R² of who gets a case
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Bias:
     """One action's mean reward, were it always taken, differs from its mean score by `bias`.
 
     That is the trend across people, followed up to a person who always takes it.
@@ -82,7 +82,7 @@ def find_hidden(
     return replace(found, strength=next(enough, _STRENGTHS[-1]))
 
 
-def staff_evidence(log: Log, check: Callable[[], None]) -> list[Evidence]:
+def staff_evidence(log: Log, check: Callable[[], None]) -> list[Bias]:
     """The evidence on each action whose reward varies and that people take at different rates."""
     rows, usable, weight = np.arange(len(log)), log.informative, log.weight
     clusters, folds = cluster_codes(log.cases), log.folds(log.options.seed, _FOLDS)
@@ -114,11 +114,11 @@ def staff_evidence(log: Log, check: Callable[[], None]) -> list[Evidence]:
         variation = (weight * rate**2)[took].sum()
         if variation > 0 and sums.any():
             reach = np.average(log.action != a, weights=weight) / variation
-            found.append(Evidence(int(a), reach * sums.sum(), reach * np.sqrt(sums @ sums)))
+            found.append(Bias(int(a), reach * sums.sum(), reach * np.sqrt(sums @ sums)))
     return found
 
 
-def strongest(evidence: list[Evidence]) -> tuple[Evidence, float]:
+def strongest(evidence: list[Bias]) -> tuple[Bias, float]:
     """The action with the strongest evidence, and a p-value that allows for having chosen it."""
     first = min(evidence, key=lambda each: each.p_value)
     return first, min(1.0, len(evidence) * first.p_value)

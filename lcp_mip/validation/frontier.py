@@ -149,7 +149,7 @@ def frontier(
             status = clock.reason or "time_limit"
             return Frontier(points=(), vary=axis, status=status, seconds=clock.seconds)
         checkpoint = SharedPath.of(instance, options, budgets)
-        run = _Run(axis, budgets, replace(options, checkpoint=checkpoint), instance, scorer)
+        run = _FrontierRun(axis, budgets, replace(options, checkpoint=checkpoint), instance, scorer)
         results = run.solve(instance, scorer, clock.part(0.5 if heldout else 1.0))
         run.name_conflict(results, clock.part(0.25))
         held = None
@@ -174,7 +174,7 @@ def frontier(
 
 
 @dataclass
-class _Run:
+class _FrontierRun:
     """The solves of one frontier. `instance` holds all cases, and `scorer` made it, if any did."""
 
     axis: Axis

@@ -48,7 +48,7 @@ def has_model_scores(instance: Instance) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class IndependentUnits:
     """The independent units of some cases: their clusters, or else the cases themselves.
 
     `of_case` is each case's unit. A unit's residual times its `multiplier` is its part of a 95%
@@ -59,7 +59,7 @@ class Units:
     multiplier: Floats
 
 
-def units_of(instance: Instance, weight: Floats) -> Units | None:
+def units_of(instance: Instance, weight: Floats) -> IndependentUnits | None:
     """None where no honest interval exists.
 
     The variance is the bias-reduced sandwich (CR2). A few large units can carry nearly all of it,
@@ -81,7 +81,7 @@ def units_of(instance: Instance, weight: Floats) -> Units | None:
     freedom = np.clip(peers * (1 - sizes), 1, _MOST_FREEDOM).astype(np.float16)
     distinct, position = np.unique(freedom, return_inverse=True)
     quantile = stdtrit(distinct.astype(np.float64), 1 - LEVEL)[position]
-    return Units(of_case, (quantile / np.sqrt(1 - sizes))[size_of])
+    return IndependentUnits(of_case, (quantile / np.sqrt(1 - sizes))[size_of])
 
 
 def estimate(

@@ -31,7 +31,7 @@ _REPORT_EVERY = 0.1  # seconds
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MipAnswer:
     """`objective` is None without an incumbent. `bound` is inf if unknown, -inf if infeasible."""
 
     status: Literal["optimal", "infeasible", "stopped"]
@@ -56,7 +56,7 @@ def maximize(
     warm_start: bool = False,
     options: Mapping[str, Any] | None = None,
     reported: tuple[float, float] | None = None,
-) -> Outcome:
+) -> MipAnswer:
     """Solve a bounded Pyomo model with a maximised objective, and load its incumbent, if any.
 
     `warm_start` starts from the values of the integer variables, 0 where unset. Progress shows the
@@ -67,7 +67,7 @@ def maximize(
     try:
         variables = _load(model, highs, clock)
     except Stopped:
-        return Outcome("stopped", None, math.inf)
+        return MipAnswer("stopped", None, math.inf)
     start = _start(variables) if warm_start else None
     watch, size = _watch(clock, reported), _size(highs, sum(v.is_integer() for v in variables))
     # A daemon, such as a worker of a pool, may start no process.
@@ -79,7 +79,7 @@ def maximize(
         found = run_here(highs, start, watch)
 
     if found.status in (Status.kInfeasible, Status.kUnboundedOrInfeasible):
-        return Outcome("infeasible", None, -math.inf, size)
+        return MipAnswer("infeasible", None, -math.inf, size)
     if found.status == Status.kTimeLimit:
         clock.halt("time_limit")
     elif found.status not in (Status.kOptimal, Status.kInterrupt):
@@ -88,7 +88,7 @@ def maximize(
         for variable, value in zip(variables, found.values.tolist(), strict=True):
             variable.set_value(value, skip_validation=True)
     proved = found.status == Status.kOptimal
-    return Outcome("optimal" if proved else "stopped", found.objective, found.bound, size)
+    return MipAnswer("optimal" if proved else "stopped", found.objective, found.bound, size)
 
 
 def minimize(

@@ -32,7 +32,7 @@ class Subproblem(NamedTuple):
     share: float
 
 
-Outcome = tuple[list[Incumbent], list[Subproblem]]
+Findings = tuple[list[Incumbent], list[Subproblem]]
 
 
 class Job(Protocol):
@@ -46,7 +46,7 @@ class Job(Protocol):
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         """Work for about `seconds`; return teams that beat `best`, and the parts still open."""
         ...
 
@@ -93,7 +93,7 @@ class NodeQueue:
         self.add((), (half for subproblem in subproblems for half in job.halves(subproblem)))
         return len(self.waiting) > len(subproblems)
 
-    def finished(self, subproblem: Subproblem, outcome: Outcome) -> None:
+    def finished(self, subproblem: Subproblem, outcome: Findings) -> None:
         self.running.remove(subproblem)
         self.add(*outcome)
 

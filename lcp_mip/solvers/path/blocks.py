@@ -12,9 +12,9 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import (
+    Findings,
     Incumbent,
     NodeQueue,
-    Outcome,
     Plan,
     Stop,
     Subproblem,
@@ -115,7 +115,7 @@ class Blocks:
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         """Probes each block of the router for its best feasible pair of columns."""
         router = self._routers[subproblem.spec[0]].router
         found: list[Incumbent] = []  # the best so far, if any

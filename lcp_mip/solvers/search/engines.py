@@ -28,7 +28,7 @@ from lcp_mip.solvers.search.kernels.lines import (
     start_on,
 )
 from lcp_mip.solvers.search.kernels.memo import Memo
-from lcp_mip.solvers.search.kernels.pairs import Pairs, channel_values, room_for
+from lcp_mip.solvers.search.kernels.pairs import PairSums, channel_values, room_for
 from lcp_mip.solvers.search.kernels.recursion import (
     LEAF,
     Cases,
@@ -261,7 +261,7 @@ class _Shallow:
 
     def _crossings(self, stop: Stop) -> Crossings:
         task = self.task
-        pairs = Pairs.of(self._groups, self._values, task.loss.shape[1], stop)
+        pairs = PairSums.of(self._groups, self._values, task.loss.shape[1], stop)
         self._crossed = self._crossed or Crossed.of(task.policy, pairs, task.min_leaf)
         tables = pairs.tables(2, task.min_leaf)
         return Crossings(
@@ -280,7 +280,7 @@ class _Shallow:
 
     def _tables(self, stop: Stop) -> Tables:
         task = self.task
-        pairs = Pairs.of(self._groups, self._values, task.loss.shape[1], stop)
+        pairs = PairSums.of(self._groups, self._values, task.loss.shape[1], stop)
         whole, left = pairs.tables(2, task.min_leaf)
         return Tables(
             pairs,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.alternation import with_best_policy
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
@@ -54,7 +54,7 @@ class Enumeration:
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         task, deadline = self._task, time.perf_counter() + seconds
         stack, incumbent = [subproblem], best[0]
         teams: list[Incumbent] = []

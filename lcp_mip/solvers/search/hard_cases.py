@@ -14,7 +14,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Stopped
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.engines import Engines
 from lcp_mip.solvers.search.kernels import lines
 from lcp_mip.solvers.search.kernels.lines import HIGH, Bar, Line
@@ -54,7 +54,7 @@ class HardCases(Roots):
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         column, *span = subproblem.spec
         if span:  # its bounds may rest on cases that another process counted
             subproblem = subproblem._replace(spec=(column, *span[: HIGH + 1], *_NO_BOUNDS))

@@ -11,7 +11,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.costs import MOST_STORED_CELLS
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, Leaves, branches_of, staffings
 from lcp_mip.solvers.search.kernels.chains import TILE, Chains, aligned_zeros
@@ -62,7 +62,7 @@ class RootPairs:
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         (root, low, high), started = subproblem.spec, time.perf_counter()
         state, branches = self._below(root, stop)
         if not np.diff(branches.first).all():

@@ -12,9 +12,9 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Stopped
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import (
+    Findings,
     Incumbent,
     NodeQueue,
-    Outcome,
     Plan,
     Stop,
     Subproblem,
@@ -75,7 +75,7 @@ class Roots:
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         task, engines, (column, *span) = self._task, self.engines, subproblem.spec
         engines.mine(stop)  # made before the clock starts
         line, whole, stumped = self._line(column)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Incumbent, Outcome, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.hard_cases import hard_share
 from lcp_mip.solvers.search.kernels.recursion import Recursion
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
@@ -45,7 +45,7 @@ class Widening:
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
-    ) -> Outcome:
+    ) -> Findings:
         task, engines, (width, cutoff) = self._task, self._roots.engines, subproblem.spec
         rows, depth = every_row(task.cases), task.policy.depth
         by_gini = width.bit_length() % 2 == 0  # the two scores take turns, as either can mislead

@@ -11,7 +11,7 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InternalError
 from lcp_mip.solvers.highs import adapter as highs
 from lcp_mip.solvers.highs import run as highs_run
-from lcp_mip.solvers.highs.adapter import Outcome, maximize, minimize
+from lcp_mip.solvers.highs.adapter import MipAnswer, maximize, minimize
 
 WORTH, SIZE = np.random.default_rng(0).uniform(1, 2, (2, 10))
 
@@ -49,13 +49,13 @@ def test_a_row_missed_by_a_hair_is_not_met(place):
 
 
 def test_infeasible(place):
-    assert maximize(knapsack(-1), Clock()) == Outcome("infeasible", None, -math.inf)
+    assert maximize(knapsack(-1), Clock()) == MipAnswer("infeasible", None, -math.inf)
 
 
 def test_a_stop_before_loading_claims_nothing():
     clock = Clock()
     clock.halt("interrupted")
-    assert maximize(knapsack(6), clock) == Outcome("stopped", None, math.inf)
+    assert maximize(knapsack(6), clock) == MipAnswer("stopped", None, math.inf)
 
 
 def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error():

@@ -15,7 +15,7 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel, routine
 from lcp_mip.solvers.parallel.work import Plan, Stop
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, parts_at
-from lcp_mip.solvers.search.kernels.pairs import EIGHT, Pairs, add_rows, best_root, set_table
+from lcp_mip.solvers.search.kernels.pairs import EIGHT, PairSums, add_rows, best_root, set_table
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import load, store
 
@@ -32,7 +32,7 @@ class Crossed(NamedTuple):
     roots: NDArray[np.int64]  # likewise
 
     @classmethod
-    def of(cls, splits: Splits, pairs: Pairs, min_leaf: int) -> "Crossed":
+    def of(cls, splits: Splits, pairs: PairSums, min_leaf: int) -> "Crossed":
         count = splits.cuts + 1
         sides = np.zeros((count, splits.codes.shape[1]), np.uint8)
         tables = pairs.tables(2 * count, min_leaf)
@@ -58,7 +58,7 @@ class Crossed(NamedTuple):
 
 class Crossings(NamedTuple):
     crossed: Crossed
-    pairs: Pairs
+    pairs: PairSums
     first_loss: Floats  # by case, that of action 0
     parts: Rows  # room for the cases of two quadrants
     tables: Floats  # room for their tables

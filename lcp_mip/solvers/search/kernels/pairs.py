@@ -30,7 +30,7 @@ _CHUNK = 4_000_000  # states that are gathered together
 _FORBIDDEN = 2.0**60
 
 
-class Pairs(NamedTuple):
+class PairSums(NamedTuple):
     """What a table is made from, and room to make it in."""
 
     groups: Groups
@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
     stop: Stop
 
     @classmethod
-    def of(cls, groups: Groups, values: Floats, actions: int, stop: Stop) -> "Pairs":
+    def of(cls, groups: Groups, values: Floats, actions: int, stop: Stop) -> "PairSums":
         cases, count = groups.states.shape
         chunk = max(min(cases, _CHUNK // count), 1)
         return cls(
@@ -79,7 +79,7 @@ def channel_values(loss: Floats, min_leaf: int) -> Floats:
 
 
 @routine
-def add_rows(pairs: Pairs, table: Floats, rows: Rows, sign: float) -> None:
+def add_rows(pairs: PairSums, table: Floats, rows: Rows, sign: float) -> None:
     """Add these cases to a table, or take them out: O(rows × groups² + cuts²)."""
     first_state, chunk = pairs.groups.first_state, len(pairs.picked_values)
     groups = len(first_state) - 1
@@ -102,7 +102,7 @@ def add_rows(pairs: Pairs, table: Floats, rows: Rows, sign: float) -> None:
 
 
 @routine
-def _pick(pairs: Pairs, rows: Rows, channel: int, sign: float) -> None:
+def _pick(pairs: PairSums, rows: Rows, channel: int, sign: float) -> None:
     signs = splat(sign, _TWO)
     for k in range(len(rows)):
         row = rows[k]
@@ -114,7 +114,7 @@ def _pick(pairs: Pairs, rows: Rows, channel: int, sign: float) -> None:
 
 
 @routine
-def _count_tile(pairs: Pairs, count: int, group: int, low: int, high: int) -> None:
+def _count_tile(pairs: PairSums, count: int, group: int, low: int, high: int) -> None:
     """The histogram of one down group's states by those of the across groups `low` to `high`."""
     top, start = int(pairs.groups.first_state[group]), int(pairs.groups.first_state[low])
     width = 2 * (int(pairs.groups.first_state[high]) - start)
@@ -128,7 +128,9 @@ def _count_tile(pairs: Pairs, count: int, group: int, low: int, high: int) -> No
 
 
 @routine
-def _sum_tile(pairs: Pairs, table: Floats, channel: int, group: int, low: int, high: int) -> None:
+def _sum_tile(
+    pairs: PairSums, table: Floats, channel: int, group: int, low: int, high: int
+) -> None:
     """Add a tile's states up into cuts, first down and then across."""
     groups, partial = pairs.groups, pairs.partial
     top, start = int(groups.first_state[group]), int(groups.first_state[low])

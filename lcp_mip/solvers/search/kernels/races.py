@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, routine
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT
-from lcp_mip.solvers.search.kernels.similarity import Candidates, Placed
+from lcp_mip.solvers.search.kernels.similarity import NodeCuts, Placed
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import unsigned
 
@@ -44,7 +44,7 @@ class Races(NamedTuple):
 def start_race(
     races: Races,
     depth: int,
-    candidates: Candidates,
+    candidates: NodeCuts,
     placed: Placed,
     loss: Floats,
     rows: Rows,
@@ -84,7 +84,7 @@ def start_race(
 
 @routine
 def next_runner(
-    races: Races, depth: int, width: int, candidates: Candidates, allowance: float
+    races: Races, depth: int, width: int, candidates: NodeCuts, allowance: float
 ) -> tuple[int, int]:
     """The next candidate whose bound is below the allowance, or -1; and the width below it."""
     scores, results, heat = races.scores[depth], races.results[depth], races.heat[depth]
@@ -104,7 +104,7 @@ def next_runner(
 
 
 @inlined
-def _take_best(candidates: Candidates, scores: Floats, allowance: float, near: int) -> int:
+def _take_best(candidates: NodeCuts, scores: Floats, allowance: float, near: int) -> int:
     left, right, column = candidates.bounds[LEFT], candidates.bounds[RIGHT], candidates.column
     count, chosen, top = len(candidates.cut), -1, -np.inf
     for k in range(count):

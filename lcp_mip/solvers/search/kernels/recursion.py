@@ -28,7 +28,7 @@ from lcp_mip.solvers.search.kernels.lines import (
 )
 from lcp_mip.solvers.search.kernels.memo import UNSOLVED, Memo, recall, remember
 from lcp_mip.solvers.search.kernels.races import Races, next_runner, start_race
-from lcp_mip.solvers.search.kernels.similarity import Candidates, Placed, raise_bounds, shared_size
+from lcp_mip.solvers.search.kernels.similarity import NodeCuts, Placed, raise_bounds, shared_size
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import (
     add_to,
@@ -72,7 +72,7 @@ class Nodes(NamedTuple):
     """Room for the one node of each depth that is under way; the depth is the first index."""
 
     rows: Rows  # its cases, those left of the current cut first
-    candidates: Candidates
+    candidates: NodeCuts
     keys: NDArray[np.int64]  # (depths, cuts, 4): the tallies of the candidates' left sides
     races: Races
     plans: NDArray[np.int64]  # the best tree in preorder: cuts, and the bottom's roots at depth 2
@@ -87,7 +87,7 @@ class Nodes(NamedTuple):
     def empty(cls, cases: Cases, depth: int) -> "Nodes":
         (count, columns), actions = cases.placed.cells.shape, cases.loss.shape[1]
         depths, cuts = depth + 1, int(cases.first_cut[-1])
-        candidates = Candidates(
+        candidates = NodeCuts(
             columns=np.empty((depths, columns), np.uint32),
             cut=np.empty((depths, cuts), np.uint32),
             column=np.empty((depths, cuts), np.uint32),
@@ -288,7 +288,7 @@ def _leaf(cases: Cases, rows: Rows, totals: Floats) -> tuple[float, int, Any]:
 @routine
 def _list_candidates(
     engine: Recursion, depth: int, rows: Rows, columns: Rows, whole: Any
-) -> Candidates:
+) -> NodeCuts:
     """The cuts that leave `min_leaf` cases on both sides: O(rows × columns + cuts).
 
     A cut that parts the cases as an earlier one does gets infinite bounds, and a column with only
@@ -328,12 +328,12 @@ def _list_candidates(
             count, fresh = count + unsigned(1), fresh | (not useless)
         room.columns[depth, kept] = column
         count, kept = count if fresh else start, kept + fresh
-    return Candidates(room.columns[depth, :kept], cuts[:count], owners, reach, bounds, shared)
+    return NodeCuts(room.columns[depth, :kept], cuts[:count], owners, reach, bounds, shared)
 
 
 @inlined
 def _recall_all(
-    memo: Memo, candidates: Candidates, keys: NDArray[np.int64], whole: Any, depth: int
+    memo: Memo, candidates: NodeCuts, keys: NDArray[np.int64], whole: Any, depth: int
 ) -> None:
     bounds = candidates.bounds
     for k in range(unsigned(len(candidates.cut))):
@@ -344,7 +344,7 @@ def _recall_all(
 
 
 @routine
-def _choose(candidates: Candidates, allowance: float, hint: int) -> tuple[int, float]:
+def _choose(candidates: NodeCuts, allowance: float, hint: int) -> tuple[int, float]:
     """The next candidate, or -1 if every bound has reached the allowance; and the lowest bound."""
     left, right = candidates.bounds[LEFT], candidates.bounds[RIGHT]
     count, column, chosen, lowest = len(candidates.cut), candidates.column, -1, np.inf
@@ -401,7 +401,7 @@ def _line_of(room: Line, parts: Rows, split: int) -> Line:
 
 
 @inlined
-def _narrow_bottom(engine: Recursion, rows: Rows, candidates: Candidates) -> None:
+def _narrow_bottom(engine: Recursion, rows: Rows, candidates: NodeCuts) -> None:
     room, count = engine.nodes.distinct, 0
     for k in range(len(candidates.cut)):
         room[count] = candidates.cut[k]

@@ -44,7 +44,7 @@ def shared_size(cuts: int, columns: int) -> int:
     return cuts + 1 + max(columns, 32)
 
 
-class Candidates(NamedTuple):
+class NodeCuts(NamedTuple):
     """The cuts that a set of cases can be split at, column by column and rising within each."""
 
     columns: Rows  # those that have a candidate
@@ -57,7 +57,7 @@ class Candidates(NamedTuple):
 
 @routine
 def raise_bounds(
-    candidates: Candidates, placed: Placed, rows: Rows, total: float, inside: float, outside: float
+    candidates: NodeCuts, placed: Placed, rows: Rows, total: float, inside: float, outside: float
 ) -> None:
     """Use lower bounds on the loss `inside` some rows and `outside` them, on the set's other cases.
 
@@ -90,9 +90,9 @@ def raise_bounds(
 raise_bounds_compiled = kernel(raise_bounds)
 
 
-def every_cut(splits: Splits, reach: Floats) -> Candidates:
+def every_cut(splits: Splits, reach: Floats) -> NodeCuts:
     """All the cuts as candidates, given the reach of each one's left side."""
     columns = np.arange(len(splits.levels), dtype=np.uint32)
     cuts = np.arange(1, splits.cuts + 1, dtype=np.uint32)
     bounds, shared = np.zeros((2, len(cuts))), np.zeros(shared_size(len(cuts), len(columns)))
-    return Candidates(columns, cuts, columns.repeat(splits.levels - 1), reach, bounds, shared)
+    return NodeCuts(columns, cuts, columns.repeat(splits.levels - 1), reach, bounds, shared)

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import Line
-from lcp_mip.solvers.search.kernels.pairs import Pairs, add_rows, best_root, set_table
+from lcp_mip.solvers.search.kernels.pairs import PairSums, add_rows, best_root, set_table
 from lcp_mip.solvers.search.kernels.sums import Rows
 
 
 class Tables(NamedTuple):
-    pairs: Pairs
+    pairs: PairSums
     whole: Floats
     left: Floats
     first_loss: Floats  # by case, that of action 0, which the tables are relative to
