@@ -100,7 +100,7 @@ class Instance:
         self.human = _finite(staff)
         self.cases: pd.DataFrame = carried.copy()  # one block a type, or pandas warns of many
         self.action_values = _action_values(action_values, self.actions)
-        self.scoring: dict[str, Any] | None = None if scoring is None else ScoringRecord(scoring)
+        self.scoring = None if scoring is None else ScoringRecord.of(scoring)
         names = list(self.features.columns)
         self._not_ids = {names[position(name, names, "feature")] for name in not_ids}
         self.allowed: dict[str, str] = {}
@@ -158,7 +158,7 @@ class Instance:
                 if kind_of(column) == "ordered"
             },
             not_ids=[name for name in sorted(self._not_ids) if is_id(self.features[name])],
-            scoring=self.scoring,
+            scoring=None if self.scoring is None else dict(self.scoring),
             allowed=self.allowed,
         )
         if metadata != Metadata():

@@ -22,6 +22,7 @@ from lcp_mip.core.metadata import ActionValue
 from lcp_mip.core.names import counted, listing, position
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.permits import permit
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.rounding import shortened
 from lcp_mip.core.rules import (
     AI,
@@ -121,7 +122,7 @@ class Team:
     trained_on: str | None = field(default=None, compare=False)
     trained_cases: int | None = field(default=None, compare=False)
     action_values: tuple[ActionValue, ...] | None = field(default=None, compare=False)
-    scoring: Mapping[str, Any] | None = field(default=None, compare=False)
+    scoring: ScoringRecord | None = field(default=None, compare=False)
     edited: bool = field(default=False, compare=False)
     allowed: Mapping[str, str] = field(default_factory=dict, hash=False)
     fallback: int = 0

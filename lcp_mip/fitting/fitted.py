@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from lcp_mip.core.clock import Reason
 from lcp_mip.core.constraints import Use
+from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import RouteRow
 from lcp_mip.validation.groups import GroupRow
@@ -147,7 +148,7 @@ class Fit:
         """Whether the humans see more than the log records, and what the scores allow for."""
         if self.instance is None:
             return Hidden(reason="the run stopped first")
-        return Hidden.of(self.instance.scoring)
+        return record_of(self.instance).hidden_test
 
     @property
     def conditional(self) -> bool:

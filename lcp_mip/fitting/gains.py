@@ -6,6 +6,7 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import AI
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.staff import deciders
@@ -20,8 +21,6 @@ from lcp_mip.fitting.fitted import (
 )
 from lcp_mip.fitting.leaves import reward_range
 from lcp_mip.fitting.sensitivity import Logged, sensitivity, upper_bound
-from lcp_mip.scoring.hidden import Hidden
-from lcp_mip.scoring.recipe import doubts_of
 from lcp_mip.validation.current import (
     CurrentRule,
     against_current,
@@ -112,7 +111,7 @@ def heldout_values(
     saved = paid - assessed.costs
     routes = deferral_table(decided, instance, options, reference)
     # A doubt on the actions is also why a team that gives the AI no case was chosen.
-    doubt = doubts_of(instance.scoring).get("action") or doubt_on(
+    doubt = record_of(instance).doubts.get("action") or doubt_on(
         instance, instance.weight, [decided]
     )
     return HeldoutValues(
@@ -153,7 +152,7 @@ def _under_confounding(
     """
     if logged is None:
         return gain, None
-    instance, strength = logged.instance, Hidden.of(team.paired.instance.scoring).strength
+    instance, strength = logged.instance, record_of(team.paired.instance).hidden_test.strength
     own = Paired.of(team.team, instance)
     assert own.human is not None and team.paired.human is not None
     other = Paired.of(rival.team, instance).team if rival else own.human

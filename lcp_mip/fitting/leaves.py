@@ -9,6 +9,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import AI, FIXED, FromColumn, Leaf, Rule, leaf_of, leaves, with_leaves
 from lcp_mip.core.team import Team
 from lcp_mip.core.value import assess, decisions_on
@@ -22,8 +23,8 @@ def reward_range(instance: Instance) -> tuple[float, float]:
     """No true mean reward is outside this. Unbounded if the logged rewards are not known."""
     if "case:reward" not in instance.cases:
         return -np.inf, np.inf
-    if recorded := (instance.scoring or {}).get("reward_range"):
-        return recorded[0], recorded[1]
+    if np.isfinite(recorded := record_of(instance).reward_range).all():
+        return recorded
     rewards = numbers(instance.cases["case:reward"])
     return float(np.nanmin(rewards)), float(np.nanmax(rewards))
 

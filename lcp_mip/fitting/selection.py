@@ -8,10 +8,10 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.record import record_of
 from lcp_mip.fitting.candidates import Candidate, Search
 from lcp_mip.fitting.fitted import Trial
 from lcp_mip.fitting.settings import Humans, Setting
-from lcp_mip.scoring.hidden import Hidden
 
 _VALIDATED_SHARE = 0.15  # of a team's merit; the rest is its gain on smoothed scores
 _CAUTION = 0.25  # the extra merit of a gain made on few cases, which leans less on the models
@@ -95,7 +95,7 @@ class Selection:
         """
         search, team, merit = self._search, candidate.team, candidate.expected
         # A worst case lowers scores in some regions only, which a sum of single effects blurs.
-        if search.menu.smooths and Hidden.of(search.judged.scoring).strength == 1:
+        if search.menu.smooths and record_of(search.judged).hidden_test.strength == 1:
             smoothed = search.smoothed_gain(candidate)
             merit = _VALIDATED_SHARE * merit + (1 - _VALIDATED_SHARE) * smoothed
         if candidate.validation and candidate.validation.gain.low is not None:

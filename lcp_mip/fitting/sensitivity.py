@@ -14,9 +14,9 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.fitting.fitted import Sensitivity
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.scoring.worst_case import shortfall
 from lcp_mip.validation.intervals import Estimate, estimate
@@ -78,7 +78,7 @@ class Logged:
     def of_instance(cls, instance: Instance) -> "Logged | None":
         """None unless the instance carries the logged actions, rewards and propensities."""
         carried = {"case:reward", "case:propensity"} <= set(instance.cases)
-        lowered = Hidden.of(instance.scoring).strength > 1
+        lowered = record_of(instance).hidden_test.strength > 1
         if instance.logged_action is None or not carried or lowered:
             return None
         propensity = numbers(instance.cases["case:propensity"])

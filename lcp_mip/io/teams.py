@@ -172,7 +172,7 @@ def _read_team(file: Entry, changed: bool) -> Team:
         trained_on=file["trained_on"].typed(str, optional=True),
         trained_cases=trained.value,
         action_values=_read_action_values(file.get("action_values"), actions, changed),
-        scoring=None if scoring is None else ScoringRecord(scoring),
+        scoring=None if scoring is None else ScoringRecord.of(scoring),
         edited=edited,
         allowed=allowed,
         fallback=fallback,

@@ -12,6 +12,7 @@ from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InternalError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.record import record_of
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Role, Rule, leaves, with_leaves
 from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
@@ -71,7 +72,7 @@ def _annotated(
 
     A mean of scores can stray outside the range of the logged rewards, which no true mean does.
     """
-    lowest, highest = (instance.scoring or {}).get("reward_range", (-np.inf, np.inf))
+    lowest, highest = record_of(instance).reward_range
 
     def described(role: Role, rule: Rule | None, decided: NDArray[np.bool_]) -> Any:
         if rule is None:

@@ -9,6 +9,7 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
 from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.simplify import simplified
@@ -45,7 +46,7 @@ def refuse_impossible(instance: Instance, kept: NDArray[np.intp]) -> None:
     `kept` is each case's action at the gate, or OPEN. A low score would only discourage that.
     """
     for a, name in enumerate(instance.actions):
-        if name not in (instance.scoring or {}).get("impossible", ()):
+        if name not in record_of(instance).impossible:
             continue
         exposed = instance.unsupported[:, a] & ~instance.barred[:, a] & np.isin(kept, (OPEN, a))
         if exposed.any():

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, listing
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import gate_exceptions, untried_choices
-from lcp_mip.scoring.recipe import doubts_of
 
 
 def on_doubts(instance: Instance) -> list[str]:
-    return list(dict.fromkeys(doubts_of(instance.scoring).values()))
+    return list(dict.fromkeys(record_of(instance).doubts.values()))
 
 
 def on_features(ids: Sequence[str], kept: Sequence[str] | None, offered: int) -> Iterator[str]:

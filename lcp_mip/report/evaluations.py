@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from lcp_mip.core.names import counted
+from lcp_mip.core.record import record_of
 from lcp_mip.report.layout import (
     Table,
     notes_text,
@@ -18,7 +19,6 @@ from lcp_mip.report.results import uses_text
 from lcp_mip.report.rules import TITLES, is_unused, rules_of
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import best_of_several, group_table, leaf_table, route_table
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.intervals import MIN_UNITS
@@ -52,7 +52,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
 def hidden_sentence(evaluation: Evaluation) -> str:
     """That the humans see more than the log records, if this log or the team's own showed it."""
     if evaluation.design == "log":
-        for hidden in map(Hidden.of, (evaluation.instance.scoring, evaluation.team.scoring)):
+        for hidden in (record_of(x).hidden_test for x in (evaluation.instance, evaluation.team)):
             if hidden.detected and hidden.strength == evaluation.hidden:
                 return hidden.sentence
     return ""
@@ -106,7 +106,7 @@ def evaluation_verdict(evaluation: Evaluation) -> str:
 
 def is_conditional(evaluation: Evaluation) -> bool:
     """Whether the figures need the log to record every confounder."""
-    return evaluation.design == "log" and Hidden.of(evaluation.instance.scoring).possible
+    return evaluation.design == "log" and record_of(evaluation.instance).hidden_test.possible
 
 
 def cost_sentence(evaluation: Evaluation) -> str:
@@ -136,7 +136,7 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
         yield "The intervals hold only if these cases played no part in choosing the team."
     elif evaluation.design == "pilot" and len(evaluation.team.humans) > 1:
         yield "A pilot tests the AI's cases, not which human should get the others."
-    chosen_for = Hidden.of(evaluation.team.scoring).strength
+    chosen_for = record_of(evaluation.team).hidden_test.strength
     if evaluation.hidden > 1 and not hidden_sentence(evaluation):
         yield (
             "The AI's figures are for the worst case in which the humans see something unrecorded "

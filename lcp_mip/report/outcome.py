@@ -6,12 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from lcp_mip.core.features import text_of
 from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.core.record import ScoringRecord, record_of
 from lcp_mip.core.team import Team
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import amount_text
-from lcp_mip.scoring.recipe import Recipe
 from lcp_mip.validation.intervals import Estimate
 
 PER = 1000  # cases
@@ -36,17 +35,16 @@ class Outcome:
     @classmethod
     def of(cls, team: Team | None, instance: Instance | None = None) -> "Outcome":
         """The instance tells whether the outcome is a yes or no, and whether cases have costs."""
-        scoring = (instance and instance.scoring) or (team and team.scoring) or {}
+        scoring = record_of(instance) or record_of(team)
         cost = team.conditions.cost if team else 0.0
         costs = np.array([0.0, *(cost.values() if isinstance(cost, Mapping) else [cost])])
         least, most = -np.inf, np.inf
         if instance is not None:
             costs = np.append(costs[:, None] + [instance.cost.min(), instance.cost.max()], 0.0)
-            least, most = (instance.scoring or {}).get("reward_range", (least, most))
+            least, most = record_of(instance).reward_range
         name, event = _names(scoring, instance)
-        net = bool(costs.any() or scoring.get("action_cost"))
-        minimize = bool(scoring.get("minimize"))
-        return cls(name, minimize, event, net, least - costs.max(), most - costs.min())
+        net = bool(costs.any() or scoring.action_cost)
+        return cls(name, scoring.minimize, event, net, least - costs.max(), most - costs.min())
 
     @property
     def mean(self) -> str:
@@ -109,18 +107,15 @@ class Outcome:
         return f"{amount if high.endswith(direction) else low} to {high}"
 
 
-def _names(scoring: Recipe, instance: Instance | None) -> tuple[str, str | None]:
+def _names(scoring: ScoringRecord, instance: Instance | None) -> tuple[str, str | None]:
     """The outcome's name and, if it is a yes or no, the cases that it counts."""
-    if scoring.get("label") is not None:
-        return ("payoff", None) if scoring.get("payoff") else ("accuracy", "right answers")
-    name = shown(str(scoring.get("reward", "reward")).removeprefix(CASE))
-    if scoring.get("good") is not None:
-        name = f"{name} = {shown(text_of(scoring['good']))}"
+    if scoring.label is not None:
+        return ("payoff", None) if scoring.payoff else ("accuracy", "right answers")
+    name = shown((scoring.reward or "reward").removeprefix(CASE))
+    if scoring.good is not None:
+        name = f"{name} = {shown(scoring.good)}"
         return name, f"cases with {name}"
     rewards = instance.cases.get("case:reward") if instance else None
-    if (
-        rewards is not None
-        and rewards.dropna().isin([0, -1 if scoring.get("minimize") else 1]).all()
-    ):
+    if rewards is not None and rewards.dropna().isin([0, -1 if scoring.minimize else 1]).all():
         return name, f"cases with {name} = 1"
     return name, None

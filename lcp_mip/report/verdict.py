@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
+from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import is_dealt
 from lcp_mip.fitting.fitted import Fit, HeldoutValues, Sensitivity, Trial, is_gain
 from lcp_mip.fitting.sensitivity import MAX_LAMBDA
@@ -215,6 +216,6 @@ def _condition_on_actions(fit: Fit) -> str:
         return f"nothing unrecorded changes the odds of an action more than {strength:.3g}-fold"
     if not fit.conditional:
         return ""
-    if fit.instance and fit.instance.scoring is None:
+    if fit.instance and not record_of(fit.instance).is_whole:
         return "the scores are unbiased"
     return "the log records all that swayed their decisions"

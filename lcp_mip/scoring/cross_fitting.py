@@ -12,10 +12,10 @@ from lcp_mip.core.clock import Clock, Progress
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import name_key, position
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.scoring.diagnostics import Diagnostics, diagnose
 from lcp_mip.scoring.log import Log, log_table
 from lcp_mip.scoring.options import ScoreOptions
-from lcp_mip.scoring.recipe import Recipe
 from lcp_mip.scoring.rewards import read_rewards
 from lcp_mip.scoring.roles import roles_of
 from lcp_mip.scoring.scorer import Scorer
@@ -64,7 +64,7 @@ def cross_fit(log: Any, **options: Any) -> Instance:
     return scorer.instance()
 
 
-def score_like(source: Any, scoring: Recipe, **changes: Any) -> tuple[Instance, Diagnostics]:
+def score_like(source: Any, scoring: ScoringRecord, **changes: Any) -> tuple[Instance, Diagnostics]:
     """A later log, scored by an earlier one's recipe but for these `changes` to its options.
 
     An action may be absent or rare in it, and people may have come and gone.
@@ -76,25 +76,25 @@ def score_like(source: Any, scoring: Recipe, **changes: Any) -> tuple[Instance, 
         return [name for name in names if name and name_key(name) in map(name_key, columns)]
 
     try:
-        confounders = [columns[position(n, columns, "column")] for n in scoring["confounders"]]
+        confounders = [columns[position(n, columns, "column")] for n in scoring.confounders]
     except InputError as error:
         raise InputError(
             f"the earlier log's models read a column that this lacks: {error}"
         ) from None
-    unread = present(scoring.get("unread", [scoring["cluster"], scoring["id"]]))
+    unread = present([scoring.cluster, scoring.id] if scoring.unread is None else scoring.unread)
     used = {*confounders, *(columns[position(name, columns, "column")] for name in unread)}
     fitted = {
         "exclude": [n for n in columns if n not in used and not n.startswith(CASE)],
-        "id": next(iter(present([scoring["id"]])), None),
-        "count": next(iter(present([scoring["count"]])), None),
-        "keep": present(scoring["keep"]),
-        "also": present(scoring["also"]) or None,
+        "id": next(iter(present([scoring.id])), None),
+        "count": next(iter(present([scoring.count])), None),
+        "keep": present(scoring.keep),
+        "also": present(scoring.also) or None,
     }
-    scorer = Scorer(Log.of(table, _options_of(scoring, **fitted | changes), scoring["actions"]))
+    scorer = Scorer(Log.of(table, _options_of(scoring, **fitted | changes), scoring.actions))
     return scorer.instance(), diagnose(scorer)
 
 
-def logged_outcomes(table: pd.DataFrame, scoring: Recipe, action: str) -> Floats:
+def logged_outcomes(table: pd.DataFrame, scoring: ScoringRecord, action: str) -> Floats:
     """Each row's reward as this recipe defines it, with NaN where the outcome is blank.
 
     Only the `action` column and those that define the reward are read, whoever decided.
@@ -102,14 +102,15 @@ def logged_outcomes(table: pd.DataFrame, scoring: Recipe, action: str) -> Floats
     unread = dict.fromkeys(("human", "propensity", "id", "weight", "cluster", "keep", "also"))
     unread |= dict.fromkeys(("allowed", "count", "features"))
     options = _options_of(scoring, **unread, action=action, exclude=list(table.columns))
-    rewards = read_rewards(table, roles_of(table, options), options, [], scoring["actions"])
+    rewards = read_rewards(table, roles_of(table, options), options, [], scoring.actions)
     return rewards.reward
 
 
-def _options_of(scoring: Recipe, **changes: Any) -> ScoreOptions:
+def _options_of(scoring: ScoringRecord, **changes: Any) -> ScoreOptions:
     """The recorded options. The default model stands in for a user's own, which is not recorded."""
     names = {entry.name for entry in ScoreOptions.declared()} - {"confounders"}
-    recorded = {name: scoring[name] for name in names} | {"also": scoring["also"] or None}
+    recorded = {name: scoring[name] for name in names if name in scoring}
+    recorded["also"] = scoring.also or None
     for name in ("reward_model", "propensity_model"):
         if recorded[name] == "own":
             recorded[name] = "auto"

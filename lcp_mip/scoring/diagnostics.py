@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import logit
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.names import counted
 from lcp_mip.scoring.association import strongest_columns
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.recipe import reward_of
 from lcp_mip.scoring.scorer import Predictions, Scorer, action_scores

@@ -14,9 +14,11 @@ from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, stored_features, text_of
 from lcp_mip.core.frames import as_frame, require_same_order
+from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import counted
 from lcp_mip.core.permits import says_yes
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.io.tables import read_columns
 from lcp_mip.scoring.arms import MIN_HUMAN_CASES, read_humans
 from lcp_mip.scoring.association import restating_column
@@ -25,7 +27,6 @@ from lcp_mip.scoring.counts import case_by_case
 from lcp_mip.scoring.deployment import refuse_deployed
 from lcp_mip.scoring.design import Design
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.models.own import weight_keyword
 from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.scoring.options import ScoreOptions
@@ -55,7 +56,7 @@ class Log:
 
     options: ScoreOptions
     roles: Roles
-    recipe: dict[str, Any]
+    recipe: ScoringRecord
     later: bool
     actions: tuple[str, ...]
     action_values: tuple[Any, ...]
@@ -185,22 +186,23 @@ class Log:
             pd.DataFrame(human, columns=list(self.humans)),
             cases=pd.DataFrame({**self.cases, **cases}, index=self.cases.index),
             action_values=self.action_values,
-            scoring=self.scoring(hidden or Hidden()) | {"doubts": dict(doubts or {})},
+            scoring=replace(self.scoring(hidden or Hidden()), doubts=dict(doubts or {})),
             not_ids=self.roles.features,
-            allowed=self.recipe["allowed"],
+            allowed=self.recipe.allowed,
         )
 
-    def scoring(self, hidden: Hidden) -> dict[str, Any]:
-        """The record that scoring/recipe.py describes."""
+    def scoring(self, hidden: Hidden) -> ScoringRecord:
+        """The recipe, with what these cases show."""
         rewards = np.append(self.reward[self.informative], self.certain[:, ~self.estimated])
         never = False if self.known is None else (self.known[self.weight > 0] == 0).any(axis=0)
-        return self.recipe | {
-            "impossible": [self.actions[a] for a in np.flatnonzero(never & self.estimated)],
-            "linked_by": self.clustered_by,
-            "hidden": hidden.strength,
-            "hidden_test": hidden.to_dict(),
-            "reward_range": [float(rewards.min()), float(rewards.max())],
-        }
+        return replace(
+            self.recipe,
+            impossible=tuple(self.actions[a] for a in np.flatnonzero(never & self.estimated)),
+            linked_by=self.clustered_by,
+            hidden=hidden.strength,
+            hidden_test=hidden,
+            reward_range=(float(rewards.min()), float(rewards.max())),
+        )
 
     def folds(self, seed: int, count: int | None = None) -> Positions:
         """Each case's fold, stratified by action, person and whether the reward is there."""
@@ -232,8 +234,9 @@ class Log:
     def barred(self) -> NDArray[np.bool_]:
         """(cases, actions): where the AI may not take the action."""
         flags = np.zeros((len(self), len(self.actions)), dtype=bool)
-        for action, name in (self.recipe["allowed"] or {}).items():
-            column = self.confounders.get(name, self.cases.get(CASE + name.removeprefix(CASE)))
+        for action, name in (self.recipe.allowed or {}).items():
+            carried = CASE + name.removeprefix(CASE)
+            column = self.confounders[name] if name in self.confounders else self.cases[carried]
             flags[:, self.actions.index(action)] = ~says_yes(column.rename(name))
         return flags
 
@@ -328,24 +331,29 @@ def _refuse_restated_action(confounders: pd.DataFrame, rewards: Rewards) -> None
         )
 
 
-def _recipe(options: ScoreOptions, roles: Roles, rewards: Rewards) -> dict[str, Any]:
+def _recipe(options: ScoreOptions, roles: Roles, rewards: Rewards) -> ScoringRecord:
     """The options as plain data, with columns and actions as the log spells them."""
-    recipe = {entry.name: getattr(options, entry.name) for entry in fields(options)}
-    recipe |= dict.fromkeys(("exclude", "propensity")) | roles.single | rewards.recipe
+    named: dict[str, Any] = roles.single | rewards.recipe
+    named["action"] = roles.answers if len(roles.answers) > 1 else roles.answers[0]
     if isinstance(options.propensity, float | int):
-        recipe["propensity"] = float(options.propensity)
+        named["propensity"] = float(options.propensity)
     for name in ("reward_model", "propensity_model"):
-        if not isinstance(recipe[name], str):
-            recipe[name] = "own"
-    del recipe["carry"]
-    return recipe | {
-        "action": list(roles.answers) if len(roles.answers) > 1 else roles.answers[0],
-        "good": None if options.good is None else text_of(options.good),
-        "also": list(roles.also),
-        "keep": list(roles.kept),
-        "confounders": list(roles.confounders),
-        "unread": list(roles.unread),
-        "features": list(roles.features),
-        "actions": list(rewards.actions),
-        "known_propensity": options.propensity is not None,
-    }
+        model = getattr(options, name)
+        named[name] = model if isinstance(model, str) else "own"
+    return ScoringRecord(
+        **named,
+        good=None if options.good is None else text_of(options.good),
+        minimize=options.minimize,
+        also=roles.also,
+        features=roles.features,
+        confounders=roles.confounders,
+        keep=roles.kept,
+        missing_reward=options.missing_reward,
+        estimator=options.estimator,
+        clip=options.clip,
+        folds=options.folds,
+        seed=options.seed,
+        unread=roles.unread,
+        actions=rewards.actions,
+        known_propensity=options.propensity is not None,
+    )

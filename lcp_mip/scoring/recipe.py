@@ -1,17 +1,4 @@
-"""The record of how an instance was scored, which instances and teams carry as `scoring`.
-
-It holds each option of `score` under its own name, with columns and actions spelt as in the log,
-and `hidden` as the strength that was used. A user's own model is recorded as "own". Beside them:
-
-    actions           the log's actions
-    known_propensity  whether the propensities were given
-    impossible        the actions whose given propensity is 0 in some case
-    reward_range      the lowest and highest reward on record, as scored
-    hidden_test       what the test for hidden information found
-    unread            the columns that were tested for confounding, though no model read them
-    linked_by         the column that gave the clusters, whether or not it was named as such
-    doubts            what may confound the scores of the "action" or "human", unadjusted
-"""
+"""What the `scoring` record says about the reward."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,8 +6,8 @@ from typing import Any
 
 from lcp_mip.core.declaration import flag
 from lcp_mip.core.names import name_key
+from lcp_mip.core.record import ScoringRecord
 
-Recipe = Mapping[str, Any]
 _MEANING = ("reward", "label", "good", "minimize", "payoff", "known_reward", "action_cost")
 
 
@@ -42,33 +29,33 @@ class Reward:
     meaning: str
 
 
-def reward_of(scoring: Recipe) -> Reward:
+def reward_of(scoring: ScoringRecord) -> Reward:
     """The name, direction and range of the reward that this recipe scores."""
-    labelled, costed = scoring["label"] is not None, bool(scoring["action_cost"])
-    name = scoring["label" if labelled else "reward"]
-    if scoring["payoff"]:
-        meaning = f"{'minus ' if scoring['minimize'] else ''}the action's payoff, given {name}"
+    labelled, costed = scoring.label is not None, bool(scoring.action_cost)
+    name = str(scoring.label if labelled else scoring.reward)
+    if scoring.payoff:
+        meaning = f"{'minus ' if scoring.minimize else ''}the action's payoff, given {name}"
     elif labelled:
         meaning = f"1 where the action equals {name}, else 0"
-    elif scoring["good"] is not None:
-        meaning = f"1 where {name} is {scoring['good']}, else 0"
-    elif scoring["minimize"]:
+    elif scoring.good is not None:
+        meaning = f"1 where {name} is {scoring.good}, else 0"
+    elif scoring.minimize:
         meaning = f"minus {name}" if costed else f"minus {name}, so a gain is a fall in {name}"
     else:
         meaning = f"the column {name}"
     if costed:
         meaning += ", less the action's cost"
-    low, high = scoring["reward_range"]
-    return Reward(name, scoring["good"], scoring["minimize"], labelled, costed, low, high, meaning)
+    low, high = scoring.reward_range
+    return Reward(name, scoring.good, scoring.minimize, labelled, costed, low, high, meaning)
 
 
-def reward_difference(first: Recipe | None, second: Recipe | None) -> str | None:
+def reward_difference(first: ScoringRecord | None, second: ScoringRecord | None) -> str | None:
     """A phrase on how the two recipes' rewards differ; None if they do not, or one is unknown."""
     if first is None or second is None:
         return None
-    shared = set(map(name_key, first["actions"])) & set(map(name_key, second["actions"]))
+    shared = set(map(name_key, first.actions)) & set(map(name_key, second.actions))
     for key in _MEANING:
-        one, other = first[key], second[key]
+        one, other = getattr(first, key), getattr(second, key)
         if key in ("known_reward", "action_cost"):  # a log may lack some of the actions
             one, other = (
                 {action: x for action, x in (given or {}).items() if name_key(action) in shared}
@@ -79,18 +66,13 @@ def reward_difference(first: Recipe | None, second: Recipe | None) -> str | None
     return None
 
 
-def doubts_of(scoring: Recipe | None) -> Mapping[str, str]:
-    """By "action" and "human", why those scores can show no gain, if they cannot."""
-    return (scoring or {}).get("doubts", {})
-
-
-def known_actions(scoring: Recipe | None, actions: Sequence[str]) -> tuple[str, ...]:
+def known_actions(scoring: ScoringRecord | None, actions: Sequence[str]) -> tuple[str, ...]:
     """Those of the actions whose reward is known on every case, so that nothing is estimated."""
     if scoring is None:
         return ()
-    if scoring["label"] is not None:
+    if scoring.label is not None:
         return tuple(actions)
-    return tuple(name for name in actions if name in (scoring["known_reward"] or ()))
+    return tuple(name for name in actions if name in (scoring.known_reward or ()))
 
 
 def _plain(value: Any) -> Any:

@@ -12,9 +12,9 @@ from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.clock import never_stop
 from lcp_mip.core.declaration import Number, checked
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.instance import GAMMA, HUMAN, UNSUPPORTED, Instance
 from lcp_mip.scoring.confounding import Confounding
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.nuisance import Nuisance, Role, arms_of, outcome_of, propensity_inputs
 from lcp_mip.scoring.options import MAX_HIDDEN

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.hidden import Hidden
 from lcp_mip.scoring.folds import cluster_codes
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.models.crossed import CrossFitted
 from lcp_mip.scoring.nuisance import Nuisance

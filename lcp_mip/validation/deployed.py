@@ -5,6 +5,7 @@ sent to a person, so the AI and the people can be compared as in a randomised tr
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,10 @@ from lcp_mip.core.frames import as_strings
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.names import counted, name_key, position
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.rules import AI
 from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Team
-from lcp_mip.scoring.recipe import Recipe
 from lcp_mip.validation.pilot import strata_of
 
 _MOST_ASTRAY = 0.05  # beyond this share of the AI's cases, the log's outcomes are not this team's
@@ -47,7 +48,7 @@ class _Trial(NamedTuple):
 
 
 def deployed_instance(
-    team: Team, scoring: Recipe, log: pd.DataFrame, carry: Sequence[str]
+    team: Team, scoring: ScoringRecord, log: pd.DataFrame, carry: Sequence[str]
 ) -> tuple[Instance, list[str]]:
     """The log's cases, and the notes on them. Only a pilot's instance has `STANDS_FOR`.
 
@@ -56,15 +57,15 @@ def deployed_instance(
     from lcp_mip.scoring.counts import counted_rows
     from lcp_mip.scoring.cross_fitting import logged_outcomes  # loads scikit-learn
 
-    if name_key(scoring["count"] or "") in map(name_key, log.columns):
-        log = log.iloc[counted_rows(_column(log, scoring["count"]))].reset_index(drop=True)
+    if scoring.count and name_key(scoring.count) in map(name_key, log.columns):
+        log = log.iloc[counted_rows(_column(log, scoring.count))].reset_index(drop=True)
     features = team.read(log)
     features = features.join(log[[n for n in dict.fromkeys(carry) if n not in features]])
     route, action = team.decide(features, warn=False)
     decider, audit = _decider(log), _audit(log)
     by_person = ~decider.isin(["ai", "fixed"]).to_numpy()
     planned = pd.Series(np.array(team.actions, dtype=object)[action])
-    columns = action_columns(scoring)
+    columns = scoring.action_columns
     taken = _taken(log, columns, decider, team).fillna(planned[~by_person])
     reward = logged_outcomes(log.assign(**{columns[0]: taken}), scoring, columns[0])
 
@@ -90,26 +91,21 @@ def deployed_instance(
         _require_random(trial)
         further[AUDIT] = trial.audit
         further[STANDS_FOR] = np.where(trial.audit < 1, trial.by_person / trial.audit, 1.0)
-    for name in log.columns.intersection(scoring["also"] if randomised.any() else []):
+    for name in log.columns.intersection(list(scoring.also) if randomised.any() else []):
         if not np.isnan(outcome := numbers(as_kind(log[name], "number"))[known]).any():
             ai, people = trial.scores(outcome)
             further |= {f"case:also:{name}:gamma:{each}": ai for each in actions}
             further |= {f"case:also:{name}:human:{each}": people for each in team.humans}
     ai, people = trial.scores(reward[known])
-    plain = {"hidden": 1.0, "doubts": {}, "reward_range": [np.nanmin(reward), np.nanmax(reward)]}
+    ends = np.nanmin(reward), np.nanmax(reward)
     instance = Instance(
         unscored.features,
         pd.DataFrame(dict.fromkeys(actions, ai)),
         pd.DataFrame(dict.fromkeys(team.humans, people)),
         cases=unscored.cases.assign(**further),
-        scoring={**scoring, **plain},
+        scoring=replace(scoring, hidden=1.0, doubts={}, reward_range=ends),
     )
     return instance, notes
-
-
-def action_columns(scoring: Recipe) -> list[str]:
-    """One column, unless several people answered each case side by side."""
-    return [scoring["action"]] if isinstance(scoring["action"], str) else list(scoring["action"])
 
 
 def _mean_of_others(values: Floats, weight: Floats, strata: Positions) -> Floats:
@@ -178,11 +174,11 @@ def _astray_notes(astray: Mask, automated: int) -> Iterator[str]:
     yield f"{fact}. They count with the outcome that they had."
 
 
-def _missing_notes(missing: Mask, scoring: Recipe) -> Iterator[str]:
+def _missing_notes(missing: Mask, scoring: ScoringRecord) -> Iterator[str]:
     if not missing.any():
         return
     fact = f"outcome is missing in {counted(missing.sum(), 'case')}"
-    if scoring["missing_reward"] == "error" or missing.all():
+    if scoring.missing_reward == "error" or missing.all():
         raise InputError(
             f"the {fact} (first in row {missing.argmax() + 1}); wait for them, or remove those "
             "rows if who decided has no bearing on whether an outcome is recorded"
@@ -206,17 +202,17 @@ def _require_random(trial: _Trial) -> None:
         raise InputError(f"{facts}, so the two cannot be compared yet; let the pilot run on")
 
 
-def _case_columns(log: pd.DataFrame, team: Team, scoring: Recipe) -> pd.DataFrame:
+def _case_columns(log: pd.DataFrame, team: Team, scoring: ScoringRecord) -> pd.DataFrame:
     """Those that weigh, cost and cluster the cases, and any that a limit names as `case:`."""
     cases = log.filter(["case:cost"])
     for name in team.conditions.group_columns():
         if name.startswith(CASE) and name.removeprefix(CASE) in log:
             cases[name] = log[name.removeprefix(CASE)]
-    for role in ("weight", "cluster"):
-        if scoring[role] is not None:
-            cases[CASE + role] = _column(log, scoring[role])
-    if "case:cluster" not in cases and not scoring["count"]:
-        for name in (scoring["id"], scoring["linked_by"]):
+    for role, column in (("weight", scoring.weight), ("cluster", scoring.cluster)):
+        if column is not None:
+            cases[CASE + role] = _column(log, column)
+    if "case:cluster" not in cases and not scoring.count:
+        for name in filter(None, (scoring.id, scoring.linked_by)):
             if name in log and log[name].dropna().duplicated().any():
                 cases["case:cluster"] = log[name]
     return cases

@@ -15,6 +15,7 @@ from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import name_key
 from lcp_mip.core.options import Conditions
+from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
 from lcp_mip.core.shares import checkable_shares, shares_of
 from lcp_mip.core.staff import WHOLE_STAFF, staffed_like
@@ -232,7 +233,7 @@ def _evaluation(
         in_sample=design == "log" and team.trained_on == instance.fingerprint,
         edited=team.edited,
         model_scores=has_model_scores(instance),
-        hidden=(instance.scoring or {}).get("hidden", 1.0),
+        hidden=record_of(instance).hidden,
         cases=len(instance),
         deferral_rate=assessed.deferral_rate,
         overall=overall,

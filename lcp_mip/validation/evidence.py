@@ -11,6 +11,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame
 from lcp_mip.core.instance import CASE, GAMMA, Instance
 from lcp_mip.core.names import name_key, position
+from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.core.value_labels import recoded
@@ -18,8 +19,7 @@ from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_columns, read_header
 from lcp_mip.scoring.deployment import is_deployed
 from lcp_mip.scoring.recipe import reward_difference
-from lcp_mip.validation.deployed import action_columns, deployed_instance
-from lcp_mip.validation.groups import column_names
+from lcp_mip.validation.deployed import deployed_instance
 
 Design = Literal["log", "pilot", "deployed"]
 
@@ -55,9 +55,9 @@ def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
 def _read(team: Team, path: str | PathLike[str]) -> Instance | pd.DataFrame:
     if Path(path).is_file() and _scored(read_header(path)):  # a pipe can be read only once
         return read_instance(path, team=team)
-    scoring = team.scoring or {}
-    text = [scoring[role] for role in ("id", "cluster", "human") if scoring.get(role)]
-    names = [*action_columns(scoring), *filter(None, [scoring.get("label")])] if scoring else []
+    scoring = record_of(team)
+    text = [name for name in (scoring.id, scoring.cluster, scoring.human) if name]
+    names = [name for name in (*scoring.action_columns, scoring.label) if name]
     return read_columns(path, text=text, names=names, features=team.features)
 
 
@@ -71,8 +71,9 @@ def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str]) -> Evidence:
             "this table has no 'gamma:<action>' columns, and the team does not record how to "
             "score a log; `lcp-mip score` makes an instance from a log"
         )
+    team.scoring.require_whole()
     columns = list(log.columns)
-    unasked = [*column_names(team.scoring["keep"]), *team.conditions.group_columns()]
+    unasked = [*team.scoring.keep, *team.conditions.group_columns()]
     keys = {name_key(name.removeprefix(CASE)) for name in unasked}
     carry = [name for name in columns if name_key(name.removeprefix(CASE)) in keys]
     carry += [columns[position(name, columns, "column")] for name in asked]

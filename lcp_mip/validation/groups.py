@@ -10,6 +10,7 @@ from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import STANDS_FOR, staff_rewards, staffed_like
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, decisions_on, deferral_costs
@@ -137,7 +138,7 @@ def column_names(given: str | Iterable[str] | None) -> list[str]:
 
 def _unasked(team: Team, instance: Instance) -> list[pd.Series]:
     """The columns of the team's fairness limits and of `--keep`, if they make few groups."""
-    columns, kept = [], column_names((instance.scoring or {}).get("keep"))
+    columns, kept = [], record_of(instance).keep
     for name in (*team.conditions.group_columns(), *kept):
         try:
             columns.append(instance.column(name))

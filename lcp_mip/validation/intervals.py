@@ -105,5 +105,5 @@ def estimate(
     half = float(np.linalg.norm(units.multiplier * residual))
     half = float(np.hypot(half, NORMAL_QUANTILE * unseen_error(instance, weight, of)))
     if instance.scoring and doubt_on(instance, weight, of):
-        half = max(half, float(np.ptp(instance.scoring["reward_range"])) + abs(mean))
+        half = max(half, float(np.ptp(instance.scoring.reward_range)) + abs(mean))
     return Estimate(mean, mean - half, mean + half)

@@ -12,9 +12,10 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Decisions, decided_alike
-from lcp_mip.scoring.recipe import doubts_of, known_actions
+from lcp_mip.scoring.recipe import known_actions
 
 _MISSED = 3.84  # the events that chance may keep from an arm, as in Wilson's interval
 
@@ -33,7 +34,7 @@ class _Arm(NamedTuple):
 
 def doubt_on(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> str | None:
     """Why these teams' scores may be confounded, if they may."""
-    doubts = doubts_of(instance.scoring)
+    doubts = record_of(instance).doubts
     for route, _ in teams if doubts else ():
         routes = route[_compared(weight, teams)]
         if "action" in doubts and (routes < 0).any():

@@ -1,12 +1,15 @@
 """A `scoring` record that `score` did not write."""
 
 import json
+from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
 
 import lcp_mip
 from lcp_mip import InputError
+from lcp_mip.core.record import ScoringRecord
+from lcp_mip.scoring.options import ScoreOptions
 from tests.scoring.logs import QUICK, step_log
 
 PARTS = np.random.default_rng(0).normal(size=(3, 200, 2))
@@ -21,13 +24,34 @@ def test_what_a_record_lacks_is_an_error_only_where_it_is_needed(tmp_path):
     team.save(tmp_path / "team.json")
     team = lcp_mip.load_team(tmp_path / "team.json")
     assert team.scoring == {"by": "hand"} and len(team.predict(PARTS[0])) == 200
-    with pytest.raises(InputError, match="`scoring` record has no"):
-        lcp_mip.fit(instance({"by": "hand"}), policy="tree:1")
+    fits = [lcp_mip.fit(instance(record), policy="tree:1") for record in ({"by": "hand"}, None)]
+    assert fits[0].team == fits[1].team and fits[0].hidden == fits[1].hidden
     with pytest.raises(InputError, match="`scoring` record has no"):
         lcp_mip.evaluate(team, step_log())
 
 
-@pytest.mark.parametrize("record", ["grf", {"reward_range": [0]}, {"actions": 2}, {"doubts": "no"}])
+def test_every_option_of_scoring_is_a_field_of_the_frozen_record():
+    record = lcp_mip.cross_fit(step_log(100), **QUICK).scoring
+    assert {entry.name for entry in ScoreOptions.declared()} <= set(record)
+    assert ScoringRecord.of(json.loads(json.dumps(dict(record)))).actions == record.actions
+    with pytest.raises(FrozenInstanceError):
+        record.minimize = True
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        "grf",
+        {"reward_range": [0]},
+        {"actions": 2},
+        {"actions": [2]},
+        {"doubts": "no"},
+        {"folds": "five"},
+        {"known_reward": {"wait": "none"}},
+        {"hidden_test": {"strength": "great"}},
+        {"hidden_test": {"other": 1}},
+    ],
+)
 def test_a_record_that_makes_no_sense_is_refused(record):
     with pytest.raises(InputError, match="`scoring` record"):
         instance(record)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from lcp_mip import InputError, Instance, Team, evaluate, fit, solve
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.rules import FromColumn, Highest, InSet, Leaf, Split, Term, labels_of
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.fits import fit_text
@@ -106,7 +107,7 @@ def test_a_leaf_shows_its_support_and_a_loss_is_not_negated():
     leaf = Leaf(0, cases=1200, value=-0.3, took=45, low=-0.42, high=-0.18)
     team = replace(team_that_calls([1] * 6), policy=leaf)
     assert "1,200 cases, 45 took it, value -0.30 (-0.42 to -0.18)" in words(team)
-    team = replace(team, scoring={"reward": "relapse", "minimize": True})
+    team = replace(team, scoring=ScoringRecord(reward="relapse", minimize=True))
     assert "value 0.30 (0.18 to 0.42)" in words(team)
     assert "mean relapse there (lower is better)" in words(team)
 

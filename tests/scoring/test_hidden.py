@@ -6,8 +6,8 @@ import pytest
 from scipy.optimize import linprog
 
 from lcp_mip import InputError, cross_fit, solve
+from lcp_mip.core.record import record_of
 from lcp_mip.scoring.cross_fitting import read_log, score
-from lcp_mip.scoring.hidden import Hidden
 from lcp_mip.scoring.scorer import Scorer
 from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
 from tests.scoring.logs import COLUMNS, QUICK, lending_log, staff_log, step_log
@@ -72,7 +72,7 @@ def test_private_information_is_found_and_its_cases_stay_with_people():
     log = lending_log()
     instance, found = score(log, human="who", **QUICK)
     assert found.hidden.tested and found.hidden.detected and found.hidden.strength >= 2
-    assert Hidden.of(instance.scoring) == found.hidden
+    assert record_of(instance).hidden_test == found.hidden
     assert str(found).startswith("People see something that the log does not record")
     routes = solve(instance, policy="tree:1", max_bins=16).team.predict(log)["route"]
     assert ((routes == "ai") == (log["x"] <= 0)).mean() > 0.9

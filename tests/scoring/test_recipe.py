@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from lcp_mip import InputError, cross_fit, solve
+from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.value import decisions_on
 from lcp_mip.scoring.cross_fitting import logged_outcomes, score_like
 from lcp_mip.scoring.recipe import known_actions, reward_difference, reward_of
@@ -22,7 +23,8 @@ def first():
 
 def test_the_same_log_is_scored_the_same_from_its_record(first):
     again, _ = score_like(
-        LOG.drop(columns="n").assign(new=1), json.loads(json.dumps(first.scoring))
+        LOG.drop(columns="n").assign(new=1),
+        ScoringRecord.of(json.loads(json.dumps(dict(first.scoring)))),
     )
     np.testing.assert_array_equal(again.gamma, first.gamma)
     assert list(again.features) == ["x", "z"] and "case:sex" in again.cases

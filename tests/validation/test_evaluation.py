@@ -211,8 +211,8 @@ def test_the_ais_decisions_in_an_instance_are_not_taken_for_the_humans():
 
 
 def test_hidden_information_is_said_first(bail_team):
-    record = bail_team.scoring["hidden_test"] | {"detected": True, "strength": 2.0, "action": "tag"}
-    wary = replace(bail_team, scoring=bail_team.scoring | {"hidden": 2.0, "hidden_test": record})
+    record = replace(bail_team.scoring.hidden_test, detected=True, strength=2.0, action="tag")
+    wary = replace(bail_team, scoring=replace(bail_team.scoring, hidden=2.0, hidden_test=record))
     found, trusting = evaluate(wary, bail_log(1)), evaluate(wary, scored(bail_log(1)))
     assert str(found).startswith("People see something") and found.value < trusting.value
     assert "but these scores assume that they do not" in " ".join(str(trusting).split())

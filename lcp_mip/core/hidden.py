@@ -3,9 +3,6 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from lcp_mip.core.record import ScoringRecord
-from lcp_mip.scoring.recipe import Recipe
-
 
 @dataclass(frozen=True)
 class Hidden:
@@ -26,16 +23,6 @@ class Hidden:
     p_value: float | None = None
     uneven: bool = False
     possible: bool = True  # not so if the rewards are known, or the propensities
-
-    @classmethod
-    def of(cls, scoring: Recipe | None) -> "Hidden":
-        """The record that an instance or a team carries."""
-        if scoring is None:
-            return cls(reason="the scores were made elsewhere")
-        try:
-            return cls(**scoring["hidden_test"])
-        except TypeError:
-            raise ScoringRecord.damaged("hidden_test") from None
 
     @property
     def sentence(self) -> str:
