@@ -33,20 +33,44 @@ class GroupedOption(click.Option):
 
 
 class GroupedCommand(click.Command):
-    """Lists its options under their headings. Those without one come with the output's."""
+    """Lists its options under their headings. Those without one come with the output's.
+
+    If some flags are `common`, `--help` lists only those, and `--help-all` every one.
+    """
+
+    def __init__(self, *arguments: Any, common: Collection[str], **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.common = common
+        if common:
+            _help_all_option(self)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records: dict[Group, list[tuple[str, str]]] = {group: [] for group in Group}
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                records[getattr(parameter, "group", Group.OUTPUT)].append(record)
-        for group, rows in records.items():
-            if rows:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        brief = self.common and not ctx.meta.get("help_all")
+        shown = [each for each in options if not brief or each.opts[-1] in self.common]
+        for group in Group:
+            members = [each for each in shown if getattr(each, "group", Group.OUTPUT) == group]
+            if rows := [record for each in members if (record := each.get_help_record(ctx))]:
                 with formatter.section(group):
                     formatter.write_dl(rows)
+        if brief:
+            formatter.write_paragraph()
+            formatter.write_text(f"To see every option: {ctx.command_path} --help-all")
 
 
-command = click.command(cls=GroupedCommand)
+def command(common: str = "") -> Callable[[Command], click.Command]:
+    """A command whose help would not fit a screen names the flags that most people need."""
+    return click.command(cls=GroupedCommand, common=common.split())
+
+
+def _show_all(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked:
+        context.meta["help_all"] = True
+        click.echo(context.get_help())
+        context.exit()
+
+
+_help_all_option = click.help_option("--help-all", callback=_show_all, help="Show every option.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 plot_option = click.option(
     "--plot", type=FILE, metavar="FILE", help="Save a plot: .png, .svg or .pdf."

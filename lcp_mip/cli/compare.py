@@ -11,7 +11,10 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.scoring.options import ScoreOptions
 
 
-@arguments.command
+@arguments.command(
+    "--action --reward --good --exclude --team --decisions --plot --json --policy --router "
+    "--cost --no-heldout"
+)
 @click.argument("source", metavar="INSTANCE|LOG", type=arguments.TABLE)
 @click.option(
     "--team", "teams", type=arguments.FILE, multiple=True, help="Also value this team. Repeatable."

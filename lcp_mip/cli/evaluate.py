@@ -13,7 +13,7 @@ from lcp_mip.io.endings import refuse_table_name
 _OPTIONS = {"cost", "overlap", "current", "by"}
 
 
-@arguments.command
+@arguments.command()
 @click.argument("team", type=arguments.FILE)
 @click.argument("log", type=arguments.TABLE)
 @arguments.options_of(

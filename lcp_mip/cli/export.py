@@ -11,7 +11,9 @@ from lcp_mip.core.options import SolveOptions
 _OF_A_RUN = "solver", "formulation", "presolve", "time_limit", "seed", "checkpoint", "scheduler"
 
 
-@arguments.command
+@arguments.command(
+    "--output --json --policy --router --min-leaf --max-bins --max-deferral --max-ai-share --cost"
+)
 @click.argument("instance", type=arguments.TABLE)
 @arguments.options_of(SolveOptions, "options", without=_OF_A_RUN)
 @arguments.output_option("MODEL", "The file to write: MODEL.lp or MODEL.mps.", required=True)

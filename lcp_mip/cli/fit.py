@@ -12,7 +12,10 @@ from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.scoring.options import ScoreOptions
 
 
-@arguments.command
+@arguments.command(
+    "--action --reward --good --minimize --exclude --human --label --output --report --json "
+    "--policy --router --max-deferral --cost"
+)
 @click.argument("log", metavar="LOG|INSTANCE", type=arguments.TABLE)
 @arguments.options_of(ScoreOptions, "scoring")
 @arguments.options_of(FitOptions, "solving", without=["seed", "allowed"])
@@ -36,14 +39,13 @@ def command(
 
     LOG is a table with a row per past case: what was known, the action taken and the outcome.
     Every other column is used, so --exclude those recorded after the decision. An INSTANCE holds
-    scores of your own. --router, --policy, --min-leaf and --levels are chosen unless you give
-    them. --time-limit covers the whole fit; Ctrl-C keeps the team so far.
+    scores of your own. Ctrl-C keeps the team so far.
 
     \b
     Examples:
       lcp-mip fit log.csv --action treatment --reward died --good No -o team.json
-      lcp-mip fit log.csv --action offer --reward profit --max-deferral 0.3 --report fit.html
-      lcp-mip fit log.csv --action offer --reward profit --test-from date=2025-01-01
+      lcp-mip fit log.csv --action offer --reward profit --max-deferral 0.3
+      lcp-mip fit log.csv --action answer --label truth --report fit.html
     """
     if verbose and as_json:
         raise no_effect("--verbose", "with --json, which holds everything")

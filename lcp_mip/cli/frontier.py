@@ -19,7 +19,10 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
         raise click.BadParameter(f"{text!r} is not a list of numbers such as 0,0.25,1") from None
 
 
-@arguments.command
+@arguments.command(
+    "--action --reward --good --exclude --vary --budgets --plot --output --json --policy "
+    "--router --no-heldout"
+)
 @click.argument("source", metavar="INSTANCE|LOG", type=arguments.TABLE)
 @click.option(
     "--vary",

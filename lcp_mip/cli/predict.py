@@ -13,7 +13,7 @@ from lcp_mip.io.endings import table_format
 _IDS = ("case:id", "case:cluster", "id")
 
 
-@arguments.command
+@arguments.command()
 @click.argument("team_file", metavar="TEAM", type=arguments.FILE)
 @click.argument("table", type=arguments.TABLE)
 @arguments.output_option("OUT", "The decisions: .csv, .tsv (or .gz), .parquet or .xlsx.", True)

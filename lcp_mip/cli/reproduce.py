@@ -10,7 +10,7 @@ from lcp_mip.cli import INTERRUPTED, arguments, outputs
 from lcp_mip.paper import EXPERIMENTS, REPEATS
 
 
-@arguments.command
+@arguments.command()
 @click.argument("experiment", type=click.Choice(EXPERIMENTS, case_sensitive=False))
 @click.option("--data", type=arguments.TABLE, help="The experiment's table, or WebShop's folder.")
 @click.option("--repeats", default=REPEATS, metavar="N", help=f"Seeds to run. Default: {REPEATS}.")

@@ -10,7 +10,10 @@ from lcp_mip.io.endings import table_format
 from lcp_mip.scoring.options import ScoreOptions
 
 
-@arguments.command
+@arguments.command(
+    "--action --reward --good --minimize --exclude --human --label --output --json --propensity "
+    "--cluster --features"
+)
 @click.argument("log", type=arguments.TABLE)
 @arguments.options_of(ScoreOptions, "options")
 @arguments.output_option("INSTANCE", "Where to write the instance.", required=True)

@@ -10,7 +10,10 @@ from lcp_mip.fitting.options import CertifyOptions
 from lcp_mip.io.endings import refuse_table_name
 
 
-@arguments.command
+@arguments.command(
+    "--output --json --policy --router --min-leaf --max-bins --max-deferral --max-ai-share "
+    "--cost --certify --time-limit --checkpoint"
+)
 @click.argument("instance", type=arguments.TABLE)
 @arguments.options_of(CertifyOptions, "options")
 @arguments.team_option

@@ -10,7 +10,7 @@ from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 
 
-@arguments.command
+@arguments.command()
 @click.argument("team", type=arguments.FILE)
 @click.option(
     "--dialect",

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -30,8 +31,24 @@ def test_every_command_takes_json(cli, command):
     assert "--json" in cli(command, "--help").stdout
 
 
+def listed(text):
+    return set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE))
+
+
+@pytest.mark.parametrize("name", main.list_commands(None))
+def test_help_fits_a_screen_and_leads_to_every_option(cli, monkeypatch, name):
+    monkeypatch.setenv("COLUMNS", "80")
+    command, text = main.get_command(None, name), cli(name, "--help").stdout
+    assert sum(len(line) // 81 + 1 for line in text.splitlines()) <= 60
+    if command.common:
+        assert listed(text) == set(command.common) and f"{name} --help-all" in text
+        text = cli(name, "--help-all").stdout
+    flags = {each.opts[-1] for each in command.params if each.param_type_name == "option"}
+    assert listed(text) == flags | {"--help"}
+
+
 def test_help_groups_the_options_with_the_common_ones_first(cli):
-    text = cli("fit", "--help").stdout
+    text = cli("fit", "--help-all").stdout
     places = [text.index(part) for part in ("The log:", "  --action COL", "Rules:", "--threads")]
     assert places == sorted(places)
 
