@@ -32,17 +32,25 @@ def is_dealt(instance: Instance) -> bool:
     return len(instance.humans) > 1 and {"case:human", "case:reward"} <= set(instance.cases)
 
 
-def staff_rewards(instance: Instance, costs: Floats) -> Floats:
-    """What the staff earned on each case, net of the (cases, humans) costs of deferring.
+def staff_of(instance: Instance, costs: Floats) -> Positions:
+    """Who decides each case without the team, given the (cases, humans) costs of deferring.
 
     The best human stands in unless the instance says who decided and what followed.
     """
     person = deciders(instance)
     if person is None or not is_dealt(instance):
-        rewards = instance.human - costs
-        return rewards[:, np.argmax(instance.weight @ rewards)]
-    rows, reward = np.arange(len(instance)), numbers(instance.cases["case:reward"])
-    return np.where(np.isnan(reward), instance.human[rows, person], reward) - costs[rows, person]
+        return np.full(len(instance), np.argmax(instance.weight @ (instance.human - costs)))
+    return person
+
+
+def staff_rewards(instance: Instance, costs: Floats) -> Floats:
+    """What the staff earned on each case, net of `costs`: the rival in every `gain_over_human`."""
+    own = np.arange(len(instance)), staff_of(instance, costs)
+    earned = instance.human[own]
+    if is_dealt(instance):
+        reward = numbers(instance.cases["case:reward"])
+        earned = np.where(np.isnan(reward), earned, reward)
+    return earned - costs[own]
 
 
 def fallback_of(instance: Instance) -> int:

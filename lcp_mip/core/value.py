@@ -16,7 +16,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, FIXED
-from lcp_mip.core.staff import goes_to
+from lcp_mip.core.staff import goes_to, staff_of
 from lcp_mip.core.team import Decisions, Team
 
 
@@ -139,6 +139,12 @@ def chosen(decisions: Decisions, ai: Floats, human: Floats, fixed: Floats) -> Fl
         rows = np.flatnonzero(taken)
         values[rows] = table[rows, column[rows]]
     return values
+
+
+def staff_costs(instance: Instance, conditions: Conditions) -> Floats:
+    """Per case, the cost of deferring it to whoever has it without the team."""
+    costs = deferral_costs(instance, conditions)
+    return costs[np.arange(len(instance)), staff_of(instance, costs)]
 
 
 def assess(

@@ -9,9 +9,8 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import AI
 from lcp_mip.core.shares import shares_of
-from lcp_mip.core.staff import deciders
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import assess, best_human, deferral_costs
+from lcp_mip.core.value import assess, best_human, deferral_costs, staff_costs
 from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.fitted import (
     HeldoutValues,
@@ -86,9 +85,7 @@ def heldout_values(
     assert staff is not None
     assessed = assess(decided, instance, options, shares_of(instance, options, options.constraints))
     least, most = reward_range(instance)
-    costs, person = deferral_costs(instance, options), deciders(instance)
-    reference = best_human(instance, options)
-    paid = costs[np.arange(len(costs)), reference if person is None else person]
+    costs, paid = deferral_costs(instance, options), staff_costs(instance, options)
 
     def mean(values: Floats) -> float:
         return float(np.average(values, weights=instance.weight))
@@ -109,7 +106,7 @@ def heldout_values(
         over_ai, against_ai = _under_confounding(over_ai, team, alone, logged)
     strengths = {"gain_over_human": against_human, "gain_over_ai": against_ai}
     saved = paid - assessed.costs
-    routes = deferral_table(decided, instance, options, reference)
+    routes = deferral_table(decided, instance, options, best_human(instance, options))
     # A doubt on the actions is also why a team that gives the AI no case was chosen.
     doubt = record_of(instance).doubts.get("action") or doubt_on(
         instance, instance.weight, [decided]

@@ -18,7 +18,7 @@ from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import uses_text
 from lcp_mip.report.rules import TITLES, is_unused, rules_of
 from lcp_mip.report.standing import Standing
-from lcp_mip.report.tables import best_of_several, group_table, leaf_table, route_table
+from lcp_mip.report.tables import group_table, leaf_table, route_table
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.intervals import MIN_UNITS
@@ -30,8 +30,8 @@ def evaluation_text(evaluation: Evaluation) -> str:
     if evaluation.in_sample:
         cases += ", in-sample"
     routes = "Who gets which cases, and the value of those cases"
-    if best := best_of_several(evaluation):
-        routes += f" (on the AI's cases, the human is {best})"
+    if evaluation.best_human and len(evaluation.instance.humans) > 1:
+        routes += f" (on the AI's cases, the human is {shown(evaluation.best_human)})"
     blocks = [
         paragraphs([hidden_sentence(evaluation), evaluation_verdict(evaluation)]),
         titled_table(f"{outcome.title} on {cases}, with 95% intervals", standing.table()),
@@ -113,7 +113,7 @@ def cost_sentence(evaluation: Evaluation) -> str:
     if not evaluation.saved_cost:
         return ""
     return (
-        f"Of the gain over {best_of_several(evaluation) or 'the humans'}, "
+        f"Of the gain over the humans, "
         f"{number_text(evaluation.saved_cost)} per case is saved cost and "
         f"{gain_text(evaluation.gain_in_outcomes)} is in outcomes."
     )

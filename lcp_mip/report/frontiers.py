@@ -64,14 +64,14 @@ def leading_gains(frontier: Frontier) -> tuple[str, list[Estimate | None]]:
     A deferral budget asks what more reviewers add; the others ask what the team adds to today.
     """
     if frontier.vary.option != "max-deferral" and frontier.human:
-        rival = rival_name(frontier).removesuffix(" alone").lower()
+        rival = rival_name(frontier).removesuffix(" alone").removesuffix(" as logged").lower()
         return f"Gain over {rival}", [point.gain_over_human for point in frontier.points]
     reference = budget_text(frontier, frontier.reference or 0.0)
     return f"Gain over budget {reference}", [point.gain for point in frontier.points]
 
 
 def rival_name(frontier: Frontier) -> str:
-    return humans_label(_any_team(frontier))
+    return "Humans as logged" if frontier.dealt else humans_label(_any_team(frontier))
 
 
 def outcome_of(frontier: Frontier) -> Outcome:
@@ -116,10 +116,10 @@ def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
     )
     yield "Cases", f"{last.cases:,}{held} in {frontier.seconds:.2f} s"
     if last.human_value is not None:
-        text = f"{number_text(outcome.signed(last.human_value))} in-sample"
-        if frontier.human:
-            text += f", {estimate_text(outcome.level(frontier.human))} held-out"
-        yield rival_name(frontier), text
+        in_sample = f"{number_text(outcome.signed(last.human_value))} in-sample"
+        yield humans_label(_any_team(frontier)), in_sample
+    if frontier.human:
+        yield rival_name(frontier), f"{estimate_text(outcome.level(frontier.human))} held-out"
 
 
 def _notes(frontier: Frontier) -> Iterator[str]:

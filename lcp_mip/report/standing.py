@@ -45,15 +45,11 @@ class Standing:
 
     @classmethod
     def of_evaluation(cls, found: Evaluation) -> "Standing":
-        overall, instance, rivals = found.overall, found.instance, []
-        several = len(instance.humans) > 1 and found.design == "log"
-        if overall.human and overall.gain and (not several or overall.human != found.human):
-            staff = _staff(instance) if several else "Humans alone"
-            rivals.append(Rival(staff, overall.human, overall.gain, HUMAN_COLOR))
-        if several and found.human and found.gain_over_human:
-            best = f"Best human alone ({shown(str(found.best_human))})"
-            rivals.append(Rival(best, found.human, found.gain_over_human, HUMAN_COLOR))
-        return cls(Outcome.of(found.team, instance), overall.team, (*rivals, *_rule(found.current)))
+        rivals = _rule(found.current)
+        if found.human and found.gain_over_human:
+            staff = _staff(found.instance) if found.design == "log" else "Humans alone"
+            rivals.insert(0, Rival(staff, found.human, found.gain_over_human, HUMAN_COLOR))
+        return cls(Outcome.of(found.team, found.instance), found.overall.team, tuple(rivals))
 
     def table(self) -> Table:
         """Per case, with gains that are positive where the team is better."""

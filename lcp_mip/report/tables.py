@@ -33,12 +33,6 @@ def group_name(row: GroupRow) -> str:
     return "(missing)" if row.group is None else shown(row.group)
 
 
-def best_of_several(evaluation: Evaluation) -> str:
-    """The human whom `gain_over_human` is against; empty unless that differs from the staff."""
-    several = len(evaluation.instance.humans) > 1
-    return shown(evaluation.best_human) if several and evaluation.best_human else ""
-
-
 def route_table(routes: Sequence[RouteRow], outcome: Outcome) -> Table:
     humans, costs = any(row.human is not None for row in routes), any(row.cost for row in routes)
     header = ["Decided by", "Cases", "Share"]
@@ -67,7 +61,7 @@ def leaf_table(evaluation: Evaluation, role: Role, rule: Rule, outcome: Outcome)
     team, rows = evaluation.team, []
     header = ["Where", "Then", "Cases", "Value"]
     if evaluation.human:
-        header.append(f"Gain over {best_of_several(evaluation) or 'humans'}")
+        header.append("Gain over humans")
     figures = zip(leaf_conditions(rule, team), leaves(rule), evaluation.leaves[role], strict=True)
     for conditions, leaf, row in figures:
         value = estimate_text(row.value and outcome.possible(row.value))

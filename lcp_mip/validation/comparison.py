@@ -13,12 +13,12 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.shares import shares_of
-from lcp_mip.core.staff import staffed_like
+from lcp_mip.core.staff import staff_rewards, staffed_like
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import Assessment, assess, decisions_on
+from lcp_mip.core.value import Assessment, assess, decisions_on, deferral_costs
 from lcp_mip.io.decisions import read_decisions
 from lcp_mip.io.teams import load_team
-from lcp_mip.validation.folds import Fold, Heldout, forward_folds, hold_out, missing_folds
+from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, estimate
 from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
 from lcp_mip.validation.sources import as_known_to, read_source, scored
@@ -139,6 +139,9 @@ def compare(
             held = _hold_out(chain(first, steps), folds, options, clock, notes)
 
         found = {k: assessed(m.decide(instance, None)) for k, m in trained.items() if m.decide}
+        if STAFF in found:  # on their own cases people earned the logged reward, not a score
+            staff = staff_rewards(instance, deferral_costs(instance, options))
+            found[STAFF] = replace(found[STAFF], value=estimate(staff, instance).value)
         methods = {k: _method(k, method, found.get(k), held) for k, method in trained.items()}
         return Comparison(
             status=clock.reason or (exact.status if exact else "interrupted"),
@@ -201,7 +204,7 @@ def _method(
     if assessed is None:
         return method
     if held and name in held.assessments:
-        method = replace(method, heldout=held.value(name), difference=held.difference(name, EXACT))
+        method = replace(method, heldout=held.value(name), difference=held.value(name, less=EXACT))
     return replace(
         method,
         value=assessed.value,

@@ -27,13 +27,14 @@ from lcp_mip.core.value import (
     decisions_on,
     deferral_costs,
     gate_exceptions,
+    staff_costs,
     untried_choices,
 )
 from lcp_mip.io.teams import team_to_dict
 from lcp_mip.validation.current import CurrentRule, against_current
 from lcp_mip.validation.evidence import Design, Evidence, read_evidence
 from lcp_mip.validation.groups import GroupRow, Paired, column_names
-from lcp_mip.validation.intervals import Estimate, estimate, has_model_scores
+from lcp_mip.validation.intervals import Estimate, has_model_scores
 from lcp_mip.validation.reliance import doubt_on
 
 
@@ -69,10 +70,10 @@ class Evaluation:
 
     `design` is "log" for people's decisions, "pilot" for an audited deployment, and "deployed" for
     one with no audit, which says nothing of the humans alone. `in_sample` is True on the very cases
-    that chose the team. `human` is the value of deferring every case to `best_human`, net of cost;
-    the gain over it is `saved_cost`, from deferring less, plus `gain_in_outcomes`. `overall` and
-    `groups` compare with the humans as the log assigned them. `leaves` holds a row per leaf of the
-    "gate", the "router" and the "policy", yes-branches first.
+    that chose the team. `human` is the value of the staff as the log assigned them, net of cost;
+    the gain over it is `saved_cost`, from deferring less, plus `gain_in_outcomes`. `best_human`
+    stands in where the cases do not say who decided, and in `routes` where no human does. `leaves`
+    holds a row per leaf of the "gate", the "router" and the "policy", yes-branches first.
     """
 
     value: float
@@ -154,9 +155,8 @@ def evaluate(
     Returns
     -------
     Evaluation
-        The team's `value`, its `gain_over_human`, and tables by route, leaf and group. With several
-        humans that gain is over the best of them, and `overall.gain` is over the staff as logged.
-        It prints as a summary, and `save_report` writes a page.
+        The team's `value`, its `gain_over_human`, and tables by route, leaf and group. It prints
+        as a summary, and `save_report` writes a page.
 
     Examples
     --------
@@ -201,17 +201,14 @@ def _evaluation(
     paired = Paired.of(team, instance)
 
     best, gains = None, None
-    against_best: dict[str, Any] = {}
+    parts: dict[str, Any] = {}
     if design == "deployed":
         paired = replace(paired, human=None)
-    elif instance.humans:
-        best = best_human(instance, conditions)
-        earned, paid = instance.human[:, best], deferral_costs(instance, conditions)[:, best]
-        gains, saved = paired.team - (earned - paid), paid - assessed.costs
-        against_best = {
+    elif paired.human is not None:
+        best, gains = best_human(instance, conditions), paired.team - paired.human
+        saved = staff_costs(instance, conditions) - assessed.costs
+        parts = {
             "best_human": instance.humans[best] if design == "log" else None,
-            "human": estimate(earned - paid, instance),
-            "gain_over_human": paired.estimate(gains),
             "saved_cost": float(np.average(saved, weights=instance.weight)),
             "gain_in_outcomes": paired.estimate(gains - saved),
         }
@@ -228,7 +225,9 @@ def _evaluation(
     overall, doubt = paired.overall(), doubt_on(instance, instance.weight, [decisions])
     return Evaluation(
         **asdict(overall.team),
-        **against_best,
+        **parts,
+        human=overall.human,
+        gain_over_human=overall.gain,
         design=design,
         in_sample=design == "log" and team.trained_on == instance.fingerprint,
         edited=team.edited,

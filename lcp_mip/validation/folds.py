@@ -1,4 +1,8 @@
-"""Folds, and the one driver that values on each fold what was chosen without it."""
+"""Folds, and the one driver that values on each fold what was chosen without it.
+
+Cross folds serve to choose. Their cases train each other's teams, so that an interval on them is
+too narrow. Every interval is from forward folds, in which a case is valued before it trains.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -8,14 +12,15 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 
-from lcp_mip.core.arrays import Positions
+from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted
 from lcp_mip.core.options import Conditions
+from lcp_mip.core.staff import staff_rewards
 from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import Assessment, assess, decisions_on
+from lcp_mip.core.value import Assessment, assess, decisions_on, deferral_costs
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
 from lcp_mip.validation.intervals import Estimate, estimate
 
@@ -23,6 +28,7 @@ if TYPE_CHECKING:
     from lcp_mip.scoring.log import Log
     from lcp_mip.scoring.scorer import Scorer
 
+STAFF = "human"
 _INNER_FOLDS = 3  # every step cross-fits anew, and more folds would mostly cost time
 Key = TypeVar("Key", bound=Hashable)
 
@@ -56,13 +62,14 @@ class Fold:
 class Heldout(Generic[Key]):
     """The test cases of the `folds`, and on them the decisions of each fold's choice, by key.
 
-    `rows` are the places of those cases in the source, in rising order.
+    `rows` are the places of those cases in the source, in rising order. The key `STAFF` stands for
+    the humans without any team.
     """
 
     instance: Instance
     rows: Positions
     decisions: dict[Key, Decisions]
-    assessments: dict[Key, Assessment]
+    conditions: Conditions
     folds: tuple[Fold, ...]
 
     @property
@@ -70,13 +77,20 @@ class Heldout(Generic[Key]):
         """Whether the scores came with the instance, so that the folds share their two models."""
         return self.folds[0].scorer is None
 
-    def value(self, key: Key) -> Estimate:
-        return estimate(self.assessments[key].rewards, self.instance, of=[self.decisions[key]])
+    @cached_property
+    def assessments(self) -> dict[Key, Assessment]:
+        return {k: assess(d, self.instance, self.conditions) for k, d in self.decisions.items()}
 
-    def difference(self, key: Key, other: Key) -> Estimate:
-        """The value of `key` less that of `other`, paired by case."""
-        gains = self.assessments[key].rewards - self.assessments[other].rewards
-        return estimate(gains, self.instance, of=[self.decisions[key], self.decisions[other]])
+    def value(self, key: Key, less: Key | None = None) -> Estimate:
+        """The value of `key`, or its difference from another, paired by case."""
+        rewards = self._rewards(key) - (0.0 if less is None else self._rewards(less))
+        teams = [self.decisions[k] for k in (key, less) if k is not None and k != STAFF]
+        return estimate(rewards, self.instance, of=teams)
+
+    def _rewards(self, key: Key) -> Floats:
+        if key == STAFF:
+            return staff_rewards(self.instance, deferral_costs(self.instance, self.conditions))
+        return self.assessments[key].rewards
 
 
 def hold_out(
@@ -111,8 +125,7 @@ def hold_out(
         for key in chosen[0]
         if all(key in choice for choice in chosen)
     }
-    assessments = {key: assess(decided, instance, conditions) for key, decided in decisions.items()}
-    return Heldout(instance, rows[order], decisions, assessments, tuple(done))
+    return Heldout(instance, rows[order], decisions, conditions, tuple(done))
 
 
 def missing_folds(heldout: Heldout[Key] | None, planned: int) -> list[str]:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from lcp_mip.core.clock import Clock, Stopped
@@ -16,13 +15,14 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result, Status
-from lcp_mip.core.team import Decisions, Team
-from lcp_mip.core.value import assess, best_human
+from lcp_mip.core.staff import is_dealt
+from lcp_mip.core.team import Team
 from lcp_mip.reduction.budgets import solve_budgets
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.reduction.solve import solve
 from lcp_mip.validation.axes import Axis
 from lcp_mip.validation.folds import (
+    STAFF,
     Fold,
     Heldout,
     forward_folds,
@@ -30,7 +30,7 @@ from lcp_mip.validation.folds import (
     missing_folds,
     require_folds,
 )
-from lcp_mip.validation.intervals import Estimate, estimate, has_model_scores
+from lcp_mip.validation.intervals import Estimate, has_model_scores
 from lcp_mip.validation.sources import read_source, scored
 
 if TYPE_CHECKING:
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from lcp_mip.scoring.scorer import Scorer
 
 _STATUSES: tuple[Status, ...] = ("interrupted", "time_limit", "heuristic", "optimal", "infeasible")
-_HUMAN = "human"  # beside the budgets, the key of the best human's held-out decisions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +73,8 @@ class Frontier:
     """The points by rising budget; none if time ran out while the log was being scored.
 
     `status` is the least finished of the points'. `reference` is the smallest budget with a
-    held-out value. `human` is the held-out value of deferring every case to the best human.
+    held-out value. `human` is the held-out value of the staff: of several, as the log `dealt` them
+    their cases, or else of the best one.
     """
 
     points: tuple[Point, ...]
@@ -84,6 +84,7 @@ class Frontier:
     heldout_cases: int = 0
     reference: float | None = None
     human: Estimate | None = None
+    dealt: bool = False
     approximate: bool = False
     notes: tuple[str, ...] = ()
 
@@ -202,47 +203,30 @@ class _FrontierRun:
             again = solve(self.instance, self.axis.limited(self.options, self.budgets[last]), clock)
             results[last] = replace(results[last], conflict=again.conflict)
 
-    def choose(self, fold: Fold, clock: Clock) -> dict[Any, Team | Decisions] | None:
-        """Each budget's team, and the best human, as the fold's training cases choose them."""
+    def choose(self, fold: Fold, clock: Clock) -> dict[Any, Team] | None:
+        """Each budget's team, as the fold's training cases choose it."""
         cold = replace(self, options=replace(self.options, warm_start=None))  # other thresholds
         results = cold.solve(fold.train, fold.scorer, clock)
         if clock.reason == "interrupted" or not any(result.team for result in results):
             return None
         self.unproved_folds += any(result.status == "time_limit" for result in results)
-        chosen: dict[Any, Team | Decisions] = {
-            budget: result.team
-            for budget, result in zip(self.budgets, results, strict=True)
-            if result.team
-        }
-        if fold.train.humans:
-            person = np.full(len(fold.rows), best_human(fold.train, self.options))
-            chosen[_HUMAN] = Decisions(person, np.zeros_like(person))
-        return chosen
+        return {b: r.team for b, r in zip(self.budgets, results, strict=True) if r.team}
 
     def with_heldout(self, found: Frontier, held: Heldout[Any]) -> Frontier:
         valued = [p.budget for p in found.points if p.result.team and p.budget in held.decisions]
+        staffed = bool(held.instance.humans)
 
         def with_values(point: Point) -> Point:
-            cases = held.instance
+            own, budget = held, point.budget
             if self.scorer and self.axis.option == "hidden":  # each is valued in its worst case
-                cases = self.scorer.instance(estimator="dr", hidden=point.budget).take(held.rows)
-            rewards = {
-                key: assess(held.decisions[key], cases, self.options).rewards
-                for key in (point.budget, valued[0], _HUMAN)
-                if key in held.decisions
-            }
-            own = rewards[point.budget]
-
-            def gain_over(key: Any) -> Estimate:
-                teams = held.decisions[point.budget], held.decisions[key]
-                return estimate(own - rewards[key], cases, of=teams)
-
+                cases = self.scorer.instance(estimator="dr", hidden=budget)
+                own = replace(held, instance=cases.take(held.rows))
             return replace(
                 point,
-                heldout=estimate(own, cases, of=[held.decisions[point.budget]]),
-                heldout_deferral_rate=held.assessments[point.budget].deferral_rate,
-                gain=gain_over(valued[0]),
-                gain_over_human=gain_over(_HUMAN) if cases.humans else None,
+                heldout=own.value(budget),
+                heldout_deferral_rate=own.assessments[budget].deferral_rate,
+                gain=own.value(budget, less=valued[0]),
+                gain_over_human=own.value(budget, less=STAFF) if staffed else None,
             )
 
         return replace(
@@ -250,6 +234,7 @@ class _FrontierRun:
             points=tuple(with_values(p) if p.budget in valued else p for p in found.points),
             heldout_cases=len(held.instance),
             reference=valued[0] if valued else None,
-            human=held.value(_HUMAN) if held.instance.humans else None,
+            human=held.value(STAFF) if staffed else None,
+            dealt=is_dealt(held.instance),
             approximate=held.approximate,
         )

@@ -12,8 +12,9 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI
+from lcp_mip.core.staff import staff_of
 from lcp_mip.core.team import Decisions
-from lcp_mip.core.value import ai_scores, best_human, decisions_on
+from lcp_mip.core.value import ai_scores, decisions_on, deferral_costs
 from lcp_mip.reduction.polishing import polish
 from lcp_mip.reduction.solve import solve
 
@@ -68,8 +69,7 @@ def train_methods(
     solves = _Solves(options, clock, scorer is not None)
     trained = {name: Trained.of(result) for name, result in solves.run(instance, scorer)}
     if instance.humans:
-        person = best_human(instance, options.conditions)
-        trained["human"] = Trained(lambda cases, _: _alike(person, np.zeros(len(cases), np.intp)))
+        trained["human"] = Trained(lambda cases, _: _staff(cases, options))
     if scorer is not None:
         trained["dm-complex"] = Trained(lambda _, log: _greedy(scorer.instance(log, "dm"), options))
         if EXACT in trained:
@@ -135,6 +135,11 @@ def _after(first: Result, second: Result) -> Result:
     cut_short = first.status == "time_limit" and second.status == "optimal"
     status = first.status if cut_short else second.status
     return replace(second, status=status, seconds=first.seconds + second.seconds)
+
+
+def _staff(cases: Instance, options: SolveOptions) -> Decisions:
+    person = staff_of(cases, deferral_costs(cases, options))
+    return Decisions(person, np.zeros_like(person))
 
 
 def _greedy(predicted: Instance, options: SolveOptions) -> Decisions:

@@ -147,7 +147,7 @@ def test_several_humans_are_labelled_as_the_best_one_or_as_logged():
     assert "Humans as logged" in printed and "Best human alone" in printed
     assert "Humans alone" not in printed
     evaluation = str(evaluate(found.team, found.instance))
-    assert "Best human alone (Bo)" in evaluation and "Gain over Bo" in evaluation
+    assert "Humans as logged" in evaluation and "the human is Bo" in evaluation
     infeasible = solve(found.instance, min_deferral=0.9, capacity={"Ann": 0.1, "Bo": 0.1})
     assert "Humans alone" not in str(infeasible)
 

@@ -66,7 +66,7 @@ def test_held_out_values_pool_the_test_folds(instance):
     means = instance.gamma[heldout.rows].mean(axis=0)
     assert len(heldout.rows) == 120 and heldout.approximate
     assert heldout.value(1).value == pytest.approx(means[1])
-    assert heldout.difference(1, 0).value == pytest.approx(means[1] - means[0])
+    assert heldout.value(1, less=0).value == pytest.approx(means[1] - means[0])
     assert missing_folds(heldout, 4) == ["Only 3 of 4 held-out folds got teams to value."]
 
 

@@ -127,12 +127,12 @@ def test_the_share_of_an_action_varies(log):
     assert "given 1" in found.plot().axes[-1].get_xlabel()
 
 
-def test_a_minimised_outcome_is_shown_as_it_is_beside_the_best_human(log):
+def test_a_minimised_outcome_is_shown_as_it_is_beside_the_staff(log):
     log = log.assign(y=5 - log["y"], who=["Ann", "Bo"] * 300)
     options = {"minimize": True, "human": "who", "folds": 2, **LINEAR, **SMALL}
     found = frontier(log, vary="hidden", budgets=[1], **options)
     value = found.points[0].result.value
-    assert value < 0 and f" {-value:.5g} " in str(found) and "Gain over best human" in str(found)
+    assert value < 0 and f" {-value:.5g} " in str(found) and "Humans as logged" in str(found)
     assert list(found.plot().axes[0].lines[0].get_ydata()) == [-value]
 
 
