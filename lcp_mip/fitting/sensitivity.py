@@ -18,14 +18,13 @@ from lcp_mip.core.record import record_of
 from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.fitting.fitted import Sensitivity
 from lcp_mip.scoring.recipe import known_actions
-from lcp_mip.scoring.worst_case import shortfall
+from lcp_mip.scoring.worst_case import least_shortfall
 from lcp_mip.validation.intervals import Estimate, estimate
 
 if TYPE_CHECKING:
     from lcp_mip.scoring.scorer import Scorer
 
 MAX_LAMBDA = 100.0
-_GROUP_CASES, _GROUPS = 100, 10  # a quantile of fewer cases would flatter the bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +96,14 @@ class Logged:
     def _witnesses(self, decided: Decisions, where: Mask | bool, sign: int) -> Iterator[Witnesses]:
         """Per action and per human, the cases that got in the log what these decisions give."""
         reward = numbers(self.instance.cases["case:reward"])
+        informative = ~np.isnan(reward) & (self.instance.weight > 0)
         action = np.where(decided.route < 0, decided.action, -1)
         for name in known_actions(self.instance.scoring, self.instance.actions):
             action[action == self.instance.actions.index(name)] = -1
         for arms, wanted in ((self.action, action), (self.human, decided.route)):
             if arms is None:
                 continue
-            matched = where & (wanted == arms.arm) & (arms.odds > 0) & ~np.isnan(reward)
+            matched = where & (wanted == arms.arm) & (arms.odds > 0) & informative
             for arm in np.unique(arms.arm[matched]):
                 rows = np.flatnonzero(matched & (arms.arm == arm))
                 predicted = sign * arms.predicted[rows]
@@ -147,22 +147,9 @@ def lower_bound(
     lowered = gains.copy()
     for group in witnesses:
         weight = group.odds * instance.weight[group.rows]
-        count = int(np.clip(len(weight) // _GROUP_CASES, 1, _GROUPS))
-        for alike in np.array_split(np.argsort(group.predicted, kind="stable"), count):
-            if weight[alike].any():
-                # Any q is valid. A constant suits few-valued rewards, a shifted prediction others.
-                reward, mass = group.reward[alike], weight[alike]
-                losses = [
-                    _shortfall(values, mass, strength)
-                    for values in (reward, reward - group.predicted[alike])
-                ]
-                lowered[group.rows[alike]] -= group.odds[alike] * min(losses, key=mass.dot)
+        shortfall = least_shortfall(group.reward, group.predicted, weight, strength)
+        lowered[group.rows] -= group.odds * shortfall
     return estimate(lowered, instance)
-
-
-def _shortfall(values: Floats, weight: Floats, strength: float) -> Floats:
-    quantile = np.quantile(values, 1 / (strength + 1), weights=weight, method="inverted_cdf")
-    return shortfall(values, np.asarray(quantile), strength)
 
 
 def _first_zero(falling: Callable[[float], float]) -> float | None:

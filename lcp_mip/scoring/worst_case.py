@@ -92,5 +92,12 @@ def fit_shortfall(
     return predict
 
 
+def least_shortfall(reward: Floats, predicted: Floats, weight: Floats, strength: float) -> Floats:
+    """D, with q fitted on these very cases: the sharpest bound for decisions that are fixed."""
+    forecast = Forecast(predicted, np.ones_like(predicted))
+    quantile, _ = fit_shortfall(forecast, reward, weight, strength)(forecast)
+    return shortfall(reward, quantile, strength)
+
+
 def _quantile(values: Floats, weight: Floats, strength: float) -> float:
     return float(np.quantile(values, 1 / (1 + strength), weights=weight, method="inverted_cdf"))
