@@ -7,12 +7,12 @@ import numpy as np
 
 from lcp_mip.core.names import counted
 from lcp_mip.core.staff import deciders
-from lcp_mip.fitting.fitted import is_gain
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text, percent_text, point_text, share_text
 from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import action_name, group_name
+from lcp_mip.report.verdict import advice
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.groups import GroupRow
 from lcp_mip.validation.intervals import Estimate
@@ -80,7 +80,7 @@ def worth_table(standing: Standing) -> Table:
     """Per thousand cases, with differences in the outcome's own direction."""
     outcome = standing.outcome
     header = ["", _capital(outcome.per_thousand)]
-    team = outcome.possible(standing.team, PER)
+    team = standing.value and outcome.possible(standing.value, PER)
     rows = [["Team", estimate_text(team)]]
     if standing.rivals:
         header.append("Change with the team")
@@ -115,69 +115,18 @@ def worth_by_group(column: str, groups: Sequence[GroupRow], outcome: Outcome) ->
     return Table(["Group", "Cases", "Kept by humans", *actions, "Outcome", "Change"], rows)
 
 
-def certainty_sentences(found: Evaluation, gain: Estimate | None) -> Iterator[str]:
-    """How far chance could move the gain."""
-    outcome = Outcome.of(found.team, found.instance)
-    if found.doubt:
-        yield "This log cannot tell what the team would change, for the reason given at the top."
-    elif gain is None:
-        yield "Nothing here compares the team with the humans alone."
-    elif gain.low is None or gain.high is None:
-        yield "These cases give no interval, so any difference could be chance."
-    elif gain.low == gain.high == 0:
-        yield "The team decides as the humans do, so there is nothing to be unsure of."
-    else:
-        yield (
-            f"The best estimate is {outcome.change(gain.value)}. Allowing for chance, it could be "
-            f"anything from {outcome.interval(gain)}: we are 95% confident of that range."
-        )
-        if gain.low > 0:
-            yield "Even the worse end of that range is an improvement."
-        elif gain.high < 0:
-            yield "Even the better end of that range is worse than the humans alone."
-        else:
-            yield "That range includes no change at all, so a gain has not been shown."
-
-
 def next_steps(
-    found: Evaluation, gain: Estimate | None, pilot: PilotSize | None, groups: Groups
+    standing: Standing, found: Evaluation, pilot: PilotSize | None, groups: Groups
 ) -> Iterator[str]:
-    """`gain` is the one to expect on new cases; None if there is no such figure."""
-    better = is_gain(gain)
-    worse = _is_loss(gain)
-    if found.design == "deployed":
-        yield (
-            "Start an audit: send a random share of the AI's cases to humans (`lcp-mip predict "
-            "--audit 0.1`). Only then can the two be compared."
-        )
-    elif found.doubt:
-        yield "Leave these decisions with the humans. Only a mended log, or a pilot, can show more."
-    elif found.deferral_rate == 1 and not better:
-        yield "Change nothing: these rules give the AI no case."
-    elif worse:
-        yield "Leave these decisions with the humans, and look for other rules on recent cases."
-    elif found.design == "pilot" and better:
-        yield (
-            "Put the team to work. Keep a small audit running (`lcp-mip predict --audit 0.05`), "
-            "to see whether the gain lasts."
-        )
-    elif found.design == "pilot":
-        yield (
-            "Do not extend the team yet. A pilot four times as large halves the range; fix its "
-            "size beforehand, since stopping at the first good result overstates the gain."
-        )
-    elif gain is None:
-        yield "Value the team on cases that did not choose it (`lcp-mip evaluate`)."
-    elif better:
-        yield "Have someone who knows these cases read the rules, and ask whether they make sense."
-    else:
-        yield "Leave these decisions with the humans for now. A longer log may show a gain."
+    """`found` is the team on the cases that the page describes."""
+    yield advice(standing)
+    better, worse = standing.finding == "gain", standing.finding == "loss"
     if pilot is not None and not worse and (better or pilot.cases <= _LONGEST_PILOT * found.cases):
         yield (
             f"{'Confirm the gain' if better else 'Or settle it'} in a pilot of about "
             f"{pilot.cases:,} cases, in which a random {pilot.audit:.0%} of the AI's cases still "
             f"go to humans (`lcp-mip predict --audit {pilot.audit:g}`, then `lcp-mip evaluate`). "
-            f"If the AI truly brings {Outcome.of(found.team, found.instance).change(pilot.gain)}, "
+            f"If the AI truly brings {standing.outcome.change(pilot.gain)}, "
             "four such pilots in five will show a gain."
         )
     yield from _checks(found, groups)
@@ -189,7 +138,7 @@ def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
         f"{shown(column)}: {group_name(row)}"
         for column, rows in groups.items()
         for row in rows
-        if _is_loss(row.gain)
+        if row.gain and (row.gain.high or 0) < 0
     ]
     if harmed:
         yield (
@@ -205,10 +154,6 @@ def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
             f"Check the workload: {name} would get {share_text(after)} of all cases, up from "
             f"{share_text(before)}. `--capacity` sets a limit."
         )
-
-
-def _is_loss(gain: Estimate | None) -> bool:
-    return gain is not None and gain.high is not None and gain.high < 0
 
 
 def _count(cases: int, found: Evaluation) -> str:

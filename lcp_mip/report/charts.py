@@ -30,15 +30,16 @@ _BOX, _LINE, _COLUMN = 26, 0.17, 2.7  # letters across a box; inches per line an
 
 def values_plot(fit: Fit, width: float = 8.0) -> Figure:
     """The values to expect on new cases, and the team's paired gains, with 95% intervals."""
-    if (standing := Standing.of_fit(fit)) is None:
+    if fit.heldout is None:
         raise InputError("this fit has no held-out values to plot")
-    return standing_plot(standing, width)
+    return standing_plot(Standing.of(fit), width)
 
 
 def standing_plot(standing: Standing, width: float = 8.0, cases: int = 1) -> Figure:
     """The outcome in its own direction over so many cases, and how the team changes it."""
     outcome, rivals = standing.outcome, standing.rivals
-    values = [("Team", outcome.possible(standing.team, cases), TEAM_COLOR)]
+    assert standing.value is not None
+    values = [("Team", outcome.possible(standing.value, cases), TEAM_COLOR)]
     values += [(rival.name, outcome.possible(rival.value, cases), rival.color) for rival in rivals]
     changes = [(rival.name, outcome.level(rival.gain, cases), TEAM_COLOR) for rival in rivals]
     panels, stacked = 2 if rivals else 1, width < _NARROW

@@ -10,7 +10,6 @@ from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
 from lcp_mip.report import verdict
 from lcp_mip.report.diagnostics import diagnostics_text
-from lcp_mip.report.evaluations import current_cautions
 from lcp_mip.report.layout import notes_text, paragraph, paragraphs, shown, spaced, titled_table
 from lcp_mip.report.numbers import rounded, share_text
 from lcp_mip.report.outcome import Outcome
@@ -52,14 +51,14 @@ def fit_text(fit: Fit, verbose: bool = False) -> str:
 
 def opening(fit: Fit) -> list[str]:
     """The verdict. That the humans see more than the log records comes before it."""
-    sentences = [verdict.verdict(fit), verdict.hidden_sentence(fit)]
+    sentences = [verdict.verdict(fit), fit.hidden.sentence if fit.instance else ""]
     if fit.hidden.detected:
         sentences.reverse()
     return [sentence for sentence in sentences if sentence]
 
 
 def fit_cautions(fit: Fit) -> list[str]:
-    return [*fit.notes, *current_cautions(fit.current, fit.hidden.strength)]
+    return [*fit.notes, *verdict.current_cautions(Standing.of(fit))]
 
 
 def on_later_cases(fit: Fit) -> bool:
@@ -79,7 +78,7 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     yield _Block(paragraph(_uses_sentence(fit)), 2, "the constraints")
     status, choice = result.status.replace("_", " "), verdict.choice_sentence(fit)
     yield _Block(paragraph(f"Status: {status} ({class_text(result)}). {choice}"))
-    yield _Block(paragraphs([_pilot_sentence(fit), _leak_sentence(fit)]))
+    yield _Block(paragraphs([_pilot_sentence(fit), verdict.leak_sentence(fit)]))
     yield _Block(notes_text(fit_cautions(fit)))
     for note in dict.fromkeys((*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes)):
         if not (fit.heldout and note == fit.heldout.doubt):  # that one is the verdict
@@ -104,7 +103,7 @@ def _everything(fit: Fit, team: Team) -> Iterator[str]:
 
 
 def _values(fit: Fit) -> str:
-    if (standing := Standing.of_fit(fit)) is None:
+    if (standing := Standing.of(fit)).value is None:
         return ""
     title = f"{standing.outcome.title} to expect on new cases, with 95% intervals"
     return titled_table(title, standing.table())
@@ -162,15 +161,4 @@ def _pilot_sentence(fit: Fit) -> str:
     return (
         f"A pilot needs {fit.pilot.cases:,} cases (`predict --audit {fit.pilot.audit:g}`) to show "
         f"a gain of {rounded(fit.pilot.gain, 2)} four times in five."
-    )
-
-
-def _leak_sentence(fit: Fit) -> str:
-    if not (fit.diagnostics and fit.diagnostics.predictors):
-        return ""
-    if fit.heldout and fit.heldout.doubt:  # to exclude its column would only hide the cause
-        return ""
-    names = ", ".join(map(shown, list(fit.diagnostics.predictors)[:3]))
-    return (
-        f"Strongest predictors: {names}. Was each known before the decision? If not, --exclude it."
     )

@@ -1,7 +1,7 @@
 """A fit or an evaluation as one self-contained page, and a team as a fragment for notebooks."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -10,20 +10,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.team import Team
-from lcp_mip.fitting.fitted import Fit, is_gain
+from lcp_mip.fitting.fitted import Fit
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
-from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import percent_text
-from lcp_mip.report.outcome import PER, Outcome
+from lcp_mip.report.outcome import PER
 from lcp_mip.report.rules import legend
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.evaluation import Evaluation, evaluate
-from lcp_mip.validation.intervals import Estimate
-from lcp_mip.validation.pilot import pilot_size
+from lcp_mip.validation.pilot import PilotSize, pilot_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,26 +77,18 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
     team, held, scoring = fit.team, fit.heldout, fit.diagnostics
     if team is None or fit.instance is None:
         raise InputError(f"there is no team to report on. {verdict.verdict(fit)}")
-    own, later = evaluate(team, fit.instance), fits.on_later_cases(fit)
-    outcome, gain = Outcome.of(team, fit.instance), held.gain_over_human if held else None
+    standing, later = Standing.of(fit), fits.on_later_cases(fit)
     uses = {"In the log": fit.result.uses}
     if held and later:
         uses["Held out"] = held.uses
     details = [*verdict.gain_sentences(fit), *verdict.method_sentences(fit)]
     details += [verdict.choice_sentence(fit), results.cost_sentence(fit.result), *fit.result.notes]
-    detected, hidden = fit.hidden.detected, verdict.hidden_sentence(fit)
-    cautions = [*_conditions(own, fit.conditional), "" if detected else hidden]
-    page = _answers(own, Standing.of_fit(fit), gain) | {
+    untested = "" if fit.hidden.detected else fit.hidden.sentence
+    page = _answers(fit, standing, evaluate(team, fit.instance), fit.pilot) | {
         "source": "fit",
-        "hidden": hidden if detected else "",
-        "verdict": verdict.verdict(fit),
         "in_sample": not later,
-        "groups": [answers.worth_by_group(*entry, outcome) for entry in fit.groups.items()],
         "uses": tables.uses_table(uses),
-        "cautions": [*cautions, *fits.fit_cautions(fit)],
-        "predictors": list(map(shown, scoring.predictors))[:3] if scoring else [],
-        "steps": list(answers.next_steps(own, gain, fit.pilot, fit.groups)),
-        "routes": tables.route_table(held.routes if held else own.routes, outcome),
+        "cautions": [untested, *fits.fit_cautions(fit), verdict.leak_sentence(fit)],
         "facts": list(results.result_facts(fit.result, fit.smoothed)),
         "details": details,
     }
@@ -113,70 +103,52 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
 
 
 def _evaluation_page(found: Evaluation) -> dict[str, Any]:
-    standing, team = Standing.of_evaluation(found), found.team
-    outcome, gain = standing.outcome, None if found.in_sample else found.overall.gain
-    pilot = None
-    if gain and found.design == "log":
-        pilot = pilot_size(team, found.instance, gain.value)
-    conditions = _conditions(found, evaluations.is_conditional(found))
-    return _answers(found, standing, gain) | {
+    standing, pilot = Standing.of(found), None
+    if standing.gain and found.design == "log":
+        pilot = pilot_size(found.team, found.instance, standing.gain.value)
+    details = [verdict.cost_sentence(standing), *evaluations.overlap_notes(found), *found.notes]
+    return _answers(found, standing, found, pilot) | {
         "source": found.design,
-        "hidden": evaluations.hidden_sentence(found),
-        "verdict": evaluations.evaluation_verdict(found),
         "in_sample": found.in_sample,
-        "groups": [answers.worth_by_group(*entry, outcome) for entry in found.groups.items()],
         "uses": tables.uses_table({"On these cases": found.uses}),
         "unchecked": found.unchecked,
-        "cautions": [*conditions, *evaluations.cautions(found)],
-        "steps": list(answers.next_steps(found, gain, pilot, found.groups)),
-        "routes": tables.route_table(found.routes, outcome),
-        "leaves": evaluations.leaf_tables(found, outcome),
-        "details": [
-            evaluations.cost_sentence(found),
-            *evaluations.overlap_notes(found),
-            *found.notes,
-        ],
+        "cautions": list(evaluations.cautions(found)),
+        "leaves": evaluations.leaf_tables(found, standing.outcome),
+        "details": details,
     }
 
 
-def _answers(own: Evaluation, standing: Standing | None, gain: Estimate | None) -> dict[str, Any]:
-    """What both pages hold. `gain` is the one to expect on new cases, if that is known."""
+def _answers(
+    found: Fit | Evaluation, standing: Standing, own: Evaluation, pilot: PilotSize | None
+) -> dict[str, Any]:
+    """What both pages hold. `own` is the team on the cases that the page describes."""
     from lcp_mip.report.charts import standing_plot
 
-    outcome = Outcome.of(own.team, own.instance)
+    outcome, hidden = standing.outcome, standing.hidden
     return _rules(own.team) | {
         "found": own,
         "outcome": outcome,
-        "gain": gain,
-        "shows_gain": is_gain(gain),
+        "hidden": hidden.sentence if hidden.detected else "",
+        "verdict": verdict.verdict(found),
+        "gain": standing.gain,
+        "shows_gain": standing.finding == "gain",
         "change": answers.change_sentence(own),
         "shares": [(tables.route_name(row.route), row) for row in own.routes if row.share],
         "actions": answers.action_shifts(own.overall),
         "loads": answers.load_shifts(own),
-        "worth": standing and answers.worth_table(standing),
-        "worth_plot": standing and _images(partial(standing_plot, standing, cases=PER)),
-        "certainty": list(answers.certainty_sentences(own, gain)),
+        "worth": standing.value and answers.worth_table(standing),
+        "worth_plot": standing.value and _images(partial(standing_plot, standing, cases=PER)),
+        "groups": [answers.worth_by_group(*entry, outcome) for entry in found.groups.items()],
+        "certainty": verdict.certainty(standing),
+        "assumption": verdict.assumption(standing) if own.routes[0].cases else "",
+        "steps": list(answers.next_steps(standing, own, pilot, found.groups)),
+        "routes": tables.route_table((standing.figures or own).routes, outcome),
     }
 
 
 def _rules(team: Team) -> dict[str, Any]:
     gaps = not all(feature.complete for feature in team.features)
     return {"diagrams": diagrams(team), "legend": legend(team), "gaps": gaps}
-
-
-def _conditions(found: Evaluation, conditional: bool) -> Iterator[str]:
-    if not found.routes[0].cases:  # the AI decides nothing
-        return
-    if found.hidden > 1:
-        yield (
-            "The figures allow for humans who see more than the log records: they are the worst "
-            "that the AI could do if so. It may well do better."
-        )
-    elif conditional:
-        yield (
-            "All of this assumes that the log records whatever swayed the humans. If they also saw "
-            "what it lacks, the AI could do worse than shown. Only a pilot rules that out."
-        )
 
 
 def _images(plot: "Callable[[float], Figure]") -> dict[str, str]:

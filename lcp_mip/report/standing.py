@@ -1,18 +1,28 @@
 """A team beside its rivals: what a fit and an evaluation have in common."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, NamedTuple
 
+from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import is_dealt
-from lcp_mip.fitting.fitted import Fit
+from lcp_mip.core.team import Team
+from lcp_mip.fitting.fitted import Fit, HeldoutValues, Method, is_gain
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
+from lcp_mip.validation.evidence import Design
 from lcp_mip.validation.intervals import Estimate
+
+Source = Method | Design | Literal["in_sample"]
+Finding = Literal[
+    "gain", "loss", "open", "no_interval", "unchanged", "doubt", "in_sample", "no_comparison"
+]
 
 
 class Rival(NamedTuple):
@@ -26,50 +36,96 @@ class Rival(NamedTuple):
 
 @dataclass(frozen=True)
 class Standing:
-    """The humans are the first of the `rivals`, wherever their value is known."""
+    """A team's `value` and other `figures`, and the `source` of the cases that gave them.
 
-    outcome: Outcome
-    team: Estimate
-    rivals: tuple[Rival, ...]
+    `figures` and `value` are None for a fit that valued nothing. `hidden` is what the scores allow
+    for. A search was `cut_short` if more time could have raised the lower limit.
+    """
+
+    team: Team
+    instance: Instance
+    current: CurrentRule | None
+    hidden: Hidden
+    source: Source
+    deferral_rate: float
+    figures: HeldoutValues | Evaluation | None = None
+    value: Estimate | None = None
+    cut_short: bool = False
 
     @classmethod
-    def of_fit(cls, fit: Fit) -> "Standing | None":
-        if (held := fit.heldout) is None or fit.instance is None:
+    def of(cls, found: Fit | Evaluation) -> "Standing":
+        """A fit must have a team."""
+        assert found.team is not None and found.instance is not None
+        standing = partial(cls, found.team, found.instance, found.current)
+        if isinstance(found, Evaluation):
+            source: Source = "in_sample" if found.in_sample else found.design
+            return standing(_hidden(found), source, found.deferral_rate, found, found.overall.team)
+        if (held := found.heldout) is None:
+            return standing(found.hidden, "in_sample", found.result.deferral_rate or 0.0)
+        hurried = found.stopped == "time_limit" and held.method == "class"
+        return standing(found.hidden, held.method, held.deferral_rate, held, held.team, hurried)
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome.of(self.team, self.instance)
+
+    @property
+    def gain(self) -> Estimate | None:
+        """The gain over the humans to expect on new cases, if that is known."""
+        if self.figures is None or self.source == "in_sample":
             return None
-        staff = _staff(fit.instance)
-        rivals = [Rival(staff, held.human, held.gain_over_human, HUMAN_COLOR)]
-        if held.ai and held.gain_over_ai:
-            name = "Best AI where allowed" if fit.instance.allowed else "Best AI alone"
-            rivals.append(Rival(name, held.ai, held.gain_over_ai, AI_COLOR))
-        return cls(Outcome.of(fit.team, fit.instance), held.team, (*rivals, *_rule(fit.current)))
+        return self.figures.gain_over_human
 
-    @classmethod
-    def of_evaluation(cls, found: Evaluation) -> "Standing":
-        rivals = _rule(found.current)
-        if found.human and found.gain_over_human:
-            staff = _staff(found.instance) if found.design == "log" else "Humans alone"
-            rivals.insert(0, Rival(staff, found.human, found.gain_over_human, HUMAN_COLOR))
-        return cls(Outcome.of(found.team, found.instance), found.overall.team, tuple(rivals))
+    @property
+    def finding(self) -> Finding:
+        """What the cases show. Every sentence on whether the team is better starts from this."""
+        if self.figures is None or (gain := self.figures.gain_over_human) is None:
+            return "no_comparison"
+        if self.figures.doubt:
+            return "doubt"
+        if gain.value == 0 and (gain.low == gain.high == 0 or self.deferral_rate == 1):
+            return "unchanged"
+        if self.source == "in_sample":
+            return "in_sample"
+        if gain.high is None:
+            return "no_interval"
+        return "gain" if is_gain(gain) else "loss" if gain.high < 0 else "open"
+
+    @property
+    def staff(self) -> str:
+        """Several humans are valued on the cases that the log gave them, if it says which."""
+        if len(self.instance.humans) == 1 or self.source == "pilot":
+            return "Humans alone"
+        return "Humans as logged" if is_dealt(self.instance) else "Best human alone"
+
+    @property
+    def rivals(self) -> list[Rival]:
+        figures, rivals = self.figures, []
+        if figures and figures.human and figures.gain_over_human:
+            rivals.append(Rival(self.staff, figures.human, figures.gain_over_human, HUMAN_COLOR))
+        if isinstance(figures, HeldoutValues) and figures.ai and figures.gain_over_ai:
+            name = "Best AI where allowed" if self.instance.allowed else "Best AI alone"
+            rivals.append(Rival(name, figures.ai, figures.gain_over_ai, AI_COLOR))
+        if rule := self.current:
+            name = f"Rule in use ({shown(rule.column)})"
+            rivals.append(Rival(name, rule.value, rule.gain, MUTED_COLOR))
+        return rivals
 
     def table(self) -> Table:
         """Per case, with gains that are positive where the team is better."""
         level = self.outcome.possible
+        value = estimate_text(self.value and level(self.value))
         if not self.rivals:
-            return Table(("", "Value"), [("Team", estimate_text(level(self.team)))])
+            return Table(("", "Value"), [("Team", value)])
         rows = [(r.name, estimate_text(level(r.value)), gain_text(r.gain)) for r in self.rivals]
-        team = "Team", estimate_text(level(self.team)), ""
-        return Table(("", "Value", "Team's gain"), [team, *rows])
+        return Table(("", "Value", "Team's gain"), [("Team", value, ""), *rows])
 
 
-def _staff(instance: Instance) -> str:
-    """Several humans are valued on the cases that the log gave them, if it says which."""
-    if len(instance.humans) == 1:
-        return "Humans alone"
-    return "Humans as logged" if is_dealt(instance) else "Best human alone"
-
-
-def _rule(current: CurrentRule | None) -> list[Rival]:
-    if current is None:
-        return []
-    name = f"Rule in use ({shown(current.column)})"
-    return [Rival(name, current.value, current.gain, MUTED_COLOR)]
+def _hidden(found: Evaluation) -> Hidden:
+    """That of these cases, unless only the team's own log showed what their scores allow for."""
+    if found.design != "log":
+        return Hidden(possible=False)
+    own, earlier = record_of(found.instance).hidden_test, record_of(found.team).hidden_test
+    if earlier.detected and not own.detected and earlier.strength == found.hidden:
+        return replace(earlier, possible=own.possible)
+    return replace(own, strength=found.hidden)

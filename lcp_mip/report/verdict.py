@@ -1,89 +1,242 @@
-"""What a fit shows, in sentences that the terminal and the page share."""
+"""What some cases show about a team, in the sentences that `fit`, `evaluate` and the page share."""
 
 import shlex
 from collections.abc import Iterator
 
+from lcp_mip.core.names import counted
 from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import is_dealt
-from lcp_mip.fitting.fitted import Fit, HeldoutValues, Sensitivity, Trial, is_gain
+from lcp_mip.fitting.fitted import Fit, Sensitivity, Trial, is_gain
 from lcp_mip.fitting.sensitivity import MAX_LAMBDA
 from lcp_mip.report.layout import shown
 from lcp_mip.report.numbers import gain_text, rounded
-from lcp_mip.report.outcome import Outcome
+from lcp_mip.report.standing import Standing
+from lcp_mip.validation.evaluation import Evaluation
 
 _SETTLED = 0.7  # the least agreement between the folds' teams and the saved one
+_WHERE = {"later": " on the later cases", "log": " on these cases", "pilot": " in this pilot"}
 
 
-def verdict(fit: Fit) -> str:
+def verdict(found: Fit | Evaluation) -> str:
     """The answer. Its first sentence holds the condition that it rests on."""
-    if fit.team is None:
-        if fit.result.status == "infeasible":
+    if isinstance(found, Fit) and found.team is None:
+        if found.result.status == "infeasible":
             return "No team in the class meets the constraints."
         return "The run stopped before a team was found."
-    if fit.heldout is None:
+    standing = Standing.of(found)
+    return " ".join(filter(None, [_answer(standing), _reassignment(standing)]))
+
+
+def _answer(standing: Standing) -> str:
+    figures, finding, outcome = standing.figures, standing.finding, standing.outcome
+    if figures is None:
         return "This team was not valued on new cases, so nothing shows that it beats the humans."
-    heldout, several = fit.heldout, len(fit.team.humans) > 1
-    gain, outcome = heldout.gain_over_human, Outcome.of(fit.team, fit.instance)
-    rival = "the best human alone" if several and not _is_dealt(fit) else "the humans alone"
-    if heldout.shows_gain and gain.low is not None:
-        where = " on the later cases" if heldout.method == "later" else ""
-        text = (
-            f"The team beats {rival}{where}{_condition(fit, heldout)}: expect "
-            f"{outcome.change(gain.value)}, and with 97.5% confidence at least "
-            f"{outcome.size(gain.low)}."
+    if standing.source == "deployed":
+        return (
+            "This log was written after deployment, and has no audit. It shows how the team did, "
+            "but not how the humans alone would have done: for that, use `predict --audit`."
         )
-    elif heldout.doubt:
-        text = heldout.doubt
+    if (gain := figures.gain_over_human) is None:
+        return "These cases have no humans to compare the team with."
+    if figures.doubt:
+        return figures.doubt
+    if finding == "in_sample":
+        return "These very cases chose the team, so they cannot show that it beats the humans."
+    rival = "the " + standing.staff.replace("as logged", "alone").lower()
+    where, change = _WHERE.get(standing.source, ""), outcome.change(gain.value)
+    if finding == "gain":
+        text = (
+            f"The team beats {rival}{where}{_condition(standing)}: expect {change}, and with 97.5% "
+            f"confidence at least {outcome.size(gain.low or 0.0)}."
+        )
+    elif finding == "loss":
+        text = (
+            f"The team does worse than {rival}{where}: {_case(standing)}expect {change} "
+            f"(95% interval: {outcome.interval(gain)})."
+        )
     else:
-        text = f"This log does not show a gain over {rival}: {_why_not(fit, heldout, outcome)}."
-    if _names_people(fit) and not heldout.routes[0].cases:
-        text += f" {_reassignment(heldout)}"
+        source = "pilot" if standing.source == "pilot" else "log"
+        return f"This {source} does not show a gain over {rival}: {_why_not(standing, gain.value)}."
+    if standing.source == "pilot":
+        text += (
+            " Cases went to the AI or to a human at random, so this assumes nothing about "
+            "confounding."
+        )
     return text
 
 
-def _why_not(fit: Fit, heldout: HeldoutValues, outcome: Outcome) -> str:
+def _why_not(standing: Standing, gain: float) -> str:
     """Why no gain is claimed."""
-    gain = heldout.gain_over_human
-    if gain.high is None:
-        return "it has too few independent cases, or no unbiased scores, for an interval"
-    if gain.low == gain.high == 0:
-        if heldout.deferral_rate == 1:
+    if standing.finding == "unchanged":
+        if standing.deferral_rate == 1:
             return "the team leaves every case to them"
         return "in every case the team earns what they do"
-    case = "in the worst case, " if fit.hidden.strength > 1 and heldout.deferral_rate < 1 else ""
-    if gain.value == 0:
+    if standing.finding == "no_interval":
+        return "it has too few independent cases, or no unbiased scores, for an interval"
+    case, change = _case(standing), standing.outcome.change(gain)
+    if gain == 0:
         return f"{case}the team is expected to do no better"
-    if gain.value < 0:
-        return f"{case}the team is expected to do worse, with {outcome.change(gain.value)}"
+    if gain < 0:
+        return f"{case}the team is expected to do worse, with {change}"
     doubt = "that could be chance"
-    if fit.stopped == "time_limit" and heldout.method == "class":
+    if standing.cut_short:
         doubt = "chance was not ruled out within the time limit"
-    return f"{case}the best guess is {outcome.change(gain.value)}, but {doubt}"
+    return f"{case}the best guess is {change}, but {doubt}"
 
 
-def _reassignment(heldout: HeldoutValues) -> str:
+def _case(standing: Standing) -> str:
+    is_worst = standing.hidden.strength > 1 and standing.deferral_rate < 1
+    return "in the worst case, " if is_worst else ""
+
+
+def _condition(standing: Standing) -> str:
+    """People's scores are estimated wherever a team names them, even if the actions' are exact."""
+    on_actions = _condition_on_actions(standing)
+    if not (_names_people(standing) and standing.deferral_rate):
+        return f", if {on_actions}" if on_actions else ""
+    on_people = "the log records all that decided who got which case"
+    if on_actions and standing.deferral_rate < 1:
+        return f", if {on_actions} and {on_people}"
+    return f", if {on_people}"
+
+
+def _condition_on_actions(standing: Standing) -> str:
+    if (strength := standing.hidden.strength) > 1:
+        return f"nothing unrecorded changes the odds of an action more than {strength:.3g}-fold"
+    if not standing.hidden.possible:
+        return ""
+    if not record_of(standing.instance).is_whole:
+        return "the scores are unbiased"
+    return "the log records all that swayed their decisions"
+
+
+def _reassignment(standing: Standing) -> str:
     """A team that names people may defer every case, and still differ from the staff."""
-    people = [row.route for row in heldout.routes if row.cases and row.route != "fixed"]
+    figures = standing.figures
+    if figures is None or figures.routes[0].cases or not _names_people(standing):
+        return ""
+    people = [row.route for row in figures.routes if row.cases and row.route != "fixed"]
     change = "it changes which person gets which"
     if len(people) == 1:
-        which = "them all" if heldout.deferral_rate == 1 else "all outside the gate"
+        which = "them all" if standing.deferral_rate == 1 else "all outside the gate"
         change = f"it gives {which} to {shown(people[0])}"
-    advice = "" if heldout.shows_gain else " Nothing shows that this beats today's assignment."
-    return f"The team gives the AI no case: {change}.{advice}"
+    doubt = "" if is_gain(standing.gain) else " Nothing shows that this beats today's assignment."
+    return f"The team gives the AI no case: {change}.{doubt}"
 
 
-def _is_dealt(fit: Fit) -> bool:
-    return fit.instance is not None and is_dealt(fit.instance)
+def _is_dealt(found: Fit | Standing) -> bool:
+    return found.instance is not None and is_dealt(found.instance)
 
 
-def _names_people(fit: Fit) -> bool:
+def _names_people(found: Fit | Standing) -> bool:
     """Whether the team deals the humans' cases anew."""
-    return _is_dealt(fit) and fit.team is not None and len(fit.team.humans) > 1
+    return _is_dealt(found) and found.team is not None and len(found.team.humans) > 1
 
 
-def hidden_sentence(fit: Fit) -> str:
-    """Whether the humans see more than the log records; empty if there is nothing to say."""
-    return fit.hidden.sentence if fit.instance else ""
+def certainty(standing: Standing) -> str:
+    """How far chance could move the gain."""
+    finding, gain, outcome = standing.finding, standing.gain, standing.outcome
+    if finding == "doubt":
+        return "This log cannot tell what the team would change, for the reason given at the top."
+    if finding == "unchanged":
+        return "The team decides as the humans do, so there is nothing to be unsure of."
+    if gain is None:
+        return "Nothing here compares the team with the humans alone on new cases."
+    if finding == "no_interval":
+        return "These cases give no interval, so any difference could be chance."
+    meaning = {
+        "gain": "Even the worse end of that range is an improvement.",
+        "loss": "Even the better end of that range is worse than the humans alone.",
+        "open": "That range includes no change at all, so a gain has not been shown.",
+    }
+    return (
+        f"The best estimate is {outcome.change(gain.value)}. Allowing for chance, it could be "
+        f"anything from {outcome.interval(gain)}: we are 95% confident of that range. "
+        f"{meaning[finding]}"
+    )
+
+
+def advice(standing: Standing) -> str:
+    """The first thing to do about the finding."""
+    finding = standing.finding
+    if standing.source == "deployed":
+        return (
+            "Start an audit: send a random share of the AI's cases to humans (`lcp-mip predict "
+            "--audit 0.1`). Only then can the two be compared."
+        )
+    if finding == "doubt":
+        return (
+            "Leave these decisions with the humans. Only a mended log, or a pilot, can show more."
+        )
+    if finding == "gain" and standing.source == "pilot":
+        return (
+            "Put the team to work. Keep a small audit running (`lcp-mip predict --audit 0.05`), "
+            "to see whether the gain lasts."
+        )
+    if finding == "gain":
+        return "Have someone who knows these cases read the rules, and ask whether they make sense."
+    if standing.deferral_rate == 1:
+        return "Change nothing: these rules give the AI no case."
+    if finding == "loss":
+        return "Leave these decisions with the humans, and look for other rules on recent cases."
+    if standing.source == "pilot":
+        return (
+            "Do not extend the team yet. A pilot four times as large halves the range; fix its "
+            "size beforehand, since stopping at the first good result overstates the gain."
+        )
+    if standing.gain is None:
+        return "Value the team on cases that did not choose it (`lcp-mip evaluate`)."
+    return "Leave these decisions with the humans for now. A longer log may show a gain."
+
+
+def assumption(standing: Standing) -> str:
+    """What the AI's figures take for granted about things that the log does not record."""
+    if (strength := standing.hidden.strength) > 1:
+        return (
+            "The AI's figures are for the worst case in which the humans see something unrecorded "
+            f"that changes the odds of their action up to {strength:.3g}-fold. "
+            "It may well do better."
+        )
+    if standing.hidden.possible:
+        return (
+            "All of this assumes that the log records whatever swayed the humans. If they also saw "
+            "what it lacks, the AI could do worse than shown. Only a pilot rules that out."
+        )
+    return ""
+
+
+def cost_sentence(standing: Standing) -> str:
+    if (figures := standing.figures) is None or not figures.saved_cost:
+        return ""
+    shown_gain = "" if is_gain(figures.gain_in_outcomes) else ", which shows no gain"
+    return (
+        f"Of the difference from the humans, {rounded(figures.saved_cost, 3)} per case is saved "
+        f"cost and {gain_text(figures.gain_in_outcomes)} is in outcomes{shown_gain}."
+    )
+
+
+def current_cautions(standing: Standing) -> Iterator[str]:
+    if (current := standing.current) and current.unsupported:
+        yield (
+            f"In {counted(current.unsupported, 'case')} the log has no evidence on the action of "
+            "the rule in use, so that rule's value is partly a model's guess."
+        )
+    if current and standing.hidden.strength > 1:
+        yield (
+            "The rule in use is valued at its own worst case, so the team's gain over it is not a "
+            "lower limit."
+        )
+
+
+def leak_sentence(fit: Fit) -> str:
+    if not (fit.diagnostics and fit.diagnostics.predictors):
+        return ""
+    if fit.heldout and fit.heldout.doubt:  # to exclude its column would only hide the cause
+        return ""
+    names = ", ".join(map(shown, list(fit.diagnostics.predictors)[:3]))
+    return (
+        f"Strongest predictors: {names}. Was each known before the decision? If not, --exclude it."
+    )
 
 
 def gain_sentences(fit: Fit) -> Iterator[str]:
@@ -93,12 +246,7 @@ def gain_sentences(fit: Fit) -> Iterator[str]:
         return
     if diagnostics:
         yield f"The reward is {shown(diagnostics.reward_meaning)}."
-    if heldout.saved_cost:
-        shown_gain = "" if is_gain(heldout.gain_in_outcomes) else ", which shows no gain"
-        yield (
-            f"Of the difference from the humans, {rounded(heldout.saved_cost, 3)} is saved cost "
-            f"and {gain_text(heldout.gain_in_outcomes)} is in outcomes{shown_gain}."
-        )
+    yield cost_sentence(Standing.of(fit))
     rivals = {"gain_over_human": "the humans", "gain_over_ai": "the AI alone"}
     for key, sensitivity in heldout.sensitivity.items():
         yield sensitivity_sentence(sensitivity, rivals[key])
@@ -112,11 +260,6 @@ def gain_sentences(fit: Fit) -> Iterator[str]:
         yield (
             "For scale, all that the log does record changes those odds "
             f"{diagnostics.odds_shift:.3g}-fold in a typical case."
-        )
-    if strongest := list(diagnostics.predictors)[:3]:
-        yield (
-            "A gain also needs every column to have been known before the decision. Check those "
-            f"that say most about the reward: {', '.join(map(shown, strongest))}."
         )
 
 
@@ -198,24 +341,3 @@ def _flags(fit: Fit, trial: Trial) -> str:
     classes = shlex.join(["--router", trial.router, "--policy", trial.policy])
     sizes = f"--min-leaf {trial.min_leaf} --max-bins {fit.result.max_bins}"
     return f"{classes} {sizes} --levels {trial.levels}"
-
-
-def _condition(fit: Fit, heldout: HeldoutValues) -> str:
-    """People's scores are estimated wherever a team names them, even if the actions' are exact."""
-    on_actions = _condition_on_actions(fit)
-    if not (_names_people(fit) and heldout.deferral_rate):
-        return f", if {on_actions}" if on_actions else ""
-    on_people = "the log records all that decided who got which case"
-    if on_actions and heldout.deferral_rate < 1:
-        return f", if {on_actions} and {on_people}"
-    return f", if {on_people}"
-
-
-def _condition_on_actions(fit: Fit) -> str:
-    if (strength := fit.hidden.strength) > 1:
-        return f"nothing unrecorded changes the odds of an action more than {strength:.3g}-fold"
-    if not fit.conditional:
-        return ""
-    if fit.instance and not record_of(fit.instance).is_whole:
-        return "the scores are unbiased"
-    return "the log records all that swayed their decisions"

@@ -3,10 +3,9 @@
 import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, Team
+from lcp_mip import InputError, Instance, Team, evaluate
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, AtMost, Leaf, Split
-from lcp_mip.report.standing import _staff
 from lcp_mip.validation.current import against_current
 from lcp_mip.validation.groups import group_tables
 
@@ -56,7 +55,7 @@ def test_several_humans_count_as_the_log_assigned_them():
 def test_the_humans_are_called_as_logged_only_if_they_are_valued_so():
     staff = {"human:Ann": 9.0, "human:Bo": 0.0, "case:human": ["Ann", "Bo"] * 3}
     instance = scored(TABLE.drop(columns="human:all").assign(**staff))[1]
-    assert _staff(instance) == "Best human alone"
+    assert "Best human alone" in str(evaluate(Team.on(instance, None, Leaf(0)), instance))
 
 
 def test_an_unknown_or_continuous_column_is_refused():

@@ -47,6 +47,8 @@ def test_every_command_measures_the_gain_over_the_same_people(dealt, rival):
 
     checked = evaluate(found.team, instance)
     assert checked.human.value == whole and checked.value - checked.gain_over_human.value == whole
+    name = "the humans alone" if rival is as_logged else "the best human alone"
+    assert all(name in str(x).splitlines()[0] for x in (found, evaluate(found.team, fold.test)))
     assert checked.saved_cost == pytest.approx(found.heldout.saved_cost)
     parts = checked.saved_cost + checked.gain_in_outcomes.value
     by_leaf = sum(leaf.share * leaf.gain_over_human.value for leaf in checked.leaves["router"])
