@@ -1,6 +1,5 @@
 """Progress of a long run, on stderr."""
 
-import os
 import sys
 import threading
 import time
@@ -11,6 +10,7 @@ from numba.core import event
 
 from lcp_mip.core.clock import Progress
 from lcp_mip.report.numbers import rounded
+from lcp_mip.solvers.kernel_cache import writable_folder
 
 QUIET_SECONDS = 2.0  # a shorter run shows nothing
 _REDRAW_SECONDS = 0.2
@@ -82,13 +82,12 @@ class _CompileNotice(event.Listener):
     def __init__(self) -> None:
         self._said = False
 
-    def on_start(self, compiling: event.Event) -> None:
+    def on_start(self, _: event.Event) -> None:
         if not self._said:
             self._said = True
-            folder = compiling.data["dispatcher"].stats.cache_path
             when = (
                 "once: later runs of this kind reuse it"
-                if folder and os.access(folder, os.W_OK)
+                if writable_folder()
                 else "in every run: set NUMBA_CACHE_DIR to a folder that can be written to"
             )
             print(f"Compiling the search, which is done {when}.", file=sys.stderr, flush=True)

@@ -1,28 +1,27 @@
-"""How kernels are compiled: quickly, without the GIL or reference counts, and cached on disk.
+"""How kernels are compiled: without the GIL or reference counts, and once for each type of input.
 
 A file that holds compiled code, or a constant that such code reads, must lie in a folder `kernels`
 or import `lcp_mip.solvers.compiling`. That is how the cache knows its sources.
 
-Numba by itself optimises and assembles every function, then again within each of its callers. Here
-only kernels are, once, with their routines linked in. That takes under half the time. In compiled
-code, `min` and `max` take numbers, not sequences.
+In compiled code, `min` and `max` take numbers, not sequences. Under `NUMBA_DISABLE_JIT=1`, every
+function stays plain Python.
 """
 
+import atexit
 import gc
 import operator
+import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils, codegen, compiler, registry, typing
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from lcp_mip.solvers.kernel_cache import SOURCES, KernelCache
+from lcp_mip.solvers.kernel_cache import compile_or_load, config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -34,16 +33,51 @@ _OPTIONS: dict[str, Any] = {
     "no_rewrites": True,
 }
 _RECURSIVE: set[Any] = set()
-_COMPILING: set[Any] = set()  # the routines under way; Numba compiles on one thread at a time
+_UNDER_WAY: set[Any] = set()  # routines
+_ONE_AT_A_TIME = threading.RLock()
+atexit.register(_ONE_AT_A_TIME.acquire)  # a stopped run's threads must not be cut off within LLVM
 
 
 def kernel(function: Function) -> Function:
-    """A compiled function that Python calls."""
-    function.__qualname__ += f"_{SOURCES}"
-    dispatcher: Any = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # no folder can be written to, or holds kernels
-        dispatcher._cache = KernelCache(function)
-    return dispatcher
+    """A routine that is also compiled where Python calls it."""
+    if config.DISABLE_JIT:
+        return function
+    versions: dict[Any, Any] = {}
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        kinds = _kinds(arguments)
+        if kinds not in versions:
+            with _ONE_AT_A_TIME:
+                if kinds not in versions:
+                    versions[kinds] = _compiled_kernel(function, arguments)
+        return versions[kinds](*arguments)
+
+    _register(call, lambda _: function, inline=False)
+    return cast(Function, call)
+
+
+def _kinds(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Tells values of different types apart, as `numba.typeof` does in fifty times as long."""
+    return type(values), *[
+        (value.dtype, value.ndim, value.flags.num)
+        if type(value) is np.ndarray
+        else _kinds(value)
+        if isinstance(value, tuple)
+        else type(value)
+        for value in values
+    ]
+
+
+def _compiled_kernel(function: Any, arguments: tuple[Any, ...]) -> Any:
+    collecting = gc.isenabled()
+    gc.disable()  # compiling makes many objects and little garbage
+    try:
+        signature = tuple(map(numba.typeof, arguments))
+        return compile_or_load(_with_builtins(function), signature, nogil=True, **_OPTIONS)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def routine(function: Function) -> Function:
@@ -72,46 +106,38 @@ def method(function: Function) -> Function:
 
 
 def _register(function: Any, body_for: Callable[[Any], Any], inline: bool) -> None:
+    """Numba's `overload` would compile the body anew for each kind of caller."""
+
     def compiled(arguments: tuple[Any, ...]) -> Any:
-        return _compile(body_for(arguments[0]), tuple(map(_parameter, arguments)), inline)
+        return _compiled_routine(body_for(arguments[0]), tuple(map(_parameter, arguments)), inline)
 
-    class Typing(typing.templates.AbstractTemplate):
-        key = function
+    @wraps(function)
+    def result_type(*arguments: Any) -> Any:
+        if function in _RECURSIVE:
+            return types.float64
+        return compiled(arguments).nopython_signatures[0].return_type
 
-        def generic(self, arguments: tuple[Any, ...], _keywords: Any) -> Any:
-            if function in _RECURSIVE:
-                return types.float64(*map(types.unliteral, arguments))
-            return compiled(arguments).signature.return_type(*map(types.unliteral, arguments))
-
-    typing.templates.infer_global(function, types.Function(Typing))
+    type_callable(function)(lambda _: result_type)
 
     @lower_builtin(function, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parameters = tuple(map(_parameter, signature.args))
-        if (function, parameters) in _COMPILING:
+        if (function, parameters) in _UNDER_WAY:
             own = builder.function, types.float64, parameters, values
             return context.call_conv.call_function(builder, *own)[1]
         callee = compiled(signature.args)
-        context.add_linking_libs([callee.library])
-        return context.call_internal(builder, callee.fndesc, callee.signature, values)
+        build = context.get_function(numba.typeof(callee), callee.nopython_signatures[0])
+        return build(builder, values)
 
 
 @cache
-def _compile(function: Any, parameters: tuple[Any, ...], inline: bool) -> Any:
-    target = registry.cpu_target
-    flags: Any = compiler.Flags()
-    target.options.parse_as_flags(flags, _OPTIONS | {"nopython": True, "forceinline": inline})
-    flags.no_compile = flags.no_cpython_wrapper = True
-    library = _RoutineLibrary(target.target_context.codegen(), function.__qualname__)
-    contexts = target.typing_context, target.target_context
-    _COMPILING.add((function, parameters))
+def _compiled_routine(function: Any, parameters: tuple[Any, ...], inline: bool) -> Any:
+    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
+    _UNDER_WAY.add((function, parameters))
     try:
-        body = _with_builtins(function)
-        compiled = compiler.compile_extra(*contexts, body, parameters, None, flags, {}, library)
+        return numba.njit(parameters, **options)(_with_builtins(function))
     finally:
-        _COMPILING.remove((function, parameters))
-    library.finalize()
-    return compiled
+        _UNDER_WAY.remove((function, parameters))
 
 
 def _extreme(relation: Callable[[Any, Any], bool]) -> Any:
@@ -122,7 +148,7 @@ def _extreme(relation: Callable[[Any, Any], bool]) -> Any:
 
         def build(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
             compare = context.get_function(relation, types.boolean(common, common))
-            extreme, *others = cgutils.unpack_tuple(builder, values[0])
+            extreme, *others = (builder.extract_value(values[0], k) for k in range(len(numbers)))
             for other in others:
                 extreme = builder.select(compare(builder, (other, extreme)), other, extreme)
             return extreme
@@ -162,41 +188,3 @@ class _WholeModel(models.TupleModel):
         return value
 
     from_argument = as_argument
-
-
-class _KernelLibrary(codegen.JITCodeLibrary):
-    def add_ir_module(self, module: Any) -> None:
-        for function in module.functions:
-            # Unpacking Python's arguments takes much code and little time.
-            if function.name.startswith("_ZN7cpython"):
-                function.attributes.add("optnone")
-                function.attributes.add("noinline")
-        super().add_ir_module(module)
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
-
-
-class _RoutineLibrary(_KernelLibrary):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _KernelCompiler(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        collecting = gc.isenabled()
-        gc.disable()  # compiling makes many objects and little garbage
-        try:
-            return super().compile_extra(_with_builtins(function))
-        finally:
-            if collecting:
-                gc.enable()

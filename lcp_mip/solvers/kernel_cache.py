@@ -1,12 +1,23 @@
-"""Compiled kernels on disk. No state of the cache ends a run."""
+"""Compiled kernels on disk. No state of the cache ends a run.
+
+Numba's own cache runs damaged machine code, ignores a read-only folder, and after a failed or
+simultaneous save can serve the code of other types or of another processor. So it only ever sees a
+temporary folder. Its files are kept in a zip archive, which has checksums and is replaced whole.
+"""
 
 import hashlib
-import pickle
+import os
+import shutil
+import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
-from numba.core import caching, serialize
+import numba
+
+config: Any = numba.config  # its settings are made as it loads
 
 
 def sources_digest(package: Path) -> str:
@@ -21,64 +32,63 @@ def sources_digest(package: Path) -> str:
 
 # Numba watches only a kernel's own file, but a kernel also holds code from the others.
 SOURCES = sources_digest(Path(__file__).parents[1])
-# In this order: NUMBA_CACHE_DIR, `__pycache__`, and the user's own cache.
-_LOCATORS = (
-    caching.UserProvidedCacheLocator,
-    caching.InTreeCacheLocator,
-    caching.UserWideCacheLocator,
-)
 
 
-def _read_only(locator: Any) -> Any:
-    """A locator of Numba's that accepts its folder if this code's kernels are already there."""
-
-    class ReadOnly(locator):
-        def ensure_cache_path(self) -> None:
-            if not any(Path(self.get_cache_path()).glob(f"*_{SOURCES}-*.nbi")):
-                raise FileNotFoundError
-
-    return ReadOnly
+def _folders() -> list[Path]:
+    """The places of the cache, in order of preference."""
+    folders = [config.CACHE_DIR, Path(__file__).with_name("__pycache__")]
+    with suppress(RuntimeError):  # a user without a home
+        folders.append(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return [Path(folder, "lcp-mip") for folder in folders if folder]
 
 
-def _checksum(payload: bytes, codegen: Any) -> bytes:
-    return hashlib.sha256(repr(codegen.magic_tuple()).encode() + payload).digest()
+def writable_folder() -> Path | None:
+    """Where new kernels are saved."""
+    for folder in _folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
-class _Checksummed(caching.CompileResultCacheImpl):
-    """Machine code that is damaged, or another processor's, would crash, so it is never loaded.
-
-    The index has a key for each processor, but two that save at once can share a file's name.
-    """
-
-    _locator_classes = [*caching.CacheImpl._locator_classes, *map(_read_only, _LOCATORS)]
-
-    def reduce(self, compiled: Any) -> tuple[bytes, bytes]:
-        payload = serialize.dumps(super().reduce(compiled))
-        return _checksum(payload, compiled.codegen), payload
-
-    def rebuild(self, context: Any, stored: tuple[bytes, bytes]) -> Any:
-        checksum, payload = stored
-        if _checksum(payload, context.codegen()) != checksum:
-            return None
-        return super().rebuild(context, pickle.loads(payload))
-
-
-class KernelCache(caching.FunctionCache):
-    """A kernel that cannot be read is compiled again, and one that cannot be saved still runs."""
-
-    _impl_class = _Checksummed
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
+def compile_or_load(function: Any, signature: tuple[Any, ...], **options: Any) -> Any:
+    """The function compiled for these types. It is renamed, so it must be a copy."""
+    function.__qualname__ += f"_{SOURCES}"
+    key = function.__module__, signature, numba.__version__, sys.implementation.cache_tag
+    name = f"{function.__name__}-{SOURCES}-{hashlib.sha256(str(key).encode()).hexdigest()[:12]}.zip"
+    writable = writable_folder()
+    try:
+        temporary = tempfile.TemporaryDirectory(dir=writable, ignore_cleanup_errors=True)
+    except OSError:
+        return numba.njit(signature, **options)(function)
+    with temporary as scratch:
+        usual, config.CACHE_DIR = config.CACHE_DIR, scratch
         try:
-            # The inherited method first loads all of Numba's library, which only compiling needs.
-            compiled = self._load_overload(signature, context)
-        except Exception:  # unpickling a damaged file can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
-        # After a failed or simultaneous save, the index can point to another signature's file.
-        return compiled if compiled and compiled.signature.args == tuple(signature) else None
+            compiled = numba.njit(cache=True, **options)(function)
+        finally:
+            config.CACHE_DIR = usual
+        files = Path(compiled.stats.cache_path)
+        for folder in _folders():
+            if _unpacked(folder / name, files) or folder == writable:
+                break
+        try:
+            compiled.compile(signature)
+            if writable and compiled.stats.cache_misses:
+                Path(shutil.make_archive(f"{scratch}/new", "zip", files)).replace(writable / name)
+        except OSError:  # a kernel that cannot be saved still runs
+            compiled.compile(signature)
+    return compiled
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):  # saving reads the index, which may still be damaged
-            super().save_overload(signature, compiled)
+
+def _unpacked(archive: Path, folder: Path) -> bool:
+    try:
+        with ZipFile(archive) as packed:
+            contents = {Path(name).name: packed.read(name) for name in packed.namelist()}
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+    except Exception:  # reading a damaged archive can raise anything
+        for file in folder.glob("*"):
+            file.unlink()
+        return False
+    return True

@@ -2,30 +2,54 @@
 
 import errno
 import os
+import shutil
+import subprocess
+import sys
 import tempfile
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
-from numba.core.caching import IndexDataCacheFile
-from numba.core.codegen import JITCPUCodegen
+from numba.core import event
 
+from lcp_mip.solvers.codes.bins import binned
+from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel
-from lcp_mip.solvers.kernel_cache import sources_digest
+from lcp_mip.solvers.kernel_cache import sources_digest, writable_folder
+from lcp_mip.solvers.path.fronts import best_pair, undominated
+from lcp_mip.solvers.search.engines import STACK, line_of
+from lcp_mip.solvers.search.kernels.groups import Groups
+from lcp_mip.solvers.search.kernels.lines import prepare
+from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row, sorted_columns
 
 
-@pytest.fixture
-def fresh_kernel(tmp_path, monkeypatch):
-    """Makes the same kernel anew, as another process would, with its cache in `tmp_path`."""
+def double(number):
+    return 2 * number
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    return tmp_path / "lcp-mip"
 
-    def make():
-        def double(number):
-            return 2 * number
 
-        return kernel(double)
+def is_compiled(number):
+    """Runs the kernel anew, as another process would, and says whether the cache lacked it."""
+    with event.install_recorder("numba:compile") as compiling:
+        assert kernel(double)(number) == 2 * number
+    return bool(compiling.buffer)
 
-    return make
+
+def in_another_process(code, *arguments, **environment):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    given = {"cwd": Path(__file__).parents[2], "env": os.environ | environment}
+    return subprocess.run(command, capture_output=True, text=True, **given)
+
+
+def refuse(*_, **__):
+    raise OSError(errno.EROFS, "Read-only file system")
 
 
 def flipped(content):
@@ -33,53 +57,74 @@ def flipped(content):
     return content[:middle] + bytes([content[middle] ^ 255]) + content[middle + 1 :]
 
 
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda content: content[:40], flipped])
-def test_a_damaged_cache_is_compiled_again_and_mended(fresh_kernel, tmp_path, pattern, damage):
-    fresh_kernel()(1)
-    (path,) = tmp_path.rglob(pattern)
+def test_a_damaged_cache_is_compiled_again_and_mended(cache, damage):
+    assert is_compiled(1)
+    (path,) = cache.iterdir()
     path.write_bytes(damage(path.read_bytes()))
-    assert fresh_kernel()(2) == 4
-    mended = fresh_kernel()
-    assert mended(3) == 6
-    assert mended.stats.cache_hits
+    assert [is_compiled(2), is_compiled(3)] == [True, False]
 
 
-def test_a_kernel_that_cannot_be_saved_runs(fresh_kernel, tmp_path, monkeypatch):
-    def refuse(*_):
-        raise OSError(errno.EFBIG, "File too large")
-
-    fresh_kernel()(1)
-    next(tmp_path.rglob("*.nbi")).unlink()
-    monkeypatch.setattr(IndexDataCacheFile, "_save_data", refuse)
-    assert fresh_kernel()(0.25) == 0.5
-    assert fresh_kernel()(0.25) == 0.5  # the index now names the file of the integer kernel
+def test_a_file_of_other_types_is_never_loaded(cache):
+    is_compiled(1)
+    (of_integers,) = cache.iterdir()
+    is_compiled(0.25)
+    (of_floats,) = set(cache.iterdir()) - {of_integers}
+    shutil.copy(of_integers, of_floats)
+    assert [is_compiled(0.25), is_compiled(0.25)] == [True, False]
 
 
-def test_a_warm_cache_serves_though_it_is_read_only(fresh_kernel, monkeypatch):
-    def refuse(*_, **__):
-        raise OSError(errno.EROFS, "Read-only file system")
-
-    fresh_kernel()(1)
-    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # Numba's test of a folder
-    monkeypatch.setattr(IndexDataCacheFile, "_open_for_write", refuse)
-    warm = fresh_kernel()
-    assert (warm(2), warm(0.25)) == (4, 0.5)
-    assert (len(warm.stats.cache_hits), len(warm.stats.cache_misses)) == (1, 1)
+@pytest.mark.parametrize("step", ["os.replace", "shutil.make_archive", "tempfile.mkdtemp"])
+def test_a_kernel_that_cannot_be_saved_runs(cache, monkeypatch, step):
+    monkeypatch.setattr(step, refuse)
+    assert [is_compiled(1), is_compiled(1)] == [True, True]
+    assert not list(cache.iterdir())
 
 
-def test_another_processors_code_is_never_loaded(fresh_kernel, tmp_path, monkeypatch):
-    fresh_kernel()(1)
-    (index,) = tmp_path.rglob("*.nbi")
-    ours = index.read_bytes()
-    index.unlink()  # as if the other had begun to save before we did
-    with monkeypatch.context() as other:
-        other.setattr(JITCPUCodegen, "magic_tuple", lambda _: ("another", "processor", ""))
-        fresh_kernel()(1)
-    index.write_bytes(ours)
-    again = fresh_kernel()
-    assert again(2) == 4
-    assert not again.stats.cache_hits
+def test_a_warm_cache_serves_though_it_is_read_only(cache, monkeypatch):
+    is_compiled(1)
+    saved, usual = list(cache.iterdir()), tempfile.TemporaryFile
+
+    def unless_in_a_cache(dir):
+        return refuse() if Path(dir).name == cache.name else usual(dir=dir)
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", unless_in_a_cache)  # the test of a folder
+    assert writable_folder() is None
+    assert [is_compiled(2), is_compiled(0.25)] == [False, True]
+    assert list(cache.iterdir()) == saved
+
+
+def test_each_processor_gets_its_own_code_from_a_shared_cache(cache):
+    code = "from tests.solvers.test_compiling import is_compiled; print(is_compiled(1))"
+    assert in_another_process(code, NUMBA_CPU_NAME="generic").stdout == "True\n"
+    assert in_another_process(code).stdout == "True\n"
+    assert in_another_process(code, NUMBA_CPU_NAME="generic").stdout == "False\n"
+    assert len(list(cache.iterdir())) == 1
+
+
+def test_a_process_saves_the_kernel_that_a_thread_is_compiling_before_it_exits(cache):
+    code = """if True:
+        import threading, time
+        from numba.core import event
+        from tests.solvers.test_compiling import double, kernel
+
+        with event.install_recorder("numba:compile") as compiling:
+            threading.Thread(target=kernel(double), args=[1], daemon=True).start()
+            while not compiling.buffer:
+                time.sleep(0.001)
+    """
+    assert in_another_process(code).returncode == 0
+    assert [path.suffix for path in cache.iterdir()] == [".zip"]
+
+
+def test_each_type_and_layout_of_an_argument_gets_its_own_code():
+    def corner(tables, number):
+        return tables[0][0, 1] + number
+
+    table, compiled = np.arange(9).reshape(3, 3), kernel(corner)
+    for own in (table, table.T, table[::2, ::2], table / 4, np.broadcast_to(table[0], (2, 3))):
+        for number in (1, 0.5):
+            assert compiled((own,), number) == corner((own,), number)
 
 
 def test_the_key_follows_the_contents_of_kernels_in_any_folder(tmp_path):
@@ -100,3 +145,31 @@ def test_min_max_and_int_mean_what_they_do_in_python():
 
     arguments = np.uint32(7), -3, -2.5
     assert kernel(mixed)(*arguments) == (-3, 0.0, -2, -2)
+
+
+def plain_answers():
+    """What the kernels that use no vectors make of one small table."""
+    values = np.random.default_rng(0).integers(0, 5, (3, 2500))
+    codes = np.array([binned(column / 2, None).codes for column in values])
+    splits, loss = Splits(2, codes, np.full(3, 5)), 1.0 * values.T
+    (order, ranked), span = sorted_columns(splits), np.zeros(STACK[1])
+    line = line_of(0, codes[0], order[0], 5)
+    last = prepare(line, ranked[0], loss[:, 1].copy(), 600, span)
+    columns, kept = loss[:40].copy(), np.zeros(40, np.int64)
+    arrays = codes, order, cut_sums(splits, every_row(2500), loss), Groups.of(splits, 25).states
+    pair = best_pair(columns, columns, np.array([0.0, 3.0, 8.0]), np.zeros(1, np.int64))
+    answers = *arrays, line.reach, span, last, undominated(columns, kept), kept, pair
+    return [np.asarray(answer).tolist() for answer in answers]
+
+
+def test_kernels_without_vectors_run_as_plain_python(cache):
+    code = "from tests.solvers.test_compiling import plain_answers; print(plain_answers())"
+    plain = in_another_process(code, NUMBA_DISABLE_JIT="1")
+    assert not cache.exists()
+    assert (plain.stderr, plain.stdout) == ("", f"{plain_answers()}\n")
+
+
+def test_the_search_says_that_it_cannot_run_as_plain_python(instances):
+    code = "from lcp_mip.cli import main; main()"
+    run = in_another_process(code, "solve", instances / "tiny.csv", NUMBA_DISABLE_JIT="1")
+    assert "Unset NUMBA_DISABLE_JIT" in run.stderr and "Traceback" not in run.stderr

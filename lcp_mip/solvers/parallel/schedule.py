@@ -1,6 +1,5 @@
 """Running a job's subproblems on threads or a cluster, with progress and checkpoints."""
 
-import atexit
 import threading
 import time
 from collections.abc import Callable
@@ -8,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Protocol
-
-from numba.core.compiler_lock import global_compiler_lock
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.solvers.parallel.work import SLICE, Incumbent, Job, NodeQueue, Stop, Subproblem, finish
@@ -118,8 +115,6 @@ class Threads:
             self._batches.put(None)
         for thread in self._threads:
             thread.join(max(deadline - time.perf_counter(), 0))
-        if any(thread.is_alive() for thread in self._threads):
-            atexit.register(global_compiler_lock.acquire)  # LLVM must not be cut off at work
 
     def _work(self) -> None:
         while batch := self._batches.get():

@@ -24,7 +24,7 @@ from lcp_mip.solvers.search.kernels.lines import (
     Bar,
     Line,
     cut_at,
-    search_compiled,
+    search_line,
     start_on,
 )
 from lcp_mip.solvers.search.kernels.memo import Memo
@@ -37,7 +37,7 @@ from lcp_mip.solvers.search.kernels.recursion import (
     plan_size,
 )
 from lcp_mip.solvers.search.kernels.scans import Scans
-from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_all_bins
+from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_bins
 from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, every_row
 from lcp_mip.solvers.search.kernels.sweeps import Sweeps
 from lcp_mip.solvers.search.kernels.tables import Tables
@@ -70,7 +70,7 @@ def loss_on(engine: Recursion, rows: Rows, cutoff: float) -> float:
     line, span = whole_line(rows, engine.penalty)
     bar = Bar(np.array([cutoff]), np.array([-1]), np.empty((1, 5)), 0.0, False)
     engine.root[LEFT] = 0
-    search_compiled(engine, line, bar, np.array([span, span]), 1, 1)
+    search_line(engine, line, bar, np.array([span, span]), 1, 1)
     return float(engine.root[LEFT])
 
 
@@ -225,7 +225,7 @@ class _Shallow:
     @cached_property
     def _bins(self) -> Bins:
         bins = Bins.empty(self.task.loss, self.task.policy.levels, *self.sorted[:2])
-        fill_all_bins(bins, every_row(self.task.cases))
+        fill_bins(bins, every_row(self.task.cases))
         return bins
 
     @cached_property

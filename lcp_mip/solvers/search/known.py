@@ -7,7 +7,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, parts_at
-from lcp_mip.solvers.search.kernels.similarity import Placed, every_cut, raise_bounds_compiled
+from lcp_mip.solvers.search.kernels.similarity import Placed, every_cut, raise_bounds
 from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums, every_row
 from lcp_mip.solvers.search.task import Task
 
@@ -53,7 +53,7 @@ class KnownBounds:
             rows, bounds = parts_at(line, cut)[side], (learnt[side, code], learnt[1 - side, code])
             with self._lock:
                 rows = rows.compress(self.counted.take(rows))
-                raise_bounds_compiled(self._candidates, self._placed, rows, self._total, *bounds)
+                raise_bounds(self._candidates, self._placed, rows, self._total, *bounds)
 
     def _cuts(self, column: int) -> slice:
         return slice(self._first_cut[column] - 1, self._first_cut[column + 1] - 1)

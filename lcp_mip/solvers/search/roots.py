@@ -132,7 +132,7 @@ class Roots:
         self, sides: Any, line: Line, bar: Bar, stack: Floats, height: int, budget: int
     ) -> int:
         line = self._with_known(line)
-        height = lines.search_compiled(sides, line, bar, stack, height, budget)
+        height = lines.search_line(sides, line, bar, stack, height, budget)
         if len(line.known) and self._known and not sides.stop[0]:
             self._known.learn(line)
         return height

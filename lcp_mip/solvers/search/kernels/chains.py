@@ -5,14 +5,9 @@ two *chains*, each growing from one end towards that code. Parts are numbered by
 after chain, and a column has the same range of positions as of cuts. Position 0 holds every case.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
@@ -20,11 +15,10 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.sums import Rows
-from lcp_mip.solvers.search.kernels.vectors import add_to, lanes, load, splat, store
+from lcp_mip.solvers.search.kernels.vectors import add_to, lanes, load, prefetch, splat, store
 
 EIGHT = lanes(8)
 TILE = 32  # parts that are summed together: a case's four vectors stay in registers
-_intrinsic: Callable[[Any], Callable[..., None]] = intrinsic
 _AHEAD = 16  # rows: enough to hide the wait for memory
 _CHUNK = 2**20  # bits that are worked out together
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.float64)
@@ -151,9 +145,9 @@ def _scatter(
     for place, row in enumerate(rows):
         if place + _AHEAD < len(rows):
             coming = rows[np.uint64(place + _AHEAD)]
-            _prefetch(entries, coming * entries.shape[1])
-            _prefetch(bits, coming * bits.shape[1] + byte)
-            _prefetch(values, coming * values.shape[1] + channel)
+            prefetch(entries, coming * entries.shape[1])
+            prefetch(bits, coming * bits.shape[1] + byte)
+            prefetch(values, coming * values.shape[1] + channel)
         value = splat(values[row, np.uint32(channel)], EIGHT)
         first = load(_BITS, 8 * bits[row, at], EIGHT) * value
         second = load(_BITS, 8 * bits[row, at + np.uint32(1)], EIGHT) * value
@@ -167,21 +161,6 @@ def _scatter(
             add_to(cells, position * TILE + 8, second)
             add_to(cells, position * TILE + 16, third)
             add_to(cells, position * TILE + 24, fourth)
-
-
-@_intrinsic
-def _prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start to load the item at this position of a contiguous array, whatever its shape."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
-        for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(hint, [address, for_reading, keep_close, is_data])
-
-    return types.void(array, types.intp), build
 
 
 @routine

@@ -209,7 +209,7 @@ def _solve_cut(
     return left, right
 
 
-@routine
+@kernel
 def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, budget: int) -> int:
     """Work through the `height` spans on the stack, lowest cuts first, and return how many remain.
 
@@ -250,9 +250,6 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
             lower[RIGHT_BOUND], span[LEFT_BOUND] = right, left
         height += 1
     return height
-
-
-search_compiled = kernel(search_line)
 
 
 @kernel

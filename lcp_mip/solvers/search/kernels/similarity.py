@@ -11,7 +11,7 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel, routine
+from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.search.kernels.bitsets import holds_of
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT
 from lcp_mip.solvers.search.kernels.sums import Rows
@@ -55,7 +55,7 @@ class NodeCuts(NamedTuple):
     shared: Floats  # room by cell; 0 for the candidates' cuts between calls of `raise_bounds`
 
 
-@routine
+@kernel
 def raise_bounds(
     candidates: NodeCuts, placed: Placed, rows: Rows, total: float, inside: float, outside: float
 ) -> None:
@@ -85,9 +85,6 @@ def raise_bounds(
         others, shared[cut], previous = candidates.reach[k] - both, 0.0, column
         left[k] = max(left[k], max(inside - (own - both), outside - (total - own - others)))
         right[k] = max(right[k], max(inside - both, outside - others))
-
-
-raise_bounds_compiled = kernel(raise_bounds)
 
 
 def every_cut(splits: Splits, reach: Floats) -> NodeCuts:

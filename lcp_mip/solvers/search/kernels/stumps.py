@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, kernel, routine
+from lcp_mip.solvers.compiling import inlined, kernel
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import LEFT, NO_ROOT, RIGHT, Line
 from lcp_mip.solvers.search.kernels.sums import Codes, Rows
@@ -54,7 +54,7 @@ class Bins(NamedTuple):
         )
 
 
-@routine
+@kernel
 def fill_bins(bins: Bins, rows: Rows) -> None:
     """Bin the sorted `rows`. A long run of one code gets a bin to itself."""
     size, step, width = len(rows), len(bins.width), bins.width
@@ -85,9 +85,6 @@ def fill_bins(bins: Bins, rows: Rows) -> None:
     bins.size[0], bins.first[len(bins.order)] = size, current + 1
     store(bins.whole, (current + 1) * step, total)
     bins.spans[current + 1, 0], bins.spans[current + 1, 1] = 0, size
-
-
-fill_all_bins = kernel(fill_bins)
 
 
 class Stumps(NamedTuple):

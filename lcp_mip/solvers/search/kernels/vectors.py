@@ -18,7 +18,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.compiling import Function
+from lcp_mip.solvers.kernel_cache import config
 
 Lanes = tuple[int, ...]
 _INDEX = ir.IntType(32)
@@ -55,12 +57,16 @@ class _Model(models.PrimitiveModel):
 
 
 def _operation(typer: Function) -> Callable[..., Any]:
-    return intrinsic(typer)
+    return _refuse if config.DISABLE_JIT else intrinsic(typer)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _Vector) -> Any:
+def _refuse(*_: Any) -> None:
+    raise InputError("the search uses vectors, which must be compiled. Unset NUMBA_DISABLE_JIT")
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, item: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), vector.native.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), item.as_pointer())
 
 
 def _shuffled(builder: Any, vector: Any, picks: Any) -> Any:
@@ -89,7 +95,7 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     vector = _Vector(array.dtype, len(width))
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, vector), align=1)
+        return builder.load(_address(context, builder, signature, args, vector.native), align=1)
 
     return vector(array, types.intp, width), build
 
@@ -97,7 +103,7 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
 @_operation
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, vector.native), align=1)
 
     return types.void(array, types.intp, vector), build
 
@@ -105,7 +111,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 @_operation
 def add_to(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, vector)
+        address = _address(context, builder, signature, args, vector.native)
         add = builder.fadd if vector.is_float else builder.add
         builder.store(add(builder.load(address, align=1), args[2]), address, align=1)
 
@@ -200,6 +206,20 @@ def lowest(_: Any, vector: Any) -> Any:
         return builder.extract_element(value, _INDEX(0))
 
     return vector.element(vector), build
+
+
+@_operation
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start to load the item at this position."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
+        for_reading, keep_close, is_data = map(_INDEX, (0, 3, 1))
+        builder.call(hint, [address, for_reading, keep_close, is_data])
+
+    return types.void(array, types.intp), build
 
 
 def _define(symbol: Any, second: Any, on_floats: str, on_integers: str) -> None:
