@@ -113,7 +113,7 @@ def _condition_on_actions(standing: Standing) -> str:
 def _reassignment(standing: Standing) -> str:
     """A team that names people may defer every case, and still differ from the staff."""
     figures = standing.figures
-    if figures is None or figures.routes[0].cases or not _names_people(standing):
+    if not (figures and standing.gain and _names_people(standing)) or figures.routes[0].cases:
         return ""
     people = [row.route for row in figures.routes if row.cases and row.route != "fixed"]
     change = "it changes which person gets which"
