@@ -13,7 +13,7 @@ from lcp_mip.core.hook import late_bound
 from lcp_mip.core.names import counted
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.log import Log
-from lcp_mip.scoring.recipe import reward_of
+from lcp_mip.scoring.recipe import reward_meaning
 from lcp_mip.scoring.scorer import Predictions, Scorer, action_scores
 
 _PREDICTORS = 5
@@ -98,7 +98,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
     reward, shares = log.reward[seen], np.bincount(log.action, weight) / weight.sum()
     errors = reward - predicted.reward[taken][seen]
     spread = reward - np.average(reward, weights=weight[seen])
-    described, human = reward_of(log.scoring(scorer.hidden)), log.roles.single.get("human")
+    recipe, human = log.recipe, log.roles.single.get("human")
     cases = (
         np.bincount(log.human) if log.answered is None else (~np.isnan(log.answered)).sum(axis=0)
     )
@@ -106,9 +106,9 @@ def diagnose(scorer: Scorer) -> Diagnostics:
     plain = np.maximum(shares[log.action], 1e-300)
     return Diagnostics(
         cases=len(log),
-        reward=described.name,
-        reward_meaning=described.meaning,
-        negated=described.minimize and not described.costed,
+        reward=str(recipe.label or recipe.reward),
+        reward_meaning=reward_meaning(recipe),
+        negated=recipe.minimize and not recipe.action_cost,
         estimator=log.options.estimator,
         modelled=bool(log.estimated.any()),
         confounders=log.roles.confounders + ((human,) if human else ()),

@@ -186,12 +186,12 @@ class Log:
             pd.DataFrame(human, columns=list(self.humans)),
             cases=pd.DataFrame({**self.cases, **cases}, index=self.cases.index),
             action_values=self.action_values,
-            scoring=replace(self.scoring(hidden or Hidden()), doubts=dict(doubts or {})),
+            scoring=self._record(hidden or Hidden(), doubts or {}),
             not_ids=self.roles.features,
             allowed=self.recipe.allowed,
         )
 
-    def scoring(self, hidden: Hidden) -> ScoringRecord:
+    def _record(self, hidden: Hidden, doubts: Mapping[str, str]) -> ScoringRecord:
         """The recipe, with what these cases show."""
         rewards = np.append(self.reward[self.informative], self.certain[:, ~self.estimated])
         never = False if self.known is None else (self.known[self.weight > 0] == 0).any(axis=0)
@@ -201,6 +201,7 @@ class Log:
             linked_by=self.clustered_by,
             hidden=hidden.strength,
             hidden_test=hidden,
+            doubts=doubts,
             reward_range=(float(rewards.min()), float(rewards.max())),
         )
 

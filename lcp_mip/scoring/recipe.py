@@ -1,7 +1,6 @@
 """What the `scoring` record says about the reward."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from lcp_mip.core.declaration import flag
@@ -11,42 +10,22 @@ from lcp_mip.core.record import ScoringRecord
 _MEANING = ("reward", "label", "good", "minimize", "payoff", "known_reward", "action_cost")
 
 
-@dataclass(frozen=True)
-class Reward:
-    """What the scores measure. `low` and `high` bound it as scored, so higher is better.
-
-    `name` is the outcome's column, or the label's if it is `labelled`. A `costed` reward is net of
-    the actions' costs.
-    """
-
-    name: str
-    good: str | None
-    minimize: bool
-    labelled: bool
-    costed: bool
-    low: float
-    high: float
-    meaning: str
-
-
-def reward_of(scoring: ScoringRecord) -> Reward:
-    """The name, direction and range of the reward that this recipe scores."""
-    labelled, costed = scoring.label is not None, bool(scoring.action_cost)
-    name = str(scoring.label if labelled else scoring.reward)
+def reward_meaning(scoring: ScoringRecord) -> str:
+    """What the scores measure, as a phrase."""
+    name = scoring.label or scoring.reward
     if scoring.payoff:
         meaning = f"{'minus ' if scoring.minimize else ''}the action's payoff, given {name}"
-    elif labelled:
+    elif scoring.label is not None:
         meaning = f"1 where the action equals {name}, else 0"
     elif scoring.good is not None:
         meaning = f"1 where {name} is {scoring.good}, else 0"
     elif scoring.minimize:
-        meaning = f"minus {name}" if costed else f"minus {name}, so a gain is a fall in {name}"
+        meaning = f"minus {name}"
+        if not scoring.action_cost:
+            meaning += f", so a gain is a fall in {name}"
     else:
         meaning = f"the column {name}"
-    if costed:
-        meaning += ", less the action's cost"
-    low, high = scoring.reward_range
-    return Reward(name, scoring.good, scoring.minimize, labelled, costed, low, high, meaning)
+    return f"{meaning}, less the action's cost" if scoring.action_cost else meaning
 
 
 def reward_difference(first: ScoringRecord | None, second: ScoringRecord | None) -> str | None:

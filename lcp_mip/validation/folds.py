@@ -161,7 +161,6 @@ def forward_folds(
     else:
         from lcp_mip.scoring.scorer import Scorer, TooFewCases  # loads scikit-learn
 
-        require_folds(source.log)
         scored, fold = source.instance(estimator="dr"), source.log.folds(seed, count)
     if np.count_nonzero(np.bincount(fold, scored.weight)) < count:
         raise InputError(f"there are too few cases or clusters for {count} folds; lower --folds")
@@ -178,12 +177,6 @@ def forward_folds(
                 continue
             raise
         yield Fold(number, scored, earlier, rows, share, scorer, source.log.take(rows))
-
-
-def require_folds(log: "Log") -> None:
-    """The first of the forward folds must be enough to cross-fit on."""
-    folds = log.options.folds
-    log.require_cases(2 * folds, f"held-out values from {folds} folds need")
 
 
 def _instance_folds(instance: Instance, count: int, seed: int) -> Positions:

@@ -21,15 +21,7 @@ from lcp_mip.reduction.budgets import solve_budgets
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.reduction.solve import solve
 from lcp_mip.validation.axes import Axis
-from lcp_mip.validation.folds import (
-    STAFF,
-    Fold,
-    Heldout,
-    forward_folds,
-    hold_out,
-    missing_folds,
-    require_folds,
-)
+from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, has_model_scores
 from lcp_mip.validation.sources import read_source, scored
 
@@ -135,13 +127,11 @@ def frontier(
     elif options.router_class is None:
         raise InputError("--router none never defers, so it has no frontier; use `lcp-mip solve`")
     axis.require_free(options, hidden)
-    if not isinstance(cases, Instance):
-        if heldout:
-            require_folds(cases)
-        if axis.option == "hidden" and not cases.estimated.any():
+    if axis.option == "hidden":
+        if isinstance(cases, Instance):
+            raise InputError("--vary hidden scores the cases anew: it needs a log, not an instance")
+        if not cases.estimated.any():
             raise no_effect("--vary hidden", "where every action's reward is known")
-    elif axis.option == "hidden":
-        raise InputError("--vary hidden scores the cases anew, so it needs a log, not an instance")
 
     with Clock(options.time_limit, options.progress) as clock:
         try:

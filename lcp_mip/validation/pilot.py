@@ -12,6 +12,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.rules import AI, leaf_of
 from lcp_mip.core.team import Team
 from lcp_mip.validation.groups import Paired
+from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
 POWER = 0.8
 _FEWEST_PER_ARM = 20  # with fewer, a mean is too far from normal for the formula
@@ -51,7 +52,7 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
         ai = _variance_under_ai(paired, rows, people)
         effect = np.average(gains[rows], weights=weight[rows])
         variance[rows] = ai / (1 - audit) + people / audit + (effect - gain) ** 2
-    z = NormalDist().inv_cdf(0.975) + NormalDist().inv_cdf(POWER)
+    z = NORMAL_QUANTILE + NormalDist().inv_cdf(POWER)
     cases = max(
         z**2 * np.mean(weight**2 * variance) / gain**2,
         _FEWEST_PER_ARM / (automated.mean() * min(audit, 1 - audit)),

@@ -29,7 +29,7 @@ def read_source(
     """The instance or log, its number of folds, and the keywords that scoring leaves over.
 
     A table or file is an instance if it has `gamma:` columns. `holds_out` says that the caller
-    has a use for an instance's folds.
+    values on forward folds.
     """
     source = to_pandas(source)
     scoring, others = split_keywords(keywords)
@@ -38,7 +38,10 @@ def read_source(
 
         limits = {e.name: others[e.name] for e in Constraints.declared() if e.name in others}
         log = read_log(source, **{"carry": Constraints(**limits).group_columns()} | scoring)
-        return with_effect(log), log.options.folds, others
+        folds = log.options.folds
+        if holds_out:  # the first of the forward folds must be enough to cross-fit on
+            log.require_cases(2 * folds, f"held-out values from {folds} folds need")
+        return with_effect(log), folds, others
     used = ["seed", "carry", "allowed", *(["folds"] if holds_out else [])]
     if unused := [name for name in scoring if name not in used]:
         raise no_effect(flag(unused[0]), "on an instance, which is already scored")

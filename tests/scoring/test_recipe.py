@@ -9,7 +9,7 @@ from lcp_mip import InputError, cross_fit, solve
 from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.value import decisions_on
 from lcp_mip.scoring.cross_fitting import logged_outcomes, score_like
-from lcp_mip.scoring.recipe import known_actions, reward_difference, reward_of
+from lcp_mip.scoring.recipe import known_actions, reward_difference, reward_meaning
 from tests.scoring.logs import QUICK, staff_log, step_log
 
 LOG = step_log(300).assign(n=range(300), after=lambda log: log["reward"] > 0, sex=["f", "m"] * 150)
@@ -34,9 +34,8 @@ def test_the_same_log_is_scored_the_same_from_its_record(first):
 
 
 def test_the_record_gives_the_rewards_meaning(first):
-    reward = reward_of(first.scoring)
-    assert (reward.name, reward.minimize, reward.costed) == ("reward", True, True)
-    assert (reward.low, reward.high) == (first.human.min(), first.human.max())
+    assert reward_meaning(first.scoring) == "minus reward, less the action's cost"
+    assert first.scoring.reward_range == (first.human.min(), first.human.max())
     assert known_actions(first.scoring, first.actions) == ()
     assert reward_difference(first.scoring, cross_fit(LOG, seed=1, **OPTIONS).scoring) is None
     for change in ({"minimize": False}, {"action_cost": {"treat": 1}}):
