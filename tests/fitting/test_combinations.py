@@ -8,7 +8,7 @@ import pytest
 
 from lcp_mip import InputError, Instance, fit
 from lcp_mip.core.rules import leaves
-from lcp_mip.fitting.selection import Selection
+from lcp_mip.fitting.candidates import Candidate
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.fits import fit_text
 from lcp_mip.scoring import scorer
@@ -102,14 +102,13 @@ def test_someone_who_joined_in_the_later_period_gets_no_case():
 
 
 def test_time_that_runs_out_on_noise_lowers_the_limit_and_keeps_the_verdict(monkeypatch):
-    unhurried, best = fitted(**REWARD).heldout.gain_over_human, Selection.best
+    unhurried, noise = fitted(**REWARD).heldout.gain_over_human, Candidate.noise
 
     def out_of_time(self, clock):
-        if clock:
-            clock.halt("time_limit")
-        return best(self, clock)
+        clock.halt("time_limit")
+        return noise(self, clock)
 
-    monkeypatch.setattr(Selection, "best", out_of_time)
+    monkeypatch.setattr(Candidate, "noise", out_of_time)
     found = fitted(**REWARD)
     check(found)
     assert found.stopped == "time_limit" and found.heldout.gain_over_human.low <= unhurried.low

@@ -12,7 +12,7 @@ import pytest
 from lcp_mip import InputError, Instance, Share, cross_fit, evaluate, fit, solve, write_instance
 from lcp_mip.core.rules import leaves
 from lcp_mip.core.value import assess, decisions_on
-from lcp_mip.fitting import candidates, certificate
+from lcp_mip.fitting import candidates, certificate, cross_validation
 from lcp_mip.paper.stylized import stylized_log, stylized_population
 from lcp_mip.validation.intervals import Estimate
 from tests.scoring.logs import COLUMNS, QUICK, habit_log, staff_log, step_log
@@ -275,7 +275,7 @@ def test_too_few_clusters_give_no_interval_and_no_claim():
 
 
 def test_a_team_that_there_was_no_time_to_cross_validate_still_gets_its_verdict(monkeypatch, step):
-    monkeypatch.setattr(candidates, "hold_out", lambda *_: None)
+    monkeypatch.setattr(cross_validation, "hold_out", lambda *_: None)
     found = fit(step.instance, policy="tree:1")
     gain = found.heldout.gain_over_human
     assert found.team == step.team
@@ -298,7 +298,7 @@ def test_no_time_gives_no_team():
     [
         (candidates, "solve", 0),
         (candidates, "solve", 3),
-        (candidates, "optimum", 4),
+        (cross_validation, "optimum", 4),
         (certificate, "optimum", 5),
     ],
 )

@@ -1,0 +1,116 @@
+"""The scored cases that choose a team, and those that value it."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from lcp_mip.core.arrays import Mask, Positions
+from lcp_mip.core.classes import ActionColumn
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import GAMMA, HUMAN, Instance
+from lcp_mip.core.names import counted
+from lcp_mip.core.rules import Leaf
+from lcp_mip.core.shares import shares_of
+from lcp_mip.core.team import Team
+from lcp_mip.core.value import deferral_costs
+from lcp_mip.fitting.fitted import Method
+from lcp_mip.fitting.options import FitOptions
+from lcp_mip.fitting.periods import apart, later_cases, without_features
+from lcp_mip.validation.current import current_actions
+from lcp_mip.validation.folds import cross_folds
+from lcp_mip.validation.groups import group_tables
+
+if TYPE_CHECKING:
+    from lcp_mip.scoring.diagnostics import Diagnostics
+    from lcp_mip.scoring.log import Log
+    from lcp_mip.scoring.scorer import Scorer
+
+_SET_ASIDE = 4  # one case in so many tests a team whose class has no exact search
+
+
+class ScoredCases(NamedTuple):
+    """`train` chooses the team, and `test` values it: the `rows` of the source, scored unbiasedly.
+
+    With the method "class", both hold all the cases.
+    """
+
+    method: Method
+    train: Instance
+    test: Instance
+    rows: Positions
+    scorer: "Scorer | None"
+    diagnostics: "Diagnostics | None"
+    notes: tuple[str, ...]
+
+
+def scored_cases(
+    source: "Log | Instance", options: FitOptions, heldout: bool, clock: Clock
+) -> ScoredCases:
+    train = test = source if isinstance(source, Instance) else _blank(source)
+    _check_names(train, options)  # before any model is fitted
+    later = later_cases(train, options.test_from) if options.test_from else None
+    scorer = diagnostics = None
+    if not isinstance(source, Instance):
+        from lcp_mip.scoring.diagnostics import diagnose  # loads scikit-learn
+        from lcp_mip.scoring.scorer import Scorer
+
+        clock.report("scoring the log")
+        with clock.unwinding():
+            scorer = Scorer(source, clock.check)
+            diagnostics = diagnose(scorer)
+        train = scorer.instance()
+        test = train if source.options.estimator == "dr" else scorer.instance(estimator="dr")
+    method: Method = "class"
+    rows, notes = np.arange(len(train)), []
+    if later is not None:
+        choosing, valuing = apart(test, later, options.seed)
+        if unused := np.count_nonzero(~choosing & ~valuing):
+            notes.append(
+                "A cluster's cases share their luck, so none served in both periods. That "
+                f"left out {counted(unused, 'case')}."
+            )
+        earlier = _earlier(scorer, choosing, clock) if scorer else train.take(choosing)
+        method, rows = "later", np.flatnonzero(valuing)
+        train, test = without_features(earlier, options.test_from or ()), test.take(rows)
+    elif heldout and not options.policy_class.exact:
+        folds = cross_folds(train, _SET_ASIDE, options.seed)
+        if not folds:
+            raise InputError("there are too few cases or clusters to set some aside")
+        method, rows = "set_aside", folds[0].rows
+        train, test = folds[0].train, test.take(rows)
+    return ScoredCases(method, train, test, rows, scorer, diagnostics, tuple(notes))
+
+
+def _earlier(whole: "Scorer", rows: Mask, clock: Clock) -> Instance:
+    """These cases, scored by models that see no later one."""
+    from lcp_mip.scoring.scorer import Scorer
+
+    log = whole.log.take(rows)
+    try:
+        log.require_cases(log.options.folds, f"{log.options.folds} folds need")
+        log = replace(log, later=True)  # so that someone may have joined the staff since
+        with clock.unwinding():
+            return Scorer(log, clock.check, hidden=whole.hidden).instance()
+    except InputError as error:
+        raise InputError(f"among the cases before --test-from, {error}") from None
+
+
+def _check_names(instance: Instance, options: FitOptions) -> None:
+    shares_of(instance, options)
+    deferral_costs(instance, options)
+    if options.by:
+        group_tables(Team.on(instance, None, Leaf(0)), instance, options.by)
+    if isinstance(options.policy_class, ActionColumn):
+        Team.on(instance, None, options.policy_class.given(instance, 1)[0]).decide(instance)
+    if options.current is not None:
+        current_actions(instance, options.current)
+
+
+def _blank(log: "Log") -> Instance:
+    """The log's cases with scores of zero."""
+    scores = [*(GAMMA + name for name in log.actions), *(HUMAN + name for name in log.humans)]
+    also = {f"case:also:{outcome}:{score}": 0.0 for outcome in log.also for score in scores}
+    gamma, human = (np.zeros((len(log), len(names))) for names in (log.actions, log.humans))
+    return log.instance(gamma, human, also)

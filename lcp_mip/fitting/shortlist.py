@@ -1,0 +1,110 @@
+"""The candidates that the saved team is chosen from: each setting's team, cross-validated."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from lcp_mip.core.classes import Candidates
+from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.rules import AI
+from lcp_mip.core.staff import is_dealt, pooled
+from lcp_mip.core.team import decided_alike
+from lcp_mip.fitting.candidates import Candidate, Training, solve_setting
+from lcp_mip.fitting.cross_validation import cross_validated
+from lcp_mip.fitting.selection import best_team
+from lcp_mip.fitting.settings import Humans, Menu
+from lcp_mip.validation.intervals import LEVEL
+
+_NAMED_LEVEL = LEVEL / 4  # the teams that name people get this much of the level
+_BLUR = 0.04  # of the cases
+
+
+class Shortlist(NamedTuple):
+    """The `eligible` teams may be saved. Those of the AI `alone` are what it is compared with."""
+
+    training: Training
+    eligible: list[Candidate]
+    alone: list[Candidate]
+    cut_short: bool
+
+
+def shortlist(
+    train: Instance, judged: Instance, menu: Menu, clock: Clock, *, validate: bool, rivals: bool
+) -> Shortlist:
+    """Teams that name people, only if that is clearly better than dealing cases as today.
+
+    People's scores are noisy, so among people who are alike the best router mostly follows that
+    noise. Unless `validate` is set, only a choice among several settings is cross-validated.
+    """
+    if not (is_dealt(train) and _may_pool(menu)):
+        return _listed(Training(train, judged, menu), clock, validate, rivals)
+    whole = pooled(train)
+    as_today = Training(whole, pooled(judged), Menu(whole, menu.options, LEVEL - _NAMED_LEVEL))
+    with clock.part(1 / 2) as half:
+        dealt = _listed(as_today, half, validate, rivals)
+    by_name = Training(train, judged, Menu(train, menu.options, _NAMED_LEVEL, routed=True))
+    named = _listed(by_name, clock, validate, rivals=False)
+    better = named if _beats(best_team(named.eligible), best_team(dealt.eligible)) else dealt
+    return better._replace(alone=dealt.alone, cut_short=dealt.cut_short or named.cut_short)
+
+
+def _listed(training: Training, clock: Clock, validate: bool, rivals: bool) -> Shortlist:
+    """Solves and cross-validates class after class, for as long as the clock allows."""
+    menu, cut_short = training.menu, False
+    wanted = [*menu.eligible, *menu.rivals] if rivals else menu.eligible
+    validate = validate or len(wanted) > 1 or len(menu.settings(wanted[0])) > 1
+    found: list[Candidate] = []
+    with suppress(Stopped):
+        for classes in wanted:
+            clock.check()
+            clock.report(f"trying router {classes.router or 'none'}, policy {classes.policy}")
+            # Among several classes, only the one that is chosen goes to the user's engine.
+            options_of = menu.final if menu.eligible == [classes] else menu.quick
+            known = len(found)
+            for setting in menu.settings(classes):
+                solved = solve_setting(training, setting, options_of(setting), clock.part(2 / 3))
+                result = solved.result if isinstance(solved, Candidate) else solved
+                cut_short |= result.status == "time_limit"
+                if isinstance(solved, Candidate) and not any(_repeats(solved, c) for c in found):
+                    found.append(solved)
+                clock.check()
+            if found[known:] and validate and classes.policy.exact:
+                found[known:] = cross_validated(found[known:], clock)
+    eligible = [candidate for candidate in found if candidate.setting.classes in menu.eligible]
+    alone = [candidate for candidate in found if candidate.team.router is None]
+    return Shortlist(training, eligible, alone, cut_short or clock.reason is not None)
+
+
+def _repeats(candidate: Candidate, simpler: Candidate) -> bool:
+    """Whether it adds nothing. An AI alone is needed for comparison, even if a team repeats it.
+
+    Smoothing blurs a sharp threshold, so its team must differ from a plain one by more than that.
+    """
+    if candidate.team.router is None and simpler.team.router is not None:
+        return False
+    alike = decided_alike(candidate.paired.decisions, simpler.paired.decisions).mean()
+    return bool(alike >= (1 - _BLUR if candidate.setting.smoothed else 1))
+
+
+def _may_pool(menu: Menu) -> bool:
+    """Not where the user named both classes, or gave anything that may count people by position."""
+    options = menu.options
+    if options.constraints or isinstance(options.router_class, Candidates):
+        return False
+    return any(classes.router == Humans() for classes in menu.eligible)
+
+
+def _beats(named: Candidate | None, plain: Candidate | None) -> bool:
+    """Whether it is a standard error ahead in cross-validation; two if the AI gets no case."""
+    if named is None or plain is None:
+        return named is not None
+    if named.thin != plain.thin:
+        return plain.thin
+    if named.validation is None or plain.validation is None:
+        return False
+    lead = named.paired.estimate(named.validation.gains - plain.validation.gains)
+    if lead.low is None:
+        return False
+    if (named.paired.decisions.route == AI).any():
+        return lead.value > (lead.value - lead.low) / 2
+    return lead.low > 0
