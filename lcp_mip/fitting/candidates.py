@@ -22,9 +22,9 @@ from lcp_mip.fitting.smoothing import Smoother
 from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.solve import solve
 from lcp_mip.validation.groups import Paired
-from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate
 
-_LEAF_CHARGE = 0.02  # in standard errors; on smoothed scores every split earns a little
+_LEAF_CHARGE = 0.04  # in standard errors; on smoothed scores every split earns a little
 
 
 class Training:
@@ -86,7 +86,7 @@ class Candidate:
     def error(self) -> float:
         """The standard error of `gain`; 0 where no honest interval exists."""
         gain = self.gain
-        return 0.0 if gain.high is None else (gain.high - gain.value) / 2
+        return 0.0 if gain.high is None else (gain.high - gain.value) / NORMAL_QUANTILE
 
     @property
     def defers_all(self) -> bool:

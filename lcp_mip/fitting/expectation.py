@@ -1,21 +1,26 @@
 """The gain to expect of a team on new cases."""
 
-from lcp_mip.fitting.candidates import Candidate
+import math
 
-# In half-widths of its interval, the gain that is all put down to luck, and the one that is half.
-_NEGLIGIBLE, _DOUBT = 0.25, 0.9
+from lcp_mip.fitting.candidates import Candidate
+from lcp_mip.fitting.cross_validation import FOLDS
 
 
 def expected_gain(candidate: Candidate) -> float:
-    """The best of many cross-validated gains is flattered too, so a doubtful one is shrunk."""
-    gain, folds = candidate.gain, candidate.validation
-    if gain.low == gain.high == 0:
-        return 0.0
-    found = candidate.paired.estimate(folds.gains) if folds else gain
-    half_width = 0.0 if found.high is None else found.high - found.value
-    value = min(found.value, gain.value)
-    if folds is None:  # time ran out; on noise, a leaf earns about this much
-        value -= candidate.leaves * 0.6 * half_width
-    if value <= _NEGLIGIBLE * half_width:
-        return min(value, 0.0)
-    return value / (1 + (_DOUBT * half_width / value) ** 4)
+    """The team's in-sample gain over the humans, less what two kinds of luck have added to it.
+
+    The search fits the noise. Cross-validation shows by how much: the folds' teams gain more on
+    their own cases than on the others. The most that a class earns from noise falls as 1/√cases,
+    so on all cases that gap is √(1 - 1/folds) times as wide. Taking the gap off, rather than
+    reporting the folds' gain, keeps what the saved team owes to more cases and to finer bins.
+
+    What is left, x, is about the true gain g, with a standard error s. But the team was kept
+    because it looked good. If g is normal about 0 with variance v, then its posterior mean is
+    x·v/(v + s²), however the team was picked. The likeliest v is x² - s², or 0 if that is
+    negative, and that gives x - s²/x. A loss is left as it is, since being picked only flatters.
+    """
+    gain, folds = candidate.heldout_gain, candidate.validation
+    if folds:
+        gap = max(folds.in_sample - folds.heldout, 0.0)
+        gain = candidate.gain.value - math.sqrt(1 - 1 / FOLDS) * gap
+    return gain if gain <= 0 else max(gain - candidate.error**2 / gain, 0.0)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from lcp_mip.core.classes import Candidates
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.rules import AI
 from lcp_mip.core.staff import is_dealt, pooled
 from lcp_mip.core.team import decided_alike
 from lcp_mip.fitting.candidates import Candidate, Training, solve_setting
 from lcp_mip.fitting.cross_validation import cross_validated
+from lcp_mip.fitting.fitted import is_gain
 from lcp_mip.fitting.selection import best_team
 from lcp_mip.fitting.settings import Humans, Menu
 from lcp_mip.validation.intervals import LEVEL
@@ -95,16 +95,11 @@ def _may_pool(menu: Menu) -> bool:
 
 
 def _beats(named: Candidate | None, plain: Candidate | None) -> bool:
-    """Whether it is a standard error ahead in cross-validation; two if the AI gets no case."""
+    """Whether the whole interval of its lead in cross-validation is above zero."""
     if named is None or plain is None:
         return named is not None
     if named.thin != plain.thin:
         return plain.thin
     if named.validation is None or plain.validation is None:
         return False
-    lead = named.paired.estimate(named.validation.gains - plain.validation.gains)
-    if lead.low is None:
-        return False
-    if (named.paired.decisions.route == AI).any():
-        return lead.value > (lead.value - lead.low) / 2
-    return lead.low > 0
+    return is_gain(named.paired.estimate(named.validation.gains - plain.validation.gains))

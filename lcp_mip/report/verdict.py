@@ -285,11 +285,11 @@ def method_sentences(fit: Fit) -> Iterator[str]:
     if heldout is None or heldout.team == heldout.human:
         return
     if heldout.method == "class":
-        source = "cross-validated" if fit.folds else "in-sample, less an allowance for each leaf"
+        luck = "the luck that cross-validation shows" if fit.folds else "an allowance for each leaf"
         yield (
-            f"The figures are for the saved team. The expected gain is {source}. The lower limit "
-            "allows for the search: the class was also solved on noise, to see how much it can "
-            "seem to gain by chance."
+            "The figures are for the saved team. The expected gain is the in-sample one, less "
+            f"{luck}. The lower limit allows for the search: the class was also solved on noise, "
+            "to see how much it can seem to gain by chance."
         )
     else:
         which = "later cases" if heldout.method == "later" else "cases that were set aside"
