@@ -39,7 +39,8 @@ def described(title: str, public: Any, explained: dict[tuple[str, str], str]) ->
     text = inspect.getdoc(public) or ""
     doc = numpydoc.parse(text)
     yield (doc.description or "").strip()
-    defaults = getattr(public, "__kwdefaults__", None) or {}
+    parameters = inspect.signature(public).parameters if inspect.isfunction(public) else {}
+    defaults = {name: p.default for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
     rows: dict[str, list[str]] = {"param": [], "attribute": []}
     elsewhere: dict[str, list[str]] = {}
     for entry in doc.params:

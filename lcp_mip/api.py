@@ -1,141 +1,42 @@
 """The public functions whose options are also those of a command.
 
-Each spells out its keywords, for editors and type checkers. Their meanings and checks are declared
-once, in the dataclasses that `_described` names; tests/test_api.py holds the two together. The
-work is imported when it is called, so that `solve` does not wait for scikit-learn or Pyomo.
+The work is imported when it is called, so that `solve` does not wait for scikit-learn or Pyomo.
 """
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Unpack
 
 from lcp_mip.core.classes import Linear
-from lcp_mip.core.clock import Clock, Listener
-from lcp_mip.core.declaration import Options
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.fitting.options import CertifyOptions, FitOptions
+from lcp_mip.keywords import (
+    CertifyKeywords,
+    FitKeywords,
+    LogKeywords,
+    ScoreKeywords,
+    SolveKeywords,
+    given,
+    with_options,
+)
 from lcp_mip.scoring.options import ScoreOptions
 
 if TYPE_CHECKING:
-    from lcp_mip.core.classes import RuleClass
-    from lcp_mip.core.constraints import Share
     from lcp_mip.core.instance import Instance
     from lcp_mip.core.result import Result
-    from lcp_mip.core.rules import Rule
     from lcp_mip.core.team import Team
     from lcp_mip.fitting.fitted import Fit
     from lcp_mip.reduction.flow_model import FlowModel
     from lcp_mip.validation.comparison import Comparison
     from lcp_mip.validation.frontier import Frontier
 
-    ClassSpec = str | RuleClass | Sequence[Rule]
-    Constraints = Sequence[Share | Callable[[Instance], Share]]
-    Column = Hashable
-    Columns = str | Iterable[Column]
-    Location = str | PathLike[str]
-    NumberByName = Mapping[Any, float]
-    ColumnByName = Mapping[Any, Column]
-    ValueByName = Mapping[Any, float | str]
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+_FROM_THE_TEAM = dict.fromkeys(("min_leaf", "leaf_penalty", "cost", "overlap"))
 
 
-def _described(*declarations: type[Options]) -> Callable[[Function], Function]:
-    """Puts each keyword's declared description in place of `{options}` in the docstring."""
-    helps: dict[str, str] = {}
-    for declaration in declarations:
-        helps |= declaration.descriptions()
-
-    def describe(function: Function) -> Function:
-        doc = inspect.getdoc(function) or ""
-        entries = [
-            f"{name} : {parameter.annotation}\n    {helps[name]}"
-            for name, parameter in inspect.signature(function).parameters.items()
-            if name in helps and f"\n{name} : " not in doc
-        ]
-        function.__doc__ = doc.replace("{options}", "\n".join(entries))
-        return function
-
-    return describe
-
-
-def _given(function: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The keyword arguments of a call that differ from their defaults."""
-    return {
-        name: arguments[name]
-        for name, default in (function.__kwdefaults__ or {}).items()
-        if type(arguments[name]) is not type(default) or arguments[name] != default
-    }
-
-
-@_described(ScoreOptions, FitOptions)
-def fit(
-    log: Any,
-    *,
-    action: Column | Columns | None = None,
-    reward: Column | None = None,
-    good: object = None,
-    minimize: bool = False,
-    exclude: Columns | None = None,
-    human: Column | None = None,
-    label: Column | None = None,
-    payoff: Any = None,
-    known_reward: NumberByName | None = None,
-    action_cost: ValueByName | None = None,
-    allowed: ColumnByName | None = None,
-    hidden: float | str = "auto",
-    also: Columns | None = None,
-    features: Columns | None = None,
-    confounders: Columns | None = None,
-    propensity: Any = None,
-    id: Column | None = None,
-    weight: Column | None = None,
-    count: Column | None = None,
-    cluster: Column | None = None,
-    keep: Columns | None = None,
-    missing_reward: str = "error",
-    estimator: str = "dr",
-    reward_model: Any = "auto",
-    propensity_model: Any = "auto",
-    clip: float | None = None,
-    folds: int = 5,
-    policy: ClassSpec = "auto",
-    router: ClassSpec | None = "auto",
-    max_bins: int | str = "auto",
-    levels: str = "auto",
-    min_leaf: int | None = None,
-    leaf_penalty: float = 0.0,
-    cost: float | NumberByName = 0.0,
-    max_deferral: float | None = None,
-    min_deferral: float | None = None,
-    capacity: NumberByName | None = None,
-    max_ai_share: NumberByName | None = None,
-    max_share: ValueByName | None = None,
-    parity: NumberByName | None = None,
-    action_parity: NumberByName | None = None,
-    no_harm: Columns | None = None,
-    at_least: ValueByName | None = None,
-    at_most: ValueByName | None = None,
-    constraints: Constraints = (),
-    overlap: str | bool = "on",
-    solver: str = "auto",
-    formulation: str = "path",
-    presolve: str | bool = "on",
-    time_limit: float | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    checkpoint: Location | None = None,
-    scheduler: Any = None,
-    warm_start: Team | None = None,
-    progress: Listener | None = None,
-    heldout: bool = True,
-    test_from: Mapping[str, Any] | None = None,
-    current: Column | None = None,
-    by: Columns | None = None,
-) -> Fit:
+@with_options(FitKeywords, ScoreOptions, FitOptions)
+def fit(log: Any, *, heldout: bool = True, **options: Unpack[FitKeywords]) -> Fit:
     """Choose a team for a log of decisions, and say what it is worth on new cases.
 
     The log is scored, the classes and the leaf size are chosen unless given, and the best team of
@@ -165,42 +66,11 @@ def fit(
     """
     from lcp_mip.fitting.fit import fit as fit_team
 
-    return fit_team(log, **_given(fit, locals()))
+    return fit_team(log, heldout=heldout, **given(fit, options))
 
 
-@_described(ScoreOptions)
-def cross_fit(
-    log: Any,
-    *,
-    action: Column | Columns | None = None,
-    reward: Column | None = None,
-    good: object = None,
-    minimize: bool = False,
-    exclude: Columns | None = None,
-    human: Column | None = None,
-    label: Column | None = None,
-    payoff: Any = None,
-    known_reward: NumberByName | None = None,
-    action_cost: ValueByName | None = None,
-    allowed: ColumnByName | None = None,
-    hidden: float | str = "auto",
-    also: Columns | None = None,
-    features: Columns | None = None,
-    confounders: Columns | None = None,
-    propensity: Any = None,
-    id: Column | None = None,
-    weight: Column | None = None,
-    count: Column | None = None,
-    cluster: Column | None = None,
-    keep: Columns | None = None,
-    missing_reward: str = "error",
-    estimator: str = "dr",
-    reward_model: Any = "auto",
-    propensity_model: Any = "auto",
-    clip: float | None = None,
-    folds: int = 5,
-    seed: int = 0,
-) -> Instance:
+@with_options(ScoreKeywords, ScoreOptions)
+def cross_fit(log: Any, **options: Unpack[ScoreKeywords]) -> Instance:
     """Estimate what each action would have earned on each case of a log.
 
     Warns of clipped propensities, and of columns that were left out.
@@ -224,45 +94,11 @@ def cross_fit(
     """
     from lcp_mip.scoring.cross_fitting import cross_fit as score_log
 
-    return score_log(log, **_given(cross_fit, locals()))
+    return score_log(log, **given(cross_fit, options))
 
 
-@_described(CertifyOptions)
-def solve(
-    instance: Instance,
-    *,
-    policy: ClassSpec = "auto",
-    router: ClassSpec | None = "auto",
-    max_bins: int | str = "auto",
-    levels: str = "single",
-    min_leaf: int = 1,
-    leaf_penalty: float = 0.0,
-    cost: float | NumberByName = 0.0,
-    max_deferral: float | None = None,
-    min_deferral: float | None = None,
-    capacity: NumberByName | None = None,
-    max_ai_share: NumberByName | None = None,
-    max_share: ValueByName | None = None,
-    parity: NumberByName | None = None,
-    action_parity: NumberByName | None = None,
-    no_harm: Columns | None = None,
-    at_least: ValueByName | None = None,
-    at_most: ValueByName | None = None,
-    constraints: Constraints = (),
-    allowed: ColumnByName | None = None,
-    overlap: str | bool = "on",
-    solver: str = "auto",
-    formulation: str = "path",
-    presolve: str | bool = "on",
-    time_limit: float | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    checkpoint: Location | None = None,
-    scheduler: Any = None,
-    warm_start: Team | None = None,
-    progress: Listener | None = None,
-    certify: bool = False,
-) -> Result:
+@with_options(CertifyKeywords, CertifyOptions)
+def solve(instance: Instance, **options: Unpack[CertifyKeywords]) -> Result:
     """Find the best team for an instance in a class of rules, with a proof or a bound.
 
     Parameters
@@ -284,78 +120,23 @@ def solve(
     >>> result.status, round(result.value, 3)
     ('optimal', 3.417)
     """
-    options = CertifyOptions.of(_given(solve, locals()))
-    if options.certify:
+    chosen = CertifyOptions.of(given(solve, options))
+    if chosen.certify:
         from lcp_mip.fitting.certificate import solve_and_certify as solve_instance
     else:
         from lcp_mip.reduction.solve import solve as solve_instance
 
-    return solve_instance(instance, options, Clock(options.time_limit, options.progress))
+    return solve_instance(instance, chosen, Clock(chosen.time_limit, chosen.progress))
 
 
-@_described(ScoreOptions, SolveOptions)
+@with_options(LogKeywords, ScoreOptions, SolveOptions)
 def frontier(
     source: Any,
     *,
     budgets: Iterable[float] | None = None,
     vary: str = "max-deferral",
     heldout: bool = True,
-    action: Column | Columns | None = None,
-    reward: Column | None = None,
-    good: object = None,
-    minimize: bool = False,
-    exclude: Columns | None = None,
-    human: Column | None = None,
-    label: Column | None = None,
-    payoff: Any = None,
-    known_reward: NumberByName | None = None,
-    action_cost: ValueByName | None = None,
-    allowed: ColumnByName | None = None,
-    hidden: float | str = "auto",
-    also: Columns | None = None,
-    features: Columns | None = None,
-    confounders: Columns | None = None,
-    propensity: Any = None,
-    id: Column | None = None,
-    weight: Column | None = None,
-    count: Column | None = None,
-    cluster: Column | None = None,
-    keep: Columns | None = None,
-    missing_reward: str = "error",
-    estimator: str = "dr",
-    reward_model: Any = "auto",
-    propensity_model: Any = "auto",
-    clip: float | None = None,
-    folds: int = 5,
-    policy: ClassSpec = "auto",
-    router: ClassSpec | None = "auto",
-    max_bins: int | str = "auto",
-    levels: str = "single",
-    min_leaf: int = 1,
-    leaf_penalty: float = 0.0,
-    cost: float | NumberByName = 0.0,
-    max_deferral: float | None = None,
-    min_deferral: float | None = None,
-    capacity: NumberByName | None = None,
-    max_ai_share: NumberByName | None = None,
-    max_share: ValueByName | None = None,
-    parity: NumberByName | None = None,
-    action_parity: NumberByName | None = None,
-    no_harm: Columns | None = None,
-    at_least: ValueByName | None = None,
-    at_most: ValueByName | None = None,
-    constraints: Constraints = (),
-    overlap: str | bool = "on",
-    solver: str = "auto",
-    formulation: str = "path",
-    presolve: str | bool = "on",
-    time_limit: float | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    checkpoint: Location | None = None,
-    scheduler: Any = None,
-    warm_start: Team | None = None,
-    progress: Listener | None = None,
+    **options: Unpack[LogKeywords],
 ) -> Frontier:
     """Find the best team under each of several budgets.
 
@@ -387,70 +168,19 @@ def frontier(
     """
     from lcp_mip.validation.frontier import frontier as find_frontier
 
-    return find_frontier(source, **_given(frontier, locals()))
+    return find_frontier(
+        source, budgets=budgets, vary=vary, heldout=heldout, **given(frontier, options)
+    )
 
 
-@_described(ScoreOptions, SolveOptions)
+@with_options(LogKeywords, ScoreOptions, SolveOptions, without=("checkpoint", "estimator"))
 def compare(
     source: Any,
     *,
     teams: Any = None,
     decisions: Any = None,
     heldout: bool = True,
-    action: Column | Columns | None = None,
-    reward: Column | None = None,
-    good: object = None,
-    minimize: bool = False,
-    exclude: Columns | None = None,
-    human: Column | None = None,
-    label: Column | None = None,
-    payoff: Any = None,
-    known_reward: NumberByName | None = None,
-    action_cost: ValueByName | None = None,
-    allowed: ColumnByName | None = None,
-    hidden: float | str = "auto",
-    also: Columns | None = None,
-    features: Columns | None = None,
-    confounders: Columns | None = None,
-    propensity: Any = None,
-    id: Column | None = None,
-    weight: Column | None = None,
-    count: Column | None = None,
-    cluster: Column | None = None,
-    keep: Columns | None = None,
-    missing_reward: str = "error",
-    reward_model: Any = "auto",
-    propensity_model: Any = "auto",
-    clip: float | None = None,
-    folds: int = 5,
-    policy: ClassSpec = "auto",
-    router: ClassSpec | None = "auto",
-    max_bins: int | str = "auto",
-    levels: str = "single",
-    min_leaf: int = 1,
-    leaf_penalty: float = 0.0,
-    cost: float | NumberByName = 0.0,
-    max_deferral: float | None = None,
-    min_deferral: float | None = None,
-    capacity: NumberByName | None = None,
-    max_ai_share: NumberByName | None = None,
-    max_share: ValueByName | None = None,
-    parity: NumberByName | None = None,
-    action_parity: NumberByName | None = None,
-    no_harm: Columns | None = None,
-    at_least: ValueByName | None = None,
-    at_most: ValueByName | None = None,
-    constraints: Constraints = (),
-    overlap: str | bool = "on",
-    solver: str = "auto",
-    formulation: str = "path",
-    presolve: str | bool = "on",
-    time_limit: float | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    scheduler: Any = None,
-    warm_start: Team | None = None,
-    progress: Listener | None = None,
+    **options: Unpack[LogKeywords],
 ) -> Comparison:
     """Put the exact team beside the gradient team and the paper's baselines.
 
@@ -480,44 +210,13 @@ def compare(
     """
     from lcp_mip.validation.comparison import compare as compare_methods
 
-    return compare_methods(source, **_given(compare, locals()))
+    return compare_methods(
+        source, teams=teams, decisions=decisions, heldout=heldout, **given(compare, options)
+    )
 
 
-@_described(SolveOptions)
-def polish(
-    instance: Instance,
-    team: Team,
-    *,
-    policy: ClassSpec = "auto",
-    router: ClassSpec | None = "auto",
-    max_bins: int | str = "auto",
-    min_leaf: int | None = None,
-    leaf_penalty: float | None = None,
-    cost: float | NumberByName | None = None,
-    max_deferral: float | None = None,
-    min_deferral: float | None = None,
-    capacity: NumberByName | None = None,
-    max_ai_share: NumberByName | None = None,
-    max_share: ValueByName | None = None,
-    parity: NumberByName | None = None,
-    action_parity: NumberByName | None = None,
-    no_harm: Columns | None = None,
-    at_least: ValueByName | None = None,
-    at_most: ValueByName | None = None,
-    constraints: Constraints = (),
-    allowed: ColumnByName | None = None,
-    overlap: str | bool | None = None,
-    solver: str = "auto",
-    formulation: str = "path",
-    presolve: str | bool = "on",
-    time_limit: float | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    checkpoint: Location | None = None,
-    scheduler: Any = None,
-    warm_start: Team | None = None,
-    progress: Listener | None = None,
-) -> Result:
+@with_options(SolveKeywords, SolveOptions, without=("levels",), defaults=_FROM_THE_TEAM)
+def polish(instance: Instance, team: Team, **options: Unpack[SolveKeywords]) -> Result:
     """Find the optimum over linear classes that a logistic team's boundaries have joined.
 
     The team's own costs and limits hold unless replaced. It is among the candidates, so unless it
@@ -551,43 +250,17 @@ def polish(
     from lcp_mip.reduction.polishing import polish as polish_team
 
     classes = {"policy": Linear(), "router": None if team.router is None else Linear()}
-    options = SolveOptions.of(vars(team.conditions) | classes | _given(polish, locals()))
-    return polish_team(instance, team, options, Clock(options.time_limit, options.progress))
+    chosen = SolveOptions.of(vars(team.conditions) | classes | given(polish, options))
+    return polish_team(instance, team, chosen, Clock(chosen.time_limit, chosen.progress))
 
 
-@_described(SolveOptions)
-def flow_model(
-    instance: Instance,
-    *,
-    policy: ClassSpec = "auto",
-    router: ClassSpec | None = "auto",
-    max_bins: int | str = "auto",
-    levels: str = "single",
-    min_leaf: int = 1,
-    leaf_penalty: float = 0.0,
-    cost: float | NumberByName = 0.0,
-    max_deferral: float | None = None,
-    min_deferral: float | None = None,
-    capacity: NumberByName | None = None,
-    max_ai_share: NumberByName | None = None,
-    max_share: ValueByName | None = None,
-    parity: NumberByName | None = None,
-    action_parity: NumberByName | None = None,
-    no_harm: Columns | None = None,
-    at_least: ValueByName | None = None,
-    at_most: ValueByName | None = None,
-    constraints: Constraints = (),
-    allowed: ColumnByName | None = None,
-    overlap: str | bool = "on",
-    solver: str = "auto",
-    formulation: str = "flow",
-    presolve: str | bool = "on",
-    time_limit: float | None = None,
-    threads: int | None = None,
-    seed: int = 0,
-    warm_start: Team | None = None,
-    progress: Listener | None = None,
-) -> FlowModel:
+@with_options(
+    SolveKeywords,
+    SolveOptions,
+    without=("checkpoint", "scheduler"),
+    defaults={"formulation": "flow"},
+)
+def flow_model(instance: Instance, **options: Unpack[SolveKeywords]) -> FlowModel:
     """Build the flow MIP of an instance: a Pyomo model, to which you can add constraints.
 
     Parameters
@@ -611,4 +284,4 @@ def flow_model(
     """
     from lcp_mip.reduction.flow_model import flow_model as build_model
 
-    return build_model(instance, **_given(flow_model, locals()))
+    return build_model(instance, **given(flow_model, options))

@@ -1,10 +1,9 @@
 """`fit` as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,16 +17,19 @@ from lcp_mip.core.frames import as_frame, has_names, require_same_order, to_pand
 from lcp_mip.core.instance import CASE
 from lcp_mip.core.value_labels import recoded
 from lcp_mip.fitting.fit import fit
+from lcp_mip.fitting.options import FitOptions
+from lcp_mip.keywords import EstimatorKeywords, given, with_options
 from lcp_mip.report.verdict import verdict
 from lcp_mip.scoring.cross_fitting import score_like
+from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 
+_UNSET = dict.fromkeys(EstimatorKeywords.__annotations__)
 _PER_CASE = ("action", "sample_weight", "groups", "propensity", "human")
 _ROLES = {"sample_weight": "weight", "groups": "cluster"}
 _OUTCOMES = ("action", "reward", "label")  # unknown when a case is decided, so never features
 
 
-@dataclass(eq=False, repr=False)
 class TeamEstimator(BaseEstimator):
     """Learns a team from logged decisions; higher rewards are better.
 
@@ -59,65 +61,24 @@ class TeamEstimator(BaseEstimator):
     ['route', 'action']
     """
 
-    policy: Any = None
-    router: Any = None
-    _: KW_ONLY
-    max_bins: int | str | None = None
-    levels: str | None = None
-    min_leaf: int | None = None
-    leaf_penalty: float | None = None
-    cost: float | Mapping[str, float] | None = None
-    max_deferral: float | None = None
-    min_deferral: float | None = None
-    capacity: Mapping[str, float] | None = None
-    max_ai_share: Mapping[Any, float] | None = None
-    max_share: Mapping[Any, float | str] | None = None
-    parity: Mapping[str, float] | None = None
-    action_parity: Mapping[str, float] | None = None
-    no_harm: Sequence[str] | None = None
-    at_least: Mapping[str, float | str] | None = None
-    at_most: Mapping[str, float | str] | None = None
-    constraints: Sequence[Any] | None = None
-    overlap: str | None = None
-    good: Any = None
-    minimize: bool | None = None
-    label: bool | None = None
-    payoff: Any = None
-    known_reward: Mapping[Any, float] | None = None
-    action_cost: Mapping[Any, float | str] | None = None
-    allowed: Mapping[Any, str] | None = None
-    hidden: float | str | None = None
-    also: Sequence[str] | None = None
-    features: Sequence[str] | None = None
-    confounders: Sequence[str] | None = None
-    exclude: Sequence[str] | None = None
-    keep: Sequence[str] | None = None
-    id: str | None = None
-    count: str | None = None
-    missing_reward: str | None = None
-    estimator: str | None = None
-    reward_model: Any = None
-    propensity_model: Any = None
-    clip: float | None = None
-    folds: int | None = None
-    heldout: bool = True
-    test_from: Mapping[str, Any] | None = None
-    current: str | None = None
-    by: Sequence[str] | None = None
-    solver: str | None = None
-    formulation: str | None = None
-    presolve: str | bool | None = None
-    time_limit: float | None = None
-    threads: int | None = None
-    checkpoint: Any = None
-    scheduler: Any = None
-    warm_start: Any = None
-    progress: Any = None
-    random_state: Any = 0
-
     # With metadata routing on, these arrive without a `set_fit_request`.
     __metadata_request__fit: ClassVar = dict.fromkeys(_PER_CASE, True)
     __metadata_request__score: ClassVar = dict.fromkeys(_PER_CASE, True)
+
+    @with_options(EstimatorKeywords, ScoreOptions, FitOptions, defaults=_UNSET)
+    def __init__(
+        self,
+        policy: Any = None,
+        router: Any = None,
+        *,
+        label: bool | None = None,
+        heldout: bool = True,
+        random_state: Any = 0,
+        **options: Unpack[EstimatorKeywords],
+    ) -> None:
+        self.policy, self.router, self.label = policy, router, label
+        self.heldout, self.random_state = heldout, random_state
+        self.__dict__.update(_UNSET | given(TeamEstimator.__init__, options))
 
     def fit(
         self,
@@ -147,11 +108,8 @@ class TeamEstimator(BaseEstimator):
             propensity=propensity,
             human=human,
         )
-        given = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        given["seed"] = _seed(given.pop("random_state"))
-        del given["label"]  # which has made `y` the label among the roles
-        options = {name: value for name, value in given.items() if value is not None}
-        found = fit(log, **roles, **options)
+        options = self._set("policy", "router", "heldout", *_UNSET)
+        found = fit(log, **roles, **options, seed=_seed(self.random_state))
         if found.stopped == "interrupted":  # or a grid search would go on to its next fit
             raise KeyboardInterrupt
         if found.team is None:
@@ -183,15 +141,14 @@ class TeamEstimator(BaseEstimator):
         """
         log, roles = self._log(X, self._as_in_fit(X), y, action, **per_case)
         # A team's record of its scoring cannot hold the user's own models.
-        models = {"reward_model": self.reward_model, "propensity_model": self.propensity_model}
-        changes = {name: model for name, model in models.items() if model is not None}
+        changes = self._set("reward_model", "propensity_model")
         changes |= dict.fromkeys(("weight", "cluster", "propensity", "human")) | roles
         assert self.team_.scoring is not None
         carry = self.team_.conditions.group_columns()
         scored, diagnostics = score_like(
             log, self.team_.scoring, **changes, estimator="dr", carry=carry
         )
-        found = evaluate(self.team_, scored, constraints=self.constraints or ())
+        found = evaluate(self.team_, scored, **self._set("constraints"))
         return replace(found, notes=tuple(diagnostics.cautions))
 
     def score(
@@ -219,6 +176,10 @@ class TeamEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "team_")
 
+    def _set(self, *names: str) -> dict[str, Any]:
+        """Those of these parameters that are not left at their defaults."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
     def _as_in_fit(self, X: Any) -> pd.DataFrame:
         """Columns go by name if they have names both here and in `fit`, else by position."""
         check_is_fitted(self)
@@ -240,8 +201,7 @@ class TeamEstimator(BaseEstimator):
         if action is None:
             action, y = _action_and_outcome(y)
         log, roles = table.copy(), dict[str, Any]()
-        given = {"y": y, "action": action, **per_case}
-        for argument, values in given.items():
+        for argument, values in {"y": y, "action": action, **per_case}.items():
             if values is None and argument != "y":
                 continue
             role = ("label" if self.label else "reward") if argument == "y" else argument

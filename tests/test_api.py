@@ -30,12 +30,17 @@ FUNCTIONS = {
 }
 
 
+def keywords_of(function):
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_function_and_its_command_take_the_declared_options(name):
     command, declarations, lacking, further = FUNCTIONS[name]
     lacking = lacking | {"carry"}  # which only commands set
     declared = {e.name: e for each in declarations for e in fields(each) if e.name not in lacking}
-    keywords = getattr(lcp_mip, name).__kwdefaults__
+    keywords = keywords_of(getattr(lcp_mip, name))
     assert set(keywords) == set(declared) | further
     defaults = {key: entry.default for key, entry in declared.items()}
     if name == "flow_model":
@@ -49,13 +54,33 @@ def test_a_function_and_its_command_take_the_declared_options(name):
 
 
 def test_polish_takes_the_options_of_a_solve():
-    assert set(lcp_mip.polish.__kwdefaults__) == {e.name for e in fields(SolveOptions)} - {"levels"}
+    assert set(keywords_of(lcp_mip.polish)) == {e.name for e in fields(SolveOptions)} - {"levels"}
 
 
 def test_the_estimator_takes_every_option_of_fit():
     per_case = {"action", "reward", "weight", "cluster", "propensity", "human"}
-    expected = set(lcp_mip.fit.__kwdefaults__) - per_case - {"seed"} | {"random_state"}
+    expected = set(keywords_of(lcp_mip.fit)) - per_case - {"seed"} | {"random_state"}
     assert set(lcp_mip.TeamEstimator().get_params()) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "keyword"),
+    [
+        *((name, "max_deferal") for name in [*FUNCTIONS, "TeamEstimator"]),
+        ("fit", "carry"),
+        ("compare", "estimator"),
+        ("flow_model", "checkpoint"),
+        ("TeamEstimator", "seed"),
+    ],
+)
+def test_a_keyword_that_a_function_lacks_is_refused(name, keyword):
+    with pytest.raises(TypeError, match=f"{name}.* unexpected keyword argument '{keyword}'"):
+        getattr(lcp_mip, name)("absent.csv", **{keyword: 1})
+
+
+def test_a_keyword_at_its_default_counts_as_not_given(instances):
+    found = lcp_mip.frontier(instances / "tiny.csv", budgets=[1], heldout=False, folds=5, clip=None)
+    assert found.status == "optimal"
 
 
 @pytest.mark.parametrize("name", lcp_mip.__all__)

@@ -77,10 +77,6 @@ class Options:
         return [entry for entry in fields(cls) if "type" in entry.metadata]
 
     @classmethod
-    def descriptions(cls) -> dict[str, str]:
-        return {entry.name: entry.metadata["help"] for entry in fields(cls) if entry.metadata}
-
-    @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         """The options that a user gave. An unknown name is bad input, and so is an idle option."""
         names = [entry.name for entry in fields(cls)]
