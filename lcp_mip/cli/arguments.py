@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from lcp_mip.cli.outputs import check_paths
 from lcp_mip.core.declaration import (
     FLAG,
     Group,
@@ -17,11 +18,27 @@ from lcp_mip.core.declaration import (
     checked,
     flag,
 )
+from lcp_mip.io.endings import plot_format, refuse_table_name, table_format
 from lcp_mip.io.reading import Reading
 
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, readable=False)  # the readers and `check_paths` name faults
 TABLE = click.Path(path_type=Path, readable=False)  # a file that the table options apply to
+
+
+class Written(click.Path):
+    """A file that a command writes. `check` refuses a name that does not suit its contents."""
+
+    def __init__(self, check: Callable[[Path], object] = lambda _: None) -> None:
+        super().__init__(path_type=Path, readable=False)
+        self.check = check
+
+
+NEW_TABLE = Written(table_format)
+
+
+def no_table(ending: str) -> Written:
+    return Written(functools.partial(refuse_table_name, ending=ending))
 
 
 class GroupedOption(click.Option):
@@ -43,6 +60,15 @@ class GroupedCommand(click.Command):
         self.common = common
         if common:
             _help_all_option(self)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """A file that cannot be written fails before the run."""
+        kinds = [each.type for each in self.params if isinstance(each.type, Written)]
+        check_paths(_paths(*kinds, named="checkpoint"), _paths(FILE, TABLE, named="payoff"))
+        for kind in kinds:
+            for path in _paths(kind):
+                kind.check(path)
+        return super().invoke(ctx)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
@@ -73,7 +99,10 @@ def _show_all(context: click.Context, _: click.Parameter, asked: bool) -> None:
 _help_all_option = click.help_option("--help-all", callback=_show_all, help="Show every option.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 plot_option = click.option(
-    "--plot", type=FILE, metavar="FILE", help="Save a plot: .png, .svg or .pdf."
+    "--plot", type=Written(plot_format), metavar="FILE", help="Save a plot: .png, .svg or .pdf."
+)
+report_option = click.option(
+    "--report", type=no_table(".html"), metavar="FILE.html", help="Write a page for readers."
 )
 no_heldout_option = click.option(
     "--no-heldout",
@@ -84,29 +113,35 @@ no_heldout_option = click.option(
 )
 
 
-def output_option(metavar: str, help: str, required: bool = False) -> Callable[[Command], Command]:
-    return click.option("-o", "--output", type=FILE, metavar=metavar, help=help, required=required)
-
-
-team_option = output_option("TEAM", "Save the team as JSON, for `predict` and `evaluate`.")
+output_option = functools.partial(click.option, "-o", "--output")
+team_option = output_option(
+    type=no_table(".json"),
+    metavar="TEAM",
+    help="Save the team as JSON, for `predict` and `evaluate`.",
+)
 
 
 def options_of(
-    declaration: type[Options], into: str, *, without: Collection[str] = ()
+    *declarations: type[Options], without: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Adds the declared options. The command gets those that were given as the dict `into`."""
-    entries = [entry for entry in declaration.declared() if entry.name not in without]
+    """Adds the declared options. The command gets those that were given, as keywords.
+
+    Those of the last declaration are checked together, before a large file is read.
+    """
+    declared = {entry.name: entry for each in declarations for entry in each.declared()}
+    entries = [entry for entry in declared.values() if entry.name not in without]
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathered(**arguments: Any) -> Any:
-            given = {}
             for entry in entries:
                 value = arguments.pop(entry.name)
                 if value not in (None, ()):
                     value = Repeats(value) if isinstance(value, tuple) else value
-                    given[entry.name] = checked(entry.name, value, entry.metadata["type"])
-            return command(**arguments, **{into: given})
+                    arguments[entry.name] = checked(entry.name, value, entry.metadata["type"])
+            last = declarations[-1]
+            last.of({e.name: arguments[e.name] for e in last.declared() if e.name in arguments})
+            return command(**arguments)
 
         for entry in reversed(entries):
             _option(entry)(gathered)
@@ -119,22 +154,23 @@ def table_options(command: Command) -> Command:
     """Adds the options that settle how the command's tables are read."""
 
     @functools.wraps(command)
-    def with_reading(reading: dict[str, Any], **arguments: Any) -> Any:
+    def with_reading(**arguments: Any) -> Any:
+        reading = {e.name: arguments.pop(e.name) for e in Reading.declared() if e.name in arguments}
         if not reading:  # a bad option of another kind then fails before pandas is loaded
             return command(**arguments)
         from lcp_mip.io.table_options import reading_with
 
-        with reading_with(reading, _tables()):
+        with reading_with(reading, _paths(TABLE, named="payoff")):
             return command(**arguments)
 
-    return options_of(Reading, "reading")(with_reading)
+    return options_of(Reading)(with_reading)
 
 
-def _tables() -> list[Path]:
-    """Those that the running command reads."""
+def _paths(*types: click.ParamType, named: str = "") -> list[Path]:
+    """The running command's files of these types, and that of the option so `named`."""
     context, paths = click.get_current_context(), list[Any]()
     for parameter in context.command.params:
-        if parameter.type is TABLE or parameter.name == "payoff":
+        if parameter.type in types or parameter.name == named:
             given = context.params[str(parameter.name)]
             paths += given if isinstance(given, tuple) else [given]
     return [path for path in paths if path]

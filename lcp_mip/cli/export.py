@@ -15,11 +15,16 @@ _OF_A_RUN = "solver", "formulation", "presolve", "time_limit", "seed", "checkpoi
     "--output --json --policy --router --min-leaf --max-bins --max-deferral --max-ai-share --cost"
 )
 @click.argument("instance", type=arguments.TABLE)
-@arguments.options_of(SolveOptions, "options", without=_OF_A_RUN)
-@arguments.output_option("MODEL", "The file to write: MODEL.lp or MODEL.mps.", required=True)
+@arguments.options_of(SolveOptions, without=_OF_A_RUN)
+@arguments.output_option(
+    type=arguments.Written(),
+    metavar="MODEL",
+    help="The file to write: MODEL.lp or MODEL.mps.",
+    required=True,
+)
 @arguments.json_option
 @arguments.table_options
-def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool) -> None:
+def command(instance: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Write the flow MIP of INSTANCE as an LP or MPS file, for any solver.
 
     It takes the options of `solve` that state the problem. Comments at the top of the file name
@@ -31,9 +36,6 @@ def command(instance: Path, options: dict[str, Any], output: Path, as_json: bool
     Example:
       lcp-mip export instance.csv --policy tree:1 --max-deferral 0.3 -o model.lp
     """
-    SolveOptions.of(options)  # a bad option fails before a large file is read
-    outputs.check_paths([output], [instance])
-
     from lcp_mip.io.instances import read_instance
     from lcp_mip.reduction.flow_model import file_format, flow_model
 

@@ -8,7 +8,6 @@ import click
 from lcp_mip.cli import arguments, outputs
 from lcp_mip.core.declaration import no_effect
 from lcp_mip.fitting.options import FitOptions
-from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.scoring.options import ScoreOptions
 
 
@@ -17,23 +16,19 @@ from lcp_mip.scoring.options import ScoreOptions
     "--policy --router --max-deferral --cost"
 )
 @click.argument("log", metavar="LOG|INSTANCE", type=arguments.TABLE)
-@arguments.options_of(ScoreOptions, "scoring")
-@arguments.options_of(FitOptions, "solving", without=["seed", "allowed"])
+@arguments.options_of(ScoreOptions, FitOptions)
 @arguments.team_option
-@click.option(
-    "--report", type=arguments.FILE, metavar="FILE.html", help="Write a page for readers."
-)
+@arguments.report_option
 @click.option("--verbose", is_flag=True, help="Print everything, not just a screenful.")
 @arguments.json_option
 @arguments.table_options
 def command(
     log: Path,
-    scoring: dict[str, Any],
-    solving: dict[str, Any],
     output: Path | None,
     report: Path | None,
     verbose: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Find a team for the decisions in LOG, and say what that team is worth on new cases.
 
@@ -49,22 +44,15 @@ def command(
     """
     if verbose and as_json:
         raise no_effect("--verbose", "with --json, which holds everything")
-    FitOptions.of(solving)  # a bad option fails before a large file is read
-    outputs.check_paths([output, report, solving.get("checkpoint")], [log, scoring.get("payoff")])
-    refuse_table_name(output, ".json")
-    refuse_table_name(report, ".html")
 
     from lcp_mip.fitting.fit import fit
     from lcp_mip.report.fits import fit_text
     from lcp_mip.report.progress import progress_display
 
     with progress_display() as progress:
-        found = fit(log, **scoring, **solving, progress=progress)
-    try:
-        outputs.emit(as_json, found.to_dict(), fit_text(found, verbose=True) if verbose else found)
-    finally:  # a reader that has gone, such as `head`, must not cost the team
-        outputs.save_team(found.result, output)
-        if report and found.team:
-            found.save_report(report)
-            outputs.say(f"Saved the report to {report}")
-    outputs.exit_for(found.result)
+        found = fit(log, **options, progress=progress)
+    files: outputs.Files = {}
+    if found.team:
+        files = {"team": (output, found.team.save), "report": (report, found.save_report)}
+    outputs.deliver(as_json, found, files, fit_text(found, verbose))
+    outputs.exit_for(found.result.status, answered=found.team)

@@ -4,9 +4,9 @@ import dataclasses
 import json
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,14 +14,13 @@ from lcp_mip.cli import INFEASIBLE, INTERRUPTED, NO_TEAM_IN_TIME
 from lcp_mip.core.errors import InputError
 from lcp_mip.io.atomic import require_writable
 
-if TYPE_CHECKING:
-    from lcp_mip.core.result import Result
+Files = Mapping[str, tuple[Path | None, Callable[[Path], object]]]
 
 
-def check_paths(paths: Iterable[Any], inputs: Iterable[Any] = ()) -> None:
+def check_paths(paths: Iterable[Any], inputs: Iterable[Any]) -> None:
     """Fails before a long run if a file cannot be written, or would replace one of the run's."""
-    taken = {Path(path).expanduser().resolve(): "an input" for path in inputs if path}
-    for path in filter(None, paths):
+    taken = {Path(path).expanduser().resolve(): "an input" for path in inputs}
+    for path in paths:
         target = require_writable(path)
         for other, role in taken.items():
             if other in target.parents:  # a Parquet table can be a folder
@@ -31,11 +30,15 @@ def check_paths(paths: Iterable[Any], inputs: Iterable[Any] = ()) -> None:
         taken[target] = "another output"
 
 
-def check_plot(path: Path | None) -> None:
-    if path:
-        from lcp_mip.report.canvas import plot_format  # Matplotlib is slow to load
-
-        plot_format(path)
+def deliver(as_json: bool, found: Any, files: Files, text: str | None = None) -> None:
+    """Prints what was `found`, and saves each of the `files` that was given a path."""
+    try:
+        emit(as_json, found.to_dict(), text or found)
+    finally:  # a reader that has gone, such as `head`, must not cost the files
+        for what, (path, save) in files.items():
+            if path:
+                save(path)
+                say(f"Saved the {what} to {path}")
 
 
 def emit(as_json: bool, values: Mapping[str, Any], text: object) -> None:
@@ -61,24 +64,12 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
-def save_team(result: "Result", path: Path | None) -> None:
-    if path and result.team:
-        result.team.save(path)
-        say(f"Saved the team to {path}")
-
-
-def save_plot(found: Any, path: Path | None) -> None:
-    if path:
-        found.plot(path)
-        say(f"Saved the plot to {path}")
-
-
-def exit_for(result: "Result") -> None:
-    """Ends the command with the result's exit status, unless that is 0."""
-    if result.status == "interrupted":
+def exit_for(*statuses: str, answered: object) -> None:
+    """Ends the command with its exit status, unless that is 0."""
+    if "interrupted" in statuses:
         sys.exit(INTERRUPTED)
-    if result.team is None:
-        sys.exit(INFEASIBLE if result.status == "infeasible" else NO_TEAM_IN_TIME)
+    if not answered:
+        sys.exit(INFEASIBLE if "infeasible" in statuses else NO_TEAM_IN_TIME)
 
 
 def _json_value(value: Any) -> Any:

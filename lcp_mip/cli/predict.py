@@ -8,7 +8,6 @@ from lcp_mip.cli import arguments, outputs
 from lcp_mip.core.declaration import SHARE, Count
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.names import name_key, position
-from lcp_mip.io.endings import table_format
 
 _IDS = ("case:id", "case:cluster", "id")
 
@@ -16,7 +15,12 @@ _IDS = ("case:id", "case:cluster", "id")
 @arguments.command()
 @click.argument("team_file", metavar="TEAM", type=arguments.FILE)
 @click.argument("table", type=arguments.TABLE)
-@arguments.output_option("OUT", "The decisions: .csv, .tsv (or .gz), .parquet or .xlsx.", True)
+@arguments.output_option(
+    type=arguments.NEW_TABLE,
+    metavar="OUT",
+    help="The decisions: .csv, .tsv (or .gz), .parquet or .xlsx.",
+    required=True,
+)
 @click.option(
     "--id",
     "ids",
@@ -62,15 +66,12 @@ def command(
       lcp-mip predict team.json cases.parquet --id customer -o decisions.parquet
       lcp-mip predict team.json new_cases.csv --audit 0.2 -o pilot.csv
     """
-    outputs.check_paths([output], [team_file, table])
-
     from lcp_mip.core.audit import audit_share
     from lcp_mip.core.features import text_of
     from lcp_mip.io.tables import naming, read_columns, read_header, write_table
     from lcp_mip.io.teams import load_team
     from lcp_mip.report.results import decisions_text
 
-    table_format(output)
     audit_share(audit, seed)  # a bad option is no fault of the table
     team = load_team(team_file)
     wanted = [*(feature.name for feature in team.features), *ids]

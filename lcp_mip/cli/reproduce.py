@@ -37,18 +37,11 @@ def command(experiment: str, plot: Path | None, as_json: bool, **options: Any) -
       lcp-mip reproduce stylized --plot figure2.png
       lcp-mip reproduce credit --repeats 3
     """
-    outputs.check_paths([plot], [options["data"]])
-
     from lcp_mip.paper.experiments import reproduce
     from lcp_mip.report.progress import progress_display
 
-    outputs.check_plot(plot)
     with progress_display() as progress:
-        reproduction = reproduce(experiment, **options, progress=progress)
-    try:
-        outputs.emit(as_json, reproduction.to_dict(), reproduction)
-    finally:  # a reader that has gone, such as `head`, must not cost the plot
-        if reproduction.repeats:
-            outputs.save_plot(reproduction, plot)
-    if reproduction.interrupted:
+        found = reproduce(experiment, **options, progress=progress)
+    outputs.deliver(as_json, found, {"plot": (plot, found.plot)} if found.repeats else {})
+    if found.interrupted:
         sys.exit(INTERRUPTED)

@@ -1,12 +1,12 @@
 """`lcp-mip score`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.io.endings import table_format
 from lcp_mip.scoring.options import ScoreOptions
 
 
@@ -15,11 +15,13 @@ from lcp_mip.scoring.options import ScoreOptions
     "--cluster --features"
 )
 @click.argument("log", type=arguments.TABLE)
-@arguments.options_of(ScoreOptions, "options")
-@arguments.output_option("INSTANCE", "Where to write the instance.", required=True)
+@arguments.options_of(ScoreOptions)
+@arguments.output_option(
+    type=arguments.NEW_TABLE, metavar="INSTANCE", help="Where to write the instance.", required=True
+)
 @arguments.json_option
 @arguments.table_options
-def command(log: Path, options: dict[str, Any], output: Path, as_json: bool) -> None:
+def command(log: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Estimate what each action would have earned on each case of LOG.
 
     LOG is a table with a row per past case: what was known, the action taken and the outcome.
@@ -32,16 +34,10 @@ def command(log: Path, options: dict[str, Any], output: Path, as_json: bool) -> 
       lcp-mip score log.csv --action offer --reward profit --human agent -o instance.csv
       lcp-mip score log.csv --action ann,bob --label diagnosis -o instance.csv
     """
-    ScoreOptions(**options)  # a bad option fails before a large file is read
-    outputs.check_paths([output], [log, options.get("payoff")])
-
     from lcp_mip.io.instances import write_instance
     from lcp_mip.report.progress import progress_display
     from lcp_mip.scoring.cross_fitting import score
 
-    table_format(output)
     with progress_display() as progress:
         instance, diagnostics = score(log, **options, progress=progress)
-    write_instance(instance, output)
-    outputs.emit(as_json, diagnostics.to_dict(), diagnostics)
-    outputs.say(f"Saved the instance to {output}")
+    outputs.deliver(as_json, diagnostics, {"instance": (output, partial(write_instance, instance))})

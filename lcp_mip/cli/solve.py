@@ -7,7 +7,6 @@ import click
 
 from lcp_mip.cli import arguments, outputs
 from lcp_mip.fitting.options import CertifyOptions
-from lcp_mip.io.endings import refuse_table_name
 
 
 @arguments.command(
@@ -15,11 +14,11 @@ from lcp_mip.io.endings import refuse_table_name
     "--cost --certify --time-limit --checkpoint"
 )
 @click.argument("instance", type=arguments.TABLE)
-@arguments.options_of(CertifyOptions, "options")
+@arguments.options_of(CertifyOptions)
 @arguments.team_option
 @arguments.json_option
 @arguments.table_options
-def command(instance: Path, options: dict[str, Any], output: Path | None, as_json: bool) -> None:
+def command(instance: Path, output: Path | None, as_json: bool, **options: Any) -> None:
     """Find the best team for INSTANCE in a class of rules, and prove that it is the best.
 
     INSTANCE is a table with features, a `gamma:<action>` column per action and a `human:<name>`
@@ -33,14 +32,11 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
       lcp-mip solve instance.csv --max-deferral 0.3 --max-ai-share approve=0.2
       lcp-mip solve instance.csv --router none --policy tree:3 --time-limit 60
     """
-    chosen = CertifyOptions.of(options)  # a bad option fails before a large file is read
-    outputs.check_paths([output, options.get("checkpoint")], [instance])
-    refuse_table_name(output, ".json")
-
     from lcp_mip.core.clock import Clock
     from lcp_mip.io.instances import read_instance
     from lcp_mip.report.progress import progress_display
 
+    chosen = CertifyOptions(**options)
     if chosen.certify:
         from lcp_mip.fitting.certificate import solve_and_certify as solve
     else:
@@ -49,8 +45,5 @@ def command(instance: Path, options: dict[str, Any], output: Path | None, as_jso
     with progress_display() as progress:
         clock = Clock(chosen.time_limit, progress)  # the time limit covers reading too
         result = solve(read_instance(instance), chosen, clock)
-    try:
-        outputs.emit(as_json, result.to_dict(), result)
-    finally:  # a reader that has gone, such as `head`, must not cost the team
-        outputs.save_team(result, output)
-    outputs.exit_for(result)
+    outputs.deliver(as_json, result, {"team": (output, result.team.save)} if result.team else {})
+    outputs.exit_for(result.status, answered=result.team)

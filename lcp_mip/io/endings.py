@@ -8,6 +8,7 @@ from lcp_mip.core.errors import InputError
 PARQUET = (".parquet", ".pq")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 STATISTICAL = (".dta", ".sav", ".zsav", ".sas7bdat", ".xpt")
+_PLOTS = (".png", ".svg", ".pdf")
 _WRITTEN = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx")
 
 
@@ -17,6 +18,13 @@ def table_format(path: str | PathLike[str]) -> str:
         if Path(path).name.lower().endswith(ending):
             return ending
     raise InputError(f"cannot write {path}: a table's name ends in one of {', '.join(_WRITTEN)}")
+
+
+def plot_format(path: str | PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _PLOTS:
+        raise InputError(f"{path}: a plot's name ends in {', '.join(_PLOTS)}")
+    return suffix[1:]
 
 
 def refuse_table_name(path: str | PathLike[str] | None, ending: str) -> None:

@@ -5,19 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-from lcp_mip.core.errors import InputError
 from lcp_mip.io.atomic import atomic_path
+from lcp_mip.io.endings import plot_format
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, TEAM_COLOR
 
 COLORS = (AI_COLOR, HUMAN_COLOR, TEAM_COLOR, "#d55e00", "#cc79a7", "#56b4e9", MUTED_COLOR)
-FORMATS = (".png", ".svg", ".pdf")
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a user's "$5 to $10" is text, not a formula
@@ -46,14 +44,6 @@ def new_figure(width: float = 7.0, height: float = 4.2) -> Iterator[Figure]:
     """
     with matplotlib.rc_context(_STYLE):
         yield Figure(figsize=(width, height), layout="constrained")
-
-
-def plot_format(path: str | PathLike[str]) -> str:
-    """The format that the file's name asks for. Call it before long work, to fail early."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in FORMATS:
-        raise InputError(f"{path}: a plot's name ends in {', '.join(FORMATS)}")
-    return suffix[1:]
 
 
 def saved(figure: Figure, path: str | PathLike[str] | None) -> Figure:

@@ -11,7 +11,6 @@ import pandas as pd
 
 from lcp_mip.core import limits
 from lcp_mip.core.declaration import checked
-from lcp_mip.core.dialects import DIALECT, Dialect
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature, numbers
 from lcp_mip.core.permits import permit
@@ -36,6 +35,7 @@ from lcp_mip.core.rules import (
 from lcp_mip.core.team import Team, human_routes
 from lcp_mip.core.thresholds import threshold_text
 from lcp_mip.report.sql_columns import LevelMatcher, as_number, stop
+from lcp_mip.report.sql_dialects import DIALECT, Dialect
 from lcp_mip.report.sql_query import Case, Query, Sql, Step, either
 
 MAX_TERMS = 900  # SQLite and DuckDB refuse an expression more than 1,000 operators deep

@@ -1,8 +1,13 @@
 """What each database calls the few things that a team's query needs."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
-from lcp_mip.core.dialects import Dialect
+from lcp_mip.core.declaration import Choice
+
+# By SQLGlot's names.
+Dialect = Literal["sqlite", "duckdb", "postgres", "mysql", "bigquery", "snowflake", "spark"]
+DIALECT = Choice(*get_args(Dialect))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from lcp_mip.core.dialects import Dialect
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.metadata import ActionValue
-from lcp_mip.report.sql_dialects import PHRASES
+from lcp_mip.report.sql_dialects import PHRASES, Dialect
 
 _SHORT = 15  # characters; a decimal this short becomes the same float in every database
 _LONGEST_NAME = 55  # bytes of a step's name before its number; PostgreSQL cuts a name at 63

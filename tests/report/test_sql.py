@@ -14,7 +14,6 @@ import sqlglot
 from sqlglot import exp
 
 from lcp_mip import InputError, Instance, Team, load_team, read_instance, to_sql
-from lcp_mip.core.dialects import Dialect
 from lcp_mip.core.features import Feature, numbers
 from lcp_mip.core.rules import (
     AI,
@@ -31,6 +30,7 @@ from lcp_mip.core.rules import (
     Term,
     weighted_sum,
 )
+from lcp_mip.report.sql_dialects import Dialect
 from tests.report.databases import DATABASES, SQLite, rows_of
 
 NUMBER, COUNT, TEXT, FLAG, DATE = 'say "x"; --', "router", "it's\n[a] `b`", "select", "größe ?:1 %"
