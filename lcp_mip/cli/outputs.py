@@ -1,8 +1,6 @@
 """What a command puts out: its answer, its files and its exit status."""
 
-import dataclasses
 import json
-import math
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -12,6 +10,7 @@ import click
 
 from lcp_mip.cli import INFEASIBLE, INTERRUPTED, NO_TEAM_IN_TIME
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.plain import plain
 from lcp_mip.io.atomic import require_writable
 
 Files = Mapping[str, tuple[Path | None, Callable[[Path], object]]]
@@ -44,7 +43,7 @@ def deliver(as_json: bool, found: Any, files: Files, text: str | None = None) ->
 def emit(as_json: bool, values: Mapping[str, Any], text: object) -> None:
     """Prints the command's answer: `values` as one JSON object, or else `str(text)`."""
     if as_json:
-        answer = json.dumps(_json_value(values), indent=2, allow_nan=False)
+        answer = json.dumps(plain(values), indent=2, allow_nan=False)
     else:  # a console that lacks one of the user's letters must not cost them the answer
         encoding = sys.stdout.encoding or "utf-8"
         answer = str(text).encode(encoding, "backslashreplace").decode(encoding)
@@ -70,18 +69,3 @@ def exit_for(*statuses: str, answered: object) -> None:
         sys.exit(INTERRUPTED)
     if not answered:
         sys.exit(INFEASIBLE if "infeasible" in statuses else NO_TEAM_IN_TIME)
-
-
-def _json_value(value: Any) -> Any:
-    """The value in JSON's own types; JSON has no NaN or infinity, so those become null."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        value = dataclasses.asdict(value)
-    elif hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _json_value(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
-        return [_json_value(entry) for entry in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value

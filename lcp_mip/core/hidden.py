@@ -1,7 +1,6 @@
 """What a log says about things that people see and it does not record."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,3 @@ class Hidden:
         if self.detected:
             return f"{finding} With --hidden 1 the scores ignore that, and may flatter the AI."
         return finding
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)

@@ -1,7 +1,7 @@
 """The record of how an instance was scored, which instances and teams carry as `scoring`."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from math import inf
 from numbers import Integral, Real
 from types import UnionType
@@ -105,7 +105,7 @@ class ScoringRecord(Mapping[str, Any]):
             return self.foreign[key]
         value = getattr(self, key)
         if isinstance(value, Hidden):
-            return value.to_dict()
+            return asdict(value)
         return list(value) if isinstance(value, tuple) else value
 
     def __iter__(self) -> Iterator[str]:

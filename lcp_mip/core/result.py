@@ -1,10 +1,11 @@
 """What a solve returns."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from lcp_mip.core.constraints import Use
 from lcp_mip.core.hook import late_bound
+from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.team import Team
 
 Status = Literal["optimal", "time_limit", "interrupted", "infeasible", "heuristic"]
@@ -50,10 +51,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values."""
-        values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        values["team"] = late_bound("io.teams:team_to_dict")(self.team) if self.team else None
-        values["uses"] = [use.to_dict() for use in self.uses]
-        return values
+        return plain_fields(self)
 
     def __str__(self) -> str:
         return late_bound("report.results:result_text")(self)

@@ -293,6 +293,9 @@ class Team:
         """
         late_bound("io.teams:save_team")(self, path)
 
+    def to_dict(self) -> dict[str, Any]:
+        return late_bound("io.teams:team_to_dict")(self)
+
     def __str__(self) -> str:
         return late_bound("report.rules:team_text")(self)
 

@@ -1,6 +1,6 @@
 """What `fit` returns."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,6 +9,7 @@ from lcp_mip.core.constraints import Use
 from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.record import record_of
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
@@ -72,6 +73,9 @@ class HeldoutValues:
     def shows_gain(self) -> bool:
         """Whether the lower limit of the gain over the humans is above zero."""
         return is_gain(self.gain_over_human)
+
+    def to_dict(self) -> dict[str, Any]:
+        return plain_fields(self, "shows_gain")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,28 +167,8 @@ class Fit:
 
     def to_dict(self) -> dict[str, Any]:
         """The keys of a solve, and the rest of the fit, as plain JSON values."""
-        heldout = None
-        if self.heldout:
-            heldout = asdict(self.heldout) | {
-                "shows_gain": self.heldout.shows_gain,
-                "uses": [use.to_dict() for use in self.heldout.uses],
-            }
-        return self.result.to_dict() | {
-            "seconds": self.seconds,
-            "notes": [*self.notes, *self.result.notes],
-            "stopped": self.stopped,
-            "heldout": heldout,
-            "hidden": self.hidden.to_dict(),
-            "conditional": self.conditional,
-            "smoothed": self.smoothed,
-            "agreement": self.agreement,
-            "folds": [asdict(fold) for fold in self.folds],
-            "trials": [asdict(trial) for trial in self.trials],
-            "groups": {name: list(map(asdict, rows)) for name, rows in self.groups.items()},
-            "current": asdict(self.current) if self.current else None,
-            "pilot": asdict(self.pilot) if self.pilot else None,
-            "diagnostics": self.diagnostics.to_dict() if self.diagnostics else None,
-        }
+        values = plain_fields(self, "hidden", "conditional", "agreement")
+        return values.pop("result") | values | {"notes": [*self.notes, *self.result.notes]}
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Writes the fit as one self-contained HTML page."""

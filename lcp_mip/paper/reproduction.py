@@ -1,12 +1,13 @@
 """What `reproduce` returns."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lcp_mip.core.hook import late_bound
+from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.team import Team
 from lcp_mip.paper.summary import Summary
 
@@ -49,9 +50,7 @@ class Reproduction:
 
     def to_dict(self) -> dict[str, Any]:
         """The reproduction as plain JSON values."""
-        names = ("experiment", "repeats", "seconds", "interrupted", "worst_case", "regret_slope")
-        settings = {name: asdict(summary) for name, summary in self.settings.items()}
-        return {name: getattr(self, name) for name in names} | {"settings": settings}
+        return plain_fields(self, "worst_case", "regret_slope")
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """Figure 2, regret against n, or the table; also saved to `path` if there is one."""

@@ -1,7 +1,7 @@
 """Exact, gradient and baseline methods side by side, on the same cases and the same folds."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, islice
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.result import Result
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.staff import staff_rewards, staffed_like
@@ -75,14 +76,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """The comparison as plain JSON values."""
-        methods = {name: asdict(replace(m, team=None)) for name, m in self.methods.items()}
-        for method in methods.values():
-            del method["team"]
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {
-            "methods": methods,
-            "given": {name: asdict(given) for name, given in self.given.items()},
-            "exact": self.exact and self.exact.to_dict(),
-        }
+        return plain_fields(self)
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """The comparison as a Matplotlib figure, also saved to `path` if there is one."""

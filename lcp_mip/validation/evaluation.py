@@ -15,6 +15,7 @@ from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import name_key
 from lcp_mip.core.options import Conditions
+from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
 from lcp_mip.core.shares import checkable_shares, shares_of
@@ -30,7 +31,6 @@ from lcp_mip.core.value import (
     staff_costs,
     untried_choices,
 )
-from lcp_mip.io.teams import team_to_dict
 from lcp_mip.validation.current import CurrentRule, against_current
 from lcp_mip.validation.evidence import Design, Evidence, read_evidence
 from lcp_mip.validation.groups import GroupRow, Paired, column_names
@@ -108,11 +108,7 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """The evaluation as plain JSON values."""
-        values = asdict(replace(self, team=None, instance=None))  # type: ignore[arg-type]
-        del values["instance"]
-        values["uses"] = [use.to_dict() for use in self.uses]
-        values["team"] = team_to_dict(self.team)
-        return values
+        return plain_fields(self) | {"team": self.team.to_dict()}
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Writes the evaluation as one self-contained HTML page."""

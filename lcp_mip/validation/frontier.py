@@ -1,7 +1,7 @@
 """The frontier: the best team at each value of one limit, valued in-sample and held-out."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.result import Result, Status
 from lcp_mip.core.staff import is_dealt
 from lcp_mip.core.team import Team
@@ -50,14 +51,8 @@ class Point:
 
     def to_dict(self) -> dict[str, Any]:
         """The keys of a solve's JSON, and the held-out figures."""
-        return {
-            "budget": self.budget,
-            "heldout": self.heldout and asdict(self.heldout),
-            "heldout_deferral_rate": self.heldout_deferral_rate,
-            "gain": self.gain and asdict(self.gain),
-            "gain_over_human": self.gain_over_human and asdict(self.gain_over_human),
-            **self.result.to_dict(),
-        }
+        values = plain_fields(self)
+        return values.pop("result") | values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,11 +77,7 @@ class Frontier:
 
     def to_dict(self) -> dict[str, Any]:
         """The frontier as plain JSON values."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {
-            "points": [point.to_dict() for point in self.points],
-            "vary": str(self.vary),
-            "human": self.human and asdict(self.human),
-        }
+        return plain_fields(self) | {"vary": str(self.vary)}
 
     def to_table(self) -> pd.DataFrame:
         """A row per budget."""
