@@ -164,6 +164,12 @@ class Team:
             fallback=fallback_of(instance),
         )
 
+    @property
+    def rules(self) -> dict[Role, Rule]:
+        """Those that the team has, in the order in which a case meets them."""
+        rules: dict[Role, Rule | None] = {"gate": self.gate, "router": self.router}
+        return {role: rule for role, rule in rules.items() if rule} | {"policy": self.policy}
+
     def feature(self, name: str) -> Feature:
         """What the team remembers of a column that its rules read."""
         return self.features[position(name, [f.name for f in self.features], "feature")]
@@ -235,13 +241,13 @@ class Team:
         """
         share = audit_share(audit, seed)
         cases = self.read(X)
-        route, action = decisions = decisions_at(self, cases)
+        route, action = decisions_at(self, cases)
         pilot = {}
         if share is not None:
             pilot["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
             audited = (route == AI) & (audit_draws(route, action, seed) < share)
             route = np.where(audited, len(self.humans), route)
-        if drifted := self._drift(cases, decisions):
+        if drifted := self._drift(cases):
             text = late_bound("report.rules:drift_text")(drifted, self)
             warnings.warn(text, DriftWarning, stacklevel=2)
         routes = pd.array(["fixed", "ai", *human_routes(self.humans), "human"], dtype="str")
@@ -272,8 +278,7 @@ class Team:
         >>> team.drift({"x": [None] * 100})[0]
         Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None)
         """
-        cases = self.read(X, warn=False)
-        return self._drift(cases, decisions_at(self, cases))
+        return self._drift(self.read(X, warn=False))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the team as JSON, for `load_team` and the commands.
@@ -308,7 +313,7 @@ class Team:
         named = all(isinstance(value, str) for value in values)
         return pd.array(values, dtype="str") if named else pd.array(values)
 
-    def _drift(self, cases: pd.DataFrame, decisions: Decisions) -> list[Drift]:
+    def _drift(self, cases: pd.DataFrame) -> list[Drift]:
         count, first = len(cases), leaves(self.gate or self.router or self.policy)
         recorded = [leaf.cases for leaf in first if leaf.cases is not None]
         covers_all = len(recorded) == len(first) and not self.allowed
@@ -320,15 +325,10 @@ class Team:
             for f in self.features
             if f.gaps is not None
         ]
-        rules: list[tuple[Role, Rule | None, Any]] = [
-            ("gate", self.gate, slice(None)),
-            ("router", self.router, decisions.route != FIXED),
-            ("policy", self.policy, decisions.route == AI),
-        ]
-        for role, rule, reached in rules:
-            if rule is None or len(own := leaves(rule)) == 1:
+        for role, places in leaves_met(self, cases).items():
+            if len(own := leaves(self.rules[role])) == 1:
                 continue
-            counts = np.bincount(leaf_of(rule, cases, count)[reached], minlength=len(own)).tolist()
+            counts = np.bincount(places[places >= 0], minlength=len(own)).tolist()
             shares += [
                 Drift(training=leaf.cases / trained, now=counts[k] / count, rule=role, leaf=k)
                 for k, leaf in enumerate(own)
@@ -339,13 +339,24 @@ class Team:
 
 def leaves_reached(team: Team, cases: pd.DataFrame) -> Reached:
     """For each rule that the team has, the leaf of each case that its `read` gave."""
-    return {role: leaf_of(rule, cases, len(cases)) for role, rule in _rules(team).items()}
+    return {role: leaf_of(rule, cases, len(cases)) for role, rule in team.rules.items()}
+
+
+def leaves_met(team: Team, cases: pd.DataFrame) -> Reached:
+    """As `leaves_reached`, but -1 where a case does not get as far as the rule.
+
+    The gate meets every case, the router those left open, and the policy the AI's.
+    """
+    reached = leaves_reached(team, cases)
+    route = decisions_at(team, cases, reached).route
+    meets: dict[Role, Any] = {"gate": True, "router": route != FIXED, "policy": route == AI}
+    return {role: np.where(meets[role], places, -1) for role, places in reached.items()}
 
 
 def decisions_at(team: Team, cases: pd.DataFrame, reached: Reached | None = None) -> Decisions:
     """The decisions on the cases that the team's `read` gave. Their leaves may be known already."""
     reached = reached or leaves_reached(team, cases)
-    labels = {role: labels_at(rule, reached[role]) for role, rule in _rules(team).items()}
+    labels = {role: labels_at(rule, reached[role]) for role, rule in team.rules.items()}
     action = labels["policy"]
     route = labels["router"] if team.router else np.full(len(action), AI)
     if team.gate:
@@ -369,11 +380,6 @@ def _readable(instance: Instance, allowed: Mapping[str, str]) -> pd.DataFrame:
         if name not in instance.features and CASE + name in instance.cases
     }
     return instance.features.join(stored_features(carried)) if carried else instance.features
-
-
-def _rules(team: Team) -> dict[Role, Rule]:
-    rules: dict[Role, Rule | None] = {"gate": team.gate, "router": team.router}
-    return {role: rule for role, rule in rules.items() if rule} | {"policy": team.policy}
 
 
 def _with_actions(feature: Feature, actions: tuple[str, ...]) -> Feature:

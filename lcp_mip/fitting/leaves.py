@@ -1,6 +1,5 @@
 """What the log says about each leaf of a team: its interval, and whether it rests on enough."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +9,8 @@ from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.record import record_of
-from lcp_mip.core.rules import AI, FIXED, FromColumn, Leaf, Rule, leaf_of, leaves, with_leaves
-from lcp_mip.core.team import Team
+from lcp_mip.core.rules import FromColumn, Leaf, leaves, with_leaves
+from lcp_mip.core.team import Team, leaves_met
 from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.validation.intervals import estimate
@@ -41,8 +40,9 @@ def largest_thin_leaf(team: Team, instance: Instance) -> int:
     known, weight = known_actions(instance.scoring, instance.actions), instance.weight
     if "case:reward" in instance.cases:
         weight = weight * instance.cases["case:reward"].notna().to_numpy()
-    largest = 0
-    for leaf, rows in _leaf_cases(team, team.policy, instance, team.decide(instance).route == AI):
+    largest, places = 0, leaves_met(team, team.read(instance, warn=False))["policy"]
+    for k, leaf in enumerate(leaves(team.policy)):
+        rows = places == k
         took = weight[rows & (logged == leaf.label)]
         count = took.sum() ** 2 / (took @ took) if took.any() else 0
         if round(count) < FEWEST_TOOK and instance.actions[leaf.label] not in known:
@@ -64,22 +64,9 @@ def with_intervals(team: Team, instance: Instance) -> Team:
         found = found.within(least - cost, most - cost)
         return replace(leaf, value=found.value, low=found.low, high=found.high)
 
-    def annotated(rule: Rule | None, reached: Mask) -> Any:
-        if rule is None:
-            return None
-        cases = _leaf_cases(team, rule, instance, reached)
-        return with_leaves(rule, (described(leaf, rows) for leaf, rows in cases))
-
-    return replace(
-        team,
-        gate=annotated(team.gate, np.ones(len(instance), dtype=bool)),
-        router=annotated(team.router, decisions.route != FIXED),
-        policy=annotated(team.policy, decisions.route == AI),
-    )
-
-
-def _leaf_cases(
-    team: Team, rule: Rule, instance: Instance, reached: Mask
-) -> Iterator[tuple[Leaf, Mask]]:
-    place = leaf_of(rule, team.read(instance, warn=False), len(instance))
-    return ((leaf, reached & (place == k)) for k, leaf in enumerate(leaves(rule)))
+    rules: dict[str, Any] = {}
+    for role, places in leaves_met(team, team.read(instance, warn=False)).items():
+        rule = team.rules[role]
+        new = (described(leaf, places == k) for k, leaf in enumerate(leaves(rule)))
+        rules[role] = with_leaves(rule, new)
+    return replace(team, **rules)

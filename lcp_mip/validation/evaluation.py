@@ -1,13 +1,13 @@
 """What a fixed team is worth on some cases: overall, by route, by leaf and by constraint."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.constraints import Share, Use
 from lcp_mip.core.declaration import EVERYONE
 from lcp_mip.core.errors import InputError
@@ -17,10 +17,10 @@ from lcp_mip.core.names import name_key
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.record import record_of
-from lcp_mip.core.rules import AI, FIXED, Rule, leaf_of, leaves
+from lcp_mip.core.rules import AI, FIXED, leaves
 from lcp_mip.core.shares import checkable_shares, shares_of
 from lcp_mip.core.staff import WHOLE_STAFF, staffed_like
-from lcp_mip.core.team import Decisions, Team, human_routes
+from lcp_mip.core.team import Decisions, Team, human_routes, leaves_met
 from lcp_mip.core.value import (
     ai_scores,
     assess,
@@ -235,7 +235,8 @@ def _evaluation(
         groups=paired.tables(team, by),
         routes=routes,
         leaves={
-            role: tuple(map(leaf_row, masks)) for role, masks in _leaf_cases(team, instance, route)
+            role: tuple(leaf_row(places == k) for k in range(len(leaves(team.rules[role]))))
+            for role, places in leaves_met(team, team.read(instance, warn=False)).items()
         },
         gated_cases=int((route == FIXED).sum()),
         gate_exceptions=gate_exceptions(decisions, instance),
@@ -286,20 +287,3 @@ def deferral_table(
 
 def _share(instance: Instance, where: Mask) -> float:
     return float(instance.weight[where].sum() / instance.weight.sum())
-
-
-def _leaf_cases(
-    team: Team, instance: Instance, route: Positions
-) -> Iterator[tuple[str, Iterator[Mask]]]:
-    """The gate meets every case, the router those left open, and the policy the AI's."""
-    cases = team.read(instance, warn=False)
-
-    def masks(rule: Rule, reached: Mask | bool) -> Iterator[Mask]:
-        leaf = leaf_of(rule, cases, len(cases))
-        return ((leaf == k) & reached for k in range(len(leaves(rule))))
-
-    if team.gate is not None:
-        yield "gate", masks(team.gate, True)
-    if team.router is not None:
-        yield "router", masks(team.router, route != FIXED)
-    yield "policy", masks(team.policy, route == AI)

@@ -9,8 +9,8 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.rules import AI, leaf_of
-from lcp_mip.core.team import Team
+from lcp_mip.core.rules import AI
+from lcp_mip.core.team import Team, leaves_met
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
@@ -63,8 +63,7 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
 
 def strata_of(team: Team, instance: Instance) -> Positions:
     """Each case's leaf of the policy, or -1 where the AI does not decide."""
-    leaf = leaf_of(team.policy, team.read(instance, warn=False), len(instance))
-    return np.where(team.decide(instance, warn=False).route == AI, leaf, -1)
+    return leaves_met(team, team.read(instance, warn=False))["policy"]
 
 
 def _variance_under_ai(paired: Paired, rows: Positions, otherwise: float) -> float:
