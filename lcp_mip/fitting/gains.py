@@ -7,7 +7,6 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.record import record_of
-from lcp_mip.core.rules import AI
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, best_human, deferral_costs, staff_costs
@@ -23,8 +22,6 @@ from lcp_mip.fitting.sensitivity import Logged, sensitivity, upper_bound
 from lcp_mip.validation.current import (
     CurrentRule,
     against_current,
-    current_actions,
-    current_rewards,
 )
 from lcp_mip.validation.evaluation import RouteRow, deferral_table
 from lcp_mip.validation.groups import Paired
@@ -132,12 +129,8 @@ def heldout_values(
 def current_rule(team: Measured, column: str) -> CurrentRule:
     """The comparison with the rule in use, free of the search's optimism."""
     instance = team.paired.instance
-    found = against_current(team.team, instance, column)
-    action = current_actions(instance, column)
-    gain = team.over(
-        current_rewards(team.paired, action), Decisions(np.full(len(action), AI), action)
-    )
-    return replace(found, gain=gain, value=found.value.within(*reward_range(instance)))
+    found = against_current(team.team, instance, column, team.over)
+    return replace(found, value=found.value.within(*reward_range(instance)))
 
 
 def _under_confounding(

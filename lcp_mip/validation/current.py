@@ -1,16 +1,17 @@
 """A team against the rule that is in use now, on the same cases."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import listing, position
 from lcp_mip.core.rules import AI
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate
 
@@ -30,16 +31,28 @@ class CurrentRule:
     unsupported: int
 
 
-def against_current(team: Team, instance: Instance, column: str) -> CurrentRule:
+def against_current(
+    team: Team,
+    instance: Instance,
+    column: str,
+    over: Callable[[Floats, Decisions], Estimate] | None = None,
+) -> CurrentRule:
+    """`over` gives the team's gain over a rule's rewards and decisions, if not as a plain mean.
+
+    An untried action of the rule gets no pessimistic score, since that would flatter the team.
+    Where both take the same action, both earn the same.
+    """
     paired, action = Paired.of(team, instance), current_actions(instance, column)
-    rewards = current_rewards(paired, action)
-    rule = Decisions(np.full(len(action), AI), action)
+    rule, taken = Decisions(np.full(len(action), AI), action), (np.arange(len(action)), action)
+    agrees = decided_alike(paired.decisions, rule)
+    rewards = np.where(agrees, paired.team, instance.gamma[taken])
+    gain = estimate(paired.team - rewards, instance, of=[paired.decisions, rule])
     return CurrentRule(
         column=str(column).removeprefix(CASE),
         value=estimate(rewards, instance, of=[rule]),
-        gain=estimate(paired.team - rewards, instance, of=[paired.decisions, rule]),
-        agreement=float(np.average(_agrees(paired, action), weights=instance.weight)),
-        unsupported=int(instance.unsupported[np.arange(len(action)), action].sum()),
+        gain=over(rewards, rule) if over else gain,
+        agreement=float(np.average(agrees, weights=instance.weight)),
+        unsupported=int(instance.unsupported[taken].sum()),
     )
 
 
@@ -63,17 +76,3 @@ def current_actions(instance: Instance, column: str) -> Positions:
             "rule takes"
         ) from None
     return np.array(known, dtype=np.intp)[given.cat.codes]
-
-
-def current_rewards(paired: Paired, action: Positions) -> Floats:
-    """The rule's score for each case.
-
-    An untried action gets no pessimistic score here, since that would flatter the team. Where both
-    take the same action, both earn the same.
-    """
-    own = paired.instance.gamma[np.arange(len(action)), action]
-    return np.where(_agrees(paired, action), paired.team, own)
-
-
-def _agrees(paired: Paired, action: Positions) -> Mask:
-    return (paired.decisions.route < 0) & (paired.decisions.action == action)
