@@ -27,7 +27,7 @@ from lcp_mip.core.declaration import (
     flag,
     option,
 )
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 
 if TYPE_CHECKING:
     from lcp_mip.core.arrays import Floats
@@ -189,10 +189,8 @@ class Limit(NamedTuple):
         return self.value == TODAY or self.option == "no_harm"
 
     def shares(self, ledger: Ledger) -> list[Share]:
-        try:
+        with located(self.name):
             return list(self.family.shares(ledger, self))
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
 
     def share(self, **counts_and_limits: Any) -> Share:
         measure, of_cases = self.family.measure.format(self.key), self.family.of_cases

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from lcp_mip.core.dates import are_dates, clear_dates
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.frames import as_frame
 from lcp_mip.core.times import are_durations, parse_durations
 
@@ -263,10 +263,8 @@ def _parsed(column: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Se
     """The column read from its text, with each distinct value parsed once."""
     codes, values = _distinct(column)
     texts = pd.Series([text_of(value).strip() for value in values], dtype="str")
-    try:
+    with located(f"column {column.name!r}"):
         parsed = parse(texts).array.take(codes, allow_fill=True)
-    except InputError as error:
-        raise InputError(f"column {column.name!r}: {error}") from None
     return pd.Series(parsed, index=column.index, name=column.name)
 
 

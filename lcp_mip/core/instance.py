@@ -11,10 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from lcp_mip.core import limits
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import as_kind, is_text, kind_of, numbers, stored_features, text_of
 from lcp_mip.core.frames import Table, as_frame, require_same_order, to_pandas
 from lcp_mip.core.ids import is_id
+from lcp_mip.core.levels import positions_in
 from lcp_mip.core.metadata import METADATA, ActionValue, Metadata
 from lcp_mip.core.names import counted, listing, position
 from lcp_mip.core.permits import says_yes
@@ -96,8 +97,8 @@ class Instance:
         self.features: pd.DataFrame = stored_features(features)
         self.actions: tuple[str, ...] = tuple(c.removeprefix(GAMMA) for c in scores.columns)
         self.humans: tuple[str, ...] = tuple(c.removeprefix(HUMAN) for c in staff.columns)
-        self.gamma = _finite(scores)
-        self.human = _finite(staff)
+        self.gamma = finite_numbers(scores)
+        self.human = finite_numbers(staff)
         self.cases: pd.DataFrame = carried.copy()  # one block a type, or pandas warns of many
         self.action_values = _action_values(action_values, self.actions)
         self.scoring = None if scoring is None else ScoringRecord.of(scoring)
@@ -211,14 +212,7 @@ class Instance:
         """Each case's action in the log, as a position in `actions`."""
         if "case:action" not in self.cases:
             return None
-        logged = as_kind(self.cases["case:action"], "text")
-        if logged.isna().any():
-            raise InputError(f"column 'case:action', row {logged.isna().argmax() + 1}: empty")
-        try:
-            known = [position(name, self.actions, "action") for name in logged.cat.categories]
-        except InputError as error:
-            raise InputError(f"column 'case:action': {error}") from None
-        return np.array(known, dtype=np.intp)[logged.cat.codes]
+        return positions_in(self.cases["case:action"], self.actions, "action")
 
     @cached_property
     def unsupported(self) -> NDArray[np.bool_]:
@@ -263,17 +257,15 @@ class Instance:
     def _case_numbers(self, name: str, default: float) -> NDArray[np.float64]:
         if name not in self.cases:
             return np.full(len(self), default)
-        return _finite(self.cases[[name]])[:, 0]
+        return finite_numbers(self.cases[[name]])[:, 0]
 
     def _allow(self, allowed: Mapping[Any, str]) -> None:
         if allowed and not self.humans:
             raise InputError("--allowed needs a 'human:<name>' column, for the cases that it bars")
         for action, name in allowed.items():
-            try:
+            with located("--allowed"):
                 action = self.actions[position(text_of(action), self.actions, "action")]
                 column = str(self.column(str(name)).name).removeprefix(CASE)
-            except InputError as error:
-                raise InputError(f"--allowed: {error}") from None
             self.allowed = self.allowed | {action: column}
         _ = self.barred
 
@@ -327,7 +319,7 @@ def _check_shapes(
             raise InputError(f"column {name!r}: 'ai' and 'fixed' are routes; rename this human")
 
 
-def _finite(frame: pd.DataFrame) -> NDArray[np.float64]:
+def finite_numbers(frame: pd.DataFrame) -> NDArray[np.float64]:
     values = np.empty(frame.shape)
     for k, name in enumerate(frame.columns):
         values[:, k] = as_kind(frame[name], "number").to_numpy()

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
-from lcp_mip.core.instance import Instance
+from lcp_mip.core.instance import Instance, finite_numbers
 from lcp_mip.core.names import position
 from lcp_mip.core.staff import STANDS_FOR, goes_to, staff_rewards
 
@@ -99,10 +100,5 @@ class Ledger:
         return SecondOutcome(gamma, human, float(np.average(today[:, 0], weights=instance.weight)))
 
     def _numbers(self, columns: list[str]) -> Floats:
-        table = np.empty((len(self.instance), len(columns)))
-        for k, name in enumerate(columns):
-            table[:, k] = as_kind(self.instance.column(name), "number")
-            if np.isnan(table[:, k]).any():
-                row = np.isnan(table[:, k]).argmax() + 1
-                raise InputError(f"column {name!r}, row {row}: the value is empty or not a number")
-        return table
+        table = {name: self.instance.column(name) for name in columns}
+        return finite_numbers(pd.DataFrame(table, self.instance.cases.index))

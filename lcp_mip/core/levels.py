@@ -4,10 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
-from lcp_mip.core.features import MISSING_TEXT, as_kind
-from lcp_mip.core.names import name_key
+from lcp_mip.core.arrays import Positions
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.features import MISSING_TEXT, as_kind, level_codes
+from lcp_mip.core.names import name_key, position
 
 INVISIBLE = "\u200b\ufeff"  # spaces of no width
 _WITHOUT_INVISIBLE = str.maketrans("", "", INVISIBLE)
@@ -52,6 +55,22 @@ def respelled(column: pd.Series, levels: Sequence[str]) -> pd.Series:
         elif match := spellings.by_key.get(key) or spellings.by_number.get(number):
             changes[level] = match
     return as_kind(column.map(lambda level: changes.get(level, level), na_action="ignore"), "text")
+
+
+def positions_in(column: pd.Series, names: Sequence[str], what: str) -> Positions:
+    """Each cell's position in `names`, which are those of the actions or of the humans."""
+    stored = respelled(column, names)
+    codes, levels = level_codes(stored), stored.cat.categories
+    places = np.zeros(len(levels), dtype=np.intp)
+    for code in pd.unique(codes).tolist():
+        try:
+            if code < 0:
+                raise InputError(f"the {what} is empty")
+            places[code] = position(levels[code], names, what)
+        except InputError as error:
+            row = np.argmax(codes == code) + 1
+            raise InputError(f"column {column.name!r}, row {row}: {error}") from None
+    return places[codes]
 
 
 def _numbers(texts: Sequence[str]) -> list[float]:

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import numbers
-from lcp_mip.core.levels import respelled
-from lcp_mip.core.names import position
+from lcp_mip.core.levels import positions_in
 
 # A policy's labels are positions in the actions. A router's are positions in the humans, or AI.
 # A gate's are positions in the actions, or OPEN. FIXED is the route of a gated case.
@@ -161,18 +159,7 @@ class FromColumn:
 
     def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
         """Each case's action, as a position in `actions`."""
-        column = respelled(cases[self.feature], self.actions)
-        codes = column.cat.codes.to_numpy()
-        places = np.zeros(len(column.cat.categories), dtype=np.intp)
-        for code in pd.unique(codes).tolist():
-            try:
-                if code < 0:
-                    raise InputError("the AI's action is empty")
-                places[code] = position(column.cat.categories[code], self.actions, "action")
-            except InputError as error:
-                row = np.argmax(codes == code) + 1
-                raise InputError(f"column {self.feature!r}, row {row}: {error}") from None
-        return places[codes]
+        return positions_in(cases[self.feature], self.actions, "action")
 
 
 Tree = Leaf | Split

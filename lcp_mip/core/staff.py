@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
-from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import as_kind, numbers
+from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.levels import positions_in
 from lcp_mip.core.names import name_key, position
 
 STANDS_FOR = "case:stands_for"  # in a pilot, how many cases a person's decision represents
@@ -20,11 +20,7 @@ def deciders(instance: Instance) -> Positions | None:
     """Which of several humans decided each case in the log, as a position in them."""
     if len(instance.humans) < 2 or "case:human" not in instance.cases:
         return None
-    names = as_kind(instance.cases["case:human"], "text")
-    if names.isna().any():
-        raise InputError(f"column 'case:human', row {names.isna().argmax() + 1}: empty")
-    known = [position(name, instance.humans, "human") for name in names.cat.categories]
-    return np.array(known, dtype=np.intp)[names.cat.codes]
+    return positions_in(instance.cases["case:human"], instance.humans, "human")
 
 
 def is_dealt(instance: Instance) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Mask
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import Feature, is_text, numbers, stored_features
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.scoring.folds import cluster_codes
@@ -19,15 +19,13 @@ _SHARED = 2.0  # standard errors
 def later_cases(instance: Instance, test_from: Mapping[str, Any]) -> Mask:
     """The cases from the given value on. Text, such as `2024-03`, is in alphabetical order."""
     ((name, value),) = test_from.items()
-    try:
+    with located(f"--test-from {name}={value}"):
         column = stored_features(instance.column(str(name)).to_frame("when"))["when"].rename(name)
         if column.hasnans:
             raise InputError(f"row {column.isna().argmax() + 1} is empty")
         later = _from(column, value)
         if later.all() or not later.any():
             raise InputError(f"no case comes {'before' if later.all() else 'at or after'} it")
-    except InputError as error:
-        raise InputError(f"--test-from {name}={value}: {error}") from None
     return later
 
 

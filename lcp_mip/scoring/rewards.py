@@ -10,7 +10,7 @@ import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.declaration import Number, checked, flag
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import as_kind, kind_of, numbers, text_of, without_gap_markers
 from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import counted, listing, name_key, position
@@ -253,10 +253,8 @@ def _typed_like(example: Any, name: str) -> Any:
 
 
 def _action_position(option: str, name: str, actions: Sequence[str]) -> int:
-    try:
+    with located(flag(option)):
         return position(name, actions, "action")
-    except InputError as error:
-        raise InputError(f"{flag(option)}: {error}") from None
 
 
 def _by_action(
@@ -306,7 +304,7 @@ def _payoff_table(given: Any, actions: Sequence[str]) -> pd.DataFrame:
     else:
         raise InputError("--payoff needs a table, with a row per label and a column per action")
     table = as_frame(table.rename(columns=text_of))
-    try:
+    with located("--payoff"):
         found = read_names([table.iloc[:, 0]], "label", [])
         if len(found.names) < len(table):
             twice = found.names[np.bincount(found.codes[0]).argmax()]
@@ -315,8 +313,6 @@ def _payoff_table(given: Any, actions: Sequence[str]) -> pd.DataFrame:
         for name, values in rewards.items():
             if np.isnan(values).any():
                 raise InputError(f"column {name!r}, row {np.isnan(values).argmax() + 1}: empty")
-    except InputError as error:
-        raise InputError(f"--payoff: {error}") from None
     return pd.DataFrame(rewards, index=[found.names[code] for code in found.codes[0]])
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lcp_mip.core import limits
 from lcp_mip.core.declaration import flag
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.ids import is_id_like
 from lcp_mip.core.instance import CASE, GAMMA, HUMAN
 from lcp_mip.core.names import listing, position
@@ -176,10 +176,8 @@ def columns_named(given: Any, columns: Sequence[str], role: str) -> list[str]:
             [entry] if entry in columns else filter(None, map(str.strip, entry.split(",")))
         )
     ]
-    try:
+    with located(flag(role)):
         found = [columns[position(name, columns, "column")] for name in names]
-    except InputError as error:
-        raise InputError(f"{flag(role)}: {error}") from None
     if not found and role not in _LISTED:
         raise InputError(f"{flag(role)} needs the name of a column")
     return list(dict.fromkeys(found))

@@ -7,7 +7,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -163,12 +163,10 @@ def _assessed(
     name: str, team: Team, cases: Any, instance: Instance, options: SolveOptions
 ) -> Assessment:
     instance = staffed_like(instance, team.humans)
-    try:
+    with located(f"{name} does not fit these cases"):
         shares = shares_of(instance, options, options.constraints)
         decided = decisions_on(team, instance, warn=True, cases=cases)
         return assess(decided, instance, options, shares)
-    except InputError as error:
-        raise InputError(f"{name} does not fit these cases: {error}") from None
 
 
 def _hold_out(

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
-from lcp_mip.core.names import listing, position
+from lcp_mip.core.levels import positions_in
+from lcp_mip.core.names import listing
 from lcp_mip.core.rules import AI
 from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.validation.groups import Paired
@@ -58,21 +59,18 @@ def against_current(
 
 def current_actions(instance: Instance, column: str) -> Positions:
     """The rule's action for each case, as a position in the instance's actions."""
-    try:
+    with located("--current"):
         given = as_kind(instance.column(str(column)), "text").cat.remove_unused_categories()
-    except InputError as error:
-        raise InputError(f"--current: {error}") from None
     if given.isna().any():
         raise InputError(
             f"--current {column} needs an action for each case, and row "
             f"{given.isna().argmax() + 1} is empty"
         )
     try:
-        known = [position(name, instance.actions, "action") for name in given.cat.categories]
+        return positions_in(given, instance.actions, "action")
     except InputError:
         raise InputError(
             f"--current {column} holds {listing(list(given.cat.categories))}, but the actions are "
             f"{listing(instance.actions)}; recode it, so that each row names the action that the "
             "rule takes"
         ) from None
-    return np.array(known, dtype=np.intp)[given.cat.codes]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.record import record_of
@@ -95,10 +95,8 @@ class Paired:
         """A row per group of each column of `by`, and of those that are shown unasked."""
         columns = {}
         for name in by:
-            try:
+            with located("--by"):
                 column = self.instance.column(name)
-            except InputError as error:
-                raise InputError(f"--by: {error}") from None
             if (count := column.nunique()) > MAX_GROUPS:
                 raise InputError(
                     f"--by {name}: the column has {count:,} values, and a table holds "

@@ -67,7 +67,7 @@ def test_no_harm_compares_with_the_staff_as_the_log_assigned_them():
     result = lcp_mip.solve(logged, no_harm="ward", cost={"bo": 0.25})
     gains = [row.gain.value for row in lcp_mip.evaluate(result.team, logged).groups["ward"]]
     assert gains == [0, 0.5] and result.uses[0].used == 0
-    with pytest.raises(lcp_mip.InputError, match="'case:human', row 2: empty"):
+    with pytest.raises(lcp_mip.InputError, match="'case:human', row 2: the human is empty"):
         lcp_mip.solve(two_people(human=["ann", None, "bo", "bo"]), no_harm="ward")
 
 
