@@ -15,10 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame, has_names, require_same_order, to_pandas
 from lcp_mip.core.instance import CASE
+from lcp_mip.core.keywords import EstimatorKeywords, with_options
 from lcp_mip.core.value_labels import recoded
 from lcp_mip.fitting.fit import fit
 from lcp_mip.fitting.options import FitOptions
-from lcp_mip.keywords import EstimatorKeywords, given, with_options
 from lcp_mip.report.verdict import verdict
 from lcp_mip.scoring.cross_fitting import score_like
 from lcp_mip.scoring.options import ScoreOptions
@@ -78,7 +78,7 @@ class TeamEstimator(BaseEstimator):
     ) -> None:
         self.policy, self.router, self.label = policy, router, label
         self.heldout, self.random_state = heldout, random_state
-        self.__dict__.update(_UNSET | given(TeamEstimator.__init__, options))
+        self.__dict__.update(_UNSET | options)
 
     def fit(
         self,

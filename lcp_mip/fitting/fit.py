@@ -4,13 +4,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.keywords import FitKeywords, with_options
 from lcp_mip.core.result import Result
 from lcp_mip.fitting.candidates import Candidate, solve_setting
 from lcp_mip.fitting.cases import ScoredCases, scored_cases
@@ -25,7 +26,7 @@ from lcp_mip.fitting.sensitivity import Logged
 from lcp_mip.fitting.settings import Menu
 from lcp_mip.fitting.shortlist import Shortlist, shortlist
 from lcp_mip.reduction.checkpoint import SharedPath
-from lcp_mip.scoring.options import split_keywords
+from lcp_mip.scoring.options import ScoreOptions, split_keywords
 from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.validation.groups import Paired, column_names, group_tables
 from lcp_mip.validation.pilot import pilot_size
@@ -34,15 +35,42 @@ from lcp_mip.validation.sources import read_source
 _LAST_MOMENT = 0.5  # seconds for a team to hand over after Ctrl-C
 
 
-def fit(source: Any, *, heldout: bool = True, **keywords: Any) -> Fit:
-    """The keywords are those of `FitOptions`, and for a log those of `ScoreOptions`."""
+@with_options(FitKeywords, ScoreOptions, FitOptions)
+def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> Fit:
+    """Choose a team for a log of decisions, and say what it is worth on new cases.
+
+    The log is scored, the classes and the leaf size are chosen unless given, and the best team of
+    those classes is proved optimal, unless one from smoothed scores does better on held-out cases.
+    `time_limit` and Ctrl-C keep what has been found.
+
+    Parameters
+    ----------
+    log : table, path or Instance
+        A row per past case: what was known, the action taken and the outcome.
+    heldout : bool
+        Whether to value the team on new cases, which takes part of the time.
+    {options}
+
+    Returns
+    -------
+    Fit
+        The `team`, its `heldout` values, and the `result` of the final solve. It prints as a
+        summary, and `save_report` writes a page.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> found = lcp_mip.fit("instances/logs/stylized.csv", action="action", reward="reward")
+    >>> found.heldout.gain_over_human.low > 0
+    True
+    """
     options = FitOptions.of(split_keywords(keywords)[1])
     _refuse_case_by_case(options)
     carried = [*options.group_columns(), *column_names(options.by), *(options.test_from or ())]
     if options.current is not None:
         carried.append(options.current)
     clock = Clock(options.time_limit, options.progress)
-    checked = read_source(source, keywords | {"carry": carried} if carried else keywords)[0]
+    checked = read_source(log, keywords | {"carry": carried} if carried else keywords)[0]
     if not (heldout and checked.humans):
         options.refuse("current", where="without held-out values, which need a human's rewards")
     found = _nothing(options, len(checked))

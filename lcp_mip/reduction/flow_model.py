@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
@@ -17,6 +17,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import text_of
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.keywords import SolveKeywords, with_options
 from lcp_mip.core.names import listing, position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
@@ -36,10 +37,36 @@ _SOLVED = pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective
 _DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
 
 
-def flow_model(instance: Instance, **options: Any) -> "FlowModel":
-    """The flow MIP of an instance, under the options of `solve`."""
+@with_options(
+    SolveKeywords,
+    SolveOptions,
+    without=("checkpoint", "scheduler"),
+    defaults={"formulation": "flow"},
+)
+def flow_model(instance: Instance, **keywords: Unpack[SolveKeywords]) -> "FlowModel":
+    """Build the flow MIP of an instance: a Pyomo model, to which you can add constraints.
+
+    Parameters
+    ----------
+    instance : Instance
+        The cases and their scores.
+    {options}
+
+    Returns
+    -------
+    FlowModel
+        Its `model`, expressions for writing constraints, and `solve` and `write`.
+
+    Examples
+    --------
+    >>> import lcp_mip, pyomo.environ as pyo
+    >>> flow = lcp_mip.flow_model(lcp_mip.read_instance("instances/tiny.csv"), policy="tree:1")
+    >>> flow.model.review = pyo.Constraint(expr=flow.deferred(0) == 1)
+    >>> round(flow.solve().value, 3)
+    3.0
+    """
     require_instance(instance)
-    options = {"formulation": "flow", **options}
+    options: dict[str, Any] = {"formulation": "flow", **keywords}
     asked = SolveOptions(**options)
     if not asked.policy_class.exact:
         raise InputError(f"the flow model needs a tree or linear class, got {asked.policy_class}")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import CASE, Instance
+from lcp_mip.core.keywords import ScoreKeywords, with_options
 from lcp_mip.core.names import name_key, position
 from lcp_mip.core.record import ScoringRecord
 from lcp_mip.scoring.diagnostics import Diagnostics, diagnose
@@ -50,12 +51,30 @@ def score(
     return scorer.instance(), diagnose(scorer)
 
 
-def cross_fit(log: Any, **options: Any) -> Instance:
-    """The log's cases with cross-fitted scores Γ; the keywords are those of `ScoreOptions`.
+@with_options(ScoreKeywords, ScoreOptions)
+def cross_fit(log: Any, **keywords: Unpack[ScoreKeywords]) -> Instance:
+    """Estimate what each action would have earned on each case of a log.
 
-    Warns of doubts, hidden information, columns left out and clipping. `score` gives all notes.
+    Warns of doubts, hidden information, columns that were left out and clipped propensities.
+
+    Parameters
+    ----------
+    log : table or path
+        A row per past case: what was known, the action taken and the outcome.
+    {options}
+
+    Returns
+    -------
+    Instance
+        The log's cases with their cross-fitted scores.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> lcp_mip.cross_fit("instances/logs/stylized.csv", action="action", reward="reward").actions
+    ('0', '1')
     """
-    scorer = Scorer(with_effect(read_log(log, **options)))
+    scorer = Scorer(with_effect(read_log(log, **keywords)))
     diagnostics = diagnose(scorer)
     found = scorer.hidden.sentence if scorer.hidden.detected else None
     doubts = dict.fromkeys(each.doubt for each in scorer.confounding.values())

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, islice
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.keywords import LogKeywords, with_options
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.result import Result
@@ -19,6 +20,7 @@ from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import Assessment, assess, decisions_on, deferral_costs
 from lcp_mip.io.decisions import read_decisions
 from lcp_mip.io.teams import load_team
+from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, estimate
 from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
@@ -88,16 +90,47 @@ class Comparison:
         return late_bound("report.comparisons:comparison_text")(self)
 
 
+@with_options(LogKeywords, ScoreOptions, SolveOptions, without=("checkpoint", "estimator"))
 def compare(
-    source: Any, *, teams: Any = None, decisions: Any = None, heldout: bool = True, **keywords: Any
+    source: Any,
+    *,
+    teams: Any = None,
+    decisions: Any = None,
+    heldout: bool = True,
+    **keywords: Unpack[LogKeywords],
 ) -> Comparison:
-    """See `lcp_mip.compare`. The keywords are the given options of scoring and solving."""
+    """Put the exact team beside the gradient team and the paper's baselines.
+
+    Parameters
+    ----------
+    source : Instance, table or path
+        An instance, or a log with the options that score it.
+    teams : Team or path, or a list or mapping of them
+        Teams from elsewhere, to value on the same cases.
+    decisions : table or path, or a list or mapping of them
+        Decisions from elsewhere: an `action` and perhaps a `route` per case.
+    heldout : bool
+        Whether to value each method on held-out folds too.
+    {options}
+
+    Returns
+    -------
+    Comparison
+        Its `methods` by name. It prints as a table, and has `plot`.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> methods = lcp_mip.compare("instances/tiny.csv", heldout=False).methods
+    >>> methods["hai-dr"].value >= methods["dr-ai"].value
+    True
+    """
     loaded = {
         name: team if isinstance(team, Team) else load_team(team)
         for name, team in _by_name(teams, "team").items()
     }
-    cases, folds, keywords = read_source(source, keywords, holds_out=heldout)
-    options = SolveOptions.of(keywords)
+    cases, folds, solving = read_source(source, keywords, holds_out=heldout)
+    options = SolveOptions.of(solving)
     if not options.policy_class.exact:
         raise InputError("a comparison always runs logistic; give it tree or linear classes")
 

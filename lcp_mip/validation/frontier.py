@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
@@ -12,6 +12,7 @@ from lcp_mip.core.declaration import no_effect
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.keywords import LogKeywords, with_options
 from lcp_mip.core.names import counted, position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.plain import plain_fields
@@ -21,6 +22,7 @@ from lcp_mip.core.team import Team
 from lcp_mip.reduction.budgets import solve_budgets
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.reduction.solve import solve
+from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.axes import Axis
 from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, has_model_scores
@@ -98,19 +100,47 @@ class Frontier:
         return late_bound("report.frontiers:frontier_text")(self)
 
 
+@with_options(LogKeywords, ScoreOptions, SolveOptions)
 def frontier(
     source: Any,
     *,
     budgets: Iterable[float] | None = None,
     vary: str = "max-deferral",
     heldout: bool = True,
-    **keywords: Any,
+    **keywords: Unpack[LogKeywords],
 ) -> Frontier:
-    """See `lcp_mip.frontier`. The keywords are the given options of scoring and solving."""
+    """Find the best team under each of several budgets.
+
+    `time_limit` covers everything, and half of it is kept for the held-out values.
+
+    Parameters
+    ----------
+    source : Instance, table or path
+        An instance, or a log with the options that score it.
+    budgets : iterable of float
+        The values of the limit that varies. By default 0, 0.1, ..., 1.
+    vary : str
+        What varies: "max-deferral", "max-share:ACTION" or "hidden".
+    heldout : bool
+        Whether to value each budget on held-out folds too.
+    {options}
+
+    Returns
+    -------
+    Frontier
+        Its `points`, by rising budget. It prints as a table, and has `to_table` and `plot`.
+
+    Examples
+    --------
+    >>> import lcp_mip
+    >>> found = lcp_mip.frontier("instances/tiny.csv", budgets=[0, 1], heldout=False)
+    >>> found.points[0].result.deferral_rate
+    0.0
+    """
     axis = Axis.of(vary)
     budgets, hidden = axis.budgets(budgets), keywords.get("hidden")
-    cases, folds, keywords = read_source(source, keywords, holds_out=heldout)
-    options = SolveOptions.of(keywords)
+    cases, folds, solving = read_source(source, keywords, holds_out=heldout)
+    options = SolveOptions.of(solving)
     if axis.action:
         axis = replace(axis, action=cases.actions[position(axis.action, cases.actions, "action")])
     elif not cases.humans:

@@ -6,6 +6,7 @@ of the options' dataclasses, from which `with_options` puts them into signatures
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -133,7 +134,8 @@ def with_options(
 ) -> Callable[[Function], Function]:
     """Spells out a function's `**options` in its signature, and at `{options}` in its docstring.
 
-    They stand in the order of `--help`. `defaults` replace the declared ones.
+    They stand in the order of `--help`. `defaults` replace the declared ones. The function gets
+    only the options that differ from their defaults.
     """
     declared = {entry.name: entry for each in declarations for entry in fields(each)}
     types = {name: hint.__forward_arg__ for name, hint in keywords.__annotations__.items()}
@@ -152,27 +154,27 @@ def with_options(
     def spell_out(function: Any) -> Any:
         signature, doc = inspect.signature(function), inspect.getdoc(function) or ""
         *own, _ = signature.parameters.values()
-        function.__signature__ = signature.replace(parameters=[*own, *added])
+        signature = signature.replace(parameters=[*own, *added])
+
+        @functools.wraps(function)
+        def called(*arguments: Any, **given: Any) -> Any:
+            if unknown := [name for name in given if name not in signature.parameters]:
+                raise TypeError(
+                    f"{function.__qualname__}() got an unexpected keyword argument {unknown[0]!r}"
+                )
+            for each in added:
+                value = given.get(each.name, each.empty)
+                if type(value) is type(each.default) and value == each.default:
+                    del given[each.name]
+            return function(*arguments, **given)
+
         entries = [
             f"{each.name} : {each.annotation}\n    {declared[each.name].metadata['help']}"
             for each in added
             if f"\n{each.name} : " not in doc
         ]
-        function.__doc__ = doc.replace("{options}", "\n".join(entries))
-        return function
+        called.__doc__ = doc.replace("{options}", "\n".join(entries))
+        called.__signature__ = signature  # type: ignore[attr-defined]
+        return called
 
     return spell_out
-
-
-def given(function: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options of a call that differ from their defaults. One that it lacks is refused."""
-    parameters, changed = inspect.signature(function).parameters, {}
-    for name, value in options.items():
-        if name not in parameters:
-            raise TypeError(
-                f"{function.__qualname__}() got an unexpected keyword argument {name!r}"
-            )
-        default = parameters[name].default
-        if type(value) is not type(default) or value != default:
-            changed[name] = value
-    return changed
