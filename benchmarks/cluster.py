@@ -16,8 +16,9 @@ from cases import instance
 import lcp_mip
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.reduction.setup import Setup
-from lcp_mip.reduction.solve import solved
+from lcp_mip.reduction.auto import coded
+from lcp_mip.reduction.decoding import decoded
+from lcp_mip.reduction.solver import optimum
 from lcp_mip.solvers.parallel.cluster import BATCH_SECONDS
 from lcp_mip.solvers.parallel.schedule import Runner
 
@@ -76,8 +77,8 @@ def simulated(case, options, workers):
     lcp_mip.solve(case, **options, time_limit=3)  # loads the kernels
     with patch("time.perf_counter", time.thread_time):  # batches are as long on a busy machine
         simulation = Simulation(workers)
-        setup = Setup(case, SolveOptions(**options, threads=1, scheduler="simulated"))
-        result = solved(setup, Runner(Clock(), cluster=simulation))
+        setup = coded(case, SolveOptions(**options, threads=1, scheduler="simulated"))
+        result = decoded(optimum(setup, Runner(clock := Clock(), cluster=simulation)), clock)
     details = f", {simulation.work:.0f} s of work in {simulation.batches:,} batches"
     return result, simulation.now, details
 

@@ -1,9 +1,9 @@
 """The options of a solve, declared once for the API and the commands."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 from lcp_mip.core.classes import RuleClass, Trees, rule_class
 from lcp_mip.core.constraints import Constraints
@@ -164,6 +164,11 @@ class SolveOptions(Conditions):
         splits = any(isinstance(rules, Trees) and rules.depth for rules in classes)
         if self.levels == "groups" and not splits:
             self.refuse("levels", where="without a tree class of depth 1 or more")
+
+    def on_default_solver(self) -> Self:
+        """These options for a solve on the way to another, which alone gets the user's solver."""
+        names = "solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start"
+        return replace(self, **{name: getattr(SolveOptions, name) for name in names})
 
     @property
     def policy_class(self) -> RuleClass:

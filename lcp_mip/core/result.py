@@ -32,7 +32,7 @@ class Result:
     policy: str
     max_bins: int | str | None = None  # what `auto` came to
     features: tuple[str, ...] | None = None  # the only ones searched, if `auto` had to choose
-    finer_thresholds: int = 0  # how many of the team's thresholds `auto` took from finer bins
+    finer_thresholds: int = 0  # how many of the team's splits `auto` took from off those bins
     levels: str = "single"  # "groups" if splits on text took sets of levels
     model_size: dict[str, int] | None = None  # variables and constraints that HiGHS was given
     certified_gain: float | None = None  # a lower confidence limit on the gain over the humans

@@ -20,7 +20,10 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import chosen, human_rewards
 from lcp_mip.fitting.leaves import with_intervals
-from lcp_mip.reduction.setup import Setup, estimated_seconds, log_teams, threads_of
+from lcp_mip.reduction import grids
+from lcp_mip.reduction.auto import first_grid
+from lcp_mip.reduction.grids import Effort
+from lcp_mip.reduction.setup import Setup, threads_of
 from lcp_mip.reduction.solve import require_instance, solve
 from lcp_mip.reduction.solver import optimum
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -28,7 +31,7 @@ from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import LEVEL, NORMAL_QUANTILE, Estimate, units_of
 from lcp_mip.validation.reliance import unseen_error
 
-_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # seconds as estimated from shapes
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # as counted in solvers/work.py
 # After so many draws, a gain below their mean plus so many deviations is given up as hopeless.
 _EARLY_LOOKS = (1, 0.0), (3, 0.5), (8, 1.5)
 _SKEW, _SKEW_DRAWS = 0.6, 50  # of a class's optimum as a rule, and how many draws that is worth
@@ -40,13 +43,15 @@ class Noise:
     """What the options' classes can gain from noise, for a team with these `decisions`.
 
     `staff` is what the humans earn per case. A limit fails with probability `level`. Constraints
-    and leaf sizes are dropped, which can only raise the optimum.
+    and leaf sizes are dropped, which can only raise the optimum. The grid is the one that a
+    certified `effort` affords. If the scores had a say in the team's grid, the teams are counted.
     """
 
     def __init__(
         self,
         instance: Instance,
         options: SolveOptions,
+        effort: Effort,
         staff: Floats,
         decisions: Decisions,
         level: float,
@@ -64,16 +69,20 @@ class Noise:
         self._offset = self._rate * float(self._share**2 @ own**2)
         self._level = level * share_of_level
         self._unseen = unseen_error(instance, instance.weight, [decisions])
-        seconds = max(estimated_seconds(instance, options), 1e-9)
-        self._count = int(np.clip(_DRAWS_SECONDS / seconds, _FEWEST_DRAWS, _MOST_DRAWS))
-        self._setup: Setup | None = None
+        setup = Setup.of(instance, options)
+        self._grid, self._setup = first_grid(setup, effort), setup.unconstrained()
+        self._counted = not effort.certified or len(self._grid.features) < len(
+            setup.coding.features
+        )
+        work = max(setup.coding.work(self._grid), 1e-9)
+        self._count = int(np.clip(_DRAWS_SECONDS / work, _FEWEST_DRAWS, _MOST_DRAWS))
         self._optima: list[float] = []
 
     def certifies(self, gain: Estimate) -> bool:
         """Whether this in-sample gain has a limit above zero. A few draws often show it has not."""
         if gain.low is None or gain.low <= 0:
             return False
-        for count, deviations in _EARLY_LOOKS:
+        for count, deviations in () if self._counted else _EARLY_LOOKS:
             draws = self._draws(count)
             if gain.value <= draws.mean() + deviations * draws.std():
                 return False
@@ -87,6 +96,8 @@ class Noise:
         """
         if gain.low is None:
             return None
+        if self._counted:
+            return min(gain.value - self._counted_margin(rest), gain.low)
         draws = self._draws(self._count)
         if rest is not None:
             draws += [self._share @ (self._signs(k) * rest) for k in range(self._count)]
@@ -95,23 +106,23 @@ class Noise:
         unseen = NormalDist().inv_cdf(1 - self._level) * self._unseen
         return min(gain.value - float(np.hypot(max(margin, 0), unseen) + min(margin, 0)), gain.low)
 
-    def counted_low(self, gain: Estimate) -> float | None:
-        """That limit for a class that is too large to solve, from the number of its teams.
+    def _counted_margin(self, rest: Floats | None) -> float:
+        """What noise can give any team on any features and thresholds.
 
         Hoeffding's inequality bounds what random signs give one team, and the chances add up.
         """
-        if gain.low is None or self._units is None:
-            return None
-        widest = self._share * np.abs(np.hstack(self._gains)).max(axis=1)
+        assert self._units
+        gains = np.hstack(self._gains) + (0.0 if rest is None else rest[:, None])
+        widest = self._share * np.abs(gains).max(axis=1)
         spread = np.linalg.norm(self._widening() * np.bincount(self._units.of_case, widest))
-        log_odds = log_teams(self._instance, self._options) - np.log(LEVEL)
-        return min(gain.value - float(spread * np.sqrt(2 * log_odds)), gain.low)
+        log_odds = self._setup.coding.log_teams() - np.log(self._level)
+        return float(spread * np.sqrt(2 * log_odds))
 
     def _draws(self, count: int) -> Floats:
         """Each has its share of the time, since a bound on an optimum serves as well."""
         for number in range(len(self._optima), count):
             with self._clock.part(1 / (self._count - number + 1)) as clock:
-                self._setup = self._setup or Setup(self._instance, self._options).unconstrained()
+                self._setup = self._setup if self._setup.grid else self._setup.on(self._grid)
                 signs, rate = self._signs(number)[:, None], self._rate * self._share[:, None]
                 flipped = (signs * gains - rate * gains**2 for gains in self._gains)
                 setup = self._setup.rescored(*flipped, min_leaf=1, penalty=0.0)
@@ -180,29 +191,29 @@ def solve_and_certify(instance: Instance, options: SolveOptions, clock: Clock) -
         raise InputError("--certify needs an exact class; `fit` tests logistic on cases set aside")
     instance = instance.allowing(options.allowed)
     with clock:
-        result = solve(instance, options, clock.part(1 / 2))
+        effort = grids.CERTIFIED
+        result = solve(instance, options, clock.part(1 / 2), effort)
+        if result.status == "infeasible" and result.max_bins != "all":  # finer bins may have a team
+            result = solve(instance, options, clock.part(1 / 2), effort := grids.ONE_SOLVE)
         if result.team is None or clock.reason == "interrupted":
             return result
         result = replace(result, team=with_intervals(result.team, instance))
         try:
-            low, note = _certified(instance, options, result, clock)
+            low, note = _certified(instance, options, effort, result, clock)
         except Stopped:
             return replace(result, status="interrupted")
     return replace(result, certified_gain=low, notes=(*result.notes, note), seconds=clock.seconds)
 
 
 def _certified(
-    instance: Instance, options: SolveOptions, result: Result, clock: Clock
+    instance: Instance, options: SolveOptions, effort: Effort, result: Result, clock: Clock
 ) -> tuple[float | None, str]:
     assert result.team
     paired = Paired.of(result.team, instance)
     assert paired.human is not None
     gains = paired.team - paired.human
-    bins = "all" if result.finer_thresholds else result.max_bins or "all"
-    searched = replace(options, max_bins=bins)
-    noise = Noise(instance, searched, paired.human, paired.decisions, LEVEL, clock)
-    limit = noise.counted_low if result.features or result.finer_thresholds else noise.low
-    low = limit(paired.estimate(gains)) if gains.any() else 0.0
+    noise = Noise(instance, options, effort, paired.human, paired.decisions, LEVEL, clock)
+    low = noise.low(paired.estimate(gains)) if gains.any() else 0.0
     if low is None:
         return None, "No gain is certified: that needs ten independent cases, and no DM scores."
     return low, (

@@ -14,15 +14,16 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import Leaf, Rule
 from lcp_mip.fitting.options import FitOptions
 from lcp_mip.fitting.terms import can_smooth
-from lcp_mip.reduction.setup import affordable_bins, estimated_seconds
+from lcp_mip.reduction.grids import Effort
+from lcp_mip.reduction.setup import coding_of
+from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.validation.intervals import LEVEL
 
-# Seconds are those of one solve on noise, as estimated from shapes. A class is solved some thirty
-# times, and a class that the user named may take longer, since it has few rivals.
-_SECONDS, _TRIAL_SECONDS, _NAMED_SECONDS, _MOST_SECONDS = 0.07, 0.02, 0.5, 2.0
-_TRIAL_BINS, _FEWEST_DEEP_BINS = 32, 8
+# The work of one solve, in seconds. A class is solved some thirty times, and a class that the user
+# named may take longer, since it has few rivals.
+_WORK, _NAMED_WORK, _MOST_WORK = 0.025, 0.5, 2.0
+_DEEP_BINS, _DEEP_WORK = 8, 3  # a policy of depth 3 needs these bins within so many times the work
 _PLAIN_WEIGHTS = {0: 2.0, 1: 7.0, 2: 4.0}  # by the depth of a policy with no router
-_ENGINE = ("solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start")
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,16 @@ class Menu:
         self._by_mip = bool(options.constraints) or not all(
             limit.family.router_only for limit in options.limits()
         )
-        self._size = float(np.clip(len(instance) / 2000, 1, 4))
-        self._seconds = _SECONDS * self._size if self._free_policy else _NAMED_SECONDS
-        self._bins: dict[Classes, int | str] = {}
-        given = options.router_class, options.policy_class
-        self.takes_leaf_size = options.policy_class.exact and not any(
-            isinstance(rules, Candidates) for rules in given
+        work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
+        work = work if self._free_policy else _NAMED_WORK
+        self.effort = Effort(every=work, bins=work, features=_MOST_WORK, certified=True)
+        self._families: dict[str, Families] = {}
+        router, policy = options.router_class, options.policy_class
+        # With a leaf size, every router of depth 3 would have to be listed.
+        self.takes_leaf_size = (
+            policy.exact
+            and not any(isinstance(rules, Candidates) for rules in (router, policy))
+            and (router is None or router.depth < 3)
         )
         self.smooths = options.policy_class.exact and can_smooth(instance)
         routers = [router for router in self._routers() if router or not routed]
@@ -114,24 +119,14 @@ class Menu:
     def final(self, setting: Setting) -> SolveOptions:
         """The options of a solve on all cases, with the engine that the user set."""
         classes = setting.classes
-        options = self._options(classes, self._bins_of(classes), setting.min_leaf)
+        options = self._options(classes, setting.min_leaf)
         if classes.router == Humans():  # with no AI, nothing needs a gate
             return replace(options, overlap="off")
         return options.without_router_limits() if classes in self.rivals else options
 
     def quick(self, setting: Setting) -> SolveOptions:
         """Those options on the default engine."""
-        kept = vars(self.final(setting))
-        return SolveOptions(**{name: kept[name] for name in kept if name not in _ENGINE})
-
-    def trial(self, setting: Setting) -> SolveOptions:
-        """The options of a solve in cross-validation, on coarse bins."""
-        options = self.quick(setting)
-        if options.router_class is None:
-            options = options.without_router_limits()
-        affordable = affordable_bins(self._instance, options, _TRIAL_SECONDS * self._size)
-        bins = _TRIAL_BINS, options.max_bins, affordable
-        return replace(options, max_bins=min(n for n in bins if not isinstance(n, str)))
+        return self.final(setting).on_default_solver()
 
     def _routers(self) -> list[RuleClass | None]:
         if not self._free_router:
@@ -168,11 +163,15 @@ class Menu:
         def affordable(c: Classes) -> bool:
             if c.depth <= least:
                 return True
-            coarsest, most = 2, _MOST_SECONDS
+            bins, most = 2, _MOST_WORK
             if self._free_policy and c.policy.depth > 2:
-                coarsest, most = _FEWEST_DEEP_BINS, self._seconds
-            bins = coarsest if self.options.max_bins == "auto" else self.options.max_bins
-            return estimated_seconds(self._instance, self._options(c, bins)) <= most
+                bins, most = _DEEP_BINS, _DEEP_WORK * self.effort.bins
+            if (given := self.options.max_bins) != "auto":
+                bins = len(self._instance) if given == "all" else int(given)
+            rows, known = np.arange(len(self._instance)), self._families.get(c.levels)
+            coding = coding_of(self._instance, self._options(c), rows, families=known)
+            self._families[c.levels] = coding.families
+            return coding.work(Grid(bins, coding.features)) <= most
 
         return list(filter(affordable, classes))
 
@@ -181,19 +180,8 @@ class Menu:
         features = self._instance.features.drop(columns=list(self._instance.ids))
         return any(is_text(column) and column.nunique() > 3 for _, column in features.items())
 
-    def _bins_of(self, classes: Classes) -> int | str:
-        if self.options.max_bins != "auto" or not classes.policy.exact:
-            return self.options.max_bins
-        if classes not in self._bins:
-            options = self._options(classes, "auto")
-            bins = affordable_bins(self._instance, options, self._seconds)
-            if self._free_policy and classes.depth > 2:  # where a leaf size slows the search most
-                bins = min(n for n in (bins, round(_TRIAL_BINS * self._size)) if n != "all")
-            self._bins[classes] = bins
-        return self._bins[classes]
-
-    def _options(self, classes: Classes, bins: int | str, min_leaf: int = 1) -> SolveOptions:
-        return self.options.solve_options(**classes._asdict(), max_bins=bins, min_leaf=min_leaf)
+    def _options(self, classes: Classes, min_leaf: int = 1) -> SolveOptions:
+        return self.options.solve_options(**classes._asdict(), min_leaf=min_leaf)
 
 
 def _is_auto(spec: object) -> bool:

@@ -1,7 +1,7 @@
 """The optimum at each of several deferral budgets, with the work shared among them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -10,16 +10,18 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.reduction.grids import AUTO_SECONDS, affordable_grid
+from lcp_mip.reduction import grids
+from lcp_mip.reduction.auto import budget_of, coarser, first_attempt
+from lcp_mip.reduction.decoding import decoded
 from lcp_mip.reduction.setup import Setup
-from lcp_mip.reduction.solve import require_instance, run_within_budget, solved
-from lcp_mip.reduction.solver import Abandoned, Optimum
+from lcp_mip.reduction.solve import require_instance
+from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Solution
 from lcp_mip.solvers.search.search import progress, search, solution_of
 from lcp_mip.solvers.search.task import task_of
 
-_CAPPED_SHARE = 1 / 20  # of the budget for one search: caps take several each
+_CAPPED_SHARE = 1 / 20  # of the work of one search: caps take several each
 
 
 def solve_budgets(
@@ -46,18 +48,28 @@ def solve_budgets(
         caps = {**(options.max_share or {}), action: budget}
         return free.within(Conditions(max_share={action: budget}), replace(options, max_share=caps))
 
-    attempts = [_Attempts() for _ in rising]
-
-    def solve_all(free: Setup, runner: Runner) -> list[Result]:
-        setups = [within(free, budget) for budget in rising]
-        return _in_one_search(setups, runner) or list(_one_by_one(setups, attempts, runner))[::-1]
-
+    extra, effort = (rising, *filter(None, [action])), grids.MANY_SOLVES
+    most = budget_of(options, effort)
+    earlier: list[list[Optimum]] = [[] for _ in rising]  # in case a coarser attempt is stopped
+    if action is not None:
+        work = _CAPPED_SHARE * effort.bins
+        effort = replace(effort, every=work, bins=work, features=work)
     with clock:
-        free = Setup(instance, options, clock)
-        if action is not None and options.max_bins == "auto" and free.complete:
-            grid = affordable_grid(free.coding, free.problem.gain, _CAPPED_SHARE * AUTO_SECONDS)
-            free = Setup(instance, options, clock, grid)
-        results = run_within_budget(free, clock, solve_all, rising, *filter(None, [action]))
+        free = first_attempt(Setup.of(instance, options, clock.check), effort, clock, *extra)[0]
+        while True:
+            setups = [within(free, budget) for budget in rising]
+            with runner_for(free, clock, *extra) as runner:
+                results = _in_one_search(setups, runner)
+                found = [] if results else list(_one_by_one(setups, runner, most))
+            if not found or not found[-1].abandoned:
+                break
+            for own, attempt in zip(reversed(earlier), found, strict=False):
+                own.append(attempt)
+            free, most = coarser(free, found[-1], most)
+        results = results or [
+            decoded(last, clock, last if last.proved else best_of(last, *own))
+            for last, own in zip(reversed(found), earlier, strict=True)
+        ]
     return [results[rising.index(budget)] for budget in budgets]
 
 
@@ -82,42 +94,34 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
             solutions[best] = solution_of(problem, queue, task, quantum, tier)
             if (trees := solutions[best].trees) and problem.clipped(*trees):
                 return None
-            results.append(setup.result(solutions[best], runner.clock, solver="search"))
+            results.append(decoded(Optimum(setup, solutions[best]), runner.clock))
         else:
             results.append(_moved(results[-1], setup))
     return results
 
 
-@dataclass
-class _Attempts:
-    """What one budget came to on finer bins, in case the retry on coarser ones is stopped."""
+def _one_by_one(setups: Sequence[Setup], runner: Runner, most: float) -> Iterator[Optimum]:
+    """From the largest budget down, until a proof is abandoned.
 
-    abandoned: list[Optimum] = field(default_factory=list)
-    optimal: Result | None = None
-
-    def solve(self, setup: Setup, runner: Runner) -> Result:
-        try:
-            result = solved(setup, runner, self.abandoned)
-        except Abandoned as error:
-            self.abandoned.append(error.found)
-            raise
-        if result.status == "optimal":
-            self.optimal = result
-        return self.optimal if self.optimal and runner.clock.reason else result
+    An optimum that keeps a smaller budget is optimal there too.
+    """
+    found = None
+    for setup in reversed(setups):
+        found = (found and _still_optimal(found, setup)) or optimum(setup, runner, most)
+        yield found
+        if found.abandoned:
+            return
 
 
-def _one_by_one(
-    setups: Sequence[Setup], attempts: Sequence[_Attempts], runner: Runner
-) -> Iterator[Result]:
-    """From the largest budget down: an optimum that keeps a smaller budget is optimal there too."""
-    result = None
-    for setup, attempt in zip(reversed(setups), reversed(attempts), strict=True):
-        settled = result and result.status in ("optimal", "infeasible")
-        if result and settled and all(use.met for use in _moved(result, setup).uses):
-            result = _moved(result, setup)
-        else:
-            result = attempt.solve(setup, runner)
-        yield result
+def _still_optimal(found: Optimum, tighter: Setup) -> Optimum | None:
+    problem, trees = found.variant.problem, found.solution.trees
+    limits = (row.limit for row in tighter.problem.rows)
+    rows = tuple(row._replace(limit=limit) for row, limit in zip(problem.rows, limits, strict=True))
+    problem = replace(problem, rows=rows)
+    if not found.proved or (trees and not problem.is_feasible(*trees)):
+        return None
+    moved = replace(found.variant, problem=problem, options=tighter.options, shares=tighter.shares)
+    return found._replace(variant=moved)
 
 
 def _moved(result: Result, setup: Setup) -> Result:

@@ -98,13 +98,15 @@ class Checkpoint:
     def earlier_grid(self, setup: Setup) -> Grid | None:
         """The bins that the saved searches began on, if `auto` now comes to others.
 
-        Each release has its own estimates, and the file holds only digests, so all bins are tried.
+        Releases may differ in their `auto`, and the file holds only digests, so all bins are tried.
         """
         if not self._saved or self._holds_search_on(self._codes, setup.problem):
             return None
+        if setup.many_levels[1] or not all(rules.searched for rules in setup.coding.classes):
+            return None  # its searches are of variants, which would not be recognised
         for bins in (None, *LADDER):
             grid = Grid(bins, setup.coding.features)
-            if setup.coding.seconds(grid) < limits.MAX_SEARCH_DAYS * 86_400:
+            if setup.coding.work(grid) < limits.MAX_SEARCH_DAYS * 86_400:
                 codes = _codes_digest(*setup.coding.splits(grid, threads=1, bounded=True))
                 if self._holds_search_on(codes, setup.problem):
                     return grid

@@ -24,8 +24,10 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf, Split, feature_names
 from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
-from lcp_mip.reduction.setup import Setup
-from lcp_mip.reduction.solve import require_instance, runner_for
+from lcp_mip.reduction.auto import coded
+from lcp_mip.reduction.decoding import decoded
+from lcp_mip.reduction.solve import require_instance
+from lcp_mip.reduction.solver import Optimum, runner_for
 from lcp_mip.solvers.codes.columns import Cut
 from lcp_mip.solvers.flow.additions import Original
 from lcp_mip.solvers.flow.solve import solve_extended
@@ -99,7 +101,7 @@ class FlowModel:
 
     def __init__(self, instance: Instance, options: SolveOptions) -> None:
         self._instance, self._options = instance, options
-        self._setup, *others = Setup(instance, options).variants()
+        self._setup, *others = coded(instance, options).variants()
         if others:
             raise InputError("the flow model takes one class of rules, not a list of candidates")
         self.max_bins, problem = self._setup.max_bins, self._setup.problem
@@ -152,9 +154,7 @@ class FlowModel:
         with flow.clock, runner_for(self._setup, flow.clock) as runner:
             solution = solve_extended(self._original, options, runner)
             # Merging splits could break a constraint that only the model knows.
-            return self._setup.result(
-                solution, flow.clock, solver="mip", formulation="flow", simplify=False
-            )
+            return decoded(Optimum(self._setup, solution), flow.clock, simplify=False)
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write the model as an LP or MPS file. Users' names stand only in its comments.

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.core.clock import Clock
+from lcp_mip.core.clock import Clock, never_stop
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -15,7 +15,7 @@ from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.simplify import simplified
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.overlap import is_evidence, rare_rate
-from lcp_mip.solvers.codes.families import Grid
+from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem
 from lcp_mip.solvers.search.search import solve_search
@@ -97,7 +97,7 @@ def _best_region(
     names = sorted(shares, key=lambda name: -shares[name])[:_FEATURES]
     scores = np.column_stack([np.zeros(len(rows)), gain])
     options, labels = SolveOptions(router=None, policy="tree:2"), scores.shape[1]
-    coding = Coding(features[names].iloc[rows], options, labels, humans=0)
+    coding = Coding(Families(features[names].iloc[rows], 0, never_stop), options, labels, 0)
     problem = Problem(
         *coding.splits(Grid(_BINS, names), threads=1, bounded=True),
         scores - scores.max(axis=1, keepdims=True),

@@ -1,6 +1,8 @@
-"""`--max-bins auto`: the thresholds, and if need be the features, that a budget of work affords."""
+"""The grids that a budget of work affords: the bins, and if need be the features."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,75 +11,101 @@ from lcp_mip.core.clock import Stopped
 from lcp_mip.reduction.coding import LADDER, Coding
 from lcp_mip.solvers.codes.families import Grid
 
-AUTO_SECONDS = 12.0  # estimated, of one core
-_LONGEST_AUTO = 120.0
+_LONGEST = 120.0  # the work from which a class is refused
 _COARSER = 1 / 16
 _FINER, _FINE_BINS = 8, 128  # times as many bins, and at least so many
-_MOST_PRUNING = 300  # how many times less than its estimate a search is trusted to take
+_MOST_PRUNING = 300  # how many times less than its count a search is trusted to take
 _FEWEST_BINS, _NARROWED_BINS = 3, 4
 _MISFITS = 10  # features that are passed over as too costly, before the choice ends
 
 
-def affordable_grid(coding: Coding, gain: Floats, seconds: float) -> Grid:
-    """The finest bins within these seconds; on fewer features, if even three bins cost more.
+@dataclass(frozen=True)
+class Effort:
+    """The work that `--max-bins auto` may spend on a search, in seconds of one core.
 
-    `gain` is (cases, labels), and serves only to choose those features.
+    It takes `every` threshold if that much will do, or else the finest `bins` that this much
+    affords. It leaves `features` out only if three bins would take more than that.
+
+    The best team's thresholds are then moved, if `moves` is set. The limit on a `certified` gain
+    answers for a grid that no score has shaped, and so only a move with clear evidence is made.
     """
-    features = coding.features
-    least = coding.seconds(Grid(_FEWEST_BINS, features))
-    if least > seconds and (
-        least > _MOST_PRUNING * seconds or least > _pruning(coding, gain) * seconds
-    ):
+
+    every: float = 45.0
+    bins: float = 8.0
+    features: float = 8.0
+    moves: bool = True
+    certified: bool = False
+
+
+ONE_SOLVE = Effort()
+MANY_SOLVES = Effort(every=8.0, moves=False)  # which are compared, and so share their thresholds
+CERTIFIED = Effort(every=2.0, bins=2.0, certified=True)  # each draw of noise takes as much again
+
+
+def affordable_grid(
+    coding: Coding, whole: Grid, gain: Floats, effort: Effort, leads: Sequence[float] = ()
+) -> Grid:
+    """As much of the `whole` grid as the effort affords.
+
+    `gain` is (cases, labels), and serves only to choose among the features.
+    """
+    every, pruning = Grid(None, whole.features), _pruning(coding, gain)
+    if coding.work(every, leads) <= effort.every * pruning:
+        return every
+    if coding.work(whole._replace(bins=_FEWEST_BINS), leads) > effort.features * pruning:
         ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
         # With fewer features than one rule can read, a smaller class is the better remedy.
         fewest = max(2, router.size, policy.size if policy.linear else 0)
         for bins in (_NARROWED_BINS, LADDER[-1]):
-            if len(kept := _affordable_features(coding, ranked, bins, seconds)) >= fewest:
-                features = tuple(name for name in features if name in kept)
-                break
-    return Grid(coding.affordable_bins(seconds, features), features)
+            narrowed = _narrowed(coding, whole._replace(bins=bins), ranked, effort.features, leads)
+            if len(narrowed.features) >= fewest:
+                return coding.finest(narrowed, effort.features, leads)
+        least = [name for name in whole.features if name in ranked[: math.ceil(fewest)]]
+        if coding.work(narrowed := narrowed._replace(features=least), leads) <= _LONGEST:
+            return narrowed
+    return coding.finest(whole, effort.bins, leads)
 
 
-def require_affordable(coding: Coding, grid: Grid, gain: Floats) -> None:
+def require_affordable(coding: Coding, grid: Grid, gain: Floats, leads: Sequence[float]) -> None:
     """Refuses classes for which `affordable_grid` found nothing near its budget."""
-    seconds = coding.seconds(grid)
-    if seconds > _LONGEST_AUTO and seconds > _LONGEST_AUTO * _pruning(coding, gain):
+    work = coding.work(grid, leads)
+    if work > _LONGEST and work > _LONGEST * _pruning(coding, gain):
         raise coding.too_large(
-            f"even on the coarsest bins the search could take {seconds / 60:,.0f} "
+            f"even on the coarsest bins the search could take {work / 60:,.0f} "
             "minutes of one core, and --max-bins auto is for runs of seconds"
         )
 
 
 def coarser_grid(coding: Coding, grid: Grid, gain: Floats) -> Grid | None:
-    """A grid that is estimated to take a fraction of the work, or None if there is none."""
-    seconds = coding.seconds(grid)
-    coarser = affordable_grid(coding, gain, _COARSER * seconds)
+    """A grid that takes a fraction of the work, or None if there is none."""
+    work = coding.work(grid := Grid(grid.bins, grid.features))
+    less = _COARSER * work
+    coarser = affordable_grid(coding, Grid(None, coding.features), gain, Effort(less, less, less))
     # Probing shrinks with the cube of the cuts, even where a search hardly does any more.
     bins = int((grid.bins or 0) * _COARSER ** (1 / 3))
     if len(coarser.features) < len(grid.features) and bins >= _FEWEST_BINS:
         coarser = Grid(bins, grid.features)
-    return coarser if coding.seconds(coarser) < seconds else None
+    return coarser if coding.work(coarser) < work else None
 
 
 def finer_grids(
-    coding: Coding, grid: Grid, gain: Floats, seconds: float
+    coding: Coding, grid: Grid, gain: Floats, most: float
 ) -> Iterator[tuple[Coding, Grid]]:
     """Thresholds that the grid lacks, afforded by fewer features and by ever smaller classes."""
     ranked = _ranked_features(coding, gain)
-    fine = grid.bins and max(_FINER * grid.bins, _FINE_BINS)
+    fine = Grid(grid.bins and max(_FINER * grid.bins, _FINE_BINS), coding.features)
     trial: Coding | None = coding
     while trial:
-        kept = _affordable_features(trial, ranked, fine, seconds) or set(ranked[:1])
-        features = [name for name in coding.features if name in kept]
-        bins = trial.affordable_bins(seconds, features)
-        finer = grid.bins and (bins is None or bins > grid.bins)
-        if (finer or kept - set(grid.features)) and trial.seconds(Grid(bins, features)) <= seconds:
-            yield trial, Grid(bins, features)
+        kept = _narrowed(trial, fine, ranked, most).features or ranked[:1]
+        found = trial.finest(Grid(None, kept), most)
+        finer = grid.bins and (found.bins is None or found.bins > grid.bins)
+        if (finer or set(kept) - set(grid.features)) and trial.work(found) <= most:
+            yield trial, found
         trial = trial.smaller()
 
 
 def _pruning(coding: Coding, gain: Floats) -> float:
-    """About how many times less than its estimate the search takes.
+    """About how many times less than its count the search takes.
 
     A deep tree alone that is scored right or wrong passes over features that repeat or mirror
     others, as `x <= t` and `x > t` do. Between two actions it also prunes well.
@@ -85,23 +113,27 @@ def _pruning(coding: Coding, gain: Floats) -> float:
     router, policy = coding.classes
     if router.depth or policy.depth < 4 or len(np.unique(gain)) > 2:
         return 1.0
+    if coding.work(halves := Grid(2, coding.features)) > _MOST_PRUNING * _LONGEST:
+        return 1.0
     try:
-        splits = coding.splits(Grid(2, coding.features), threads=1, bounded=True)[1]
+        splits = coding.splits(halves, threads=1, bounded=True)[1]
     except Stopped:
         return 1.0
-    return (2 if gain.shape[1] == 2 else 1) * (len(splits.levels) / splits.distinct) ** policy.depth
+    repeats = len(splits.levels) / max(splits.distinct, 1)
+    return min((2 if gain.shape[1] == 2 else 1) * max(repeats, 1) ** policy.depth, _MOST_PRUNING)
 
 
-def _affordable_features(
-    coding: Coding, ranked: list[str], bins: int | None, seconds: float
-) -> set[str]:
+def _narrowed(
+    coding: Coding, grid: Grid, ranked: list[str], most: float, leads: Sequence[float] = ()
+) -> Grid:
+    """The grid on as many of the ranked features as this much work affords."""
     kept: list[str] = []
     for place, name in enumerate(ranked):
-        if coding.seconds(Grid(bins, [*kept, name])) <= seconds:
+        if coding.work(grid._replace(features=[*kept, name]), leads) <= most:
             kept.append(name)
         elif place - len(kept) >= _MISFITS:
             break
-    return set(kept)
+    return grid._replace(features=tuple(name for name in grid.features if name in kept))
 
 
 def _ranked_features(coding: Coding, gain: Floats) -> list[str]:

@@ -24,9 +24,9 @@ def on_features(ids: Sequence[str], kept: Sequence[str] | None, offered: int) ->
         )
     if kept:
         yield (
-            f"To finish in seconds, only {len(kept):,} of the {offered:,} features were searched, "
-            f"chosen by how much each says alone about the best decision: {listing(kept)}. "
-            "Give --max-bins a number to search them all."
+            f"To finish in seconds, the proof covers only {len(kept):,} of the {offered:,} "
+            "features, chosen by how much each says alone about the best decision: "
+            f"{listing(kept)}. Give --max-bins a number to search them all."
         )
 
 

@@ -1,102 +1,93 @@
 """From an instance and options to the solvers' problem."""
 
-import copy
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.classes import RuleClass
-from lcp_mip.core.clock import Clock, Stopped, never_stop
+from lcp_mip.core.clock import never_stop
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import Conditions, SolveOptions
-from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, FIXED, OPEN, Rule, Tree, labels_of
+from lcp_mip.core.rules import AI, OPEN, Rule, Tree, labels_of
 from lcp_mip.core.shares import shares_of
-from lcp_mip.core.staff import fallback_of, handed_back
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.staff import handed_back
 from lcp_mip.core.value import ai_scores, human_rewards
-from lcp_mip.reduction import notes
-from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.coding import Coding
-from lcp_mip.reduction.grids import AUTO_SECONDS, affordable_grid
 from lcp_mip.reduction.rows import rows_of, weighted
-from lcp_mip.reduction.simplify import simplified
-from lcp_mip.reduction.variants import GivenRule, with_cuts_of, with_given, with_sorted_sets
+from lcp_mip.reduction.variants import GivenRule, with_given, with_sorted_sets
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.codes.families import Grid
+from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.solvers.codes.sets import Levels
-from lcp_mip.solvers.problem import Problem, Row, Solution, TreePair, cuts_in
+from lcp_mip.solvers.problem import Problem
 
 
+@dataclass(frozen=True, eq=False)
 class Setup:
-    """`open` are the positions of the cases outside the gate, which are the problem's cases.
+    """A problem, and what it takes to decode its solutions. Each step makes a new one.
 
-    `grid` overrides the options' bins. If the run stops before the codes are built, the problem
-    has only constant rules, and `complete` is false.
-
-    In a variant, `given` holds the router and the policy that are fixed. `choices[case, k]` is the
-    action, or else the human after all the actions, that the problem's label `k` stands for; it is
-    None where every label stands for itself.
+    `of` gives a problem of constant rules, `on` adds the splits of a `grid`, and `variants` fixes
+    the `given` rules. The problem's cases are those that the gate has `kept` open.
+    `choices[case, k]` is the action, or else the human after all the actions, that its label `k`
+    stands for; None where every label stands for itself.
     """
 
-    def __init__(
-        self,
+    instance: Instance
+    options: SolveOptions
+    shares: Sequence[Share]
+    gate: Tree | None
+    kept: NDArray[np.intp]
+    coding: Coding
+    problem: Problem
+    ideal: float  # the objective if every case got its best label
+    choices: NDArray[np.intp] | None
+    grid: Grid | None = None
+    given: tuple[Rule | None, Rule | None] = None, None
+    every_last_set: bool = False  # whether the policy's last splits took any set of levels
+
+    @classmethod
+    def of(
+        cls,
         instance: Instance,
         options: SolveOptions,
-        clock: Clock | None = None,
-        grid: Grid | None = None,
-    ) -> None:
+        check: Callable[[], None] = never_stop,
+        families: Families | None = None,
+    ) -> Self:
+        """`families` are those of another setup with the same cases, to spare their work."""
         instance = instance.allowing(options.allowed)
-        self.instance, self.options = instance, options
-        self.given: tuple[Rule | None, Rule | None] = None, None
-        self.every_last_set = False  # whether the policy's last splits took any set of levels
-        self.budget = math.inf  # estimated seconds, past which the path MIP gives up
-        self._finer = range(0), range(0)  # by tree, the columns that came from finer bins
-        self.shares = shares_of(instance, options, options.constraints)
-        self.gate, self._kept = gate_of(instance, options)
-        self.open = np.flatnonzero(self._kept == OPEN)
-        self._humans, actions = humans_of(instance, options), len(instance.actions)
-        self.choices = _choices(instance, self.open, self._humans)
-        self._routers = self._candidates(options.router_class, "router", range(AI, self._humans))
-        self._policies = self._candidates(options.policy_class, "policy", range(actions))
+        shares, cases = shares_of(instance, options, options.constraints), len(instance)
+        gate, kept = gate_of(instance, options)
+        rows, humans = np.flatnonzero(kept == OPEN), humans_of(instance, options)
+        coding = coding_of(instance, options, rows, check, families)
         scores = ai_scores(instance, options), human_rewards(instance, options), instance.gamma
-        gain, best = self._gains(*scores)
-        self.coding = _coding(instance, options, self.open, clock.check if clock else never_stop)
-        self.grid: Grid | None = None
-        self.many_levels: tuple[list[Levels], list[Levels]] = [], []  # by tree
-        try:
-            grid = grid or grid_of(self.coding, options, gain)
-            bounded = options.time_limit is not None or options.scheduler is not None
-            router, policy = self.coding.splits(grid, threads_of(options), bounded=bounded)
-            self.grid, self.many_levels = grid, self.coding.many_levels(grid)
-        except Stopped:
-            router = policy = Splits.of(0, [], len(self.open))
-        # The objective if every case got its best label. A tree has one more leaf than splits.
-        self.ideal = best - options.leaf_penalty * (2 if options.router_class else 1)
-        self.problem = Problem(
-            router,
-            policy,
+        gain, best = _gains(scores, instance, kept, humans)
+        # A tree has one more leaf than splits.
+        ideal = best - options.leaf_penalty * (2 if options.router_class else 1)
+        none = Splits.of(0, [], len(rows))
+        problem = Problem(
+            none,
+            none,
             gain,
-            actions,
-            self._rows(self.shares),
-            min(max(int(options.min_leaf), 1), len(instance) + 1),
-            penalty=options.leaf_penalty * len(instance),
-            constant=self.ideal,
-            scale=1 / len(instance),
+            len(instance.actions),
+            rows_of(shares, instance, kept, humans),
+            min(max(int(options.min_leaf), 1), cases + 1),
+            penalty=options.leaf_penalty * cases,
+            constant=ideal,
+            scale=1 / cases,
         )
+        choices = _choices(instance, rows, humans)
+        return cls(instance, options, shares, gate, kept, coding, problem, ideal, choices)
 
     @property
-    def complete(self) -> bool:
-        return self.grid is not None
+    def open(self) -> Positions:
+        return np.flatnonzero(self.kept == OPEN)
 
     @property
     def max_bins(self) -> int | str | None:
@@ -112,144 +103,70 @@ class Setup:
             return None
         return tuple(self.grid.features)
 
-    def variants(self) -> Iterator["Setup"]:
+    @property
+    def many_levels(self) -> tuple[list[Levels], list[Levels]]:
+        """For the router and the policy, the features whose sets are chosen by the scores."""
+        return self.coding.many_levels(self.grid) if self.grid else ([], [])
+
+    def on(self, grid: Grid) -> Self:
+        """This setup with the grid's splits. Raises `Stopped` if the run ends first."""
+        bounded = self.options.time_limit is not None or self.options.scheduler is not None
+        router, policy = self.coding.splits(grid, threads_of(self.options), bounded=bounded)
+        return replace(self, grid=grid, problem=replace(self.problem, router=router, policy=policy))
+
+    def variants(self) -> Iterator[Self]:
         """The setups to solve: one for each choice of given rules, with its sets of levels."""
-        for router, policy in product(self._routers, self._policies):
-            variant = copy.copy(self)
+        routers = self._given(self.options.router_class, "router", range(AI, self.coding.humans))
+        policies = self._given(self.options.policy_class, "policy", range(self.coding.actions))
+        for router, policy in product(routers, policies):
+            problem, choices = self.problem, self.choices
             if router or policy:
-                variant.given = router.rule if router else None, policy.rule if policy else None
-                variant.problem, variant.choices = with_given(self.problem, router, policy)
+                problem, choices = with_given(problem, router, policy)
                 if self.choices is not None:
-                    variant.choices = np.take_along_axis(self.choices, variant.choices, axis=1)
+                    choices = np.take_along_axis(self.choices, choices, axis=1)
             if self.grid and any(self.many_levels):
-                bins = self.grid.bins
-                variant.problem = with_sorted_sets(variant.problem, *self.many_levels, bins)
-            yield variant
+                problem = with_sorted_sets(problem, *self.many_levels, self.grid.bins)
+            given = router.rule if router else None, policy.rule if policy else None
+            yield replace(self, problem=problem, choices=choices, given=given)
 
-    def within(self, limit: Conditions, options: SolveOptions) -> "Setup":
+    def within(self, limit: Conditions, options: SolveOptions) -> Self:
         """This setup with one more limit before its others. `options` hold them all."""
-        limited, shares = copy.copy(self), shares_of(self.instance, limit)
-        limited.options, limited.shares = options, [*shares, *self.shares]
-        limited.problem = replace(self.problem, rows=self._rows(shares) + self.problem.rows)
-        return limited
+        shares = shares_of(self.instance, limit)
+        rows = rows_of(shares, self.instance, self.kept, self.coding.humans) + self.problem.rows
+        problem = replace(self.problem, rows=rows)
+        return replace(self, options=options, shares=[*shares, *self.shares], problem=problem)
 
-    def including(self, other: Problem, trees: TreePair) -> "Setup":
-        """This setup, with the thresholds of a team that was found on finer bins."""
-        wider, old = copy.copy(self), self.problem
-        wider.problem = new = with_cuts_of(old, other, trees)
-        wider._finer = (
-            range(len(old.router.levels), len(new.router.levels)),
-            range(len(old.policy.levels), len(new.policy.levels)),
-        )
-        return wider
-
-    def unconstrained(self) -> "Setup":
+    def unconstrained(self) -> Self:
         """This setup without its limits on shares, for the search. Leaf sizes still count."""
-        free = copy.copy(self)
-        free.options = replace(self.options, solver="auto", formulation="path")
-        free.shares, free.problem = [], replace(self.problem, rows=())
-        return free
+        options = replace(self.options, solver="auto", formulation="path")
+        return replace(self, options=options, shares=[], problem=replace(self.problem, rows=()))
 
-    def rescored(
-        self, ai: Floats, human: Floats, fixed: Floats | None = None, **changes: Any
-    ) -> "Setup":
+    def rescored(self, ai: Floats, human: Floats, fixed: Floats, **changes: Any) -> Self:
         """The same codes, gate and constraints with other rewards, at the cost of one pass.
 
         The rewards are unweighted, net of cost, and for all the instance's cases: `ai` by action,
-        `human` by human, and `fixed` (by default `ai`) by the action that the gate keeps. The
-        objective is their weighted mean, less the penalty per split. `changes` replace fields of
-        the problem, such as `min_leaf` or `penalty`.
+        `human` by human, and `fixed` by the action that the gate keeps. The objective is their
+        weighted mean, less the penalty per split. `changes` replace fields of the problem, such as
+        `min_leaf` or `penalty`.
         """
-        gain, constant = self._gains(ai, human, ai if fixed is None else fixed)
-        other = copy.copy(self)
-        other.problem = replace(self.problem, gain=gain, constant=constant, **changes)
-        other.ideal = constant
-        return other
+        gain, ideal = _gains((ai, human, fixed), self.instance, self.kept, self.coding.humans)
+        problem = replace(self.problem, gain=gain, constant=ideal, **changes)
+        return replace(self, problem=problem, ideal=ideal)
 
-    def decisions(self, router: Tree, policy: Tree) -> Decisions:
-        """What two trees of cuts do with the instance's cases. Deferred ones get action 0."""
-        taken, actions = self.problem.labels(router, policy), len(self.instance.actions)
-        if self.choices is not None:
-            taken = self.choices[np.arange(len(taken)), taken]
-        route, action = np.full(len(self.instance), FIXED), self._kept.copy()
-        route[self.open] = np.where(taken < actions, AI, taken - actions)
-        action[self.open] = np.where(taken < actions, taken, 0)
-        barred = (route == FIXED) & self.instance.barred[np.arange(len(route)), action]
-        route[barred] = fallback_of(self.instance)
-        return Decisions(route, action)
-
-    def result(
-        self,
-        solution: Solution,
-        clock: Clock,
-        *,
-        solver: str,
-        formulation: str | None = None,
-        simplify: bool = True,
-    ) -> Result:
-        """The solver's answer in the user's terms, once it has passed its checks."""
-        problem, team, objective, finer = self.problem, None, None, 0
-        if solution.trees:
-            total = problem.checked_total(solution)
-            trees = simplified(problem, *solution.trees) if simplify else solution.trees
-            objective = problem.objective(
-                total if trees == solution.trees else problem.total(*trees)
-            )
-            router = self.given[0] or problem.router.readable(trees[0])
-            policy = self.given[1] or problem.policy.readable(trees[1])
-            by_tree = zip(trees, self._finer, strict=True)
-            finer = sum(cut.column in own for tree, own in by_tree for cut in set(cuts_in(tree)))
-            routed = router if self.options.router_class else None
-            team = Team.on(self.instance, routed, policy, self.gate, self.options.conditions)
-        proved = solution.proved and self.complete
-        bound = min(problem.objective(solution.bound) if self.complete else np.inf, self.ideal)
-        in_router, in_policy = self.many_levels
-        names = [levels.feature for levels in in_router or in_policy]
-        upper_splits = bool(in_router) or problem.policy.depth > 1
-        said = [
-            *notes.on_features(self.instance.ids, self.features, len(self.coding.features)),
-            *notes.on_sets(names, self.every_last_set, upper_splits),
-        ]
-        if proved and team is None and self.grid and self.grid.bins:
-            said.append(notes.on_bins_without_team(self.grid.bins))
-        if self.gate is not None and team is None:
-            said.append(notes.on_gate_without_team(len(self.instance) - len(self.open)))
-        return result_of(
-            self.instance,
-            self.options,
-            team,
-            self.shares,
-            expected=objective,
-            status=("optimal" if team else "infeasible") if proved else clock.reason,
-            bound=None if proved and not team else bound,
-            notes=said,
-            solver=solver,
-            formulation=formulation,
-            max_bins=self.max_bins,
-            features=self.features,
-            finer_thresholds=finer,
-            levels=self.options.levels,
-            model_size=solution.model_size,
-            clock=clock,
-        )
-
-    def _rows(self, shares: Sequence[Share]) -> tuple[Row, ...]:
-        return rows_of(shares, self.instance, self._kept, self._humans)
-
-    def _gains(self, ai: Floats, human: Floats, fixed: Floats) -> tuple[Floats, float]:
-        """The open cases' rewards less their best, and the mean reward if all got their best."""
-        gain, gated = weighted((ai, human, fixed), self.instance, self._kept, self._humans)
-        best = gain.max(axis=0)
-        ideal = (float(best.sum()) + gated) / len(self.instance)
-        return np.ascontiguousarray((gain - best).T), ideal
-
-    def _candidates(
-        self, rules: RuleClass | None, role: str, allowed: range
-    ) -> list[GivenRule | None]:
+    def _given(self, rules: RuleClass | None, role: str, labels: range) -> list[GivenRule | None]:
         if rules is None or rules.searched:
             return [None]
         given = rules.given(self.instance, self.options.min_leaf)
-        return [GivenRule.of(rule, role, allowed, self.instance, self.open) for rule in given]
+        return [GivenRule.of(rule, role, labels, self.instance, self.open) for rule in given]
+
+
+def _gains(
+    rewards: Sequence[Floats], instance: Instance, kept: NDArray[np.intp], humans: int
+) -> tuple[Floats, float]:
+    """The open cases' rewards less their best, and the mean reward if all got their best."""
+    gain, gated = weighted(rewards, instance, kept, humans)
+    best = gain.max(axis=0)
+    return np.ascontiguousarray((gain - best).T), (float(best.sum()) + gated) / len(instance)
 
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:
@@ -289,44 +206,18 @@ def threads_of(options: SolveOptions) -> int:
     return int(options.threads or cores or 1)
 
 
-def grid_of(coding: Coding, options: SolveOptions, gain: Floats) -> Grid:
-    if options.max_bins == "auto":
-        return affordable_grid(coding, gain, AUTO_SECONDS)
-    return Grid(_bins_of(options), coding.features)
-
-
-def affordable_bins(
-    instance: Instance, options: SolveOptions, seconds: float = AUTO_SECONDS
-) -> int | str:
-    """The finest bins for all the features within these estimated seconds, or else the coarsest."""
-    coding = _coding(instance, options, np.arange(len(instance)))
-    return coding.affordable_bins(seconds, coding.features) or "all"
-
-
-def estimated_seconds(instance: Instance, options: SolveOptions) -> float:
-    """Of one core, for a solve on scores of pure noise. `auto` counts as every threshold."""
-    coding = _coding(instance, options, np.arange(len(instance)))
-    return coding.seconds(Grid(_bins_of(options), coding.features))
-
-
-def log_teams(instance: Instance, options: SolveOptions) -> float:
-    """The logarithm of a bound on the number of teams. `auto` counts as every threshold."""
-    return _coding(instance, options, np.arange(len(instance))).log_teams(_bins_of(options))
-
-
-def _bins_of(options: SolveOptions) -> int | None:
-    return None if isinstance(options.max_bins, str) else int(options.max_bins)
-
-
-def _coding(
+def coding_of(
     instance: Instance,
     options: SolveOptions,
-    rows: NDArray[np.intp],
+    rows: Positions,
     check: Callable[[], None] = never_stop,
+    families: Families | None = None,
 ) -> Coding:
-    table = (
-        instance.features.drop(columns=list(instance.ids)) if instance.ids else instance.features
-    )
-    if len(rows) < len(instance):
-        table = table.iloc[rows]
-    return Coding(table, options, len(instance.actions), humans_of(instance, options), check)
+    """That of the cases at these positions."""
+    actions, humans = len(instance.actions), humans_of(instance, options)
+    if families is None:
+        table = instance.features
+        table = table.drop(columns=list(instance.ids)) if instance.ids else table
+        table = table.iloc[rows] if len(rows) < len(instance) else table
+        families = Families(table, actions + humans if options.levels == "groups" else 0, check)
+    return Coding(families, options, actions, humans)

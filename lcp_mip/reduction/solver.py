@@ -1,16 +1,15 @@
 """The choice of solver for a problem, and the optimum of a setup."""
 
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Literal, NamedTuple
 
-import numpy as np
-
+from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.team import Decisions
-from lcp_mip.reduction.setup import Setup
-from lcp_mip.reduction.simplify import simplified
+from lcp_mip.reduction.setup import Setup, threads_of
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget, Problem, Solution, solved_accurately
 from lcp_mip.solvers.search.level_sets import solve_with_sets
@@ -18,44 +17,51 @@ from lcp_mip.solvers.search.search import solve_search
 
 
 class Optimum(NamedTuple):
-    """A solution, and the variant of a setup whose problem it solves."""
+    """A solution, and the variant of a setup whose problem it solves.
+
+    A proof that outgrew its budget is `abandoned`, with the best team that it had come to.
+    """
 
     variant: Setup
     solution: Solution
+    abandoned: bool = False
 
     @property
     def objective(self) -> float:
         """That of its team, or minus infinity if it has none."""
         problem, trees = self.variant.problem, self.solution.trees
-        return problem.objective(problem.total(*trees)) if trees else -np.inf
+        return problem.objective(problem.total(*trees)) if trees else -math.inf
 
     @property
     def bound(self) -> float:
         """No feasible team of the class has a higher objective, even if the run was stopped."""
-        problem = self.variant.problem
-        if not self.variant.complete:
-            return self.variant.ideal
-        return min(problem.objective(self.solution.bound), self.variant.ideal)
+        own = self.variant.problem.objective(self.solution.bound) if self.variant.grid else math.inf
+        return min(own, self.variant.ideal)
 
     @property
     def proved(self) -> bool:
-        return self.solution.proved and self.variant.complete
-
-    def decisions(self) -> Decisions | None:
-        """What the team does with every case of the instance; None if no team was found."""
-        if not self.solution.trees:
-            return None
-        return self.variant.decisions(*simplified(self.variant.problem, *self.solution.trees))
+        return self.solution.proved and self.variant.grid is not None
 
 
-class Abandoned(OverBudget):
-    """A proof outgrew its budget. `found` holds the best team that it had come to."""
+def best_of(*found: Optimum) -> Optimum:
+    """The first among equals."""
+    return max(found, key=lambda each: each.objective)
 
-    def __init__(self, variant: Setup, solution: Solution) -> None:
-        total = variant.problem.total(*solution.trees) if solution.trees else -np.inf
-        # Other given rules may be left unsearched, and then the bound does not cover the class.
-        bound = np.inf if any(variant.given) else solution.bound
-        self.found = Optimum(variant, replace(solution, total=total, bound=bound, proved=False))
+
+@contextmanager
+def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
+    """`extra` is whatever else decides the run's searches, and so belongs to its checkpoint."""
+    options, cluster, journal = setup.options, None, None
+    with ExitStack() as stack:
+        if options.checkpoint is not None and setup.grid:
+            from lcp_mip.reduction.checkpoint import Checkpoint
+
+            journal = stack.enter_context(Checkpoint(options.checkpoint, setup, extra))
+        if options.scheduler is not None:
+            from lcp_mip.solvers.parallel.cluster import cluster_at
+
+            cluster = stack.enter_context(cluster_at(options.scheduler, clock))
+        yield Runner(clock, threads_of(options), cluster, journal)
 
 
 def solver_for(problem: Problem, options: SolveOptions) -> Literal["search", "path", "flow"]:
@@ -67,50 +73,60 @@ def solver_for(problem: Problem, options: SolveOptions) -> Literal["search", "pa
     return "path" if options.solver == "mip" or problem.rows else "search"
 
 
-def optimum(setup: Setup, runner: Runner, phase: str = "searching") -> Optimum:
-    """The best team over all the setup's variants, as far as the runner's clock allows."""
+def optimum(
+    setup: Setup, runner: Runner, budget: float = math.inf, phase: str = "searching"
+) -> Optimum:
+    """The best team over all the setup's variants, as far as the runner's clock allows.
+
+    `budget` is the work past which the path MIP gives up.
+    """
     best: Optimum | None = None
-    bound, proved = -np.inf, True
+    bound, proved = -math.inf, True
     for variant in setup.variants():
-        try:
-            found = Optimum(variant, _solution(variant, runner, phase))
-        except OverBudget as error:
-            raise Abandoned(variant, error.so_far) from None
+        found = _of_variant(variant, runner, budget, phase)
+        best = best_of(best, found) if best else found
         bound = max(bound, variant.problem.objective(found.solution.bound))
         proved &= found.solution.proved
-        if best is None or found.objective > best.objective:
-            best = found
+        if found.abandoned:
+            bound = math.inf if any(variant.given) else bound  # other rules may be left untried
+            break
     assert best is not None
-    variant, solution = best
-    total = (bound - variant.problem.constant) / variant.problem.scale
-    return Optimum(variant, replace(solution, bound=total, proved=proved))
+    problem = best.variant.problem
+    total = (bound - problem.constant) / problem.scale
+    return Optimum(
+        best.variant, replace(best.solution, bound=total, proved=proved), found.abandoned
+    )
 
 
-def _solution(variant: Setup, runner: Runner, phase: str) -> Solution:
-    """The variant's solution. Its problem gains a column for each set of levels that is found."""
+def _of_variant(variant: Setup, runner: Runner, budget: float, phase: str) -> Optimum:
+    """The variant of the answer has a further column for each set of levels that was found."""
     options, grouped = variant.options, variant.many_levels[1]
     if grouped and (found := solve_with_sets(variant.problem, grouped, runner)):
         problem, relaxed = found
-        variant.problem, trees = problem, relaxed.trees
-        if trees and problem.is_feasible(*trees) and not problem.clipped(*trees):
-            variant.every_last_set = True
-            mip_wanted = options.solver == "mip" or options.formulation == "flow"
-            if not mip_wanted or not relaxed.proved:
-                return relaxed
-    solver = partial(_solved, setup=variant, runner=runner, phase=phase)
-    return solved_accurately(variant.problem, solver)
+        trees = relaxed.trees
+        kept = bool(trees and problem.is_feasible(*trees) and not problem.clipped(*trees))
+        variant = replace(variant, problem=problem, every_last_set=kept)
+        mip_wanted = options.solver == "mip" or options.formulation == "flow"
+        if kept and not (mip_wanted and relaxed.proved):
+            return Optimum(variant, relaxed)
 
+    def solved(problem: Problem) -> Solution:
+        # The MIPs are imported here because HiGHS and Pyomo are slow to load.
+        match solver_for(problem, options):
+            case "search":
+                return solve_search(problem, runner, phase)
+            case "path":
+                from lcp_mip.solvers.path.solve import solve_path
 
-def _solved(problem: Problem, setup: Setup, runner: Runner, phase: str) -> Solution:
-    # The MIPs are imported here because HiGHS and Pyomo are slow to load.
-    match solver_for(problem, setup.options):
-        case "search":
-            return solve_search(problem, runner, phase)
-        case "path":
-            from lcp_mip.solvers.path.solve import solve_path
+                return solve_path(problem, runner, budget=budget)
+            case "flow":
+                from lcp_mip.solvers.flow.solve import solve_flow
 
-            return solve_path(problem, runner, budget=setup.budget)
-        case "flow":
-            from lcp_mip.solvers.flow.solve import solve_flow
+                return solve_flow(problem, options, runner, budget)
 
-            return solve_flow(problem, setup.options, runner, setup.budget)
+    try:
+        return Optimum(variant, solved_accurately(variant.problem, solved))
+    except OverBudget as error:
+        so_far = error.so_far
+        total = variant.problem.total(*so_far.trees) if so_far.trees else -math.inf
+        return Optimum(variant, replace(so_far, total=total, proved=False), abandoned=True)

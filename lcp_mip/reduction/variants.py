@@ -12,7 +12,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.rules import Rule, labels_of, leaves
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.codes.sets import Levels
-from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
+from lcp_mip.solvers.problem import Problem
 
 
 class GivenRule(NamedTuple):
@@ -55,21 +55,6 @@ def with_given(
         constant=problem.objective(float(best.sum()) - problem.penalty * splits),
     )
     return left, choices
-
-
-def with_cuts_of(problem: Problem, other: Problem, trees: TreePair) -> Problem:
-    """The problem whose classes also hold these trees of the other problem."""
-    router, policy = problem.router, problem.policy
-    shared = router.codes is policy.codes  # the searches are quicker if it stays so
-    for cut in cuts_in(trees[0]):
-        router = router.including(other.router, cut)
-    if shared:
-        policy = replace(router, depth=policy.depth)
-    for cut in cuts_in(trees[1]):
-        policy = policy.including(other.policy, cut)
-    if shared:
-        router = replace(policy, depth=router.depth)
-    return replace(problem, router=router, policy=policy)
 
 
 def with_sorted_sets(

@@ -93,7 +93,7 @@ def class_text(result: Result) -> str:
         text += f", narrowed to {counted(len(result.features), 'feature')}: "
         text += listing(result.features)
     if result.finer_thresholds:
-        text += f", and {counted(result.finer_thresholds, 'threshold')} found on finer bins"
+        text += f"; the team has {counted(result.finer_thresholds, 'split')} off those bins"
     return text
 
 

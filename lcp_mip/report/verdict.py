@@ -336,6 +336,8 @@ def _flags(fit: Fit, trial: Trial) -> str:
     """
     if fit.smoothed or fit.stopped or (_is_dealt(fit) and not _names_people(fit)):
         return ""
+    if fit.result.finer_thresholds or fit.result.features:
+        return ""
     if any(" " in name and not name.startswith("column:") for name in (trial.router, trial.policy)):
         return ""
     classes = shlex.join(["--router", trial.router, "--policy", trial.policy])

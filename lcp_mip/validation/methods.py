@@ -15,8 +15,9 @@ from lcp_mip.core.rules import AI
 from lcp_mip.core.staff import staff_of
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import ai_scores, decisions_on, deferral_costs
+from lcp_mip.reduction import grids
 from lcp_mip.reduction.polishing import polish
-from lcp_mip.reduction.solve import solve
+from lcp_mip.reduction.solve import solve, solve_on
 
 if TYPE_CHECKING:
     from lcp_mip.scoring.log import Log
@@ -36,7 +37,7 @@ METHODS = {  # the paper's keys, and what they are in plain words
     EXACT: "Team, exact",
 }
 # Shares of a time limit, in the order of training. Time that one leaves passes to the later ones.
-_EFFORT = {"dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, EXACT: 6, "dm": 1, "hai-ips": 4}
+_TIME_SHARES = {EXACT: 6, "dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, "dm": 1, "hai-ips": 4}
 _FROM_LOG = ("dm", "hai-ips")
 
 
@@ -80,7 +81,9 @@ def train_methods(
 class _Solves:
     def __init__(self, options: SolveOptions, clock: Clock, log: bool) -> None:
         self._options, self._clock = options, clock
-        self._effort = [weight for name, weight in _EFFORT.items() if log or name not in _FROM_LOG]
+        self._shares = [
+            weight for name, weight in _TIME_SHARES.items() if log or name not in _FROM_LOG
+        ]
 
     def run(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
         for name, result in self._all(instance, scorer):
@@ -89,14 +92,21 @@ class _Solves:
                 return
 
     def _all(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
+        exact, grid = solve_on(None, instance, self._options, self._part(EXACT), grids.MANY_SOLVES)
+        yield EXACT, exact
+
+        def solved(name: str, scores: Instance, options: SolveOptions) -> Result:
+            """On the exact team's thresholds, so that only the methods differ."""
+            return solve_on(grid, scores, options, self._part(name), grids.MANY_SOLVES)[0]
+
         options = replace(self._options, warm_start=None)  # it is of the exact team's class
         no_router = replace(options.without_router_limits(), router=None)
-        alone = solve(instance, no_router, self._part("dr-ai"))
+        alone = solved("dr-ai", instance, no_router)
         yield "dr-ai", alone
         if alone.team:
             policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
             fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
-            yield "ptc-dr", _after(alone, solve(instance, fixed, self._part("ptc-dr")))
+            yield "ptc-dr", _after(alone, solved("ptc-dr", instance, fixed))
 
         # Gradient ascent can keep no limit, so it is given none.
         kept = {name: getattr(options, name) for name in ("cost", "overlap", "seed", "threads")}
@@ -115,14 +125,13 @@ class _Solves:
             polished = polish(instance, gradient.team, linear, self._part(POLISHED))
             yield POLISHED, _after(gradient, polished)
 
-        yield EXACT, solve(instance, self._options, self._part(EXACT))
         if scorer is not None:
-            yield "dm", solve(scorer.instance(None, "dm"), no_router, self._part("dm"))
-            yield "hai-ips", solve(scorer.instance(None, "ips"), options, self._part("hai-ips"))
+            yield "dm", solved("dm", scorer.instance(None, "dm"), no_router)
+            yield "hai-ips", solved("hai-ips", scorer.instance(None, "ips"), options)
 
     def _part(self, name: str) -> Clock:
         """This method's part of the time."""
-        later = self._effort[list(_EFFORT).index(name) :]
+        later = self._shares[list(_TIME_SHARES).index(name) :]
         return self._clock.part(later[0] / sum(later), f"{name}: ")
 
 

@@ -8,8 +8,9 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Decisions
 from lcp_mip.fitting.certificate import Noise, _upper_tail
-from lcp_mip.reduction import setup
+from lcp_mip.reduction import grids
 from lcp_mip.validation.intervals import estimate
+from tests.reduction.efforts import limit_work
 
 STUMPS = {"router": None, "policy": "tree:1", "threads": 1}
 
@@ -66,7 +67,7 @@ def test_a_true_gain_is_certified_and_the_team_is_that_of_a_plain_solve():
 
 @pytest.mark.parametrize(("effect", "claimed"), [(0, False), (1.5, True)])
 def test_a_limit_allows_for_the_features_that_the_scores_left_out(monkeypatch, effect, claimed):
-    monkeypatch.setattr(setup, "AUTO_SECONDS", 0.02)
+    limit_work(monkeypatch, 0.02)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 300))
     difference = effect * np.sign(X[:, 17]) + rng.normal(size=400)
@@ -83,8 +84,11 @@ def test_the_counted_limit_is_below_the_one_from_solving():
     options = SolveOptions(**STUMPS, max_bins="all")
     decisions = solve(instance, **STUMPS).team.decide(instance)
     gain = estimate(instance.gamma[np.arange(400), decisions.action], instance)
-    noise = Noise(instance, options, np.zeros(400), decisions, 0.025, Clock())
-    assert 0 < noise.counted_low(gain) < noise.low(gain)
+    counted, drawn = (
+        Noise(instance, options, effort, np.zeros(400), decisions, 0.025, Clock()).low(gain)
+        for effort in (grids.ONE_SOLVE, grids.CERTIFIED)
+    )
+    assert 0 < counted < drawn
 
 
 def test_copies_of_a_case_add_no_evidence_once_they_are_clustered():

@@ -14,7 +14,8 @@ import pytest
 
 import lcp_mip
 from lcp_mip import InputError
-from lcp_mip.reduction import checkpoint, setup
+from lcp_mip.reduction import checkpoint
+from tests.reduction.efforts import limit_work
 from tests.reduction.long_runs import RUNS, counted_turns, ctrl_c, optimum_of, run_of
 from tests.solvers.catalogue import draw, instance_of
 
@@ -235,7 +236,7 @@ def test_a_half_done_checkpoint_of_version_1_resumes(path, name, options, value)
     ],
 )
 def test_auto_resumes_on_the_bins_of_version_1(path, monkeypatch, name, options, value):
-    monkeypatch.setattr(setup, "AUTO_SECONDS", 1e-9)
+    limit_work(monkeypatch, 1e-9)
     assert lcp_mip.solve(whole_numbers(), **options).max_bins != "all"
     shutil.copy(DATA / f"checkpoint-v1-{name}.json", path)
     result = lcp_mip.solve(whole_numbers(), **options, checkpoint=path)

@@ -10,7 +10,7 @@ import pytest
 import lcp_mip
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import InSet
-from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.codes.sets import symmetric_chains
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, SOLVERS, check_result, draw, instance_of, solve
@@ -76,7 +76,7 @@ def test_the_last_splits_on_many_levels_take_the_best_sets(seed, solver, router,
     drawn = draw(seed, "binary", 90, actions=2 + seed % 2)
     data, penalty = with_wards(drawn, 9, seed), seed % 2 / 200
     options = {"router": router, "policy": f"tree:{depth}", "levels": "groups", "max_bins": 2}
-    (variant,) = Setup(instance_of(data), SolveOptions(**options)).variants()
+    (variant,) = coded(instance_of(data), SolveOptions(**options)).variants()
     splits = variant.problem.policy
     upper = np.array([splits.cut(k + 1).holds(splits.codes) for k in range(splits.cuts)])
     last, loss = unpruned.cuts_of(with_every_set(data).X), -data.gamma / 90

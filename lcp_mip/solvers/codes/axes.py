@@ -1,6 +1,7 @@
 """The code columns of a tree class: splits on one feature at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,12 @@ def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
     """Every way to split on this feature."""
     if is_text(column):
         return list(_text_columns(column))
-    return list(_number_columns(column, max_bins))
+
+    def unbinned(place: int) -> Column:
+        return axis_columns(column, None)[place]
+
+    columns = enumerate(_number_columns(column, max_bins))
+    return [own._replace(unbinned=partial(unbinned, place)) for place, own in columns]
 
 
 def axis_levels(column: pd.Series) -> list[int]:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.rules import Leaf, Split, Test, Tree, labels_of
 
+_GLANCE = 256  # cases
+
 
 class Cut(NamedTuple):
     """The test `codes[column] <= code`."""
@@ -28,11 +30,20 @@ class Not(NamedTuple):
 
 
 class Column(NamedTuple):
-    """Codes 0 to `levels - 1`, each in use, and the readable test for a cut after each code."""
+    """Codes 0 to `levels - 1`, each in use, and the readable test for a cut after each code.
+
+    A column of bins can make itself `unbinned`: in the same order, with every threshold.
+    """
 
     codes: NDArray[np.integer]
     levels: int
     test: Callable[[int], Test | Not]
+    unbinned: Callable[[], "Column"] | None = None
+
+    def only(self, code: int) -> "Column":
+        """The column of just this cut."""
+        test = self.test(code)
+        return Column((self.codes > code).astype(np.uint8), 2, lambda _: test, self.unbinned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +53,7 @@ class Splits:
     depth: int
     codes: NDArray[np.integer]
     levels: NDArray[np.int64]
-    tests: Sequence[Callable[[int], Test | Not]] = field(default=(), repr=False)
+    columns: Sequence[Column] = field(default=(), repr=False)
 
     @classmethod
     def of(cls, depth: int, columns: Sequence[Column], cases: int) -> "Splits":
@@ -52,19 +63,21 @@ class Splits:
         codes = np.empty((len(columns), cases), dtype=np.uint8 if narrow else np.int32)
         for row, column in zip(codes, columns, strict=True):
             row[:] = column.codes
-        return cls(depth if len(columns) else 0, codes, levels, [c.test for c in columns])
+        columns = [column._replace(codes=row) for row, column in zip(codes, columns, strict=True)]
+        return cls(depth if len(columns) else 0, codes, levels, columns)
 
     def extended(self, columns: Sequence[Column]) -> "Splits":
         """These splits and those of further columns. The old cuts keep their numbers."""
-        own = map(Column, self.codes, self.levels, self.tests)
-        return Splits.of(self.depth, [*own, *columns], self.codes.shape[1])
+        return Splits.of(self.depth, [*self.columns, *columns], self.codes.shape[1])
 
-    def including(self, other: "Splits", cut: Cut) -> "Splits":
-        """These splits, with a column for the other's cut unless one of theirs makes it."""
-        yes, test = cut.holds(other.codes), other.tests[cut.column](cut.code)
-        if (self.codes[:, yes].max(axis=1) < self.codes[:, ~yes].min(axis=1)).any():
-            return self
-        return self.extended([Column((~yes).astype(np.uint8), 2, lambda _: test)])
+    def makes(self, holds: NDArray[np.bool_], first: int) -> bool:
+        """Whether some cut, from the `first` column on, holds for just these cases."""
+        codes = self.codes[first:]
+        for cases in (slice(_GLANCE), slice(None)):  # a few cases rule out most columns
+            low, high = codes[:, cases][:, holds[cases]], codes[:, cases][:, ~holds[cases]]
+            if low.size and high.size:
+                codes = codes[low.max(axis=1) < high.min(axis=1)]
+        return bool(len(codes))
 
     @cached_property
     def cuts(self) -> int:
@@ -88,7 +101,7 @@ class Splits:
         """The trees of this depth on these cases, or on all. Some codes may fall out of use."""
         codes = self.codes[: None if depth else 0]
         codes = codes if rows is None else codes.take(rows, axis=1)
-        return Splits(min(depth, self.depth), codes, self.levels[: len(codes)], self.tests)
+        return Splits(min(depth, self.depth), codes, self.levels[: len(codes)], self.columns)
 
     def labels(self, tree: Tree) -> NDArray[np.intp]:
         """Each case's label under a tree of cuts."""
@@ -99,10 +112,10 @@ class Splits:
         if isinstance(tree, Leaf):
             return tree
         assert isinstance(tree.test, Cut)
-        test = self.tests[tree.test.column](tree.test.code)
+        test = self.columns[tree.test.column].test(tree.test.code)
         yes, no = self.readable(tree.yes), self.readable(tree.no)
         return Split(test.test, no, yes) if isinstance(test, Not) else Split(test, yes, no)
 
     def __getstate__(self) -> dict[str, object]:
-        # The tests are closures, and a worker has no use for them.
-        return {**self.__dict__, "tests": ()}
+        # The columns hold closures, and a worker has no use for them.
+        return {**self.__dict__, "columns": ()}

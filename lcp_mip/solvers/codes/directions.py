@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 from numbers import Real
 
@@ -40,10 +41,8 @@ def direction_columns(
     terms, _, _, deviation = standardised_terms(
         features[list(names) if rules.features else []], check
     )
-    values = []
-    for term in terms:
-        values.append(term.values(features))
-        yield _single(term, values[-1], max_bins)
+    yield from (_single(term, features, max_bins) for term in terms)
+    values = [term.values(features) for term in terms]
     largest = [np.abs(own).max() for own in values]
     for size in range(2, min(rules.features, len(terms)) + 1):
         for chosen, integers in product(
@@ -76,9 +75,9 @@ def _weights(size: int, most: int) -> list[tuple[int, ...]]:
     return [weights for weights in found if math.gcd(*weights) == 1]
 
 
-def _single(term: Term, values: Floats, max_bins: int | None) -> Column:
+def _single(term: Term, features: pd.DataFrame, max_bins: int | None) -> Column:
     """A sum of one term is an ordinary split."""
-    bins = binned(values, max_bins)
+    bins = binned(term.values(features), max_bins)
 
     def test(code: int) -> Test | Not:
         if term.level is not None:
@@ -86,7 +85,7 @@ def _single(term: Term, values: Floats, max_bins: int | None) -> Column:
         threshold = bins.threshold(code)
         return AtMost(term.feature, threshold, missing=term.fill <= threshold)
 
-    return Column(bins.codes, bins.levels, test)
+    return Column(bins.codes, bins.levels, test, partial(_single, term, features, None))
 
 
 def _projected(
@@ -103,8 +102,11 @@ def _projected(
             return given
         return SumAtMost(given.terms, bins.threshold(code))
 
+    def unbinned() -> Column:
+        return _projected(given, features, weighted_sum(given.terms, features), noise, None)
+
     first = binned(projection, max_bins, noise, given.threshold)
-    return Column(first.codes, first.levels, test)
+    return Column(first.codes, first.levels, test, unbinned)
 
 
 def _own_sum(weights: Mapping[str, float], features: pd.DataFrame) -> SumAtMost:

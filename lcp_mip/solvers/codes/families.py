@@ -23,10 +23,14 @@ _SMALL_TABLE, _WORTH_THREADS = 3_000, 50_000  # cases
 
 
 class Grid(NamedTuple):
-    """The thresholds that are searched: those between so many `bins`, of these `features`."""
+    """The thresholds that are searched: those between so many `bins`, of these `features`.
+
+    `finer` holds single cuts besides, for the router and for the policy.
+    """
 
     bins: int | None  # None for every threshold
     features: Sequence[str]
+    finer: tuple[Sequence[Column], Sequence[Column]] = (), ()
 
 
 class Family:
@@ -171,7 +175,7 @@ class Families:
     """What rule classes choose their columns from. Classes of one family share its columns."""
 
     def __init__(self, table: pd.DataFrame, grouped_labels: int, check: Callable[[], None]) -> None:
-        self._table, self._check = table, check
+        self.table, self._check = table, check
         self._axes = Axes(table, grouped_labels, check)
         self._directions: list[tuple[Linear, Family]] = []
 
@@ -185,5 +189,5 @@ class Families:
         for known, family in self._directions:
             if known == rules:
                 return family
-        self._directions.append((rules, Directions(rules, self._table, self._axes, self._check)))
+        self._directions.append((rules, Directions(rules, self.table, self._axes, self._check)))
         return self._directions[-1][1]

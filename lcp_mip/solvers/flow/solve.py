@@ -90,8 +90,8 @@ def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | Non
             yes, no = (coded(side, splits, labels, depth + 1) for side in (rule.yes, rule.no))
             if yes == no:
                 return yes
-            for column, test in enumerate(splits.tests):
-                for code in range(splits.levels[column] - 1):
+            for column, (_, levels, test, _) in enumerate(splits.columns):
+                for code in range(levels - 1):
                     clock.check()
                     if (found := test(code)) in (rule.test, Not(rule.test)):
                         sides = (no, yes) if isinstance(found, Not) else (yes, no)

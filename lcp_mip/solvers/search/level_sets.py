@@ -61,7 +61,7 @@ def seconds_with_sets(costs: Costs, router: Shape, policy: Shape, humans: int) -
 
 def _level_cuts(splits: Splits, features: Sequence[Levels]) -> tuple[tuple[int, ...], ...]:
     """By feature, the cuts that single out each level but the commonest."""
-    cuts = {test(0): int(cut) for test, cut in zip(splits.tests, splits.first_cut, strict=False)}
+    cuts = {c.test(0): int(cut) for c, cut in zip(splits.columns, splits.first_cut, strict=False)}
     found = []
     for levels in features:
         singles = np.eye(len(levels.names), dtype=bool)

@@ -267,6 +267,6 @@ def test_changes_that_would_give_a_wrong_team_are_refused():
 
 
 def test_a_model_on_fewer_features_says_so(monkeypatch):
-    monkeypatch.setattr("lcp_mip.reduction.setup.affordable_grid", lambda *_: Grid(2, ("x0", "x2")))
+    monkeypatch.setattr("lcp_mip.reduction.auto.affordable_grid", lambda *_: Grid(2, ("x0", "x2")))
     flow = lcp_mip.flow_model(instance_of(draw(0)))
     assert str(flow).endswith("--max-bins 2, on only the features 'x0', 'x2'.")

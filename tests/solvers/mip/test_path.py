@@ -10,7 +10,7 @@ from lcp_mip.core.clock import Clock
 from lcp_mip.core.declaration import flag
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import OPEN, labels_of
-from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.path import solve as path
 from lcp_mip.solvers.problem import OverBudget
@@ -109,7 +109,7 @@ def test_the_bound_is_true_at_every_stop(monkeypatch, seed, classes):
 def test_a_budget_either_refuses_or_changes_nothing(seed):
     data = mid_size(np.random.default_rng(seed), 150, 2, 8, (3, 3), (1, 1))
     options = {"action_parity": {"group": 0.03}, "max_ai_share": {"0": 0.1}, "max_bins": "all"}
-    problem = Setup(instance_of(data), SolveOptions.of(options)).problem
+    problem = coded(instance_of(data), SolveOptions.of(options)).problem
     full = path.solve_path(problem, Runner(Clock()))
     assert path.solve_path(problem, Runner(Clock()), budget=1e3) == full
     with pytest.raises(OverBudget):

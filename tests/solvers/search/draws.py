@@ -9,7 +9,7 @@ import pandas as pd
 
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.parallel import schedule, work
 from lcp_mip.solvers.search import costs, enumeration, root_pairs, roots, search
 from lcp_mip.solvers.search.costs import Costs
@@ -23,7 +23,7 @@ GO = np.zeros(1, np.int64)
 
 def task_on(data, router, policy, **options):
     options = SolveOptions(router=router, policy=policy, max_bins="all", **options)
-    problem = Setup(instance_of(data), options).problem
+    problem = coded(instance_of(data), options).problem
     return task_of(problem, -problem.gain)[0]
 
 

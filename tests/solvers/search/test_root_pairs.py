@@ -7,7 +7,7 @@ import pytest
 
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI
-from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
 from lcp_mip.solvers.search import root_pairs
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
@@ -23,7 +23,7 @@ GO = np.zeros(1, np.int64)
 
 def task_on(data, router, policy, **options):
     classes = {"router": f"tree:{router}", "policy": f"tree:{policy}", "max_bins": "all"}
-    problem = Setup(instance_of(data), SolveOptions(**classes, **options)).problem
+    problem = coded(instance_of(data), SolveOptions(**classes, **options)).problem
     return task_of(problem, -problem.gain, problem.rows)[0]
 
 

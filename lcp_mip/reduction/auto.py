@@ -1,0 +1,292 @@
+"""`--max-bins auto`: rehearse on coarse bins, prove on the finest affordable, move the thresholds.
+
+Every step is an exact solve or a count of work. So the team depends on no clock, on no number of
+threads and on no engine.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.classes import Candidates
+from lcp_mip.core.clock import Clock, Stopped, never_stop
+from lcp_mip.core.errors import InputError
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import AtMost, Rule, Split, SumAtMost, Tree
+from lcp_mip.core.team import Team
+from lcp_mip.reduction import grids
+from lcp_mip.reduction.grids import (
+    Effort,
+    affordable_grid,
+    coarser_grid,
+    finer_grids,
+    require_affordable,
+)
+from lcp_mip.reduction.setup import Setup, threads_of
+from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for
+from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.solvers.codes.columns import Column, Cut, Splits
+from lcp_mip.solvers.codes.families import Grid
+from lcp_mip.solvers.moves import moved
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import Solution, cuts_in, with_cuts
+from lcp_mip.solvers.search.search import solve_search
+
+_REHEARSAL = 1 / 16  # of the work for bins
+_LOOK = 1.0  # the work of each try at a team on finer bins
+_STRONG = 20  # leads, in those of chance, from which bins and moves come within 1% of the optimum
+_CLEAR = 3.5  # standard errors; the best of a column's cuts seldom gains as much by chance
+
+
+class Settled(NamedTuple):
+    """The last `setup` that was searched, its `proof`, and the `best` team of all attempts."""
+
+    setup: Setup
+    proof: Optimum
+    best: Optimum
+
+
+def settled(setup: Setup, effort: Effort, clock: Clock, grid: Grid | None = None) -> Settled:
+    """The setup's optimum on this grid, or on the one that its options ask for.
+
+    How hard constraints make a problem shows only once they are priced. So under `auto`, a proof
+    that outgrows its budget starts again on coarser bins, and one that finds no team looks at finer
+    ones. Either way the best team so far stays in the class.
+    """
+    setup, known = (_on(setup, grid), []) if grid else first_attempt(setup, effort, clock)
+    budget = budget_of(setup.options, effort)
+    while True:
+        with runner_for(setup, clock) as runner:
+            proof = optimum(setup, runner, budget)
+        best = best_of(proof, *known)
+        if proof.abandoned:
+            setup, budget = coarser(setup, best, budget)
+        elif best.solution.trees or not proof.proved or effort.certified:
+            break
+        elif setup.grid and (best := _on_finer_bins(setup, clock) or best).solution.trees:
+            setup = _on(setup, _with_cuts_of(best, setup, setup.grid))
+        else:
+            break
+        known.append(best)
+    if not effort.moves:
+        return Settled(setup, proof, proof if proof.proved and proof.solution.trees else best)
+    return Settled(setup, proof, best if clock.reason else with_moves(best, effort))
+
+
+def first_attempt(
+    setup: Setup, effort: Effort, clock: Clock, *extra: object
+) -> tuple[Setup, list[Optimum]]:
+    """The setup on its first grid, or on none if the run stops; and the teams met on the way."""
+    options, coding, given = setup.options, setup.coding, effort
+    known: list[Optimum] = []
+    leads: list[float] = []
+    with suppress(Stopped):
+        if options.max_bins != "auto":
+            return setup.on(first_grid(setup, effort)), known
+        every = Grid(None, coding.features)
+        if not effort.certified and coding.work(every) > effort.every:
+            known, leads = _rehearsed(setup, effort, clock)
+            if sum(leads) * math.sqrt(setup.problem.cases) > _STRONG:
+                effort = replace(effort, every=effort.bins)
+            if coding.work(every, leads) > effort.every:
+                known += _in_two_steps(setup, given, clock)
+            clock.check()
+        setup = setup.on(first_grid(setup, effort, leads, known))
+        if options.checkpoint is not None:
+            from lcp_mip.reduction.checkpoint import Checkpoint
+
+            if grid := Checkpoint(options.checkpoint, setup, extra).earlier_grid(setup):
+                setup = setup.on(grid)
+    return setup, known
+
+
+def first_grid(
+    setup: Setup, effort: Effort, leads: Sequence[float] = (), known: Sequence[Optimum] = ()
+) -> Grid:
+    """The options' grid. That of `auto` has the best known team's cuts, if it can afford them."""
+    options, coding, gain = setup.options, setup.coding, setup.problem.gain
+    if options.max_bins != "auto":
+        return Grid(None if options.max_bins == "all" else int(options.max_bins), coding.features)
+    whole = _with_warm_start(setup, Grid(None, coding.features))
+    if known:
+        wider = _with_cuts_of(best_of(*known), setup, whole)
+        grid = affordable_grid(coding, wider, gain, effort, leads)
+        if coding.work(grid, leads) <= max(effort.every, effort.features):
+            return grid
+    grid = affordable_grid(coding, whole, gain, effort, leads)
+    if all(given is None for given in (options.time_limit, options.checkpoint, options.scheduler)):
+        require_affordable(coding, grid, gain, leads)
+    return grid
+
+
+def coded(
+    instance: Instance,
+    options: SolveOptions,
+    effort: Effort | None = None,
+    check: Callable[[], None] = never_stop,
+) -> Setup:
+    """The setup on a grid that is chosen without any solve."""
+    setup = Setup.of(instance, options, check)
+    return setup.on(first_grid(setup, effort or grids.MANY_SOLVES))
+
+
+def budget_of(options: SolveOptions, effort: Effort) -> float:
+    """The work past which a proof under constraints is abandoned."""
+    return 0.75 * effort.features if options.max_bins == "auto" else math.inf
+
+
+def coarser(setup: Setup, best: Optimum, budget: float) -> tuple[Setup, float]:
+    """The setup on coarser bins with the best team's cuts; or as it is, with no budget."""
+    assert setup.grid
+    coding = setup.coding
+    if not (grid := coarser_grid(coding, setup.grid, setup.problem.gain)):
+        return setup, math.inf
+    wider = _with_cuts_of(best, setup, grid := _with_warm_start(setup, grid))
+    return _on(
+        setup, wider if coding.work(wider) <= max(budget, coding.work(grid)) else grid
+    ), budget
+
+
+def with_moves(found: Optimum, effort: Effort) -> Optimum:
+    """The team with its thresholds moved, as far as the options and the effort allow."""
+    setup, trees = found.variant, found.solution.trees
+    if not (trees and effort.moves and setup.options.max_bins == "auto"):
+        return found
+    if setup.grid and setup.grid.bins is None and found.proved:
+        return found
+    clusters = cluster_codes(setup.instance.cases)
+
+    def accepts(gains: Floats) -> bool:
+        if not effort.certified:
+            return True
+        sums = gains if clusters is None else np.bincount(clusters[setup.open], gains)
+        return bool(sums.sum() > _CLEAR * math.sqrt((sums**2).sum()))
+
+    problem, trees = moved(setup.problem, trees, accepts)
+    return _known(replace(setup, problem=problem), trees)
+
+
+def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum], list[float]]:
+    """The optimum on coarse bins, with its thresholds moved, and the leads that it shows.
+
+    A split's lead is what it adds to the best rule below it. With prices on the constraints the
+    scores are not yet known, so there is nothing to rehearse.
+    """
+    work, problem = _REHEARSAL * effort.bins, setup.problem
+    whole = Grid(None, setup.coding.features)
+    grid = affordable_grid(setup.coding, whole, problem.gain, Effort(work, work, work))
+    if not all(map(problem.is_routers, problem.rows)) or setup.coding.work(grid) > effort.bins:
+        return [], []
+    runner, coarse = Runner(clock, threads_of(setup.options)), _plain(setup).on(grid)
+    found = optimum(coarse, runner, phase="rehearsing")
+    if not found.solution.trees:
+        return [], []
+    problem, none = found.variant.problem, Splits.of(0, [], problem.cases)
+    alone = replace(problem, router=none, gain=problem.gain[:, : problem.actions], rows=())
+    totals = [
+        solve_search(replace(alone, policy=problem.policy.take(None, depth)), runner).total
+        for depth in range(problem.policy.depth + 1)
+    ]
+    leads = np.diff(totals).tolist()
+    if problem.router.depth:  # a poor router gives up the AI's lead on half of the cases
+        people = problem.gain[:, problem.actions :].sum(axis=0).max()
+        team = problem.total(*found.solution.trees)
+        leads.append(math.sqrt(max(team - totals[-1], 0) * max(team - people, 0)))
+    reach = float(np.ptp(problem.gain, axis=1).sum()) or 1.0
+    return [with_moves(found, Effort())], [lead / reach for lead in leads]
+
+
+def _in_two_steps(setup: Setup, effort: Effort, clock: Clock) -> list[Optimum]:
+    """The best router for the best AI alone, if that team is feasible."""
+    options, instance, families = _plain(setup).options, setup.instance, setup.coding.families
+    if not all(rules.searched and rules.depth for rules in setup.coding.classes):
+        return []
+    try:
+        first = replace(options.without_router_limits(), router=None)
+        alone = settled(Setup.of(instance, first, families=families), effort, clock).best
+        if not alone.solution.trees:
+            return []
+        given = Candidates([alone.variant.problem.policy.readable(alone.solution.trees[1])])
+        second = replace(options, router=options.router_class, policy=given, min_leaf=1)
+        routed = settled(Setup.of(instance, second, families=families), effort, clock).best
+    except InputError:  # a step is too large a class
+        return []
+    if not routed.solution.trees:
+        return []
+    router, router_tree = _own_splits(routed.variant.problem.router, routed.solution.trees[0])
+    policy, policy_tree = _own_splits(alone.variant.problem.policy, alone.solution.trees[1])
+    problem, trees = (
+        replace(setup.problem, router=router, policy=policy),
+        (router_tree, policy_tree),
+    )
+    return [_known(replace(setup, problem=problem), trees)] if problem.is_feasible(*trees) else []
+
+
+def _on_finer_bins(setup: Setup, clock: Clock) -> Optimum | None:
+    """A team from a short search of the thresholds that `auto` left out."""
+    if setup.options.max_bins != "auto" or (setup.max_bins == "all" and not setup.features):
+        return None
+    assert setup.grid
+    with suppress(Stopped):
+        for coding, grid in finer_grids(setup.coding, setup.grid, setup.problem.gain, _LOOK):
+            trial = replace(_plain(setup), coding=coding).on(grid)
+            found = optimum(trial, Runner(clock, threads_of(setup.options)), _LOOK)
+            if found.solution.trees:
+                return found
+            clock.check()
+    return None
+
+
+def _on(setup: Setup, grid: Grid) -> Setup:
+    """The setup on this grid, or with only constant rules if the run stops first."""
+    with suppress(Stopped):
+        return setup.on(grid)
+    none = Splits.of(0, [], setup.problem.cases)
+    return replace(setup, grid=None, problem=replace(setup.problem, router=none, policy=none))
+
+
+def _plain(setup: Setup) -> Setup:
+    return replace(setup, options=setup.options.on_default_solver())
+
+
+def _known(setup: Setup, trees: tuple[Tree, Tree]) -> Optimum:
+    """A feasible team, of which nothing is proved."""
+    return Optimum(setup, Solution(trees, setup.problem.total(*trees), math.inf, proved=False))
+
+
+def _own_splits(splits: Splits, tree: Tree) -> tuple[Splits, Tree]:
+    """A column for each of the tree's cuts, and the tree on those."""
+    columns = [splits.columns[column].only(code) for column, code in cuts_in(tree)]
+    cuts = (Cut(place, 0) for place in range(len(columns)))
+    return Splits.of(splits.depth, columns, splits.codes.shape[1]), with_cuts(tree, cuts)
+
+
+def _with_cuts_of(team: Optimum, setup: Setup, grid: Grid) -> Grid:
+    if not (trees := team.solution.trees):
+        return grid
+    sides = zip((team.variant.problem.router, team.variant.problem.policy), trees, strict=True)
+    return setup.coding.with_cuts(grid, *(_own_splits(*side)[0].columns for side in sides))
+
+
+def _with_warm_start(setup: Setup, grid: Grid) -> Grid:
+    """A warm start may come from `auto`, and so have thresholds off the bins."""
+    if not isinstance(team := setup.options.warm_start, Team):
+        return grid
+    cases = team.read(setup.instance, warn=False).iloc[setup.open]
+
+    def cuts(rule: Rule | None, linear: bool) -> list[Column]:
+        if not isinstance(rule, Split):
+            return []
+        test, holds = rule.test, rule.test.holds(cases)
+        is_cut = isinstance(test, AtMost) or (linear and isinstance(test, SumAtMost))
+        own = Column((~holds).astype(np.uint8), len(set(holds)) * is_cut, lambda _: test)
+        return [own, *cuts(rule.yes, linear), *cuts(rule.no, linear)]
+
+    router, policy = (rules.linear for rules in setup.coding.classes)
+    return setup.coding.with_cuts(grid, cuts(team.router, router), cuts(team.policy, policy))

@@ -1,0 +1,98 @@
+"""From a solver's trees of cuts back to decisions, readable rules and a result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.result import Result
+from lcp_mip.core.rules import AI, FIXED
+from lcp_mip.core.staff import fallback_of
+from lcp_mip.core.team import Decisions, Team
+from lcp_mip.reduction import notes
+from lcp_mip.reduction.answer import result_of
+from lcp_mip.reduction.setup import Setup
+from lcp_mip.reduction.simplify import simplified
+from lcp_mip.reduction.solver import Optimum, solver_for
+from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
+
+
+def decisions_of(found: Optimum) -> Decisions | None:
+    """What the team does with every case of the instance. Deferred ones get action 0."""
+    if not found.solution.trees:
+        return None
+    setup, instance = found.variant, found.variant.instance
+    taken = setup.problem.labels(*simplified(setup.problem, *found.solution.trees))
+    if setup.choices is not None:
+        taken = setup.choices[np.arange(len(taken)), taken]
+    route, action, actions = np.full(len(instance), FIXED), setup.kept.copy(), len(instance.actions)
+    route[setup.open] = np.where(taken < actions, AI, taken - actions)
+    action[setup.open] = np.where(taken < actions, taken, 0)
+    barred = (route == FIXED) & instance.barred[np.arange(len(route)), action]
+    route[barred] = fallback_of(instance)
+    return Decisions(route, action)
+
+
+def decoded(
+    proof: Optimum, clock: Clock, best: Optimum | None = None, *, simplify: bool = True
+) -> Result:
+    """The answer in the user's terms, once it has passed its checks.
+
+    The team is the `best` one, if one is known that is at least as good as the proof's own.
+    """
+    setup, options, team, objective, finer = proof.variant, proof.variant.options, None, None, 0
+    if proof.solution.trees:
+        setup.problem.checked_total(proof.solution)
+    variant, solution, _ = best or proof
+    if trees := solution.trees:
+        problem = variant.problem
+        trees = simplified(problem, *trees) if simplify else trees
+        objective = problem.objective(problem.total(*trees))
+        router = variant.given[0] or problem.router.readable(trees[0])
+        policy = variant.given[1] or problem.policy.readable(trees[1])
+        routed = router if options.router_class else None
+        team = Team.on(setup.instance, routed, policy, setup.gate, options.conditions)
+        if setup.grid and (problem is not setup.problem or any(setup.grid.finer)):
+            finer = _off_the_bins(setup, problem, trees)
+    solver = solver_for(setup.problem, options)
+    return result_of(
+        setup.instance,
+        options,
+        team,
+        setup.shares,
+        expected=objective,
+        status=("optimal" if team else "infeasible") if proof.proved else clock.reason,
+        bound=None if proof.proved and not team else proof.bound,
+        notes=list(_notes(setup, proof.proved, team)),
+        solver="search" if solver == "search" else "mip",
+        formulation=None if solver == "search" else solver,
+        max_bins=setup.max_bins,
+        features=setup.features,
+        finer_thresholds=finer,
+        levels=options.levels,
+        model_size=proof.solution.model_size,
+        clock=clock,
+    )
+
+
+def _off_the_bins(setup: Setup, problem: Problem, trees: TreePair) -> int:
+    """How many cuts of the problem's trees the setup's bins and features lack."""
+    assert setup.grid
+    searched, own = (setup.problem.router, setup.problem.policy), (problem.router, problem.policy)
+    return sum(
+        not binned.makes(cut.holds(splits.codes), first=len(finer))
+        for binned, finer, splits, tree in zip(searched, setup.grid.finer, own, trees, strict=True)
+        for cut in cuts_in(tree)
+    )
+
+
+def _notes(setup: Setup, proved: bool, team: Team | None) -> Iterator[str]:
+    instance, (in_router, in_policy) = setup.instance, setup.many_levels
+    yield from notes.on_features(instance.ids, setup.features, len(setup.coding.features))
+    names = [levels.feature for levels in in_router or in_policy]
+    upper_splits = bool(in_router) or setup.problem.policy.depth > 1
+    yield from notes.on_sets(names, setup.every_last_set, upper_splits)
+    if proved and team is None and setup.grid and setup.grid.bins:
+        yield notes.on_bins_without_team(setup.grid.bins)
+    if setup.gate is not None and team is None:
+        yield notes.on_gate_without_team(len(instance) - setup.problem.cases)

@@ -1,0 +1,115 @@
+"""The work of an exact search, counted on a plain model of it, in seconds of one core.
+
+`--max-bins auto` chooses users' thresholds by this count. So it knows nothing of the engines,
+which may be retuned freely, and a change here changes users' teams. solvers.md explains the terms.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lcp_mip.solvers.search.costs import Shape
+
+Levels = NDArray[np.int64]  # the number of codes in each column
+STEP = 1e-9  # one addition
+_SEARCH = 5e-4  # to start one
+_MOST_CELLS = 2**24
+
+
+class Work(NamedTuple):
+    """`leads[k]` is what a good cut with k splits below it gains over a poor one.
+
+    Its unit is the most that all the cases can lose. Without leads, the scores count as noise.
+    """
+
+    cases: float
+    actions: int
+    humans: int = 0
+    min_leaf: bool = False
+    leads: Sequence[float] = ()
+
+    def team(self, router: Shape, policy: Shape, by_router: bool) -> float:
+        """`by_router` rules out fixing the policy, after which the router is a plain tree."""
+        if router.depth == 0:
+            return self.tree(policy)
+        if router.depth == 1:
+            return self._nested([router.levels, *[policy.levels] * policy.depth], policy.depth > 1)
+        noise = self._replace(leads=())
+        routing = noise._replace(actions=1 + self.humans)
+        ways = [router.trees(1 + self.humans) * (_SEARCH + noise.tree(policy) / 2)]
+        if not by_router:
+            ways.append(policy.trees(self.actions) * (_SEARCH + routing.tree(router)))
+        if router.depth == 2 and policy.depth <= 3:
+            ways.append(noise.crossed(router, policy))
+        elif router.depth == 3 and policy.depth == 2 and not by_router:
+            ways.append(self.actions**2 / 2 * routing.crossed(policy, router))
+        return min(ways)
+
+    def crossed(self, outer: Shape, inner: Shape) -> float:
+        """For each pair of roots, a table of one tree's last cuts by the other's."""
+        cuts, channels = inner.cuts + 8, max(self.actions - 1, 1)
+        cells = (outer.cuts + 1) * cuts ** (2 if inner.depth == 3 else 1) * channels
+        if cells > _MOST_CELLS / 2:
+            return math.inf
+        roots = inner.cuts if inner.depth >= 2 else 1
+        passes = 1 + _passes(inner.levels) ** (inner.depth - 1) if inner.depth >= 2 else 1
+        case = (20 + _passes(outer.levels)) * channels * math.ceil(cuts / 32) * passes / 2
+        steps = 3 * cells * roots + self.cases * (case + len(outer.levels) * (1 + self.actions))
+        return (outer.cuts + 1 if outer.depth == 2 else 1) * (_SEARCH + steps * STEP)
+
+    def staff(self, router: Shape, limits: int) -> float:
+        """To sum each human's loss and use of each limit, in every leaf that a router can have."""
+        sums, by_case = self.humans * (1 + limits), self.cases * len(router.levels)
+        if router.depth < 2:  # a stump may also part two humans
+            return sums * (by_case + 3 * router.cuts * self.humans) * STEP
+        return sums * router.cuts * (0.3 * by_case + 80 * router.cuts) * STEP
+
+    def tree(self, shape: Shape) -> float:
+        return self._nested([shape.levels] * shape.depth, tables=True)
+
+    def _nested(self, splits: list[Levels], tables: bool) -> float:
+        """Splits one below another. Each tried cut of the upper ones has a subtree of depth 2."""
+        if len(splits) < 2:
+            return 10 * self.cases * sum(map(len, splits)) * STEP
+        *above, upper, lower = splits
+        node, nodes = self, 1.0
+        for depth, levels in enumerate(above):
+            orders = (depth + 1) / 2 if depth else 1  # in which the same cuts come up again
+            nodes *= node._tried(levels, len(splits) - 1 - depth) / orders
+            node = node._replace(cases=max(node.cases / 2, 1))
+        cells, tried = node.cases * len(lower), node._tried(upper, 1)
+        # A column of many codes is summed in blocks, whose cases are walked and wait for memory.
+        blocks = 3 * math.sqrt(node.cases)
+        stump = 4.5 * np.where(lower > blocks, 4 * blocks * (1 + node.cases / 3e5), lower).sum()
+        ways = [max(self.actions / 4, 1) * (2 * cells * _passes(upper) + tried * stump)]
+        if len(above) == 1 and not self.min_leaf:
+            scan = node.cases * _passes(lower) * math.comb(self.actions, 2)
+            ways.append(scan * (15 + tried / 5))
+        table = (upper - 1.0).sum() * (lower - 1.0).sum() * self.actions
+        if tables and table <= _MOST_CELLS:
+            moved = 2 * _passes(above[0]) / nodes if len(above) == 1 else 1
+            fill = moved * node.cases * _groups(upper) * _groups(lower) * self.actions
+            ways.append(2 * table + 0.4 * fill)
+        return nodes * (1000 + min(ways)) * STEP
+
+    def _tried(self, levels: Levels, below: int) -> float:
+        """How many cuts are solved. A poor one rules out the cuts within its lead of it."""
+        # On noise, the best of many columns has a lead too.
+        by_chance = min(max(len(levels), 1) / 8, 1) / math.sqrt(self.cases)
+        lead = max(self.leads[below] if below < len(self.leads) else 0, by_chance)
+        lead /= 1.5 if self.min_leaf else 1  # only one of the two bounds then holds
+        cuts = levels - 1
+        return float(np.minimum(cuts, 4 + cuts / (1 + cuts * lead)).sum())
+
+
+def _passes(levels: Levels) -> float:
+    """How often the cases are moved across cuts. A lone cut moves only its smaller side."""
+    return float(np.minimum((levels - 1) / 3, 1).sum())
+
+
+def _groups(levels: Levels) -> float:
+    """Columns of few codes are summed together, five bits at a time."""
+    return 1 + float(np.minimum(np.log2(levels) / 5, 1).sum())
