@@ -109,7 +109,8 @@ class Candidate:
         """That of its class, at the class's share of the level."""
         training, menu = self.training, self.training.menu
         options, level = menu.quick(self.setting), menu.level(self.setting.classes)
-        return Noise(training.judged, options, training.staff, self.paired.decisions, level, clock)
+        effort, decisions = menu.effort(smoothed=False), self.paired.decisions
+        return Noise(training.judged, options, effort, training.staff, decisions, level, clock)
 
 
 def solve_setting(
@@ -140,7 +141,7 @@ def solve_setting(
 def _result(training: Training, setting: Setting, options: SolveOptions, clock: Clock) -> Result:
     if setting.smoothed:
         return _smoothed_result(training, options, clock)
-    result = solve(training.instance, options, clock.part())
+    result = solve(training.instance, options, clock.part(), training.menu.effort(smoothed=False))
     if result.team and setting.classes.router == Humans():  # solved with no gate, and no choice
         conditions = replace(options, overlap=training.menu.options.overlap).conditions
         result = replace(result, team=replace(result.team, conditions=conditions), free_value=None)
@@ -150,7 +151,8 @@ def _result(training: Training, setting: Setting, options: SolveOptions, clock: 
 def _smoothed_result(training: Training, options: SolveOptions, clock: Clock) -> Result:
     """The optimum on smoothed scores, with the figures of the plain ones and no proof."""
     instance, charge = training.instance, training.leaf_charge(smoothed=True)
-    result = solve(training.smoothed, replace(options, leaf_penalty=charge), clock.part())
+    effort = training.menu.effort(smoothed=True)
+    result = solve(training.smoothed, replace(options, leaf_penalty=charge), clock.part(), effort)
     if result.team is None:
         return result
     team = replace(result.team, conditions=options.conditions, trained_on=instance.fingerprint)

@@ -10,6 +10,8 @@ from lcp_mip.core.value import ai_scores, assess, human_rewards
 from lcp_mip.fitting.candidates import Candidate, Training, Validation
 from lcp_mip.fitting.fitted import FoldTeam
 from lcp_mip.fitting.settings import Setting
+from lcp_mip.reduction.auto import budget_of, coded, first_grid, with_moves
+from lcp_mip.reduction.decoding import decisions_of
 from lcp_mip.reduction.setup import Setup, threads_of
 from lcp_mip.reduction.solver import optimum
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -25,8 +27,11 @@ def cross_validated(candidates: list[Candidate], clock: Clock) -> list[Candidate
     and constraints mean what they mean on all cases.
     """
     training = candidates[0].training
-    options, weight = training.menu.trial(candidates[0].setting), training.judged.weight
-    setup, runner = Setup(training.instance, options, clock), Runner(clock, threads_of(options))
+    options, weight = training.menu.quick(candidates[0].setting), training.judged.weight
+    if options.max_bins == "all":  # which may be far too slow to solve again and again
+        options = replace(options, max_bins="auto")
+    setup = coded(training.instance, options, training.menu.effort(smoothed=False), clock.check)
+    runner = Runner(clock, threads_of(options))
     folds = cross_folds(training.judged, FOLDS, options.seed)
     teams: dict[Candidate, list[FoldTeam]] = {candidate: [] for candidate in candidates}
     in_sample = dict.fromkeys(candidates, 0.0)
@@ -34,8 +39,7 @@ def cross_validated(candidates: list[Candidate], clock: Clock) -> list[Candidate
     def choose(fold: Fold, _: Clock) -> dict[Candidate, Decisions]:
         found, seen = {}, fold.train_rows
         for candidate in candidates:
-            without = _without(fold, setup, training, candidate.setting)
-            decided = optimum(without, runner).decisions()
+            decided = _decided_without(fold, setup, training, candidate.setting, runner)
             clock.check()
             if decided is not None:
                 found[candidate] = Decisions(*(part[fold.rows] for part in decided))
@@ -58,12 +62,20 @@ def cross_validated(candidates: list[Candidate], clock: Clock) -> list[Candidate
     return [validated(each) if each in heldout.assessments else each for each in candidates]
 
 
-def _without(fold: Fold, setup: Setup, training: Training, setting: Setting) -> Setup:
+def _decided_without(
+    fold: Fold, setup: Setup, training: Training, setting: Setting, runner: Runner
+) -> Decisions | None:
     scores = training.smoother.instance(setting.smoothed, fold.train_rows)
-    return setup.rescored(
+    setup = setup.rescored(
         ai_scores(scores, setup.options),
         human_rewards(scores, setup.options),
         scores.gamma,
         min_leaf=min(max(setting.min_leaf, 1), len(scores) + 1),
         penalty=training.leaf_charge(setting.smoothed) * len(scores),
+    )
+    effort = training.menu.effort(setting.smoothed)
+    if setup.features:  # those that all the scores chose would flatter the fold's team
+        setup = setup.on(first_grid(setup, effort))
+    return decisions_of(
+        with_moves(optimum(setup, runner, budget_of(setup.options, effort)), effort)
     )

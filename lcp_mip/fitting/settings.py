@@ -73,8 +73,7 @@ class Menu:
             limit.family.router_only for limit in options.limits()
         )
         work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
-        work = work if self._free_policy else _NAMED_WORK
-        self.effort = Effort(every=work, bins=work, features=_MOST_WORK, certified=True)
+        self._work = work if self._free_policy else _NAMED_WORK
         self._families: dict[str, Families] = {}
         router, policy = options.router_class, options.policy_class
         # With a leaf size, every router of depth 3 would have to be listed.
@@ -115,6 +114,10 @@ class Menu:
         """The chance that this class's limit fails. Those of the eligible add up to `level`."""
         peers = self.eligible if classes in self.eligible else self.rivals
         return self._level * _weight(classes) / sum(map(_weight, peers))
+
+    def effort(self, smoothed: bool) -> Effort:
+        """That of `auto` in each solve. On scores without noise, every move would seem clear."""
+        return Effort(self._work, self._work, _MOST_WORK, moves=not smoothed, certified=True)
 
     def final(self, setting: Setting) -> SolveOptions:
         """The options of a solve on all cases, with the engine that the user set."""
@@ -165,7 +168,7 @@ class Menu:
                 return True
             bins, most = 2, _MOST_WORK
             if self._free_policy and c.policy.depth > 2:
-                bins, most = _DEEP_BINS, _DEEP_WORK * self.effort.bins
+                bins, most = _DEEP_BINS, _DEEP_WORK * self._work
             if (given := self.options.max_bins) != "auto":
                 bins = len(self._instance) if given == "all" else int(given)
             rows, known = np.arange(len(self._instance)), self._families.get(c.levels)

@@ -15,11 +15,13 @@ from lcp_mip.solvers.path.blocks import Blocks
 from lcp_mip.solvers.path.leaves import has_spare_labels, label_shares
 from lcp_mip.solvers.path.prices import Known, Planes, Priced, Relaxation
 from lcp_mip.solvers.problem import ModelSize, OverBudget, Problem, Solution, larger
+from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.search.plans import policy_of, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import estimate, progress, search, smaller_depths
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.work import Work
 
 _MOST_ROUNDS = 300
 _NEGLIGIBLE = 0.25  # typical losses of one case: prices that could gain no more are good enough
@@ -134,8 +136,12 @@ class _Path:
 
     def _price(self, priced: Priced, router: int, policy: int) -> Priced:
         """The task at the best prices for trees of these depths. Smaller trees go first."""
-        full = (router, policy) == (priced.task.router.depth, priced.task.policy.depth)
-        costly = estimate(priced.task.at_depths(router, policy))[1] > _COSTLY
+        task = priced.task
+        full = (router, policy) == (task.router.depth, task.policy.depth)
+        # Not the engines' estimate: the prices decide whether `auto` abandons a proof.
+        shapes = (Shape(router, task.router.levels), Shape(policy, task.policy.levels))
+        count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf > 1)
+        costly = count.team(*shapes, by_router=bool(task.room.size)) > _COSTLY
         if costly and max(router, policy) > 1:
             self._price(priced, *smaller_depths(router, policy))
         best, highest = priced, -math.inf
