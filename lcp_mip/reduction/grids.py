@@ -52,17 +52,19 @@ def affordable_grid(
     every, pruning = Grid(None, whole.features), _pruning(coding, gain)
     if coding.work(every, leads) <= effort.every * pruning:
         return every
-    if coding.work(whole._replace(bins=_FEWEST_BINS), leads) > effort.features * pruning:
-        ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
-        # With fewer features than one rule can read, a smaller class is the better remedy.
-        fewest = max(2, router.size, policy.size if policy.linear else 0)
-        for bins in (_NARROWED_BINS, LADDER[-1]):
-            narrowed = _narrowed(coding, whole._replace(bins=bins), ranked, effort.features, leads)
-            if len(narrowed.features) >= fewest:
-                return coding.finest(narrowed, effort.features, leads)
-        least = [name for name in whole.features if name in ranked[: math.ceil(fewest)]]
-        if coding.work(narrowed := narrowed._replace(features=least), leads) <= _LONGEST:
-            return narrowed
+    least = coding.work(whole._replace(bins=_FEWEST_BINS), leads)
+    if least <= effort.features * pruning:
+        return coding.finest(whole, max(effort.bins, min(least, effort.features)), leads)
+    ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
+    # With fewer features than one rule can read, a smaller class is the better remedy.
+    fewest = max(2, router.size, policy.size if policy.linear else 0)
+    for bins in (_NARROWED_BINS, LADDER[-1]):
+        narrowed = _narrowed(coding, whole._replace(bins=bins), ranked, effort.features, leads)
+        if len(narrowed.features) >= fewest:
+            return coding.finest(narrowed, effort.features, leads)
+    kept = [name for name in whole.features if name in ranked[: math.ceil(fewest)]]
+    if coding.work(narrowed := narrowed._replace(features=kept), leads) <= _LONGEST:
+        return narrowed
     return coding.finest(whole, effort.bins, leads)
 
 
