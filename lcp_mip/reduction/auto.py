@@ -5,8 +5,8 @@ threads and on no engine.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ from lcp_mip.solvers.codes.columns import Column, Cut, Splits
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.moves import moved
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.solvers.problem import Solution, cuts_in, with_cuts
+from lcp_mip.solvers.problem import Problem, Solution, TreePair, cuts_in, with_cuts
 from lcp_mip.solvers.search.search import solve_search
 
 _REHEARSAL = 1 / 16  # of the work for bins
@@ -44,51 +44,60 @@ _STRONG = 20  # leads, in those of chance, from which bins and moves come within
 _CLEAR = 3.5  # standard errors; the best of a column's cuts seldom gains as much by chance
 
 
-class Settled(NamedTuple):
-    """The last `setup` that was searched, its `proof`, and the `best` team of all attempts."""
+class Attempt(NamedTuple):
+    """A setup to solve, the work past which its proof is abandoned, and teams `known` before."""
 
     setup: Setup
+    budget: float
+    known: Sequence[Optimum] = ()
+
+
+class Settled(NamedTuple):
+    """The `last` attempt, its `proof` and its `runner`, and the `best` team of all attempts."""
+
+    last: Attempt
     proof: Optimum
+    runner: Runner
     best: Optimum
 
 
-def settled(setup: Setup, effort: Effort, clock: Clock, grid: Grid | None = None) -> Settled:
+@contextmanager
+def settled(
+    setup: Setup, effort: Effort, clock: Clock, grid: Grid | None = None
+) -> Iterator[Settled]:
     """The setup's optimum on this grid, or on the one that its options ask for.
 
     How hard constraints make a problem shows only once they are priced. So under `auto`, a proof
     that outgrows its budget starts again on coarser bins, and one that finds no team looks at finer
-    ones. Either way the best team so far stays in the class.
+    ones. The last runner stays open for further searches.
     """
-    setup, known = (_on(setup, grid), []) if grid else first_attempt(setup, effort, clock)
-    budget = budget_of(setup.options, effort)
-    while True:
-        with runner_for(setup, clock) as runner:
-            proof = optimum(setup, runner, budget)
-        best = best_of(proof, *known)
-        if proof.abandoned:
-            setup, budget = coarser(setup, best, budget)
-        elif best.solution.trees or not proof.proved or effort.certified:
-            break
-        elif setup.grid and (best := _on_finer_bins(setup, clock) or best).solution.trees:
-            setup = _on(setup, _with_cuts_of(best, setup, setup.grid))
-        else:
-            break
-        known.append(best)
-    if not effort.moves:
-        return Settled(setup, proof, proof if proof.proved and proof.solution.trees else best)
-    return Settled(setup, proof, best if clock.reason else with_moves(best, effort))
+    attempt: Attempt | None = first_attempt(setup, effort, clock, grid)
+    while last := attempt:
+        with runner_for(last.setup, clock) as runner:
+            proof = optimum(last.setup, runner, last.budget)
+            best, attempt = best_of(proof, *last.known), None
+            if proof.abandoned:
+                attempt = coarser(last, best)
+            elif proof.proved and not best.solution.trees and not effort.certified:
+                attempt = _on_finer_bins(last, clock)
+            if attempt is None:
+                if proof.proved and proof.solution.trees and not effort.moves:
+                    best = proof
+                yield Settled(
+                    last, proof, runner, best if clock.reason else with_moves(best, effort)
+                )
 
 
 def first_attempt(
-    setup: Setup, effort: Effort, clock: Clock, *extra: object
-) -> tuple[Setup, list[Optimum]]:
-    """The setup on its first grid, or on none if the run stops; and the teams met on the way."""
+    setup: Setup, effort: Effort, clock: Clock, grid: Grid | None = None, extra: object = ()
+) -> Attempt:
+    """Its setup has no grid if the run stops first. `extra` is that of `runner_for`."""
     options, coding, given = setup.options, setup.coding, effort
     known: list[Optimum] = []
     leads: list[float] = []
     with suppress(Stopped):
-        if options.max_bins != "auto":
-            return setup.on(first_grid(setup, effort)), known
+        if grid or options.max_bins != "auto":
+            return Attempt(setup.on(grid or first_grid(setup, effort)), budget_of(options, effort))
         every = Grid(None, coding.features)
         if not effort.certified and coding.work(every) > effort.every:
             known, leads = _rehearsed(setup, effort, clock)
@@ -102,8 +111,8 @@ def first_attempt(
             from lcp_mip.reduction.checkpoint import Checkpoint
 
             if grid := Checkpoint(options.checkpoint, setup, extra).earlier_grid(setup):
-                setup = setup.on(grid)
-    return setup, known
+                return Attempt(setup.on(grid), math.inf, known)
+    return Attempt(setup, budget_of(options, effort), known)
 
 
 def first_grid(
@@ -141,16 +150,15 @@ def budget_of(options: SolveOptions, effort: Effort) -> float:
     return 0.75 * effort.features if options.max_bins == "auto" else math.inf
 
 
-def coarser(setup: Setup, best: Optimum, budget: float) -> tuple[Setup, float]:
-    """The setup on coarser bins with the best team's cuts; or as it is, with no budget."""
+def coarser(last: Attempt, best: Optimum) -> Attempt:
+    """On coarser bins, with the best team's cuts; or if there are none, with no budget."""
+    setup, budget, coding = last.setup, last.budget, last.setup.coding
     assert setup.grid
-    coding = setup.coding
     if not (grid := coarser_grid(coding, setup.grid, setup.problem.gain)):
-        return setup, math.inf
+        return Attempt(setup, math.inf, [best])
     wider = _with_cuts_of(best, setup, grid := _with_warm_start(setup, grid))
-    return _on(
-        setup, wider if coding.work(wider) <= max(budget, coding.work(grid)) else grid
-    ), budget
+    affordable = coding.work(wider) <= max(budget, coding.work(setup.grid))
+    return Attempt(_on(setup, wider if affordable else grid), budget, [best])
 
 
 def with_moves(found: Optimum, effort: Effort) -> Optimum:
@@ -207,20 +215,23 @@ def _in_two_steps(setup: Setup, effort: Effort, clock: Clock) -> list[Optimum]:
     options, instance, families = _plain(setup).options, setup.instance, setup.coding.families
     if not all(rules.searched and rules.depth for rules in setup.coding.classes):
         return []
+
+    def best(step: SolveOptions) -> tuple[Problem, TreePair | None]:
+        with settled(Setup.of(instance, step, families=families), effort, clock) as found:
+            return found.best.variant.problem, found.best.solution.trees
+
     try:
-        first = replace(options.without_router_limits(), router=None)
-        alone = settled(Setup.of(instance, first, families=families), effort, clock).best
-        if not alone.solution.trees:
+        alone, first = best(replace(options.without_router_limits(), router=None))
+        if not first:
             return []
-        given = Candidates([alone.variant.problem.policy.readable(alone.solution.trees[1])])
-        second = replace(options, router=options.router_class, policy=given, min_leaf=1)
-        routed = settled(Setup.of(instance, second, families=families), effort, clock).best
+        given = Candidates([alone.policy.readable(first[1])])
+        routed, second = best(replace(options, policy=given, min_leaf=1))
     except InputError:  # a step is too large a class
         return []
-    if not routed.solution.trees:
+    if not second:
         return []
-    router, router_tree = _own_splits(routed.variant.problem.router, routed.solution.trees[0])
-    policy, policy_tree = _own_splits(alone.variant.problem.policy, alone.solution.trees[1])
+    router, router_tree = _own_splits(routed.router, second[0])
+    policy, policy_tree = _own_splits(alone.policy, first[1])
     problem, trees = (
         replace(setup.problem, router=router, policy=policy),
         (router_tree, policy_tree),
@@ -228,8 +239,9 @@ def _in_two_steps(setup: Setup, effort: Effort, clock: Clock) -> list[Optimum]:
     return [_known(replace(setup, problem=problem), trees)] if problem.is_feasible(*trees) else []
 
 
-def _on_finer_bins(setup: Setup, clock: Clock) -> Optimum | None:
-    """A team from a short search of the thresholds that `auto` left out."""
+def _on_finer_bins(last: Attempt, clock: Clock) -> Attempt | None:
+    """With the cuts of a team from a short search of the thresholds that `auto` left out."""
+    setup = last.setup
     if setup.options.max_bins != "auto" or (setup.max_bins == "all" and not setup.features):
         return None
     assert setup.grid
@@ -238,7 +250,8 @@ def _on_finer_bins(setup: Setup, clock: Clock) -> Optimum | None:
             trial = replace(_plain(setup), coding=coding).on(grid)
             found = optimum(trial, Runner(clock, threads_of(setup.options)), _LOOK)
             if found.solution.trees:
-                return found
+                wider = _on(setup, _with_cuts_of(found, setup, setup.grid))
+                return Attempt(wider, last.budget, [found])
             clock.check()
     return None
 
@@ -255,7 +268,7 @@ def _plain(setup: Setup) -> Setup:
     return replace(setup, options=setup.options.on_default_solver())
 
 
-def _known(setup: Setup, trees: tuple[Tree, Tree]) -> Optimum:
+def _known(setup: Setup, trees: TreePair) -> Optimum:
     """A feasible team, of which nothing is proved."""
     return Optimum(setup, Solution(trees, setup.problem.total(*trees), math.inf, proved=False))
 

@@ -11,7 +11,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.reduction import grids
-from lcp_mip.reduction.auto import budget_of, coarser, first_attempt
+from lcp_mip.reduction.auto import coarser, first_attempt
 from lcp_mip.reduction.decoding import decoded
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.solve import require_instance
@@ -49,23 +49,24 @@ def solve_budgets(
         return free.within(Conditions(max_share={action: budget}), replace(options, max_share=caps))
 
     extra, effort = (rising, *filter(None, [action])), grids.MANY_SOLVES
-    most = budget_of(options, effort)
     earlier: list[list[Optimum]] = [[] for _ in rising]  # in case a coarser attempt is stopped
     if action is not None:
         work = _CAPPED_SHARE * effort.bins
-        effort = replace(effort, every=work, bins=work, features=work)
+        effort = replace(effort, every=work, bins=work)
     with clock:
-        free = first_attempt(Setup.of(instance, options, clock.check), effort, clock, *extra)[0]
+        attempt = first_attempt(
+            Setup.of(instance, options, clock.check), effort, clock, extra=extra
+        )
         while True:
-            setups = [within(free, budget) for budget in rising]
-            with runner_for(free, clock, *extra) as runner:
+            setups = [within(attempt.setup, budget) for budget in rising]
+            with runner_for(attempt.setup, clock, extra) as runner:
                 results = _in_one_search(setups, runner)
-                found = [] if results else list(_one_by_one(setups, runner, most))
+                found = [] if results else list(_one_by_one(setups, runner, attempt.budget))
             if not found or not found[-1].abandoned:
                 break
-            for own, attempt in zip(reversed(earlier), found, strict=False):
-                own.append(attempt)
-            free, most = coarser(free, found[-1], most)
+            for own, last in zip(reversed(earlier), found, strict=False):
+                own.append(last)
+            attempt = coarser(attempt, found[-1])
         results = results or [
             decoded(last, clock, last if last.proved else best_of(last, *own))
             for last, own in zip(reversed(found), earlier, strict=True)

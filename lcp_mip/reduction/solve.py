@@ -13,11 +13,11 @@ from lcp_mip.core.rules import OPEN, leaves
 from lcp_mip.core.team import Team
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.answer import result_of
-from lcp_mip.reduction.auto import Settled, budget_of, settled, with_moves
+from lcp_mip.reduction.auto import Settled, settled, with_moves
 from lcp_mip.reduction.decoding import decoded
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.setup import Setup, gate_of, humans_of
-from lcp_mip.reduction.solver import best_of, optimum, runner_for
+from lcp_mip.reduction.solver import best_of, optimum
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget
@@ -38,9 +38,13 @@ def solve_on(
     with clock:
         if not options.policy_class.exact:
             return _by_gradient(instance.allowing(options.allowed), options, clock), None
-        found = settled(Setup.of(instance, options, clock.check), effort, clock, grid)
-        result = _explained(decoded(found.proof, clock, found.best), found, effort, clock)
-        return replace(result, seconds=clock.seconds), found.setup.grid
+        with settled(Setup.of(instance, options, clock.check), effort, clock, grid) as found:
+            result, (setup, budget, _) = decoded(found.proof, clock, found.best), found.last
+            if result.status == "infeasible":
+                result = replace(result, conflict=_conflict(setup, found.runner, budget / 4))
+            elif result.status == "optimal" and setup.shares:
+                result = replace(result, free_value=_free_value(found, effort))
+        return replace(result, seconds=clock.seconds), setup.grid
 
 
 def require_instance(instance: Any) -> None:
@@ -51,22 +55,10 @@ def require_instance(instance: Any) -> None:
         )
 
 
-def _explained(result: Result, found: Settled, effort: Effort, clock: Clock) -> Result:
-    """The result with what the constraints cost, or which of them conflict."""
-    if result.status == "infeasible":
-        with runner_for(found.setup, clock) as runner:
-            budget = budget_of(found.setup.options, effort) / 4
-            return replace(result, conflict=_conflict(found.setup, runner, budget))
-    if result.status == "optimal" and found.setup.shares:
-        with runner_for(found.setup, clock) as runner:
-            return replace(result, free_value=_free_value(found, effort, runner))
-    return result
-
-
-def _free_value(found: Settled, effort: Effort, runner: Runner) -> float | None:
+def _free_value(found: Settled, effort: Effort) -> float | None:
     """The value of the optimum without the share constraints, unless the run stops first."""
-    options = found.setup.options
-    free = optimum(found.setup.unconstrained(), runner, phase="searching without the constraints")
+    setup, options = found.last.setup.unconstrained(), found.last.setup.options
+    free = optimum(setup, found.runner, phase="searching without the constraints")
     if not free.proved:
         return None
     free = best_of(with_moves(free, effort), found.best)

@@ -49,7 +49,7 @@ def best_of(*found: Optimum) -> Optimum:
 
 
 @contextmanager
-def runner_for(setup: Setup, clock: Clock, *extra: object) -> Iterator[Runner]:
+def runner_for(setup: Setup, clock: Clock, extra: object = ()) -> Iterator[Runner]:
     """`extra` is whatever else decides the run's searches, and so belongs to its checkpoint."""
     options, cluster, journal = setup.options, None, None
     with ExitStack() as stack:

@@ -28,7 +28,7 @@ def test_each_draw_is_the_best_stump_on_flipped_gains():
     instance = scored(0, 60, weight=rng.uniform(0.5, 2, 60), cases={"cluster": np.arange(60) // 2})
     everyone = Decisions(np.full(60, -1), np.ones(60, dtype=int))
     options = SolveOptions(**STUMPS, max_bins="all", min_leaf=25, max_ai_share={"1": 0.1})
-    noise = Noise(instance, options, np.zeros(60), everyone, 0.025, Clock())
+    noise = Noise(instance, options, grids.CERTIFIED, np.zeros(60), everyone, 0.025, Clock())
     for number, draw in enumerate(noise._draws(3)):
         signs = noise._signs(number)
         assert (signs[::2] == signs[1::2]).all()

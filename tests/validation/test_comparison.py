@@ -118,21 +118,21 @@ def test_ctrl_c_keeps_the_methods_that_have_run(instance, monkeypatch):
     monkeypatch.setattr(methods, "solve", interrupted)
     comparison = compare(instance, **SMALL)
     assert comparison.status == "interrupted"
-    assert list(comparison.methods) == ["human", "dr-ai", "ptc-dr", "hai-dr-gradient"]
+    assert list(comparison.methods) == ["human", "dr-ai", "ptc-dr", "hai-dr-gradient", "hai-dr"]
     assert "interrupted" in str(comparison)
 
 
 def test_a_time_limit_is_shared_between_the_solves(instance, monkeypatch):
     limits = []
 
-    def recorded(cases, options, clock):
+    def recorded(grid, cases, options, clock, effort):
         limits.append(clock.remaining)
-        return solve(cases, options, clock)
+        return solve_on(grid, cases, options, clock, effort)
 
-    solve = methods.solve
-    monkeypatch.setattr(methods, "solve", recorded)
+    solve_on = methods.solve_on
+    monkeypatch.setattr(methods, "solve_on", recorded)
     compare(instance, time_limit=1100, heldout=False, policy="tree:1")
-    assert limits == pytest.approx([100, 110, 244, 1100], rel=0.1)
+    assert limits == pytest.approx([600, 220, 275], rel=0.1)
 
 
 def test_logistic_is_refused_as_the_exact_class(instance):
