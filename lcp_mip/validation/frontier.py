@@ -93,7 +93,7 @@ class Frontier:
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """The frontier as a Matplotlib figure, also saved to `path` if there is one."""
-        figure = late_bound("report.frontier_chart:frontier_plot")(self)
+        figure = late_bound("report.charts:frontier_plot")(self)
         return late_bound("report.canvas:saved")(figure, path)
 
     def __str__(self) -> str:
