@@ -82,10 +82,10 @@ def settled(
                 attempt = _on_finer_bins(last, clock)
             if attempt is None:
                 if proof.proved and proof.solution.trees and not effort.moves:
-                    best = proof
-                yield Settled(
-                    last, proof, runner, best if clock.reason else with_moves(best, effort)
-                )
+                    best = proof  # an earlier team may have thresholds that other solves lack
+                elif not clock.reason:
+                    best = with_moves(best, effort)
+                yield Settled(last, proof, runner, best)
 
 
 def first_attempt(
@@ -188,8 +188,10 @@ def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum
     """
     work, problem = _REHEARSAL * effort.bins, setup.problem
     whole = Grid(None, setup.coding.features)
+    if not all(map(problem.is_routers, problem.rows)):
+        return [], []
     grid = affordable_grid(setup.coding, whole, problem.gain, Effort(work, work, work))
-    if not all(map(problem.is_routers, problem.rows)) or setup.coding.work(grid) > effort.bins:
+    if setup.coding.work(grid) > effort.bins:
         return [], []
     runner, coarse = Runner(clock, threads_of(setup.options)), _plain(setup).on(grid)
     found = optimum(coarse, runner, phase="rehearsing")
@@ -230,12 +232,9 @@ def _in_two_steps(setup: Setup, effort: Effort, clock: Clock) -> list[Optimum]:
         return []
     if not second:
         return []
-    router, router_tree = _own_splits(routed.router, second[0])
-    policy, policy_tree = _own_splits(alone.policy, first[1])
-    problem, trees = (
-        replace(setup.problem, router=router, policy=policy),
-        (router_tree, policy_tree),
-    )
+    router, routing = _own_splits(routed.router, second[0])
+    policy, deciding = _own_splits(alone.policy, first[1])
+    problem, trees = replace(setup.problem, router=router, policy=policy), (routing, deciding)
     return [_known(replace(setup, problem=problem), trees)] if problem.is_feasible(*trees) else []
 
 
