@@ -43,6 +43,7 @@ class Training:
         share = judged.weight / judged.weight.sum()
         gains = judged.gamma - self.staff[:, None]
         self.error = float(np.sqrt(share**2 @ (gains - share @ gains) ** 2).min())
+        self.leaf_charge = menu.options.leaf_penalty + _LEAF_CHARGE * self.error
 
     @cached_property
     def smoothed(self) -> Instance:
@@ -50,9 +51,6 @@ class Training:
 
     def mean(self, values: Floats | Mask) -> float:
         return float(np.average(values, weights=self.judged.weight))
-
-    def leaf_charge(self, smoothed: bool) -> float:
-        return self.menu.options.leaf_penalty + (_LEAF_CHARGE * self.error if smoothed else 0.0)
 
 
 class Validation(NamedTuple):
@@ -84,9 +82,10 @@ class Candidate:
 
     @property
     def error(self) -> float:
-        """The standard error of `gain`; 0 where no honest interval exists."""
-        gain = self.gain
-        return 0.0 if gain.high is None else (gain.high - gain.value) / NORMAL_QUANTILE
+        """The standard error of `gain`; a stand-in where no honest interval exists."""
+        if self.gain.high is None:
+            return self.training.error if self.gain.value else 0.0
+        return (self.gain.high - self.gain.value) / NORMAL_QUANTILE
 
     @property
     def defers_all(self) -> bool:
@@ -150,9 +149,8 @@ def _result(training: Training, setting: Setting, options: SolveOptions, clock: 
 
 def _smoothed_result(training: Training, options: SolveOptions, clock: Clock) -> Result:
     """The optimum on smoothed scores, with the figures of the plain ones and no proof."""
-    instance, charge = training.instance, training.leaf_charge(smoothed=True)
-    effort = training.menu.effort(smoothed=True)
-    result = solve(training.smoothed, replace(options, leaf_penalty=charge), clock.part(), effort)
+    instance, charged = training.instance, replace(options, leaf_penalty=training.leaf_charge)
+    result = solve(training.smoothed, charged, clock.part(), training.menu.effort(smoothed=True))
     if result.team is None:
         return result
     team = replace(result.team, conditions=options.conditions, trained_on=instance.fingerprint)

@@ -66,12 +66,13 @@ def _decided_without(
     fold: Fold, setup: Setup, training: Training, setting: Setting, runner: Runner
 ) -> Decisions | None:
     scores = training.smoother.instance(setting.smoothed, fold.train_rows)
+    penalty = training.leaf_charge if setting.smoothed else setup.options.leaf_penalty
     setup = setup.rescored(
         ai_scores(scores, setup.options),
         human_rewards(scores, setup.options),
         scores.gamma,
         min_leaf=min(max(setting.min_leaf, 1), len(scores) + 1),
-        penalty=training.leaf_charge(setting.smoothed) * len(scores),
+        penalty=penalty * len(scores),
     )
     effort = training.menu.effort(setting.smoothed)
     if setup.features:  # those that all the scores chose would flatter the fold's team

@@ -11,12 +11,7 @@ from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, best_human, deferral_costs, staff_costs
 from lcp_mip.fitting.certificate import Noise
-from lcp_mip.fitting.fitted import (
-    HeldoutValues,
-    Method,
-    Sensitivity,
-    is_gain,
-)
+from lcp_mip.fitting.fitted import HeldoutValues, Method, Sensitivity, is_gain
 from lcp_mip.fitting.leaves import reward_range
 from lcp_mip.fitting.sensitivity import Logged, sensitivity, upper_bound
 from lcp_mip.validation.current import (

@@ -57,4 +57,4 @@ def _merit(candidate: Candidate) -> float:
     if training.menu.smooths and record_of(training.judged).hidden_test.strength == 1:
         smoothed = assess(candidate.paired.decisions, training.smoothed, candidate.team.conditions)
         earned = _HELDOUT_SHARE * earned + (1 - _HELDOUT_SHARE) * smoothed.value
-    return earned - candidate.error - candidate.leaves * training.leaf_charge(smoothed=True)
+    return earned - candidate.error - candidate.leaves * training.leaf_charge

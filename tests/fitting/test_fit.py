@@ -274,6 +274,12 @@ def test_too_few_clusters_give_no_interval_and_no_claim():
     assert "too few independent cases" in words(found)
 
 
+def test_without_an_interval_noise_still_takes_no_case_from_the_humans():
+    instance = scored(lambda X: 0 * X.x0, 400)
+    instance.cases["case:cluster"] = np.arange(400) % 8
+    assert fit(instance).heldout.deferral_rate == 1
+
+
 def test_a_team_that_there_was_no_time_to_cross_validate_still_gets_its_verdict(monkeypatch, step):
     monkeypatch.setattr(cross_validation, "hold_out", lambda *_: None)
     found = fit(step.instance, policy="tree:1")

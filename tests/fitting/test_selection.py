@@ -21,7 +21,7 @@ class Figures:
     def __post_init__(self):
         self.validation, self.gain = None, SimpleNamespace(value=self.heldout_gain)
         menu = SimpleNamespace(smooths=False)
-        self.training = SimpleNamespace(menu=menu, error=1.0, leaf_charge=lambda smoothed: 0.1)
+        self.training = SimpleNamespace(menu=menu, error=1.0, leaf_charge=0.1)
 
 
 HUMANS = Figures(0, error=0, leaves=0, defers_all=True)
