@@ -45,7 +45,7 @@ class FitOptions(SolveOptions):
         "A split on text tests one level, or a set of levels. auto tries both.",
     )
     min_leaf: int | None = option(  # type: ignore[assignment]
-        None, Count(0), "N", Group.RULES, "Fewest cases in a leaf. Default: by cross-validation."
+        None, Count(0), "N", Group.RULES, "Fewest cases in a leaf. Default: by the log's size."
     )
     test_from: Mapping[str, Any] | None = option(
         None,

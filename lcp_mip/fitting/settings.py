@@ -89,21 +89,17 @@ class Menu:
         self.rivals = [classes for classes in alone if classes not in self.eligible]
 
     def settings(self, classes: Classes) -> list[Setting]:
-        """The leaf sizes and scores to try in these classes, plainest first."""
-        cases, given = len(self._instance), self.options.min_leaf
+        """The leaf size and the scores to try in these classes, plainest first."""
+        size = self.options.min_leaf
         if classes.router == Humans():
-            return [Setting(classes, given or 1)]
-        small = math.ceil(math.sqrt(cases) / 2)
-        sizes = [max(2 * small, cases // 20), small]
-        if given is not None:
-            sizes = [given]
-        elif not classes.depth or not self.takes_leaf_size:
-            sizes = [1]
-        settings = [Setting(classes, size) for size in sizes]
+            return [Setting(classes, size or 1)]
+        if size is None:
+            splits = classes.depth and self.takes_leaf_size
+            size = math.ceil(math.sqrt(len(self._instance)) / 2) if splits else 1
         # A class that the user named gets its optimum on the scores as they are.
         if self.smooths and self._free_policy and not self._by_mip and classes.depth > 1:
-            settings.append(Setting(classes, sizes[-1], smoothed=True))
-        return settings
+            return [Setting(classes, size), Setting(classes, size, smoothed=True)]
+        return [Setting(classes, size)]
 
     def loosest(self) -> Setting:
         """The setting that is likeliest to meet the constraints."""
