@@ -1,9 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from lcp_mip import Instance
+from lcp_mip import Instance, Team, cross_fit
+from lcp_mip.core.rules import Leaf
+from lcp_mip.fitting.leaves import with_intervals
 from lcp_mip.validation.intervals import Estimate, estimate
+from tests.scoring.logs import QUICK
 
 
 def cases(count, **columns):
@@ -72,3 +76,16 @@ def test_coverage_with_a_few_large_clusters_among_single_cases(large, size, sing
 )
 def test_no_interval_where_none_is_honest(instance):
     assert estimate(np.ones(len(instance)), instance) == Estimate(pytest.approx(1.0))
+
+
+@pytest.mark.parametrize("known", [None, {"skip": 0}])
+def test_only_a_known_reward_makes_a_run_of_zeros_certain(known):
+    rng = np.random.default_rng(0)
+    action = rng.choice(["offer", "skip"], 400)
+    reward = np.where(action == "offer", rng.choice([-10, 15], 400), 0)
+    log = pd.DataFrame({"x": rng.normal(size=400), "action": action, "reward": reward})
+    instance = cross_fit(log, **QUICK, known_reward=known)
+    skipping = Team.on(instance, None, Leaf(instance.actions.index("skip")))
+    leaf = with_intervals(skipping, instance).policy
+    assert leaf.value == 0
+    assert leaf.low == leaf.high == 0 if known else leaf.low < 0 < leaf.high
