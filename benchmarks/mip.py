@@ -163,8 +163,9 @@ def handover(seed):
         best_pair(*pair, Clock().stop)
         probing = timed(lambda: best_pair(*pair, Clock().stop))[1]  # noqa: B023
         with Clock(20) as clock:
-            outcome, highs, _ = timed(lambda: maximize(model, clock))  # noqa: B023
-        print(f"| {2 * count:,} | {rows} | {probing:.5f} | {highs:.2f} ({outcome.status}) |")
+            outcome, highs, _ = timed(lambda: maximize(model, clock, {"threads": 1}))  # noqa: B023
+        status = "optimal" if outcome.optimal else "stopped"
+        print(f"| {2 * count:,} | {rows} | {probing:.5f} | {highs:.2f} ({status}) |")
 
 
 def main():

@@ -42,22 +42,24 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     known: list[TreePair] = []
     bound, stated = flow.ceiling, model.objective.expr
     unit, size = flow.typical_loss(), None
+    settings = {
+        **_HIGHS_OPTIONS,
+        "threads": options.threads or 1,
+        "random_seed": options.seed % 2**31,
+    }
+
+    def objective(figure: float) -> float:
+        return problem.objective(flow.ceiling + unit * figure)
+
     model._rejected = pyo.ConstraintList()
     try:
         while True:
             model.objective.set_value(-flow.lost(unit, cap=SPREAD * unit))
             if start:
-                flow.encode(start)
-            outcome = maximize(
-                model,
-                clock,
-                threads=options.threads or 1,
-                warm_start=start is not None,
-                options={**_HIGHS_OPTIONS, "random_seed": options.seed % 2**31},
-                reported=(problem.objective(flow.ceiling), problem.scale * unit),
-            )
+                flow.assign(start)
+            outcome = maximize(model, clock, settings, start is not None, objective)
             size = outcome.size
-            if outcome.status == "infeasible":
+            if outcome.infeasible:
                 return Solution(None, -math.inf, -math.inf, True, size)
             bound = flow.ceiling + unit * min(outcome.bound + _BOUND_MARGIN, 0.0)
             if outcome.objective is None:
@@ -69,7 +71,7 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
                 )
                 continue
             known.append(start := trees)
-            if outcome.status == "stopped":
+            if not outcome.optimal:
                 break
             splits = sum(len(leaves(tree)) - 1 for tree in trees)
             losses = np.append(flow.loss[flow.taken(trees)], [problem.penalty] * splits)

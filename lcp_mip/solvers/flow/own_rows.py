@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.flow.scaling import Bounds, kept_within, least_terms
+from lcp_mip.solvers.flow.scaling import Bounds, System, kept_within, least_terms
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
 
 _SLACK = 5e-10  # of a row's largest coefficient; HiGHS allows twice as much
@@ -62,32 +62,19 @@ class Choices:
 
 
 @dataclass(frozen=True, eq=False)
-class OwnRows:
-    """`team @ choices + own @ variables <= upper`, in SciPy's CSR. `team` is nowhere negative.
+class OwnRows(System):
+    """A system whose x is a team's `choices`, and in which `team` is nowhere negative.
 
     So dropping any of a team's choices from a row can only relax it.
     """
 
     choices: Choices
-    team: Any
-    own: Any
-    upper: Floats
-    bounds: Bounds
-    whole: NDArray[np.bool_]  # by variable: whether it is an integer
-
-    @classmethod
-    def of(
-        cls, choices: Choices, team: Any, own: Any, upper: Floats, bounds: Bounds, whole: Any
-    ) -> "OwnRows":
-        """From scaled rows with coefficients of any sign."""
-        team, constant = choices.shifted(team)
-        return cls(choices, team, own, upper - constant, bounds, whole)
 
     @classmethod
     def none(cls, problem: Problem) -> "OwnRows":
         choices, empty = Choices(problem), np.zeros(0)
         team, own = sparse.csr_array((0, choices.count)), sparse.csr_array((0, 0))
-        return cls(choices, team, own, empty, Bounds(empty, empty), empty.astype(bool))
+        return cls(team, own, empty, Bounds(empty, empty), empty.astype(bool), choices)
 
     def room(self, trees: TreePair | None = None) -> Floats:
         """By row: what this team leaves to the variables, or the most that any team leaves."""

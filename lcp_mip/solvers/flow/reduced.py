@@ -9,13 +9,12 @@ from pyomo import core as pyo
 from pyomo.core.expr import LinearExpression
 from scipy import sparse
 
-from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Cut, Splits
 from lcp_mip.solvers.flow.optimize import optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
-from lcp_mip.solvers.flow.scaling import Bounds
+from lcp_mip.solvers.flow.scaling import System
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.problem import Problem, Solution, cuts_in, with_cuts
 
@@ -66,20 +65,20 @@ def _add_rows(flow: FlowTeam, rows: OwnRows, cuts: Sequence[Sequence[Cut]]) -> N
         for column in tree.cuts:
             parts.append(rows.team[:, [choices.splits[k].start + cuts[k][column].column]] - unsplit)
             sums.append(tree.splits_on(column))
-    flow.model.own = block_of(
-        sparse.hstack([*parts, rows.own]), upper, sums, rows.bounds, rows.whole
-    )
+    system = System(sparse.hstack(parts), rows.own, upper, rows.bounds, rows.whole)
+    flow.model.own = block_of(system, sums)
 
 
-def block_of(matrix: Any, upper: Floats, sums: list[list[Any]], bounds: Bounds, whole: Mask) -> Any:
-    """A Pyomo block of rows. Their columns stand for these `sums`, and then for new variables."""
+def block_of(system: System, sums: list[list[Any]]) -> Any:
+    """A system as a Pyomo block, whose x stand for these `sums` of the flow model's variables."""
     block = pyo.Block(concrete=True)
     block.variables, block.rows = pyo.VarList(), pyo.ConstraintList()
-    for low, high, integer in zip(*bounds, whole, strict=True):
+    for low, high, integer in zip(*system.bounds, system.whole, strict=True):
         variable = block.variables.add()
         variable.domain, variable.bounds = pyo.Integers if integer else pyo.Reals, (low, high)
-    sums, matrix = sums + [[variable] for variable in block.variables.values()], matrix.tolil()
-    for columns, weights, limit in zip(matrix.rows, matrix.data, upper.tolist(), strict=True):
+    sums = sums + [[variable] for variable in block.variables.values()]
+    matrix, upper = sparse.hstack([system.team, system.own]).tolil(), system.upper.tolist()
+    for columns, weights, limit in zip(matrix.rows, matrix.data, upper, strict=True):
         terms = [w * term for k, w in zip(columns, weights, strict=True) for term in sums[k]]
         block.rows.add(LinearExpression(terms) <= limit)
     return block

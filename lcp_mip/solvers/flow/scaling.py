@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from lcp_mip.core.arrays import Floats, Mask
-from lcp_mip.solvers.highs.adapter import minimize
+from lcp_mip.solvers.highs.run import minimize
 
 _ROUNDING = 1e-15  # of a row's terms: what float64 leaves uncertain
 _MARGIN = 1e-13  # of a row's terms: widens the bounds that are derived from it
@@ -138,9 +138,8 @@ def least_excess(
     ends = np.append(bounds.low, 0), np.append(bounds.high, np.inf)
     cost = np.append(np.zeros(own.shape[1]), 1)
     whole = np.append(np.broadcast_to(whole, own.shape[1]), False)
-    values, prices, _ = minimize(cost, matrix, room, ends, whole)
-    assert values is not None
-    return values, prices
+    found = minimize(cost, matrix, room, ends, whole)
+    return found.values, found.prices
 
 
 def least_terms(entries: Any, bounds: Bounds) -> Floats:

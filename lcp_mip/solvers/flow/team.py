@@ -82,16 +82,11 @@ class FlowTeam:
         """(groups, labels): the label that each group takes under these trees."""
         return self.problem.labels(*trees)[self.members, None] == np.arange(len(self._ends))
 
-    def encode(self, trees: TreePair) -> None:
-        self.router.encode(trees[0])
-        self.policy.encode(trees[1])
-
     def assign(self, trees: TreePair) -> None:
         """Give every variable its value under these trees."""
-        self.encode(trees)
         by_ai = self.problem.router.labels(trees[0])[self.members] == AI
-        self.router.set_flows(trees[0], self.members, np.ones_like(by_ai))
-        self.policy.set_flows(trees[1], self.members, by_ai)
+        self.router.assign(trees[0], self.members, np.ones_like(by_ai))
+        self.policy.assign(trees[1], self.members, by_ai)
 
     def decode(self) -> TreePair:
         return self.router.decode(), self.policy.decode()

@@ -16,7 +16,6 @@ from pyomo.core.expr import LinearExpression
 
 from lcp_mip.core.rules import Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut, Splits
-from lcp_mip.solvers.problem import cuts_in
 
 
 class FlowTree:
@@ -141,46 +140,30 @@ class FlowTree:
                 taken = sum(size * block.flow[g, node, exit] for g, size in enumerate(sizes))
                 yield taken >= least * sum(used)
 
-    def encode(self, tree: Tree, node: int = 1) -> None:
-        """Set the binaries to a tree of cuts, in which no two sibling leaves are alike."""
-        block, names = self.block, {Leaf(label): name for name, label in self.labels.items()}
+    def assign(self, tree: Tree, members: Any, entering: NDArray[np.bool_], node: int = 1) -> None:
+        """Set the variables to a tree of cuts, given the groups that enter it.
+
+        No two sibling leaves are alike, and `members` holds one case of each group.
+        """
+        block, names = self.block, {label: name for name, label in self.labels.items()}
         if node == 1:
-            for binaries in (block.whole, block.split, block.cut):
-                binaries.set_values(dict.fromkeys(binaries, 0))
+            for variables in (block.whole, block.split, block.cut, block.flow):
+                variables.set_values(dict.fromkeys(variables, 0), skip_validation=True)
         sides: list[Any] = [tree] if isinstance(tree, Leaf) else [tree.yes, tree.no]
-        if node in self.bottom:
-            exits = [names[side] for side in sides]
-        else:
-            exits = self.exits(node)[: len(sides)]
-            for child, side in enumerate(sides, 2 * node):
-                self.encode(side, child)
+        exits = [names[side.label] for side in sides] if node in self.bottom else self.exits(node)
         if isinstance(tree, Leaf):
-            block.whole[node, *exits] = 1
+            block.whole[node, exits[0]], parts = 1, [entering]
         else:
             assert isinstance(tree.test, Cut)
-            block.split[node, *exits] = 1
+            holds = tree.test.holds(self.splits.codes)[members]
+            block.split[node, *exits], parts = 1, [entering & holds, entering & ~holds]
             for code in range(tree.test.code + 1):
                 block.cut[node, *exits, tree.test.column, code] = 1
-
-    def set_flows(self, tree: Tree, members: Any, entering: NDArray[np.bool_]) -> None:
-        """Set the flows to those of the encoded tree, given the groups that enter its root."""
-        codes, flow = self.splits.codes[:, members], self.block.flow
-        flow.set_values(dict.fromkeys(flow, 0), skip_validation=True)
-        names = {label: name for name, label in self.labels.items()}
-
-        def send(tree: Tree, node: int, groups: NDArray[np.bool_]) -> None:
-            sides: list[tuple[Any, Any]] = [(tree, groups)]
-            if isinstance(tree, Split):
-                holds = cuts_in(tree)[0].holds(codes)
-                sides = [(tree.yes, groups & holds), (tree.no, groups & ~holds)]
-            for k, (side, part) in enumerate(sides):
-                exit = names[side.label] if node in self.bottom else self.exits(node)[k]
-                for group in np.flatnonzero(part).tolist():
-                    flow[group, node, exit].set_value(1, skip_validation=True)
-                if node not in self.bottom:
-                    send(side, 2 * node + k, part)
-
-        send(tree, 1, entering)
+        for k, part in enumerate(parts):
+            for group in np.flatnonzero(part).tolist():
+                block.flow[group, node, exits[k]].set_value(1, skip_validation=True)
+            if node not in self.bottom:
+                self.assign(sides[k], members, part, 2 * node + k)
 
     def decode(self, node: int = 1) -> Tree:
         """The tree of cuts that the binaries' values stand for."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.highs.adapter import minimize
+from lcp_mip.solvers.highs.run import minimize
 from lcp_mip.solvers.parallel.work import Plan
 from lcp_mip.solvers.problem import ModelSize, Problem, Row
 from lcp_mip.solvers.search.plans import splits_in, tree_of
@@ -153,9 +153,8 @@ class Planes:
         rows = np.column_stack([(-excess / self._cases).clip(-1e6, 1e6), np.ones(len(losses))])
         cost = np.append(np.full(len(self._most), 1e-7), -1.0)  # of equal prices, the lowest
         bounds = np.append(np.zeros_like(self._most), -np.inf), np.append(self._most, np.inf)
-        values, _, self.size = minimize(cost, rows, heights, bounds)
-        assert values is not None
-        scaled = values[:-1].clip(min=0)
+        found = minimize(cost, rows, heights, bounds)
+        scaled, self.size = found.values[:-1].clip(min=0), found.size
         held = (scaled >= self._most * (1 - 1e-6)) & (self._most < _HIGHEST)
         if held.any():
             self._most *= _GROWTH

@@ -95,8 +95,9 @@ class _Path:
             if not team.tier:
                 self._learn(team.router, team.policy)
         if self._best.router is None and has_spare_labels(self._problem):
-            shares, _, self._size = label_shares(self._problem)
-            if shares is None:
+            shares = label_shares(self._problem)
+            self._size = shares.size
+            if shares.infeasible:
                 self._lower_bound = math.inf
                 return
         task = unpriced.task

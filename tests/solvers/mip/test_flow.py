@@ -198,7 +198,6 @@ def test_the_cases_said_to_fit_do_fit(limit, monkeypatch):
     router, policy = (replace(s, codes=s.codes[:, kept]) for s in (problem.router, problem.policy))
     rows = (Row("any", np.ones((count, 4)), 400.0),)
     fewer = replace(problem, router=router, policy=policy, gain=problem.gain[kept], rows=rows)
-    loaded = highs.configured({"output_flag": False})
-    highs._load(FlowTeam(fewer, Clock()).model, loaded, Clock())
-    size = loaded.getNumCol() if limit == "MAX_VARIABLES" else loaded.getNumNz()
+    model, _ = highs.as_arrays(FlowTeam(fewer, Clock()).model, Clock().check)
+    size = len(model.gain if limit == "MAX_VARIABLES" else model.matrix[2])
     assert most / 2 < size <= most
