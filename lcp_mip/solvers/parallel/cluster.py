@@ -5,7 +5,6 @@ batch. It keeps them as results of tasks pinned to it: Dask would drop mere repl
 batches, and it frees results when their client goes, even by a kill.
 """
 
-import io
 import logging
 import pickle
 import threading
@@ -171,14 +170,18 @@ class _JobWorkers:
         self._sent: dict[Future[bytes], _Sent] = {}
         self._ended: SimpleQueue[Future[bytes]] = SimpleQueue()
         self._losses: Counter[Subproblem] = Counter()
-        (pickler := _Pickler(file := io.BytesIO())).dump(job)
-        self._job = _Copies(cluster, file.getvalue(), _unpack_job)
-        self._codes = [
-            cluster.codes.setdefault(
-                (codes.ctypes.data, codes.shape), _Copies(cluster, codes, _unpack_codes)
-            )
-            for codes in pickler.codes
-        ]
+        self._codes: list[_Copies] = []
+
+        def is_own(buffer: pickle.PickleBuffer) -> bool:
+            """Sets the codes aside: the only tables of integers, and the same in a run's jobs."""
+            part = np.asarray(buffer)
+            if part.ndim != 2 or part.dtype.kind not in "iu":
+                return True
+            copies = _Copies(cluster, part, _unpack_codes)
+            self._codes.append(cluster.codes.setdefault((part.ctypes.data, part.shape), copies))
+            return False
+
+        self._job = _Copies(cluster, pickle.dumps(job, 5, buffer_callback=is_own), _unpack_job)
         self._release = version("lcp-mip")
 
     def slots(self) -> int:
@@ -241,20 +244,6 @@ class _JobWorkers:
         return Worked(subproblems, [], subproblems, 0)
 
 
-class _Pickler(pickle.Pickler):
-    """Sets the codes aside: a job's only tables of integers, and the same in every job of a run."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.codes: list[NDArray[Any]] = []
-
-    def persistent_id(self, part: Any) -> int | None:
-        if isinstance(part, np.ndarray) and part.ndim == 2 and part.dtype.kind in "iu":
-            self.codes.append(part)
-            return len(self.codes) - 1
-        return None
-
-
 def _is_gone(task: Any) -> bool:
     return task is None or task.status in ("cancelled", "lost", "error")
 
@@ -288,15 +277,6 @@ def _briefly(call: Callable[[], Any]) -> None:
 # The rest runs on the workers.
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, pickled: bytes, codes: tuple[NDArray[Any], ...]) -> None:
-        super().__init__(io.BytesIO(pickled))
-        self._codes = codes
-
-    def persistent_load(self, position: int) -> NDArray[Any]:
-        return self._codes[position]
-
-
 class _Held:
     """No tuple, so that Dask does not look inside."""
 
@@ -311,7 +291,7 @@ def _unpack_codes(codes: NDArray[Any]) -> NDArray[Any]:
 def _unpack_job(pickled: bytes, name: str, release: str, *codes: NDArray[Any]) -> _Held:
     if version("lcp-mip") != release:
         raise ImportError(f"a worker has lcp-mip {version('lcp-mip')}")
-    return _Held(_Unpickler(pickled, codes).load(), name)
+    return _Held(pickle.loads(pickled, buffers=codes), name)
 
 
 def _run(held: _Held, batch: bytes) -> bytes:
