@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core import limits
-from lcp_mip.core.arrays import Positions
+from lcp_mip.core.arrays import Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, without_gap_markers
 from lcp_mip.core.names import counted, listing, name_key
@@ -31,8 +31,7 @@ def read_names(columns: Sequence[pd.Series], what: str, notes: list[str]) -> Nam
     # A person's initials may be NA.
     stored = [as_kind(c, "text") if what == "human" else without_gap_markers(c) for c in columns]
     for column in stored:
-        blank = column.cat.categories[column.cat.categories.str.strip() == ""]
-        if (empty := column.isna() | column.isin(blank)).any():
+        if (empty := blanks(column)).any():
             raise InputError(
                 f"column {column.name!r}, row {empty.argmax() + 1}: the {what} is empty "
                 f"({counted(empty.sum(), 'such case')}); fill it in, or remove those rows"
@@ -53,6 +52,11 @@ def read_names(columns: Sequence[pd.Series], what: str, notes: list[str]) -> Nam
             if not isinstance(value := column.iloc[row], str):
                 values[code] = value
     return Named(tuple(names), tuple(values), codes)
+
+
+def blanks(stored: pd.Series) -> Mask:
+    """The cells of a text column that hold nothing, or only spaces."""
+    return np.append(stored.cat.categories.str.strip() == "", True)[stored.cat.codes]
 
 
 def require_actions(names: Sequence[str], column: str) -> None:

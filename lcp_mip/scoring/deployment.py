@@ -7,13 +7,8 @@ from lcp_mip.core.features import as_kind
 from lcp_mip.core.names import name_key
 
 
-def is_deployed(table: pd.DataFrame) -> bool:
-    """Whether the log has the column `route` of `predict`, and some case in it went to the AI."""
-    return _cases_of_the_ai(table) > 0
-
-
 def refuse_deployed(table: pd.DataFrame) -> None:
-    if count := _cases_of_the_ai(table):
+    if count := cases_of_the_ai(table):
         raise InputError(
             f"column 'route' shows that an AI decided {count:,} of these {len(table):,} cases, and "
             "its decisions must not count as the humans'. `lcp-mip evaluate TEAM LOG` values a "
@@ -22,7 +17,8 @@ def refuse_deployed(table: pd.DataFrame) -> None:
         )
 
 
-def _cases_of_the_ai(table: pd.DataFrame) -> int:
+def cases_of_the_ai(table: pd.DataFrame) -> int:
+    """How many cases went to the AI, by the column `route` of `predict` if the log has it."""
     routes = [table[name] for name in table.columns if name_key(name) == "route"]
     if not routes:
         return 0

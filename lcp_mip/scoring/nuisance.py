@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.scoring.adjustment import Adjustment, Observed
@@ -17,6 +16,7 @@ from lcp_mip.scoring.models.crossed import CrossFitted
 from lcp_mip.scoring.models.own import encodes_text
 
 Role = Literal["action", "human"]  # whose arms a model predicts for
+_Key = tuple[Any, ...]
 
 
 def arms_of(log: Log, role: Role) -> tuple[Positions, tuple[str, ...]]:
@@ -61,17 +61,6 @@ def model_inputs(log: Log, spec: Any, given: tuple[Role, ...] = ()) -> Any:
     return pd.concat([named, pd.DataFrame(indicators, named.index, dtype=float)], axis=1)
 
 
-class _Task(NamedTuple):
-    """What one model learns: a `target` for each arm, or without one the arm itself."""
-
-    spec: Any
-    inputs: Callable[[Log, Any], Any]
-    arm: Positions
-    arms: int
-    usable: NDArray[np.bool_]
-    target: Floats | None = None
-
-
 class Nuisance:
     """Models of `log`. Each method gives their predictions for its own cases or another log's.
 
@@ -80,8 +69,8 @@ class Nuisance:
 
     def __init__(self, log: Log, folds: Positions, check: Callable[[], None]) -> None:
         self._log, self._folds, self._check = log, folds, check
-        self._models: dict[tuple[Any, ...], CrossFitted] = {}
-        self._made: WeakKeyDictionary[Log, dict[tuple[Any, ...], Floats]] = WeakKeyDictionary()
+        self._models: dict[_Key, CrossFitted] = {}
+        self._made: WeakKeyDictionary[Log, dict[_Key, Floats]] = WeakKeyDictionary()
         self._adjustments: list[Adjustment] = []
         self._adjusted: dict[str | None, Floats] = {}
 
@@ -103,8 +92,8 @@ class Nuisance:
             return self._adjustments[-1].propensity
         own, spec = self._log, self._log.options.propensity_model
         arm, names = arms_of(own, role)
-        task = _Task(spec, partial(propensity_inputs, role=role), arm, len(names), own.weight > 0)
-        estimated = self._predicted(("propensity", role), task, log)
+        inputs = partial(propensity_inputs, role=role)
+        estimated = self._predicted(("propensity", role), log, spec, inputs, arm, len(names))
         if known is None:
             return estimated
         shares = (estimated + 1e-12) * np.isnan(known)
@@ -130,9 +119,9 @@ class Nuisance:
         """(cases, actions): the mean size of the reward model's error."""
         own = self._log
         errors = np.abs(own.reward - self.mean(own, "action")[np.arange(len(own)), own.action])
-        task = self._regression("action", np.where(own.estimated[own.action], errors, np.nan))
-        size = self._predicted(("spread",), task._replace(spec="boosting"), log)
-        return np.maximum(size, errors[task.usable].mean() / 20 or 1.0)
+        errors = np.where(own.estimated[own.action] & own.informative, errors, np.nan)
+        size = self._regressed(("spread",), log, "boosting", "action", errors)
+        return np.maximum(size, errors[~np.isnan(errors)].mean() / 20 or 1.0)
 
     def recorded(self, log: Log, outcome: str | None = None) -> Floats:
         """Each case's probability of having this outcome recorded."""
@@ -141,11 +130,9 @@ class Nuisance:
         chance = np.full(len(log), present.mean())
         if (~present).sum() >= own.options.folds:
             inputs = partial(model_inputs, given=("human", "action"))
-            spec = own.options.propensity_model
-            task = _Task(spec, inputs, present.astype(np.intp), 2, own.weight > 0)
-            chance = np.maximum(
-                self._predicted(("recorded", outcome), task, log)[:, 1], chance / 10
-            )
+            spec, arm = own.options.propensity_model, present.astype(np.intp)
+            modelled = self._predicted(("recorded", outcome), log, spec, inputs, arm, 2)
+            chance = np.maximum(modelled[:, 1], chance / 10)
         return chance if outcome is not None else np.where(log.estimated[log.action], chance, 1.0)
 
     def _is_adjusted(self, log: Log, role: Role) -> bool:
@@ -161,26 +148,23 @@ class Nuisance:
         return Observed(arm, own.estimated, reward, own.weight)
 
     def _plain_mean(self, log: Log, role: Role, outcome: str | None) -> Floats:
-        task = self._regression(role, self._observed(role, outcome).reward)
-        return self._predicted(("mean", role, outcome), task, log)
+        spec, target = self._log.options.reward_model, self._observed(role, outcome).reward
+        return self._regressed(("mean", role, outcome), log, spec, role, target)
 
-    def _regression(self, role: Role, target: Floats) -> _Task:
-        own, (arm, names) = self._log, arms_of(self._log, role)
-        usable = ~np.isnan(target) & (own.weight > 0)
-        inputs = partial(_reward_inputs, role=role)
-        return _Task(own.options.reward_model, inputs, arm, len(names), usable, target)
+    def _regressed(self, key: _Key, log: Log, spec: Any, role: Role, target: Floats) -> Floats:
+        (arm, names), inputs = arms_of(self._log, role), partial(_reward_inputs, role=role)
+        return self._predicted(key, log, spec, inputs, arm, len(names), target)
 
-    def _predicted(self, key: tuple[Any, ...], task: _Task, log: Log) -> Floats:
-        """The predictions for `log` of the model that is kept under `key`."""
+    def _predicted(
+        self, key: _Key, log: Log, spec: Any, inputs: Callable[[Log, Any], Any], *task: Any
+    ) -> Floats:
+        """Predictions for `log` by the model under `key`, with a `task` as in `Log.sample`."""
         if key not in self._models:
-            X = task.inputs(self._log, task.spec)
-            sample = self._log.sample(X, task.arm, task.arms, task.target)
-            self._models[key] = CrossFitted(
-                task.spec, sample, task.usable, self._folds, self._check
-            )
+            sample = self._log.sample(inputs(self._log, spec), *task)
+            self._models[key] = CrossFitted(spec, sample, self._folds, self._check)
         if log is self._log:
             return self._models[key].own
         made = self._made.setdefault(log, {})
         if key not in made:
-            made[key] = self._models[key](task.inputs(log, task.spec))
+            made[key] = self._models[key](inputs(log, spec))
         return made[key]

@@ -15,7 +15,7 @@ from lcp_mip.core.features import as_kind, kind_of, numbers, text_of, without_ga
 from lcp_mip.core.frames import as_frame, to_pandas
 from lcp_mip.core.names import counted, listing, name_key, position
 from lcp_mip.io.tables import read_columns
-from lcp_mip.scoring.arms import Named, read_names, require_actions
+from lcp_mip.scoring.arms import Named, blanks, read_names, require_actions
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.scoring.roles import Roles, columns_named
 
@@ -60,7 +60,7 @@ def read_rewards(
     labels = [table[roles.single["label"]]] if "label" in roles.single else []
     skipped = np.zeros((len(table), len(answers)), dtype=bool)
     if labels and options.human is None and not options.also:
-        skipped = np.column_stack([_blanks(answer) for answer in answers])
+        skipped = np.column_stack([blanks(without_gap_markers(answer)) for answer in answers])
         answers = [_filled(answer, gaps) for answer, gaps in zip(answers, skipped.T, strict=True)]
     found = read_names(answers + labels if options.payoff is None else answers, "action", notes)
     payoff = None if options.payoff is None else _payoff_table(options.payoff, found.names)
@@ -185,13 +185,6 @@ def spending(column: str, fact: str) -> InputError:
         "would cost in each case. Take it off the outcome and --exclude it, or give each cost as "
         "a number, or as a column that is known beforehand"
     )
-
-
-def _blanks(answer: pd.Series) -> Mask:
-    names = without_gap_markers(answer)
-    return (
-        names.isna() | names.isin([n for n in names.cat.categories if not n.strip()])
-    ).to_numpy()
 
 
 def _filled(answer: pd.Series, gaps: Mask) -> pd.Series:

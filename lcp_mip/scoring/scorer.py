@@ -21,7 +21,7 @@ from lcp_mip.scoring.options import MAX_HIDDEN
 from lcp_mip.scoring.overlap import RARE, clip_floors, support_cutoffs, untried_regions
 from lcp_mip.scoring.skipped import scored_answers
 from lcp_mip.scoring.staff_test import find_hidden
-from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
+from lcp_mip.scoring.worst_case import fit_shortfall, lowering, shortfall
 
 
 class TooFewCases(InputError):
@@ -231,10 +231,9 @@ class Scorer:
                 others = witnesses & ~rows if log is own else witnesses
                 if others.any():
                     outcome = own.reward[others] + own.cost[others, a]
-                    model = fit_shortfall(
-                        known[a].take(others), outcome, own.weight[others], strength
-                    )
-                    quantile[rows], expected[rows] = model(new[a].take(rows))
+                    weight = own.weight[others]
+                    model = fit_shortfall(*known[:, others, a], outcome, weight, strength)
+                    quantile[rows], expected[rows] = model(*new[:, rows, a])
             observed = shortfall(log.reward + log.cost[:, a], quantile, strength)
             lowered[:, a] = lowering(
                 estimator,
@@ -246,10 +245,9 @@ class Scorer:
             )
         return lowered
 
-    def _forecasts(self, log: Log) -> list[Forecast]:
-        """Per action, of its outcome before costs."""
-        centre, spread = self._models.mean(log, "action") + log.cost, self._models.spread(log)
-        return [Forecast(*pair) for pair in zip(centre.T, spread.T, strict=True)]
+    def _forecasts(self, log: Log) -> Floats:
+        """(2, cases, actions): the predicted outcome before costs, and the size of its error."""
+        return np.stack([self._models.mean(log, "action") + log.cost, self._models.spread(log)])
 
     def _mean_lowering(self, strength: float) -> Floats:
         return np.average(self._lowering(self.log, "dr", strength), axis=0, weights=self.log.weight)

@@ -33,9 +33,9 @@ def scored_answers(log: Log, folds: Positions, check: Callable[[], None]) -> Ans
     scores, chance = log.answered.copy(), np.ones_like(log.answered)
     unfamiliar, doubt = np.zeros(scores.shape, dtype=bool), None
 
-    def predicted(spec: object, arm: Positions, usable: Mask, reward: Floats | None) -> Floats:
+    def predicted(spec: object, arm: Positions, reward: Floats | None = None) -> Floats:
         sample = log.sample(model_inputs(log, spec), arm, arm.max() + 1, reward)
-        return CrossFitted(spec, sample, usable, folds, check).own
+        return CrossFitted(spec, sample, folds, check).own
 
     for person in np.flatnonzero(np.isnan(log.answered).any(axis=0)):
         earned = log.answered[:, person]
@@ -43,8 +43,8 @@ def scored_answers(log: Log, folds: Positions, check: Callable[[], None]) -> Ans
             (~np.isnan(earned)).astype(np.intp), np.array([False, True]), earned, log.weight
         )
         arm, matrix = seen.arm, log.design.matrix
-        propensity = predicted(log.options.propensity_model, arm, log.weight > 0, None)
-        mean = predicted(log.options.reward_model, np.zeros_like(arm), seen.usable, earned)
+        propensity = predicted(log.options.propensity_model, arm)
+        mean = predicted(log.options.reward_model, np.zeros_like(arm), earned)
         chance[:, person] = np.maximum(propensity, log.options.clip or clip_floors(arm, 2))[:, 1]
         scores[:, person] = mean[:, 0] + np.nan_to_num(earned - mean[:, 0]) / chance[:, person]
         untried = propensity <= support_cutoffs(propensity, arm)

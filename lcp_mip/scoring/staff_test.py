@@ -88,7 +88,7 @@ def staff_evidence(log: Log, check: Callable[[], None]) -> list[Bias]:
     clusters, folds = cluster_codes(log.cases), log.folds(log.options.seed, _FOLDS)
     sample = log.sample(log.design.matrix, log.action, len(log.actions))
 
-    usual = CrossFitted("linear", sample, weight > 0, folds, check).own
+    usual = CrossFitted("linear", sample, folds, check).own
     surplus = np.eye(len(log.actions))[log.action] - usual
     leniency, differs = _leniency(surplus, log)
     outcome = log.reward + log.cost[rows, log.action]
@@ -102,8 +102,8 @@ def staff_evidence(log: Log, check: Callable[[], None]) -> list[Bias]:
     usable = usable & np.isin(log.action, testable)
 
     def unexplained(target: Floats) -> Floats:
-        model = CrossFitted("auto", replace(sample, reward=target), usable, folds, check)
-        return target - model.own[rows, log.action]
+        known = replace(sample, reward=np.where(usable, target, np.nan))
+        return target - CrossFitted("auto", known, folds, check).own[rows, log.action]
 
     rate, reward = unexplained(leniency[log.human, log.action]), unexplained(outcome)
     found = []

@@ -16,8 +16,6 @@ it stays a bound if either e, or both d and the reward model, are right.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,17 +23,6 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 
 _GROUP_CASES, _GROUPS = 100, 10  # a quantile of fewer cases would be mostly noise
-
-
-@dataclass(frozen=True, eq=False)
-class Forecast:
-    """Per case, one action's predicted reward, and the expected size of its error."""
-
-    centre: Floats
-    spread: Floats
-
-    def take(self, rows: Any) -> "Forecast":
-        return Forecast(self.centre[rows], self.spread[rows])
 
 
 def shortfall(reward: Floats, quantile: Floats, strength: float) -> Floats:
@@ -62,40 +49,40 @@ def lowering(
 
 
 def fit_shortfall(
-    forecast: Forecast, reward: Floats, weight: Floats, strength: float
-) -> Callable[[Forecast], tuple[Floats, Floats]]:
+    centre: Floats, spread: Floats, reward: Floats, weight: Floats, strength: float
+) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
     """A function that gives q and d, fitted on cases that got the action.
 
-    Cases are grouped by their predicted reward. In each group, q is either one constant, which
-    suits rewards of few values, or the prediction shifted by a multiple of its spread. It takes a
-    few sorts and no learner, so another strength costs little.
+    Cases are grouped by their predicted reward, the `centre`. In each group, q is either one
+    constant, which suits rewards of few values, or the centre shifted by a multiple of its expected
+    error, `spread`. It takes a few sorts and no learner, so another strength costs little.
     """
     count = int(np.clip(len(reward) // _GROUP_CASES, 1, _GROUPS))
-    inner = np.quantile(forecast.centre, np.arange(1, count) / count, method="higher")
-    edges = np.unique(inner[inner > forecast.centre.min()])
-    group = np.searchsorted(edges, forecast.centre, side="right")
+    inner = np.quantile(centre, np.arange(1, count) / count, method="higher")
+    edges = np.unique(inner[inner > centre.min()])
+    group = np.searchsorted(edges, centre, side="right")
     constant, shift, scale = np.zeros((3, len(edges) + 1))
     shifted = np.zeros(len(edges) + 1, dtype=bool)
     for k in range(len(edges) + 1):
-        own, y, mass = forecast.take(group == k), reward[group == k], weight[group == k]
+        middle, size, y, mass = (each[group == k] for each in (centre, spread, reward, weight))
         constant[k] = _quantile(y, mass, strength)
-        shift[k] = _quantile((y - own.centre) / own.spread, mass * own.spread, strength)
-        candidates = constant[k], own.centre + shift[k] * own.spread
+        shift[k] = _quantile((y - middle) / size, mass * size, strength)
+        candidates = constant[k], middle + shift[k] * size
         losses = [mass @ shortfall(y, q, strength) for q in candidates]
-        shifted[k], scale[k] = losses[1] < losses[0], min(losses) / (mass @ own.spread)
+        shifted[k], scale[k] = losses[1] < losses[0], min(losses) / (mass @ size)
 
-    def predict(new: Forecast) -> tuple[Floats, Floats]:
-        k = np.searchsorted(edges, new.centre, side="right")
-        quantile = np.where(shifted[k], new.centre + shift[k] * new.spread, constant[k])
-        return np.clip(quantile, reward.min(), reward.max()), scale[k] * new.spread
+    def predict(centre: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        k = np.searchsorted(edges, centre, side="right")
+        quantile = np.where(shifted[k], centre + shift[k] * spread, constant[k])
+        return np.clip(quantile, reward.min(), reward.max()), scale[k] * spread
 
     return predict
 
 
 def least_shortfall(reward: Floats, predicted: Floats, weight: Floats, strength: float) -> Floats:
     """D, with q fitted on these very cases: the sharpest bound for decisions that are fixed."""
-    forecast = Forecast(predicted, np.ones_like(predicted))
-    quantile, _ = fit_shortfall(forecast, reward, weight, strength)(forecast)
+    forecast = predicted, np.ones_like(predicted)
+    quantile, _ = fit_shortfall(*forecast, reward, weight, strength)(*forecast)
     return shortfall(reward, quantile, strength)
 
 

@@ -17,7 +17,7 @@ from lcp_mip.core.team import Team
 from lcp_mip.core.value_labels import recoded
 from lcp_mip.io.instances import read_instance
 from lcp_mip.io.tables import read_columns, read_header
-from lcp_mip.scoring.deployment import is_deployed
+from lcp_mip.scoring.deployment import cases_of_the_ai
 from lcp_mip.scoring.recipe import reward_difference
 from lcp_mip.validation.deployed import deployed_instance
 
@@ -39,7 +39,7 @@ def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
         if not _scored(table.columns):
             return _from_log(team, table, asked)
         cases = Instance.from_table(table)
-    if is_deployed(cases.features):
+    if cases_of_the_ai(cases.features):
         raise InputError(
             "column 'route' shows that an AI decided some of these cases, but they were scored "
             "as people's; evaluate the log itself, not its instance"
@@ -77,7 +77,7 @@ def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str]) -> Evidence:
     keys = {name_key(name.removeprefix(CASE)) for name in unasked}
     carry = [name for name in columns if name_key(name.removeprefix(CASE)) in keys]
     carry += [columns[position(name, columns, "column")] for name in asked]
-    if is_deployed(log):
+    if cases_of_the_ai(log):
         instance, notes = deployed_instance(team, team.scoring, log, carry)
         return Evidence(instance, "pilot" if STANDS_FOR in instance.cases else "deployed", notes)
 

@@ -9,7 +9,7 @@ from lcp_mip import InputError, cross_fit, solve
 from lcp_mip.core.record import record_of
 from lcp_mip.scoring.cross_fitting import read_log, score
 from lcp_mip.scoring.scorer import Scorer
-from lcp_mip.scoring.worst_case import Forecast, fit_shortfall, lowering, shortfall
+from lcp_mip.scoring.worst_case import fit_shortfall, lowering, shortfall
 from tests.scoring.logs import COLUMNS, QUICK, lending_log, staff_log, step_log
 
 
@@ -36,10 +36,10 @@ def test_the_mean_lower_score_is_the_worst_case_and_below_it_for_a_wrong_quantil
     rng = np.random.default_rng(seed)
     rewards = rng.lognormal(size=40) if seed % 2 else rng.integers(2, size=40) * 1.0
     took = rng.random(40) < 0.4
-    flat = Forecast(np.zeros(40), np.ones(40))
-    model = fit_shortfall(flat.take(took), rewards[took], np.ones(took.sum()), strength)
+    flat = np.array([np.zeros(40), np.ones(40)])
+    model = fit_shortfall(*flat[:, took], rewards[took], np.ones(took.sum()), strength)
     worst = worst_mean(rewards[took], took.mean(), strength)
-    assert lower_mean(rewards, took, *model(flat), strength) == pytest.approx(worst)
+    assert lower_mean(rewards, took, *model(*flat), strength) == pytest.approx(worst)
     for quantile, expected in rng.normal(0, 2, (20, 2)):
         assert lower_mean(rewards, took, quantile, np.full(40, expected), strength) <= worst + 1e-9
 

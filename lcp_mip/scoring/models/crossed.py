@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import config_context
 from threadpoolctl import ThreadpoolController
 
@@ -24,19 +23,12 @@ class CrossFitted:
     """A model of the sample's reward, or of its arm if it has no reward.
 
     `own` holds each of the sample's cases as predicted by the models of the other folds. Calling
-    it on new cases gives the mean over all folds. Only `usable` cases are fitted on. An arm with
+    it on new cases gives the mean over all folds. Only usable cases are fitted on. An arm with
     no such case gets a propensity of 0, or the worst reward. `check` is called between fits.
     """
 
-    def __init__(
-        self,
-        spec: Any,
-        sample: Sample,
-        usable: NDArray[np.bool_],
-        folds: Positions,
-        check: Callable[[], None],
-    ) -> None:
-        numbers = np.unique(folds)
+    def __init__(self, spec: Any, sample: Sample, folds: Positions, check: Callable[[], None]):
+        numbers, usable = np.unique(folds), sample.usable
         fitted = []
         with _quickly(sample.X):
             for fold in numbers:

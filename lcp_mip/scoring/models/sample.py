@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.scoring.folds import fold_numbers
 
 Model = Callable[[Any], Floats]
@@ -30,6 +30,12 @@ class Sample:
     weight: Floats | None
     clusters: Positions | None
     seed: int
+
+    @property
+    def usable(self) -> Mask:
+        """The cases that have a weight, and a reward if that is to be learnt."""
+        known = np.ones(len(self), bool) if self.reward is None else ~np.isnan(self.reward)
+        return known if self.weight is None else known & (self.weight > 0)
 
     def take(self, rows: Any) -> "Sample":
         rows = np.arange(len(self))[rows]
