@@ -4,8 +4,8 @@ from os import PathLike
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from lcp_mip.core.arrays import Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.frames import Table, as_frame, as_strings
@@ -52,24 +52,12 @@ def _decisions(table: pd.DataFrame, instance: Instance) -> Decisions:
     return Decisions(route[rows], np.maximum(action, 0)[rows])
 
 
-def _codes(column: pd.Series, names: tuple[str, ...], what: str) -> NDArray[np.intp]:
-    """Each cell's position in `names`."""
-    stored = respelled(column, names)
-    codes = []
-    for level in stored.cat.categories:
-        try:
-            codes.append(position(level, names, what))
-        except InputError as error:
-            raise InputError(f"row {(stored == level).argmax() + 1}: {error}") from None
-    return np.array([*codes, _EMPTY], dtype=np.intp)[stored.cat.codes]
-
-
-def _require(holds: NDArray[np.bool_], fault: str) -> None:
+def _require(holds: Mask, fault: str) -> None:
     if not holds.all():
         raise InputError(f"row {holds.argmin() + 1}: {fault}")
 
 
-def _rows(ids: pd.Series | None, count: int, instance: Instance) -> NDArray[np.intp]:
+def _rows(ids: pd.Series | None, count: int, instance: Instance) -> Positions:
     """The table's row for each case."""
     if ids is not None and "case:id" in instance.cases:
         given, wanted = (

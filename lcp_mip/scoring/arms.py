@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Mask, Positions
@@ -67,7 +66,7 @@ def require_actions(names: Sequence[str], column: str) -> None:
 
 
 def read_humans(
-    column: pd.Series, recorded: NDArray[np.bool_], notes: list[str]
+    column: pd.Series, recorded: Mask, notes: list[str]
 ) -> tuple[tuple[str, ...], Positions]:
     """People with enough cases, then one pool of the others that has enough too."""
     found = read_names([column], "human", notes)

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.features import FEW_LEVELS, is_text, numbers
 
 _CASES = 20_000  # enough to rank columns
@@ -12,7 +12,7 @@ _EVIDENCE = 20  # cases of an action, and of all others, beyond one for each lev
 
 
 def strongest_columns(
-    table: pd.DataFrame, rows: NDArray[np.intp], target: NDArray[np.float64], count: int
+    table: pd.DataFrame, rows: Positions, target: Floats, count: int
 ) -> dict[str, float]:
     """The `count` columns whose levels or deciles best explain the target, with adjusted R².
 
@@ -32,7 +32,7 @@ def strongest_columns(
     return {name: shares[name] for name in sorted(shares, key=lambda n: -shares[n])[:count]}
 
 
-def restating_column(table: pd.DataFrame, action: NDArray[np.intp]) -> tuple[str, int] | None:
+def restating_column(table: pd.DataFrame, action: Positions) -> tuple[str, int] | None:
     """A column that tells whether a case got some action, and that action.
 
     It may be a recoding, or a dose or date that is 0 or blank for everyone else.
@@ -53,7 +53,7 @@ def restating_column(table: pd.DataFrame, action: NDArray[np.intp]) -> tuple[str
     return None
 
 
-def level_groups(column: pd.Series) -> NDArray[np.intp]:
+def level_groups(column: pd.Series) -> Positions:
     """A number for each level of a stored column, or for each decile. Gaps get 0."""
     if is_text(column):
         return np.add(column.cat.codes.to_numpy(), 1, dtype=np.intp)

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lcp_mip.core import limits
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.features import is_text, kind_of, numbers
 
 MAX_CELLS = 500_000_000
@@ -31,7 +30,7 @@ class Design:
     """
 
     matrix: Floats
-    dated: NDArray[np.bool_]
+    dated: Mask
     named: pd.DataFrame | None
     indicators: dict[str, list[str]]
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from lcp_mip.core import limits
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind, stored_features, text_of
 from lcp_mip.core.frames import as_frame, require_same_order
@@ -232,7 +231,7 @@ class Log:
         )
 
     @property
-    def barred(self) -> NDArray[np.bool_]:
+    def barred(self) -> Mask:
         """(cases, actions): where the AI may not take the action."""
         flags = np.zeros((len(self), len(self.actions)), dtype=bool)
         for action, name in (self.recipe.allowed or {}).items():
@@ -242,7 +241,7 @@ class Log:
         return flags
 
     @property
-    def informative(self) -> NDArray[np.bool_]:
+    def informative(self) -> Mask:
         """Per case, whether it has a reward and a weight."""
         return ~np.isnan(self.reward) & (self.weight > 0)
 
@@ -252,7 +251,7 @@ class Log:
         return np.bincount(self.action[self.informative], minlength=len(self.actions))
 
     @property
-    def estimated(self) -> NDArray[np.bool_]:
+    def estimated(self) -> Mask:
         """Per action, whether its reward must be estimated."""
         return np.isnan(self.certain[0])
 

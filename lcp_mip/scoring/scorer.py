@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.clock import never_stop
 from lcp_mip.core.declaration import Number, checked
 from lcp_mip.core.errors import InputError
@@ -38,7 +37,7 @@ class Predictions:
     reward: Floats
     propensity: Floats
     clipped: Floats
-    unsupported: NDArray[np.bool_]
+    unsupported: Mask
     recorded: Floats
 
 
@@ -87,7 +86,7 @@ class Scorer:
         self.log = log
         self._folds = log.folds(log.options.seed, folds)
         self._models = Nuisance(log, self._folds, check)
-        self._untried: dict[Role, Callable[[Log], NDArray[np.bool_]]] = {}
+        self._untried: dict[Role, Callable[[Log], Mask]] = {}
         self.confounding: dict[Role, Confounding] = {}
         if log.estimated.any() or not log.also.empty:
             self._fit("action")
@@ -206,7 +205,7 @@ class Scorer:
             tried = np.where(log.informative, arm, -1)
             boxes = untried_regions(propensity_inputs(log, "auto", role), tried, len(names))
 
-        def untried(cases: Log) -> NDArray[np.bool_]:
+        def untried(cases: Log) -> Mask:
             flags = too_few | (propensity(cases) <= cutoffs)
             if boxes:
                 flags |= boxes(propensity_inputs(cases, "auto", role))

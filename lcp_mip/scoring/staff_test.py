@@ -13,10 +13,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.hidden import Hidden
 from lcp_mip.scoring.folds import cluster_codes
 from lcp_mip.scoring.log import Log
@@ -131,7 +130,7 @@ def _dealt_unevenly(log: Log, chances: Floats) -> bool:
     return bool(1 - np.log(own).sum() / np.log(shares).sum() > _UNEVEN)
 
 
-def _leniency(surplus: Floats, log: Log) -> tuple[Floats, NDArray[np.bool_]]:
+def _leniency(surplus: Floats, log: Log) -> tuple[Floats, Mask]:
     """(humans, actions): how much more often than is usual for their cases people take an action.
 
     Also, per action, whether these rates differ by more than chance.

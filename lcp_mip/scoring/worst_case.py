@@ -18,9 +18,8 @@ it stays a bound if either e, or both d and the reward model, are right.
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask
 
 _GROUP_CASES, _GROUPS = 100, 10  # a quantile of fewer cases would be mostly noise
 
@@ -33,7 +32,7 @@ def shortfall(reward: Floats, quantile: Floats, strength: float) -> Floats:
 
 def lowering(
     estimator: str,
-    took: NDArray[np.bool_],
+    took: Mask,
     propensity: Floats,
     recorded: Floats,
     observed: Floats,

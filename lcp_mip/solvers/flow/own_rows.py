@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.solvers.flow.scaling import Bounds, System, kept_within, least_terms
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
 
@@ -86,7 +85,7 @@ class OwnRows(System):
         entries = self.own.tocoo()
         return np.bincount(entries.row, least_terms(entries, bounds), len(self.upper)).astype(float)
 
-    def ruled_out(self, bounds: Bounds) -> NDArray[np.bool_]:
+    def ruled_out(self, bounds: Bounds) -> Mask:
         """By choice: whether it alone would break a row."""
         entries, slack = self.team.tocoo(), self.room() - self.least_own(bounds)
         breaking = entries.col[entries.data > slack[entries.row]]

@@ -16,9 +16,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.clock import Clock, Progress, Stopped
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI
@@ -230,7 +229,7 @@ class Presolve:
             self._best = replace(self._best, trees=trees, total=total)
 
 
-def _forbidding(ruled_out: NDArray[np.bool_], problem: Problem) -> Iterator[Row]:
+def _forbidding(ruled_out: Mask, problem: Problem) -> Iterator[Row]:
     """Rows that no case takes such a label. Where the router alone decides, no price is needed."""
     by_case = ruled_out.reshape(problem.gain.shape)
     by_router = by_case.copy()
@@ -247,7 +246,7 @@ def _two_routes(problem: Problem) -> Iterator[Row]:
         yield Row("own", np.ones_like(problem.gain) * (routes == route), problem.cases - 0.5)
 
 
-def _on_columns(splits: Splits, columns: NDArray[np.intp]) -> Splits:
+def _on_columns(splits: Splits, columns: Positions) -> Splits:
     if len(columns) == len(splits.levels):
         return splits
     depth = splits.depth if len(columns) else 0

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pyomo import core as pyo
 from pyomo.core.expr import LinearExpression
 
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.rules import AI
@@ -60,7 +60,7 @@ class FlowTeam:
         tree, name = self._ends[label]
         return tree.reaches(group, name)
 
-    def sum_of(self, table: NDArray[np.float64]) -> Any:
+    def sum_of(self, table: Floats) -> Any:
         """The sum over groups of `table[group, label taken]`."""
         terms = []
         for group, label in np.argwhere(table).tolist():
@@ -78,7 +78,7 @@ class FlowTeam:
         penalty = min(self.problem.penalty, cap) / unit
         return self.sum_of(np.minimum(self.loss, cap) / unit) + penalty * splits
 
-    def taken(self, trees: TreePair) -> NDArray[np.bool_]:
+    def taken(self, trees: TreePair) -> Mask:
         """(groups, labels): the label that each group takes under these trees."""
         return self.problem.labels(*trees)[self.members, None] == np.arange(len(self._ends))
 
@@ -91,7 +91,7 @@ class FlowTeam:
     def decode(self) -> TreePair:
         return self.router.decode(), self.policy.decode()
 
-    def _grouped(self) -> NDArray[np.intp]:
+    def _grouped(self) -> Positions:
         """Each case's group. Refuses as soon as the groups are known to be too many."""
         fixed, each = np.add(self.router.size(), self.policy.size())
         each[1] += len(self.problem.rows) * sum(len(tree.bottom) for tree, _ in self._ends)
@@ -105,7 +105,7 @@ class FlowTeam:
                 self.clock.check()
         return group
 
-    def _merged(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _merged(self, table: Floats) -> Floats:
         """A table over cases, summed by group."""
         return np.column_stack([np.bincount(self.group, column) for column in table.T])
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Positions
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +25,7 @@ class Objective:
     def shape(self) -> tuple[int, int]:
         return len(self.human) + len(self.ai) - 1, len(self.inputs)
 
-    def take(self, cases: NDArray[np.intp]) -> "Objective":
+    def take(self, cases: Positions) -> "Objective":
         """An estimate of this objective from some of its cases."""
         scale = self.inputs.shape[1] / len(cases)
         inputs, ai, human = (a.take(cases, axis=1) for a in (self.inputs, self.ai, self.human))
@@ -61,7 +60,7 @@ def log_likelihood(weights: Floats, inputs: Floats, counts: Floats) -> tuple[flo
     return float((counts * np.log(chances + 1e-300)).sum()), slopes @ inputs.T
 
 
-def likeliest(weights: Floats, inputs: Floats) -> NDArray[np.intp]:
+def likeliest(weights: Floats, inputs: Floats) -> Positions:
     return _logits(weights, inputs).argmax(axis=0)
 
 
