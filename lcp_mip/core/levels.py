@@ -57,16 +57,18 @@ def respelled(column: pd.Series, levels: Sequence[str]) -> pd.Series:
     return as_kind(column.map(lambda level: changes.get(level, level), na_action="ignore"), "text")
 
 
-def positions_in(column: pd.Series, names: Sequence[str], what: str) -> Positions:
-    """Each cell's position in `names`, which are those of the actions or of the humans."""
+def positions_in(
+    column: pd.Series, names: Sequence[str], what: str, gap: int | None = None
+) -> Positions:
+    """Each cell's position in `names`. An empty cell gets `gap`, or without one is an error."""
     stored = respelled(column, names)
     codes, levels = level_codes(stored), stored.cat.categories
-    places = np.zeros(len(levels), dtype=np.intp)
+    places = np.zeros(len(levels) + 1, dtype=np.intp)
     for code in pd.unique(codes).tolist():
         try:
-            if code < 0:
+            if code < 0 and gap is None:
                 raise InputError(f"the {what} is empty")
-            places[code] = position(levels[code], names, what)
+            places[code] = gap if code < 0 else position(levels[code], names, what)
         except InputError as error:
             row = np.argmax(codes == code) + 1
             raise InputError(f"column {column.name!r}, row {row}: {error}") from None

@@ -10,14 +10,14 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import as_kind
 from lcp_mip.core.frames import Table, as_frame, as_strings
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.levels import respelled
+from lcp_mip.core.levels import positions_in
 from lcp_mip.core.names import counted, name_key, position
 from lcp_mip.core.rules import AI, FIXED
 from lcp_mip.core.team import Decisions
 from lcp_mip.io.tables import Location, naming, read_columns
 
 _IDS = ("case:id", "id")
-_EMPTY = -3
+_EMPTY = -1
 
 
 def read_decisions(table: Table | Location, instance: Instance) -> Decisions:
@@ -36,11 +36,11 @@ def read_decisions(table: Table | Location, instance: Instance) -> Decisions:
 def _decisions(table: pd.DataFrame, instance: Instance) -> Decisions:
     columns = {name_key(name): name for name in table.columns}
     names = list(table.columns)
-    action = _codes(table[names[position("action", names, "column")]], instance.actions, "action")
+    taken = table[names[position("action", names, "column")]]
+    action = positions_in(taken, instance.actions, "action", gap=_EMPTY)
     if "route" in columns:
         staff = instance.humans if len(instance.humans) != 1 else ("human", *instance.humans)
-        route = _codes(table[columns["route"]], ("fixed", "ai", *staff), "route")
-        _require(route != _EMPTY, "the route is empty")
+        route = positions_in(table[columns["route"]], ("fixed", "ai", *staff), "route")
         route = np.minimum(route + FIXED, len(instance.humans) - 1)
         _require((route >= 0) | (action != _EMPTY), "the action is empty, but no human decides")
     else:

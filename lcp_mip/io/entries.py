@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import text_of
+from lcp_mip.core.names import position
 
 _WIDTH = 100
 _REQUIRED: Any = object()
@@ -86,16 +87,20 @@ class Entry:
         """Text. A number or a truth value may be typed without its quotes."""
         return text_of(self.value) if isinstance(self.value, int | float) else self.typed(str)
 
+    def among(self, names: Sequence[str], what: str, remedy: str = "") -> str:
+        """The one of the `names` that this value stands for."""
+        name = self.name()
+        try:
+            return names[position(name, names, what)]
+        except InputError as error:
+            raise self.error(f"{error}{remedy}") from None
+
     def error(self, fault: str) -> InputError:
         return InputError(f"at {self.place}: {fault}" if self.place else fault)
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self) -> AbstractContextManager[None]:
         """Gives an error in the block this entry's place."""
-        try:
-            yield
-        except InputError as error:
-            raise self.error(str(error)) from None
+        return located(f"at {self.place}")
 
     def _unwanted(self, noun: str) -> InputError:
         return self.error(f"expected {noun}, got {json.dumps(self.value, ensure_ascii=False)[:60]}")

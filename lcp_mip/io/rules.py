@@ -6,7 +6,6 @@ from typing import Any
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import Feature
-from lcp_mip.core.names import position
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -117,12 +116,10 @@ class RuleFormat:
     def _label(self, entry: Entry) -> int:
         if self._role == "gate" and entry.value is None:
             return OPEN
-        name, labels = entry.name(), {name: label for label, name in self._names.items()}
+        labels = {name: label for label, name in self._names.items()}
         if self._role == "router" and len(labels) == 2:  # `predict` calls a sole human this
             labels.setdefault("human", 0)
-        what = "route" if self._role == "router" else "action"
-        with entry.blamed():
-            return list(labels.values())[position(name, list(labels), what)]
+        return labels[entry.among(list(labels), "route" if self._role == "router" else "action")]
 
     def _write_test(self, test: Test) -> dict[str, Any]:
         relation: dict[str, Any]
@@ -175,11 +172,8 @@ class RuleFormat:
         return tuple(terms)
 
     def _feature(self, entry: Entry) -> Feature:
-        name, names = entry.name(), list(self._features)
-        try:
-            return self._features[names[position(name, names, "feature")]]
-        except InputError as error:
-            raise entry.error(f'{error}; list a new one under "features"') from None
+        remedy = '; list a new one under "features"'
+        return self._features[entry.among(list(self._features), "feature", remedy)]
 
     def _operand(self, entry: Entry, by_level: bool) -> Feature:
         """The feature, which must be of a kind that can be tested by level, or else by size."""
@@ -193,13 +187,9 @@ class RuleFormat:
         return feature
 
     def _level(self, entry: Entry, feature: Feature) -> str:
-        level = entry.name()
         if not self._edited:
-            return level
-        try:
-            return feature.levels[position(level, feature.levels, "level")]
-        except InputError as error:
-            raise entry.error(f'{error}; list a new one in the feature\'s "levels"') from None
+            return entry.name()
+        return entry.among(feature.levels, "level", '; list a new one in the feature\'s "levels"')
 
 
 def _write_threshold(feature: Feature, threshold: float) -> str | float:

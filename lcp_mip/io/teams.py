@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import Feature, Kind, text_of
 from lcp_mip.core.names import position
 from lcp_mip.core.options import Conditions
@@ -122,12 +122,10 @@ def team_from_dict(values: Any) -> Team:
             "upgrade lcp-mip"
         )
     changed = values.get("checksum") != _checksum(values)
-    try:
+    with located("the team is damaged or wrongly edited"):
         if version not in range(1, VERSION + 1):
             raise InputError(f"there is no version {version!r}")
         team = _read_team(Entry(values), changed)
-    except InputError as error:
-        raise InputError(f"the team is damaged or wrongly edited: {error}") from None
     return _from_version_1(team) if version == 1 else team
 
 
@@ -191,9 +189,7 @@ def _read_allowed(
         }
     if not allowed:
         return {}, 0
-    person = file["fallback"].name()
-    with file["fallback"].blamed():
-        return allowed, position(person, humans, "human")
+    return allowed, humans.index(file["fallback"].among(humans, "human"))
 
 
 def _distinct_names(entry: Entry) -> tuple[str, ...]:
@@ -222,9 +218,7 @@ def _write_feature(feature: Feature) -> dict[str, Any]:
 
 def _read_feature(entry: Entry) -> Feature:
     entry.allow([key.name for key in fields(Feature)])
-    kind, kinds = entry["kind"].name(), get_args(Kind)
-    with entry["kind"].blamed():
-        kind = kinds[position(kind, kinds, "kind")]
+    kind: Any = entry["kind"].among(get_args(Kind), "kind")
     gaps, period = entry.get("gaps"), entry.get("period")
     if gaps.value is not None and not 0 <= gaps.number() <= 1:
         raise gaps.error("expected a share from 0 to 1")

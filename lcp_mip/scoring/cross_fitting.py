@@ -9,7 +9,7 @@ import pandas as pd
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.errors import located
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.keywords import ScoreKeywords, with_options
 from lcp_mip.core.names import name_key, position
@@ -94,12 +94,8 @@ def score_like(source: Any, scoring: ScoringRecord, **changes: Any) -> tuple[Ins
     def present(names: Iterable[str | None]) -> list[str]:
         return [name for name in names if name and name_key(name) in map(name_key, columns)]
 
-    try:
+    with located("the earlier log's models read a column that this lacks"):
         confounders = [columns[position(n, columns, "column")] for n in scoring.confounders]
-    except InputError as error:
-        raise InputError(
-            f"the earlier log's models read a column that this lacks: {error}"
-        ) from None
     unread = present([scoring.cluster, scoring.id] if scoring.unread is None else scoring.unread)
     used = {*confounders, *(columns[position(name, columns, "column")] for name in unread)}
     fitted = {
