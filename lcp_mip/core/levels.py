@@ -66,9 +66,9 @@ def positions_in(
     places = np.zeros(len(levels) + 1, dtype=np.intp)
     for code in pd.unique(codes).tolist():
         try:
-            if code < 0 and gap is None:
+            if (place := gap if code < 0 else position(levels[code], names, what)) is None:
                 raise InputError(f"the {what} is empty")
-            places[code] = gap if code < 0 else position(levels[code], names, what)
+            places[code] = place
         except InputError as error:
             row = np.argmax(codes == code) + 1
             raise InputError(f"column {column.name!r}, row {row}: {error}") from None

@@ -230,8 +230,8 @@ class Scorer:
                 others = witnesses & ~rows if log is own else witnesses
                 if others.any():
                     outcome = own.reward[others] + own.cost[others, a]
-                    weight = own.weight[others]
-                    model = fit_shortfall(*known[:, others, a], outcome, weight, strength)
+                    centre, spread = known[:, others, a]
+                    model = fit_shortfall(centre, spread, outcome, own.weight[others], strength)
                     quantile[rows], expected[rows] = model(*new[:, rows, a])
             observed = shortfall(log.reward + log.cost[:, a], quantile, strength)
             lowered[:, a] = lowering(

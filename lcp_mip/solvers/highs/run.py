@@ -173,7 +173,7 @@ def _loaded(model: LinearModel, options: Mapping[str, Any]) -> highspy.Highs:
             raise InternalError(f"HiGHS refused the option {name}={value!r}")
     sizes = len(model.gain), len(model.limits[0]), len(model.matrix[2])
     form = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMaximize), 0.0
-    arrays = model.gain, *model.bounds, *model.limits, *model.matrix, model.whole
+    arrays: Any = model.gain, *model.bounds, *model.limits, *model.matrix, model.whole
     if highs.passModel(*sizes, *form, *arrays) == highspy.HighsStatus.kError:
         raise InternalError("HiGHS refused the model")
     return highs
