@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import fields
 from inspect import Parameter
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
 from lcp_mip.core.declaration import Group, Options
 
@@ -124,6 +124,15 @@ class LogKeywords(SolveKeywords, ScoreKeywords, total=False):
 
 class FitKeywords(LogKeywords, EstimatorKeywords, total=False):
     """Those of `fit`."""
+
+
+class ReadingKeywords(TypedDict, total=False):
+    text: Collection[str]
+    decimal: Literal["point", "comma"] | None
+    dates: Literal["dmy", "mdy"] | None
+    encoding: str | None
+    separator: str | None
+    sheet: str | None
 
 
 def with_options(

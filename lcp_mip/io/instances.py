@@ -1,30 +1,24 @@
 """The instance file."""
 
-from collections.abc import Collection
-from typing import Literal
+from typing import Unpack
 
 import pandas as pd
 
 from lcp_mip.core.frames import as_strings
 from lcp_mip.core.instance import CASE, GAMMA, Instance
+from lcp_mip.core.keywords import ReadingKeywords, with_options
 from lcp_mip.core.levels import respelled
 from lcp_mip.core.team import Team
 from lcp_mip.io.columns import kept_as_text
 from lcp_mip.io.endings import table_format
+from lcp_mip.io.reading import Reading
 from lcp_mip.io.table_options import read_table
 from lcp_mip.io.tables import Location, naming, write_table
 
 
+@with_options(ReadingKeywords, Reading)
 def read_instance(
-    path: Location,
-    *,
-    team: Team | None = None,
-    text: Collection[str] = (),
-    decimal: Literal["point", "comma"] | None = None,
-    dates: Literal["dmy", "mdy"] | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    sheet: str | None = None,
+    path: Location, *, team: Team | None = None, **options: Unpack[ReadingKeywords]
 ) -> Instance:
     """Read an instance file.
 
@@ -34,8 +28,7 @@ def read_instance(
         A table of features beside `gamma:`, `human:` and `case:` columns.
     team
         A team to be used on the instance. Its features are read as it knows them.
-    text, decimal, dates, encoding, separator, sheet
-        As in `read_table`.
+    {options}
 
     Returns
     -------
@@ -46,16 +39,7 @@ def read_instance(
     >>> len(read_instance("instances/credit.csv"))
     1000
     """
-    table = read_table(
-        path,
-        text=text,
-        decimal=decimal,
-        dates=dates,
-        encoding=encoding,
-        separator=separator,
-        sheet=sheet,
-        features=team.features if team else (),
-    )
+    table = read_table(path, features=team.features if team else (), **options)
     if "case:action" in table:
         actions = [name.removeprefix(GAMMA) for name in table.columns if name.startswith(GAMMA)]
         table["case:action"] = as_strings(respelled(table["case:action"], actions))

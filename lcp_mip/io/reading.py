@@ -31,6 +31,8 @@ class Reading(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        text = [self.text] if isinstance(self.text, str) else self.text
+        object.__setattr__(self, "text", tuple(text))
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and not re.fullmatch(r"[\t !#-~]", self.separator):

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Unpack
 
 import pandas as pd
 
 from lcp_mip.core.declaration import no_effect
 from lcp_mip.core.features import Feature
+from lcp_mip.core.keywords import ReadingKeywords, with_options
 from lcp_mip.core.names import name_key
 from lcp_mip.io import tables
 from lcp_mip.io.endings import PARQUET, STATISTICAL, WORKBOOK
@@ -16,18 +17,14 @@ from lcp_mip.io.reading import CURRENT_READING, Reading
 from lcp_mip.io.tables import Location, read_header
 
 
+@with_options(ReadingKeywords, Reading)
 def read_table(
     path: Location,
     *,
-    text: Collection[str] = (),
-    decimal: Literal["point", "comma"] | None = None,
-    dates: Literal["dmy", "mdy"] | None = None,
-    encoding: str | None = None,
-    separator: str | None = None,
-    sheet: str | None = None,
     names: Collection[str] = (),
     features: Sequence[Feature] = (),
     only: Callable[[str], bool] | None = None,
+    **options: Unpack[ReadingKeywords],
 ) -> pd.DataFrame:
     """Read a table as every command does.
 
@@ -35,14 +32,7 @@ def read_table(
     ----------
     path
         Delimited text, a workbook, a Parquet file or folder, or a Stata, SPSS or SAS file.
-    text
-        Columns to read as text, though they hold numbers or dates.
-    decimal
-        The decimal mark, where 1,234 is unclear.
-    dates
-        The order of day and month, where 01/02/2024 is unclear.
-    encoding, separator, sheet
-        Used in place of what would be detected.
+    {options}
     names
         Columns of names, such as actions. They are numbers or booleans only if each name is one.
     features
@@ -60,24 +50,15 @@ def read_table(
     >>> list(read_table("instances/tiny.csv").columns[:4])
     ['age', 'gamma:repair', 'gamma:replace', 'human:all']
     """
-    given = {
-        "text": [text] if isinstance(text, str) else list(text),
-        "decimal": decimal,
-        "dates": dates,
-        "encoding": encoding,
-        "separator": separator,
-        "sheet": sheet,
-    }
-    with reading_with(given, [path]):
+    with reading_with(options, [path]):
         return tables.read_columns(path, names=names, features=features, only=only)
 
 
 @contextmanager
 def reading_with(options: Mapping[str, Any], paths: Sequence[Location]) -> Iterator[None]:
     """Has every table read under these options. With none given, those in force stay so."""
-    given = {name: value for name, value in options.items() if value not in (None, [])}
-    chosen = Reading(**given)
-    token = CURRENT_READING.set(chosen if given else CURRENT_READING.get())
+    chosen = Reading(**{name: value for name, value in options.items() if value is not None})
+    token = CURRENT_READING.set(CURRENT_READING.get() if chosen == Reading() else chosen)
     try:
         _require_effect(chosen, [Path(path).expanduser() for path in paths])
         yield
