@@ -261,9 +261,9 @@ class _Shallow:
 
     def _crossings(self, stop: Stop) -> Crossings:
         task = self.task
-        pairs = PairSums.of(self._groups, self._values, task.loss.shape[1], stop)
-        self._crossed = self._crossed or Crossed.of(task.policy, pairs, task.min_leaf)
-        tables = pairs.tables(2, task.min_leaf)
+        pairs = PairSums.of(self._groups, self._groups, self._values, stop)
+        self._crossed = self._crossed or Crossed.of(task.policy, pairs)
+        tables = pairs.tables(2)
         return Crossings(
             self._crossed,
             pairs,
@@ -273,6 +273,7 @@ class _Shallow:
             *room_for(tables[0]),
             cursor=np.zeros(2, np.int64),
             root=np.zeros(2, np.int64),
+            differences=task.loss.shape[1] - 1,
             penalty=task.penalty,
             min_leaf=task.min_leaf,
             stop=stop,
@@ -280,8 +281,8 @@ class _Shallow:
 
     def _tables(self, stop: Stop) -> Tables:
         task = self.task
-        pairs = PairSums.of(self._groups, self._values, task.loss.shape[1], stop)
-        whole, left = pairs.tables(2, task.min_leaf)
+        pairs = PairSums.of(self._groups, self._groups, self._values, stop)
+        whole, left = pairs.tables(2)
         return Tables(
             pairs,
             whole,
@@ -292,6 +293,7 @@ class _Shallow:
             known=np.zeros(2),
             cursor=np.zeros(1, np.int64),
             root=np.zeros(2, np.int64),
+            differences=task.loss.shape[1] - 1,
             penalty=task.penalty,
             min_leaf=task.min_leaf,
             stop=stop,

@@ -22,7 +22,6 @@ from lcp_mip.solvers.search.search import progress, solution_of
 from lcp_mip.solvers.search.task import Task, task_of
 
 DEEPEST = 2
-_MOST_BITS = 2**32
 
 
 def solve_with_sets(
@@ -54,7 +53,7 @@ def solve_with_sets(
 
 def seconds_with_sets(costs: Costs, router: Shape, policy: Shape, humans: int) -> float:
     """An estimate for `solve_with_sets`; infinite if the trees are too deep or too wide."""
-    if max(router.depth, policy.depth) > DEEPEST or costs.cases * policy.cuts > _MOST_BITS:
+    if max(router.depth, policy.depth) > DEEPEST:
         return math.inf
     return costs.root_pairs(router, policy, humans)
 

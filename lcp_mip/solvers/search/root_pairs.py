@@ -13,10 +13,13 @@ from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.costs import MOST_STORED_CELLS
+from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, Leaves, branches_of, staffings
-from lcp_mip.solvers.search.kernels.chains import TILE, Chains, aligned_zeros
+from lcp_mip.solvers.search.kernels.chains import Chains, entering
+from lcp_mip.solvers.search.kernels.pairs import PairSums, channel_values
 from lcp_mip.solvers.search.kernels.quadrants import Quadrants, Tensors, add_tensor, best_pairs
 from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
+from lcp_mip.solvers.search.kernels.vectors import aligned
 from lcp_mip.solvers.search.plans import completed, relabelled, tree_of
 from lcp_mip.solvers.search.task import Task
 
@@ -94,10 +97,11 @@ class RootPairs:
 
     @cached_property
     def _chains(self) -> tuple[Chains, Chains]:
-        inner = Chains.of(self._inner, with_bits=True)
+        states = costs_of(self._task).most_states
+        inner = Chains.of(self._inner, states)
         if np.may_share_memory(self._outer.codes, self._inner.codes):
             return inner, inner
-        return Chains.of(self._outer, with_bits=self._inner.depth == 3), inner
+        return Chains.of(self._outer, states), inner
 
     @cached_property
     def _losses(self) -> Floats:
@@ -161,56 +165,54 @@ class RootPairs:
 
     def _new_state(self, stop: Stop) -> Quadrants:
         task, losses, (outer, inner) = self._task, self._losses, self._chains
-        differences = losses.shape[2] - 1
-        values = np.ones((*losses.shape[:2], max(differences + (task.min_leaf > 1), 1)))
-        values[:, :, :differences] = losses[:, :, 1:] - losses[:, :, :1]
-        parts = len(inner.cut)
-        block = parts if self._inner.depth == 3 else 1, values.shape[2], parts + -parts % 8
-        values = values.reshape(task.cases, -1)
-        shape = len(outer.cut), block[0], values.shape[1], block[2]
-        cells = aligned_zeros(max(len(outer.cut), parts), TILE)
-        room = np.empty((2, task.cases + 1), np.uint32)
-        table = aligned_zeros(shape[1], 1, *shape[2:])
-        tensors = Tensors(outer, inner, outer is inner, values, cells, table, room[0], stop)
+        deep, parts, slots = self._inner.depth == 3, len(inner.cut), losses.shape[1]
+        down, values = inner if deep else outer, channel_values(losses, task.min_leaf)
+        pairs = PairSums.of(down.groups, inner.groups, values, stop)
+        table, room = pairs.tables(), np.empty((2, task.cases + 1), np.uint32)
+        shape = len(outer.cut), parts if deep else 1, *table.shape[1:]
+        block = shape[1], shape[2] // slots, shape[3]
+        tensors = Tensors(outer, inner, pairs, table, room[0])
         with self._lock:
             if self._by_root is None:
                 self._by_root = self._tensors_by_root(tensors, shape)
-        spread = np.ptp(losses, axis=2).max(axis=1).repeat(inner.entries.shape[1])
+        spreads = cut_sums(self._inner, every_row(task.cases), np.ptp(losses, axis=2).max(axis=1))
+        spread = inner.part_sums(spreads)[:, 0]
         levels = np.zeros((len(self._level_cuts), parts), np.int64)
         for positions, cuts in zip(levels, self._level_cuts, strict=True):
             positions[: len(cuts)] = np.argsort(inner.cut)[list(cuts)]
         return Quadrants(
             tensors,
             self._by_root,
-            spread=np.bincount(inner.entries.ravel() + 1, spread, parts + 1)[1:].astype(float),
+            spread=spread - np.roll(spread, 1) * inner.groups.chained,
             sides=room[1],
             split=0,
-            whole=aligned_zeros(2, *shape),
-            part=aligned_zeros(2, *shape),
-            blocks=aligned_zeros(2, *block),
+            whole=aligned((2, *shape)),
+            part=aligned((2, *shape)),
+            blocks=aligned((2, *block)),
             rows=room[1],
-            table_rows=aligned_zeros(2, *block[1:]),
+            table_rows=aligned((2, *block[1:])),
             table_losses=np.empty((block[0], 2)),
             bounds=np.empty(0),
             alive=np.empty(0, np.int64),
             staff=np.empty((1, 5)),
             levels=levels,
-            differences=differences,
+            differences=losses.shape[2] - 1,
             penalty=task.penalty,
             min_leaf=task.min_leaf,
         )
 
     def _tensors_by_root(self, tensors: Tensors, shape: tuple[int, ...]) -> Floats:
         """With these, only the cases on the smaller side of an outer root need to be summed."""
-        inner = tensors.inner
+        inner, rows = tensors.inner, every_row(self._task.cases)
+        room = np.empty(len(rows) + 1, np.uint32)
         fits = len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS
         stored = fits and self._columns and self._roots > 1
-        by_root = aligned_zeros(len(inner.cut) if stored else 1, *shape)
+        by_root = aligned((len(inner.cut) if stored else 1, *shape))
         for position, tensor in enumerate(by_root):
-            cases = inner.holds(position)
-            if inner.chained[position]:
-                tensor[:], cases = by_root[position - 1], cases & ~inner.holds(position - 1)
-            add_tensor(tensors, np.flatnonzero(cases).astype(np.uint32), tensor, True)
+            if earlier := (position - 1) * int(inner.groups.chained[position]):
+                tensor[:] = by_root[earlier]
+            count = entering(inner, rows, position, earlier, room)
+            add_tensor(tensors, room[:count], tensor, True)
         return by_root
 
     def _plans(self, root: int, branches: Branches, *found: int) -> tuple[Plan, Plan]:

@@ -10,6 +10,7 @@ from lcp_mip.core.rules import AI
 from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
 from lcp_mip.solvers.search import root_pairs
+from lcp_mip.solvers.search.kernels.bitsets import holds_of
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.task import task_of
@@ -88,14 +89,15 @@ def test_a_router_of_depth_three(seed, actions, humans):
 
 
 @pytest.mark.parametrize("depth", [2, 3])
-def test_tensors_of_more_cuts_than_one_tile(seed, depth):
+def test_tensors_hold_the_sums_of_their_parts(seed, depth):
     data = mid_size(np.random.default_rng([seed, depth]), 100, 3, 40, (3, 3), (1, 1))
-    job = RootPairs(task_on(data, 2, depth))
+    job = RootPairs(task := task_on(data, 2, depth))
     state = job._below(5 + seed, GO)[0]
     rows, chains = state.sides[: state.split], state.tensors.inner
-    parts = np.array([chains.holds(k)[rows] for k in range(len(chains.cut))], dtype=float)
+    holds = holds_of(task.policy)[rows].T
+    parts = 1.0 * (holds[chains.cut] != chains.flipped[:, None])
     down = parts if depth == 3 else parts[:1]
-    for channel, values in enumerate(state.tensors.values[rows].T):
+    for channel, values in enumerate(state.tensors.pairs.values[rows].T):
         expected = (parts[:, None] * down * values) @ parts.T
         assert np.array_equal(state.whole[0, :, :, channel, : len(parts)], expected)
 

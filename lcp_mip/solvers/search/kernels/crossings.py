@@ -12,14 +12,17 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel, routine
+from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Plan, Stop
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, parts_at
-from lcp_mip.solvers.search.kernels.pairs import EIGHT, PairSums, add_rows, best_root, set_table
+from lcp_mip.solvers.search.kernels.pairs import (
+    PairSums,
+    add_rows,
+    best_root,
+    combine,
+    set_table,
+)
 from lcp_mip.solvers.search.kernels.sums import Rows
-from lcp_mip.solvers.search.kernels.vectors import load, store
-
-_add_rows = kernel(add_rows)
 
 
 class Crossed(NamedTuple):
@@ -32,17 +35,16 @@ class Crossed(NamedTuple):
     roots: NDArray[np.int64]  # likewise
 
     @classmethod
-    def of(cls, splits: Splits, pairs: PairSums, min_leaf: int) -> "Crossed":
+    def of(cls, splits: Splits, pairs: PairSums) -> "Crossed":
         count = splits.cuts + 1
         sides = np.zeros((count, splits.codes.shape[1]), np.uint8)
-        tables = pairs.tables(2 * count, min_leaf)
-        tables = tables.reshape(count, 2, *tables.shape[1:])
+        tables = pairs.tables(count, 2)
         for cut in range(count):
             if cut:
                 sides[cut] = ~splits.cut(cut).holds(splits.codes)
             side = int(cut > 0 and 2 * np.count_nonzero(sides[cut]) < len(sides[cut]))
             rows = np.flatnonzero(sides[cut] == side).astype(np.uint32)
-            _add_rows(pairs, tables[cut, side], rows, 1.0)
+            add_rows(pairs, tables[cut, side], rows, 1.0)
             tables[cut, 1 - side] = tables[0, 0] - tables[cut, side]
         shape = count, count, 2, 2
         losses, roots = np.full(shape, np.nan), np.zeros(shape, np.int64)
@@ -66,6 +68,7 @@ class Crossings(NamedTuple):
     stumps: Floats  # room for a result per cut and side
     cursor: NDArray[np.int64]  # the line's cut, and its number
     root: NDArray[np.int64]  # by side, a flat position in the first three axes of `crossed.roots`
+    differences: int
     penalty: float
     min_leaf: int
     stop: Stop
@@ -93,7 +96,7 @@ class Crossings(NamedTuple):
 def _cross(engine: Crossings, cut: int, side: int, rows: Rows) -> None:
     """Solve the cut's quadrants with every other cut, given the `rows` on one of its sides."""
     crossed, parts, tables = engine.crossed, engine.parts, engine.tables
-    conditions = engine.pairs.differences, engine.penalty, engine.min_leaf
+    conditions = engine.differences, engine.penalty, engine.min_leaf
     for other in range(len(crossed.sides)):
         known = crossed.losses[cut, other]
         if not np.isnan(known[0, 0] + known[0, 1] + known[1, 0] + known[1, 1]):
@@ -108,9 +111,7 @@ def _cross(engine: Crossings, cut: int, side: int, rows: Rows) -> None:
         add_rows(engine.pairs, tables[0], parts[half, : min(yes, no)], 1.0)
         if engine.stop[0]:
             return
-        both = crossed.tables[other, half]
-        for cell in range(0, both.size, 8):
-            store(tables[1], cell, load(both, cell, EIGHT) - load(tables[0], cell, EIGHT))
+        combine(tables[1], crossed.tables[other, half], tables[0], -1.0)
         for quadrant in range(4):
             own, rest = side ^ (quadrant >> 1), quadrant & 1
             part, whole = tables[quadrant >> 1], crossed.tables[cut, own]

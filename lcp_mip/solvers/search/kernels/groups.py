@@ -1,5 +1,6 @@
 """Columns of few codes packed into groups, so that one addition counts a case for several."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,26 +25,29 @@ class Groups(NamedTuple):
     chained: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, splits: Splits, most_states: int) -> "Groups":
+    def of(cls, splits: Splits, most_states: int, medians: Sequence[int] = ()) -> "Groups":
+        """With each column's median code, the cuts are the parts of `chains.py`, by position."""
         packs = _packs(splits, most_states)
         first_state = np.cumsum([0] + [len(meaning) for _, meaning in packs])
         states = np.empty((splits.codes.shape[1], len(packs)), np.uint32)
         members, counts = [np.arange(first_state[1])], [first_state[1:2]]
-        first_cut, levels = [0], iter(splits.levels)
+        first_cut, chained = [0], [np.zeros(1, bool)]
+        columns = zip(splits.levels, medians or splits.levels - 1, strict=True)
         for group, (state, meaning) in enumerate(packs):
             np.add(state, first_state[group], out=states[:, group], casting="unsafe")
             for codes in meaning.T:
-                counts.append(np.bincount(codes, minlength=next(levels))[:-1])
-                members.append(first_state[group] + np.argsort(codes)[: counts[-1].sum()])
+                levels, median = next(columns)
+                # By state, the first of the column's cuts to hold; the median is in none.
+                entry = np.where(codes < median, codes, levels - 1 + median - codes)
+                counts.append(np.bincount(entry, minlength=levels)[:-1])
+                members.append(first_state[group] + np.argsort(entry)[: counts[-1].sum()])
+                chained.append(np.arange(levels - 1) != median)
+                chained[-1][:1] = False
             first_cut.append(sum(map(len, counts)))
         first_member = np.cumsum(np.concatenate([[0], *counts]))
         numbered = (first_state, first_cut, first_member, np.concatenate(members))
-        chained = np.concatenate([np.arange(len(cuts)) > 0 for cuts in counts])
         state, cut, member, flat = (np.array(array, np.uint32) for array in numbered)
-        return cls(states, state, cut, member, flat, chained)
-
-    def take(self, rows: Any) -> "Groups":
-        return self._replace(states=self.states.take(rows, axis=0))
+        return cls(states, state, cut, member, flat, np.concatenate(chained))
 
 
 def _packs(splits: Splits, most_states: int) -> list[tuple[NDArray[Any], NDArray[np.intp]]]:

@@ -4,24 +4,27 @@ A table is shaped (down cuts, channels, across cuts). Cut 0 holds everywhere. Th
 action's loss less that of action 0, then, under a `min_leaf`, the number of cases.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, routine
+from lcp_mip.solvers.compiling import inlined, kernel, routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.groups import Groups
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import (
     add_to,
+    aligned,
     lanes,
     load,
     lowest,
     minimum,
     splat,
     store,
+    unsigned,
 )
 
 _TWO, EIGHT = lanes(2), lanes(8)
@@ -33,9 +36,10 @@ _FORBIDDEN = 2.0**60
 class PairSums(NamedTuple):
     """What a table is made from, and room to make it in."""
 
-    groups: Groups
-    values: Floats  # (cases, channels), padded to an even number
-    differences: int
+    down: Groups
+    across: Groups
+    symmetric: bool  # whether those two are the same, so that half of a table is mirrored
+    values: Floats  # (cases, channels)
     picked_down: NDArray[np.uint32]
     picked_across: NDArray[np.uint32]
     picked_values: Floats
@@ -44,24 +48,27 @@ class PairSums(NamedTuple):
     stop: Stop
 
     @classmethod
-    def of(cls, groups: Groups, values: Floats, actions: int, stop: Stop) -> "PairSums":
-        cases, count = groups.states.shape
-        chunk = max(min(cases, _CHUNK // count), 1)
+    def of(cls, down: Groups, across: Groups, values: Floats, stop: Stop) -> "PairSums":
+        cases, counts = len(values), (down.states.shape[1], across.states.shape[1])
+        chunk = max(min(cases, _CHUNK // max(counts)), 1)
+        widest = math.prod(int(np.diff(groups.first_state).max()) for groups in (down, across))
         return cls(
-            groups,
-            values,
-            differences=actions - 1,
-            picked_down=np.empty((chunk, count), np.uint32),
-            picked_across=np.empty((chunk, count), np.uint32),
+            down,
+            across,
+            symmetric=down is across,
+            values=values,
+            picked_down=np.empty((chunk, counts[0]), np.uint32),
+            picked_across=np.empty((chunk, counts[1]), np.uint32),
             picked_values=np.empty((chunk, 2)),
-            cells=np.empty(2 * max(_TILE, int(np.diff(groups.first_state).max()) ** 2)),
-            partial=np.empty(2 * groups.first_state[-1]),
+            cells=np.empty(2 * max(_TILE, widest)),
+            partial=np.empty(2 * across.first_state[-1]),
             stop=stop,
         )
 
-    def tables(self, count: int, min_leaf: int) -> Floats:
-        cuts, channels = len(self.groups.chained), max(self.differences + (min_leaf > 1), 1)
-        return np.zeros((count, cuts, channels, -(-cuts // 8) * 8))
+    def tables(self, *counts: int) -> Floats:
+        """An array of empty tables, whose rows are padded to whole vectors."""
+        down, across = len(self.down.chained), len(self.across.chained)
+        return aligned((*counts, down, self.values.shape[1], across + -across % 8))
 
 
 def room_for(table: Floats) -> tuple[Floats, Floats]:
@@ -70,55 +77,58 @@ def room_for(table: Floats) -> tuple[Floats, Floats]:
 
 
 def channel_values(loss: Floats, min_leaf: int) -> Floats:
-    differences = loss.shape[1] - 1
-    channels = max(differences + (min_leaf > 1), 1)
-    values = np.zeros((len(loss), channels + channels % 2))
-    values[:, :differences] = loss[:, 1:] - loss[:, :1]
-    values[:, differences : differences + (min_leaf > 1)] = 1.0
-    return values
+    """By case, the channels of its losses, which are by label on the last axis."""
+    differences = loss.shape[-1] - 1
+    values = np.ones((*loss.shape[:-1], max(differences + (min_leaf > 1), 1)))
+    values[..., :differences] = loss[..., 1:] - loss[..., :1]
+    return values.reshape(len(loss), math.prod(values.shape[1:]))
 
 
-@routine
+@kernel
 def add_rows(pairs: PairSums, table: Floats, rows: Rows, sign: float) -> None:
     """Add these cases to a table, or take them out: O(rows × groups² + cuts²)."""
-    first_state, chunk = pairs.groups.first_state, len(pairs.picked_values)
-    groups = len(first_state) - 1
+    tops, starts, chunk = pairs.down.first_state, pairs.across.first_state, len(pairs.picked_values)
+    groups = len(starts) - 1
     for begin in range(0, len(rows), chunk):
         count = min(chunk, len(rows) - begin)
         for channel in range(0, table.shape[1], 2):
             _pick(pairs, rows[begin : begin + count], channel, sign)
-            for group in range(groups):
-                height = int(first_state[group + 1]) - int(first_state[group])
-                low = group  # the table is symmetric, so half of it is mirrored
+            for group in range(len(tops) - 1):
+                height = int(tops[group + 1]) - int(tops[group])
+                low = group if pairs.symmetric else 0
                 while low < groups and not pairs.stop[0]:
-                    high, start = low + 1, int(first_state[low])
-                    while high < groups and (first_state[high + 1] - start) * height < _TILE:
+                    high, start = low + 1, int(starts[low])
+                    while high < groups and (starts[high + 1] - start) * height < _TILE:
                         high += 1
                     _count_tile(pairs, count, group, low, high)
                     _sum_tile(pairs, table, channel, group, low, high)
                     low = high
-    if len(rows):
+    if len(rows) and pairs.symmetric:
         _mirror(table)
 
 
 @routine
 def _pick(pairs: PairSums, rows: Rows, channel: int, sign: float) -> None:
-    signs = splat(sign, _TWO)
-    for k in range(len(rows)):
+    """Gather two channels and the states of some rows. A last channel alone stands twice."""
+    first, second = unsigned(channel), unsigned(min(channel + 1, pairs.values.shape[1] - 1))
+    for k in range(unsigned(len(rows))):
         row = rows[k]
-        value = load(pairs.values, row * pairs.values.shape[1] + channel, _TWO)
-        store(pairs.picked_values, 2 * k, value * signs)
+        pairs.picked_values[k, 0] = sign * pairs.values[row, first]
+        pairs.picked_values[k, 1] = sign * pairs.values[row, second]
+        if channel:  # the states are there from the first channels
+            continue
         for group in range(pairs.picked_down.shape[1]):
-            pairs.picked_down[k, group] = pairs.groups.states[row, group]
-            pairs.picked_across[k, group] = 2 * pairs.groups.states[row, group]
+            pairs.picked_down[k, group] = pairs.down.states[row, group]
+        for group in range(pairs.picked_across.shape[1]):
+            pairs.picked_across[k, group] = 2 * pairs.across.states[row, group]
 
 
 @routine
 def _count_tile(pairs: PairSums, count: int, group: int, low: int, high: int) -> None:
     """The histogram of one down group's states by those of the across groups `low` to `high`."""
-    top, start = int(pairs.groups.first_state[group]), int(pairs.groups.first_state[low])
-    width = 2 * (int(pairs.groups.first_state[high]) - start)
-    for cell in range(0, (pairs.groups.first_state[group + 1] - top) * width, 2):
+    top, start = int(pairs.down.first_state[group]), int(pairs.across.first_state[low])
+    width = 2 * (int(pairs.across.first_state[high]) - start)
+    for cell in range(0, (pairs.down.first_state[group + 1] - top) * width, 2):
         store(pairs.cells, cell, splat(0.0, _TWO))
     for k in range(count):
         value = load(pairs.picked_values, 2 * k, _TWO)
@@ -132,24 +142,24 @@ def _sum_tile(
     pairs: PairSums, table: Floats, channel: int, group: int, low: int, high: int
 ) -> None:
     """Add a tile's states up into cuts, first down and then across."""
-    groups, partial = pairs.groups, pairs.partial
-    top, start = int(groups.first_state[group]), int(groups.first_state[low])
-    width, both = 2 * (int(groups.first_state[high]) - start), channel + 1 < table.shape[1]
-    for cut in range(groups.first_cut[group], groups.first_cut[group + 1]):
-        if not groups.chained[cut]:
+    down, across, partial = pairs.down, pairs.across, pairs.partial
+    top, start = int(down.first_state[group]), int(across.first_state[low])
+    width, both = 2 * (int(across.first_state[high]) - start), channel + 1 < table.shape[1]
+    for cut in range(down.first_cut[group], down.first_cut[group + 1]):
+        if not down.chained[cut]:
             for cell in range(width):
                 partial[cell] = 0.0
-        for member in range(groups.first_member[cut], groups.first_member[cut + 1]):
-            cells = pairs.cells[(groups.members[member] - top) * width :]
+        for member in range(down.first_member[cut], down.first_member[cut + 1]):
+            cells = pairs.cells[(down.members[member] - top) * width :]
             for cell in range(width):
                 partial[cell] += cells[cell]
         first, second = table[cut, channel], table[cut, channel + both]
-        total, member = splat(0.0, _TWO), groups.first_member[groups.first_cut[low]]
-        for other in range(groups.first_cut[low], groups.first_cut[high]):
-            if not groups.chained[other]:
+        total, member = splat(0.0, _TWO), across.first_member[across.first_cut[low]]
+        for other in range(across.first_cut[low], across.first_cut[high]):
+            if not across.chained[other]:
                 total = splat(0.0, _TWO)
-            while member < groups.first_member[other + np.uint32(1)]:
-                total = total + load(partial, 2 * (groups.members[member] - start), _TWO)
+            while member < across.first_member[other + np.uint32(1)]:
+                total = total + load(partial, 2 * (across.members[member] - start), _TWO)
                 member += np.uint32(1)
             first[other] += total[0]
             if both:
@@ -254,3 +264,11 @@ def set_table(table: Floats, source: Floats, factor: float) -> None:
     factors = splat(factor, EIGHT)
     for cell in range(0, table.size, 8):
         store(table, cell, load(source, cell, EIGHT) * factors)
+
+
+@routine
+def combine(result: Floats, first: Floats, second: Floats, factor: float) -> None:
+    """`result = first + factor * second`."""
+    factors = splat(factor, EIGHT)
+    for cell in range(0, result.size, 8):
+        store(result, cell, load(first, cell, EIGHT) + load(second, cell, EIGHT) * factors)

@@ -18,10 +18,17 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import inlined, kernel, routine
-from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, may_keep_limits, staffings
-from lcp_mip.solvers.search.kernels.chains import EIGHT, Chains, add_table, entering
-from lcp_mip.solvers.search.kernels.pairs import best_root, two_stumps
+from lcp_mip.solvers.search.kernels.chains import Chains, entering
+from lcp_mip.solvers.search.kernels.pairs import (
+    EIGHT,
+    PairSums,
+    add_rows,
+    best_root,
+    combine,
+    set_table,
+    two_stumps,
+)
 from lcp_mip.solvers.search.kernels.sets import two_set_splits
 from lcp_mip.solvers.search.kernels.sums import Rows
 from lcp_mip.solvers.search.kernels.vectors import load, lowest, minimum, splat, store
@@ -32,21 +39,16 @@ class Tensors(NamedTuple):
 
     outer: Chains
     inner: Chains
-    symmetric: bool  # whether those two are the same
-    values: Floats  # (cases, slots and channels)
-    cells: Floats
+    pairs: PairSums  # of outer and inner parts, or of inner ones alone if the subtrees have depth 2
     table: Floats  # room for one outer part's sums
     rows: Rows  # room for the cases
-    stop: Stop
 
 
 class Quadrants(NamedTuple):
     """One thread's state below an outer root."""
 
     tensors: Tensors
-    by_root: (
-        Floats  # the tensor of each inner part's cases, or only the first if they take too much
-    )
+    by_root: Floats  # the tensor of each inner part's cases, or only the first if too large
     spread: Floats  # by inner position: the most that the cases which enter there can change a loss
     sides: Rows  # the cases of the outer root's part, then the others
     split: int  # how many the first are
@@ -78,15 +80,19 @@ class _Terms(NamedTuple):
 @kernel
 def add_tensor(tensors: Tensors, rows: Rows, tensor: Floats, keep: bool) -> None:
     """Sum these cases into a tensor, whose old sums stay if `keep`."""
-    outer, inner, symmetric, values, cells, table, room, stop = tensors
+    outer, _, pairs, table, room = tensors
+    if not keep:
+        set_table(tensor, tensor, 0.0)
     if tensor.shape[1] == 1:
-        add_table(outer, inner, symmetric, values, rows, tensor, keep, cells, stop)
+        add_rows(pairs, tensor.reshape(len(tensor), tensor.shape[2], tensor.shape[3]), rows, 1.0)
         return
     for position in range(len(tensor)):
-        chained = outer.chained[position]
+        chained = outer.groups.chained[position]
+        if not chained:
+            set_table(table, table, 0.0)
         count = entering(outer, rows, position, position - 1 if chained else 0, room)
-        add_table(inner, inner, True, values, room[:count], table, chained, cells, stop)
-        _combine(tensor[position], table, tensor[position], 1.0 if keep else 0.0)
+        add_rows(pairs, table, room[:count], 1.0)
+        combine(tensor[position], tensor[position], table, 1.0)
 
 
 @kernel
@@ -107,7 +113,7 @@ def best_pairs(
     """
     filled, margin = 0, -np.inf
     for position in range(low, high):
-        if not state.tensors.inner.chained[position]:
+        if not state.tensors.inner.groups.chained[position]:
             filled, margin = 0, -np.inf
         margin -= state.spread[position]
         if margin >= 0:
@@ -115,7 +121,7 @@ def best_pairs(
         if position:
             _grow_part(state, position, filled)
             filled = position
-        if state.tensors.stop[0]:
+        if state.tensors.pairs.stop[0]:
             break
         part, root = (state.part, state.penalty) if position else (state.whole, 0.0)
         least = _set_bounds(state, part, branches, 0), _set_bounds(state, part, branches, 1)
@@ -136,7 +142,7 @@ def _grow_part(state: Quadrants, position: int, filled: int) -> None:
         count = entering(tensors.inner, rows, position, filled, state.rows)
         add_tensor(tensors, state.rows[:count], state.part[side], filled > 0)
     if known:
-        _combine(state.part[1], state.by_root[position], state.part[0], -1.0)
+        combine(state.part[1], state.by_root[position], state.part[0], -1.0)
 
 
 @routine
@@ -174,7 +180,7 @@ def _pair_up(
         state.alive[seconds] = second
         seconds += least[0] + bounds[second] < bar
     for first in range(start):
-        if bounds[first] + least[1] >= bar or state.tensors.stop[0]:
+        if bounds[first] + least[1] >= bar or state.tensors.pairs.stop[0]:
             continue
         for second in state.alive[:seconds]:
             bound = bounds[first] + bounds[second]
@@ -263,11 +269,3 @@ def _branch_sums(tensor: Floats, terms: _Terms, cell: int) -> Any:
     rest = load(tensor, terms.side + cell, EIGHT) - load(tensor, terms.cut_off + cell, EIGHT)
     part = load(tensor, terms.part + cell, EIGHT)
     return part * splat(terms.part_counts, EIGHT) + rest * splat(terms.rest_counts, EIGHT)
-
-
-@routine
-def _combine(result: Floats, first: Floats, second: Floats, factor: float) -> None:
-    """`result = first + factor * second`."""
-    factors = splat(factor, EIGHT)
-    for cell in range(0, result.size, 8):
-        store(result, cell, load(first, cell, EIGHT) + load(second, cell, EIGHT) * factors)

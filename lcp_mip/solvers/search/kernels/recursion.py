@@ -95,8 +95,6 @@ class Nodes(NamedTuple):
             bounds=np.empty((depths, 2, cuts)),
             shared=np.zeros((depths, shared_size(cuts, columns))),
         )
-        tallies = aligned((cuts + columns, 4), np.int64)
-        tallies[:] = 0
         return cls(
             np.empty((depths, count), np.uint32),
             candidates,
@@ -104,7 +102,7 @@ class Nodes(NamedTuple):
             races=Races.empty(depths, cuts + columns, actions),
             plans=np.zeros((depths, plan_size(depth)), np.int64),
             trials=np.zeros((depths, plan_size(depth)), np.int64),
-            tallies=tallies,
+            tallies=aligned((cuts + columns, 4), np.int64),
             seen=np.zeros(4 << min(cuts, 2**12).bit_length(), np.uint32),
             totals=np.empty(actions),
             distinct=np.empty(cuts, np.uint32),

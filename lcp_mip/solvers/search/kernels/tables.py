@@ -23,6 +23,7 @@ class Tables(NamedTuple):
     known: Floats  # by side, its loss, or -1
     cursor: NDArray[np.int64]  # how many cases are left of the cut
     root: NDArray[np.int64]  # by side, a cut
+    differences: int
     penalty: float
     min_leaf: int
     stop: Stop
@@ -50,7 +51,7 @@ class Tables(NamedTuple):
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
         if self.known[side] >= 0:
             return self.known[side]
-        conditions = self.pairs.differences, self.penalty, self.min_leaf
+        conditions = self.differences, self.penalty, self.min_leaf
         best, self.root[side] = best_root(
             self.left, self.whole, side, conditions, self.rows, self.losses
         )

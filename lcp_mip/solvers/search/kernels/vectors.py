@@ -34,10 +34,10 @@ def lanes(width: int) -> Lanes:
     return (0,) * width
 
 
-def aligned(shape: tuple[int, ...], element: Any) -> NDArray[Any]:
-    """An empty array that starts on a cache line, since a vector across two takes twice as long."""
+def aligned(shape: tuple[int, ...], element: Any = np.float64) -> NDArray[Any]:
+    """Zeros that start on a cache line, since a vector across two takes twice as long."""
     size = math.prod(shape) * np.dtype(element).itemsize
-    memory = np.empty(size + 64, np.uint8)
+    memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(element).reshape(shape)
 
@@ -64,9 +64,9 @@ def _refuse(*_: Any) -> None:
     raise InputError("the search uses vectors, which must be compiled. Unset NUMBA_DISABLE_JIT")
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, item: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: _Vector) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), item.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), vector.native.as_pointer())
 
 
 def _shuffled(builder: Any, vector: Any, picks: Any) -> Any:
@@ -95,7 +95,7 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
     vector = _Vector(array.dtype, len(width))
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, vector.native), align=1)
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
 
     return vector(array, types.intp, width), build
 
@@ -103,7 +103,7 @@ def load(_: Any, array: Any, position: Any, width: Any) -> Any:
 @_operation
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, vector.native), align=1)
+        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
 
     return types.void(array, types.intp, vector), build
 
@@ -111,7 +111,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
 @_operation
 def add_to(_: Any, array: Any, position: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, vector.native)
+        address = _address(context, builder, signature, args, vector)
         add = builder.fadd if vector.is_float else builder.add
         builder.store(add(builder.load(address, align=1), args[2]), address, align=1)
 
@@ -206,20 +206,6 @@ def lowest(_: Any, vector: Any) -> Any:
         return builder.extract_element(value, _INDEX(0))
 
     return vector.element(vector), build
-
-
-@_operation
-def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start to load the item at this position."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, signature, args, ir.IntType(8))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
-        for_reading, keep_close, is_data = map(_INDEX, (0, 3, 1))
-        builder.call(hint, [address, for_reading, keep_close, is_data])
-
-    return types.void(array, types.intp), build
 
 
 def _define(symbol: Any, second: Any, on_floats: str, on_integers: str) -> None:
