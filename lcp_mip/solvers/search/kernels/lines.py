@@ -136,8 +136,27 @@ def open_span(line: Line, last: int, min_leaf: int, span: Floats) -> None:
         low += 1
     while low <= high and line.ends[last] - line.ends[high] < min_leaf:
         high -= 1
+    set_span(span, low, high, line.reach[last])
+
+
+@inlined
+def set_span(span: Floats, low: int, high: int, reach: float) -> None:
+    """Make `span` these cuts of cases with this reach in all, about which nothing is known."""
     span[LOW], span[HIGH], span[LEFT_BOUND], span[RIGHT_BOUND] = low, high, 0.0, 0.0
-    span[LEFT_DROP], span[RIGHT_DROP] = -line.reach[last], 0.0
+    span[LEFT_DROP], span[RIGHT_DROP] = -reach, 0.0
+
+
+@inlined
+def split_span(
+    span: Floats, lower: Floats, cut: int, reach: float, left: float, right: float, min_leaf: int
+) -> None:
+    """Move the cuts below a solved one to `lower`, given its reach and the bounds of its sides."""
+    lower[LOW], lower[HIGH], span[LOW] = span[LOW], cut - 1, cut + 1
+    lower[LEFT_BOUND], lower[RIGHT_DROP] = span[LEFT_BOUND], span[RIGHT_DROP]
+    lower[LEFT_DROP], span[RIGHT_DROP] = left - reach, right + reach
+    lower[RIGHT_BOUND] = span[RIGHT_BOUND]
+    if min_leaf <= 1:  # otherwise more cases can allow a better subtree
+        lower[RIGHT_BOUND], span[LEFT_BOUND] = right, left
 
 
 @inlined
@@ -241,13 +260,8 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
                 line.known[LEFT, code], line.known[RIGHT, code] = left, right
         if sides.stop[0]:
             break
-        lower = stack[height]
-        lower[LOW], lower[HIGH], span[LOW], span[HIGH] = low, cut - 1, cut + 1, high
-        lower[LEFT_BOUND], lower[RIGHT_DROP] = span[LEFT_BOUND], span[RIGHT_DROP]
-        lower[LEFT_DROP], span[RIGHT_DROP] = left - line.reach[cut], right + line.reach[cut]
-        lower[RIGHT_BOUND] = span[RIGHT_BOUND]
-        if sides.min_leaf <= 1:  # otherwise more cases can allow a better subtree
-            lower[RIGHT_BOUND], span[LEFT_BOUND] = right, left
+        span[LOW], span[HIGH] = low, high
+        split_span(span, stack[height], cut, line.reach[cut], left, right, sides.min_leaf)
         height += 1
     return height
 

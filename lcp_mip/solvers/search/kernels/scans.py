@@ -23,7 +23,23 @@ from lcp_mip.solvers.search.kernels.children import (
     stump_finder,
     take_side,
 )
-from lcp_mip.solvers.search.kernels.lines import LEFT, NO_ROOT, RIGHT, Line, parts_at, position_of
+from lcp_mip.solvers.search.kernels.lines import (
+    BOUND,
+    HIGH,
+    LEFT,
+    LEFT_BOUND,
+    LEFT_DROP,
+    LOW,
+    NO_ROOT,
+    RIGHT,
+    RIGHT_BOUND,
+    RIGHT_DROP,
+    Line,
+    parts_at,
+    position_of,
+    set_span,
+    split_span,
+)
 from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, keep_rows
 from lcp_mip.solvers.search.kernels.units import Units
 from lcp_mip.solvers.search.kernels.vectors import (
@@ -36,9 +52,7 @@ from lcp_mip.solvers.search.kernels.vectors import (
 )
 
 _ONE = unsigned(1)
-
-# A span lies between two cuts of a column, and holds lower bounds on both sides of each.
-_COLUMN, _LOW, _HIGH, _LOW_LEFT, _LOW_RIGHT, _HIGH_LEFT, _HIGH_RIGHT = range(7)
+_COLUMN = BOUND  # a span has its column here, and no bound
 
 
 class Scans(NamedTuple):
@@ -133,12 +147,11 @@ def _leaves_bound(scans: Scans, rows: Rows) -> float:
 def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
     """The loss of the best tree on the side if it is below the cutoff, or else the cutoff."""
     spans, roots, penalty = scans.spans, scans.roots, scans.penalty
-    first, last = 0, len(scans.ends)
+    first, last, size = 0, len(scans.ends), scans.units.size
     take_side(scans.finder, scans.side, scans.gains)
     for column in range(last):
-        span = spans[column]
-        span[_COLUMN], span[_LOW], span[_HIGH] = column, 0, _mark_cuts(scans, column)
-        span[_LOW_LEFT] = span[_LOW_RIGHT] = span[_HIGH_LEFT] = span[_HIGH_RIGHT] = 0.0
+        end, spans[column, _COLUMN] = _mark_cuts(scans, column), column
+        set_span(spans[column], 1, end - 1, scans.reach[column, end] * size)
     best, unsplit = cutoff, -1.0
     while first < last and not scans.stop[0]:
         count = 0
@@ -152,6 +165,9 @@ def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
         _solve_children(scans, rows)
         if unsplit < 0:
             unsplit = _child_loss(scans, ROOTS, 0)
+            for column in range(len(scans.ends)):  # that is one side at either end of a column
+                spans[column, LEFT_DROP] += unsplit
+                spans[column, RIGHT_DROP] += unsplit
             if unsplit < best:
                 best, scans.root[side] = unsplit, NO_ROOT
         for lane in range(count):
@@ -162,17 +178,10 @@ def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
                 code = scans.side.ranked[column, scans.ends[column, cut] - 1]
                 best, scans.root[side] = left + right + penalty, position_of(column, code, 0)
             # The part below the cut joins the queue, and the span becomes the part above it.
-            if span[_LOW] == 0:
-                span[_LOW_RIGHT] = unsplit
-            below = spans[last]
-            below[_COLUMN], below[_LOW], below[_HIGH] = column, span[_LOW], cut
-            below[_LOW_LEFT], below[_LOW_RIGHT] = span[_LOW_LEFT], span[_LOW_RIGHT]
-            below[_HIGH_LEFT], below[_HIGH_RIGHT] = left, right
-            last += _may_win(below, best - penalty)
-            span[_LOW], span[_LOW_LEFT], span[_LOW_RIGHT] = cut, left, right
+            spans[last, _COLUMN] = column
+            split_span(span, spans[last], cut, scans.reach[column, cut] * size, left, right, 1)
+            last += _may_win(spans[last], best - penalty)
             if lane + 1 == count or roots[lane + 1, 0] != roots[lane, 0]:
-                if scans.ends[column, int(span[_HIGH])] == len(rows):
-                    span[_HIGH_LEFT] = unsplit
                 for field in range(7):
                     spans[last, field] = span[field]
                 last += _may_win(span, best - penalty)
@@ -183,7 +192,7 @@ def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
 
 @inlined
 def _may_win(span: Floats, allowance: float) -> bool:
-    return (span[_HIGH] - span[_LOW] > 1) & (span[_LOW_LEFT] + span[_HIGH_RIGHT] < allowance)
+    return (span[LOW] <= span[HIGH]) & (span[LEFT_BOUND] + span[RIGHT_BOUND] < allowance)
 
 
 @inlined
@@ -209,16 +218,14 @@ def _mark_cuts(scans: Scans, column: int) -> int:
 def _deal_roots(scans: Scans, at: int, allowance: float, count: int, share: int) -> int:
     """Spread up to `share` further lanes over the cuts of a span that could stay in allowance."""
     span, size = scans.spans[at], scans.units.size
-    reach, low, high = scans.reach[int(span[_COLUMN])], int(span[_LOW]), int(span[_HIGH])
-    if not _may_win(span, allowance):
+    reach, low, end = scans.reach[int(span[_COLUMN])], int(span[LOW]), int(span[HIGH]) + 1
+    if not _may_win(span, allowance) or span[LEFT_DROP] + span[RIGHT_DROP] >= allowance:
         return count
-    if span[_HIGH_LEFT] + span[_LOW_RIGHT] - (reach[high] - reach[low]) * size >= allowance:
-        return count
-    # Cuts near either end lose at least what the end does, less the reach of the cases between.
-    start = reach[low] * size + span[_LOW_LEFT] + span[_LOW_RIGHT] - allowance
-    stop = reach[high] * size - span[_HIGH_LEFT] - span[_HIGH_RIGHT] + allowance
-    first = _first_above(reach, size, low + 1, high, start)
-    cuts = _first_above(reach, size, first, high, stop - 0.5) - first
+    # Each of the two other sums of bounds closes the cuts towards one end.
+    start = span[LEFT_BOUND] + span[RIGHT_DROP] - allowance
+    stop = allowance - span[LEFT_DROP] - span[RIGHT_BOUND]
+    first = _first_above(reach, size, low, end, start)
+    cuts = _first_above(reach, size, first, end, stop - 0.5) - first
     share = min(share, cuts)
     for k in range(share):
         scans.roots[count + k, 0] = at
