@@ -212,7 +212,7 @@ class Blocks:
 
     def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop) -> Columns:
         """The subtrees whose task loss is less than `slack` above the lowest."""
-        ceiling = best_tree(self._task.policy_on(rows, depth), math.inf, stop).loss + slack
+        ceiling = best_tree(self._task.policy_on(rows, depth), stop).loss + slack
         blocks = list(self._rooted(rows, depth, lambda: ceiling, stop))
         sums, choices = [self._nothing.sums[:0]], [np.empty((0, 3), np.intp)]
         for number, block in enumerate(blocks):

@@ -255,4 +255,4 @@ def _anonymous(router: Plan) -> Plan:
 def _best_policy(task: Task, router: Plan, depth: int, runner: Runner) -> Plan:
     rows = np.flatnonzero(task.router.labels(tree_of(router)) == AI)
     alone = task.policy_on(rows, depth)
-    return policy_of(best_tree(alone, math.inf, runner.clock.stop), alone)
+    return policy_of(best_tree(alone, runner.clock.stop), alone)

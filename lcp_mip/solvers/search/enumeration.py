@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
-from lcp_mip.solvers.search.alternation import with_best_policy
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
@@ -80,7 +79,7 @@ class Enumeration:
             other, lower_bound = solved.get(pattern, (labels, -math.inf))
             if task.min_leaf > 1 or lower_bound + own - self._spread @ (labels != other) < bar:
                 if self._routers:
-                    team = with_best_policy(task, plan, stop)
+                    team = self._with_best_policy(plan, labels, stop)
                 else:
                     team = self._with_best_router(plan, labels, stop)
                 if stop[0]:
@@ -112,13 +111,25 @@ class Enumeration:
             raise _Needless
         return column, code, *below
 
+    def _with_best_policy(
+        self, router: Plan, route: NDArray[np.intp], stop: Stop
+    ) -> Incumbent | None:
+        """None if the router breaks a limit."""
+        task, deferred = self._task, np.flatnonzero(route != AI)
+        sums = task.deferred[deferred, route[deferred]].sum(axis=0)
+        if task.tier(sums[1:]):
+            return None
+        best = best_tree(task.policy_on(np.flatnonzero(route == AI), task.policy.depth), stop)
+        loss = best.loss + float(sums[0]) + task.penalty * splits_in(router)
+        return Incumbent(loss, router=router, policy=best.policy)
+
     def _with_best_router(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
         task = self._task
         routes = np.hstack(
             [np.take_along_axis(task.loss, action[:, None], 1), task.deferred[:, :, 0]]
         )
         routing = task.alone(task.router, routes)
-        best = best_tree(routing, math.inf, stop)
+        best = best_tree(routing, stop)
         router = completed(best.policy, routing, every_row(task.cases), task.router.depth)
         loss = best.loss + task.penalty * splits_in(policy)
         return Incumbent(loss, router=relabelled(router, AI), policy=policy)

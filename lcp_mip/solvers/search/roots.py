@@ -196,9 +196,9 @@ def _takes_one_table(task: Task) -> bool:
     return costs_of(task).one_table(Shape.of(task.policy)) is not None
 
 
-def best_tree(task: Task, cutoff: float, stop: Stop) -> Incumbent:
-    """The best policy of a task without a router, on this thread; none if none beats `cutoff`."""
-    queue, job = NodeQueue([Incumbent(cutoff)]), Roots(task)
+def best_tree(task: Task, stop: Stop) -> Incumbent:
+    """The best policy of a task without a router, on this thread."""
+    queue, job = NodeQueue([Incumbent(math.inf)]), Roots(task)
     queue.add(constant_teams(task), job.subproblems())
     finish(job, queue, stop)
     return queue.best[0]

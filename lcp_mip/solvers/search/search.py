@@ -2,12 +2,9 @@
 
 import math
 
-import numpy as np
-
 from lcp_mip.solvers.parallel.schedule import Report, Runner
 from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
 from lcp_mip.solvers.problem import Problem, Solution
-from lcp_mip.solvers.search.alternation import alternated, routing_task
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.enumeration import Enumeration
@@ -38,12 +35,9 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     else:
         job = RootPairs(task) if method == "quadrants" else Enumeration(task, method == "routers")
     deep = job if isinstance(job, Roots) and job.engines.kind == "recursion" else None
-    if not listing and seconds > _WORTH_A_SEED:
-        widened = deep and not task.router.depth  # narrow searches then find better seeds
-        if max(task.router.depth, task.policy.depth) > 1 and not widened:
-            queue.add(_shallower(task, runner, report, seconds))
-        if task.router.depth > 1:
-            queue.add(_alternated(task, queue.best[0], runner, seconds))
+    widened = deep and not task.router.depth  # narrow searches then find better seeds
+    if not listing and max(task.router.depth, task.policy.depth) > 1 and not widened:
+        queue.add(_shallower(task, runner, report, seconds))
     if not listing and deep:  # if `whole`, the last of the narrow searches is the whole one
         seeds, whole = NodeQueue(list(queue.best)), seconds < _AT_ONCE and not task.router.depth
         runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
@@ -72,7 +66,7 @@ def smaller_depths(router: int, policy: int) -> tuple[int, int]:
 def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Incumbent]:
     """The optima of a smaller class: they prune, and stand in if time runs out."""
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
-    if estimate(smaller)[1] > _SEED_SHARE * seconds:
+    if seconds <= _WORTH_A_SEED or estimate(smaller)[1] > _SEED_SHARE * seconds:
         return []
     teams = search(smaller, runner, _unbounded(report)).best
     return [
@@ -80,18 +74,6 @@ def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> li
         for team in teams
         if team.router is not None
     ]
-
-
-def _alternated(task: Task, start: Incumbent, runner: Runner, seconds: float) -> list[Incumbent]:
-    """A better team than `start`, if a router and a policy are each cheap to find alone."""
-    steps = routing_task(task, np.zeros(task.cases, np.intp)), task.at_depths(0, task.policy.depth)
-    if start.router is None or sum(estimate(step)[1] for step in steps) > _SEED_SHARE * seconds:
-        return []
-
-    def optimum(routing: Task) -> Incumbent:
-        return search(routing, runner, lambda _: None).best[0]
-
-    return [alternated(task, start, optimum, runner.clock.stop)]
 
 
 def _unbounded(report: Report) -> Report:
