@@ -1,12 +1,14 @@
 """Fixtures that tests of any part may use."""
 
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from lcp_mip.cli import main
+from lcp_mip.solvers.steering import steered
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +28,13 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def steer():
+    """Imposes choices on the solvers until the test ends."""
+    with ExitStack() as stack:
+        yield lambda **choices: stack.enter_context(steered(**choices))
 
 
 @pytest.fixture(autouse=True, scope="session")

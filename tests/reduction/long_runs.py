@@ -2,16 +2,13 @@
 
 import os
 import signal
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
-from itertools import count
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import lcp_mip
 from lcp_mip.core.clock import Clock
-from lcp_mip.solvers.parallel import schedule
-from lcp_mip.solvers.search import enumeration, root_pairs, roots, search
+from lcp_mip.solvers.steering import steered
 from tests.solvers.catalogue import draw, instance_of
 
 LIMITS = {"max_deferral": 0.3, "max_ai_share": {"1": 0.1, "2": 0.15}}
@@ -51,7 +48,7 @@ def counted_turns(at=None, action=None):
     turns = []
 
     class InTurn:
-        seconds = 1.5
+        seconds = 0.0
 
         def __init__(self, job, threads, stop):
             self.job, self.stop, self.ended = job, stop, []
@@ -63,7 +60,7 @@ def counted_turns(at=None, action=None):
             if len(turns) == at:
                 action()
             turns.append(batch.subproblems[0])
-            self.ended.append(batch.run(self.job, self.stop))
+            self.ended.append(batch._replace(seconds=0.0).run(self.job, self.stop))
 
         def collect(self, timeout):
             return self.ended.pop() if self.ended else None
@@ -71,13 +68,7 @@ def counted_turns(at=None, action=None):
         def close(self):
             pass
 
-    # A clock that ticks at each look makes every turn a few steps long, on any machine.
-    ticking = SimpleNamespace(perf_counter=count().__next__)
-    with ExitStack() as patches:
-        for module in (schedule, roots, root_pairs, enumeration):
-            patches.enter_context(patch.object(module, "time", ticking))
-        patches.enter_context(patch.multiple(schedule, Threads=InTurn, _WORTH_THREADS=-1))
-        patches.enter_context(patch.object(search, "_AT_ONCE", -1))
+    with steered(workers=InTurn, share_work=True, steps=2, at_once=False):
         yield turns
 
 

@@ -6,8 +6,9 @@ import pytest
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.reduction import budgets
+from lcp_mip.solvers.steering import steered
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, solve
-from tests.solvers.search.draws import hurry, leaf_limits, mid_size, stop_after
+from tests.solvers.search.draws import hurried, leaf_limits, mid_size, stop_after
 
 BUDGETS = [0.5, 0.0, 1.0, 0.15, 0.3, 0.5, 0.75]
 
@@ -27,12 +28,11 @@ def solve_budgets(instance, shares, **options):
         ("tree:2", "tree:1", 5, {"min_deferral": 0.1}),
     ],
 )
-def test_budgets_equal_separate_solves(monkeypatch, seed, router, policy, levels, options):
+def test_budgets_equal_separate_solves(seed, router, policy, levels, options):
     rng = np.random.default_rng([seed, levels])
     data, options = mid_size(rng, 200, 3, levels), options | leaf_limits(rng, 100)
     classes = {"router": router, "policy": policy}
-    with monkeypatch.context() as patch:
-        hurry(patch, steps=5)
+    with steered(**hurried(5)):
         results = solve_budgets(instance_of(data), BUDGETS, max_bins="all", **classes, **options)
     for budget, result in zip(BUDGETS, results, strict=True):
         alone = solve("path", data, **classes, max_deferral=budget, **options)
@@ -42,9 +42,9 @@ def test_budgets_equal_separate_solves(monkeypatch, seed, router, policy, levels
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_each_budget_keeps_a_team_and_a_true_bound_after_a_stop(monkeypatch, seed):
+def test_each_budget_keeps_a_team_and_a_true_bound_after_a_stop(monkeypatch, steer, seed):
     data = mid_size(np.random.default_rng(seed), 200, 2, 40)
-    hurry(monkeypatch)
+    steer(**hurried())
     with monkeypatch.context() as patch:
         subproblems = stop_after(patch, np.inf)
         full = solve_budgets(instance_of(data), BUDGETS)

@@ -12,7 +12,7 @@ import pytest
 
 import lcp_mip
 from lcp_mip import InputError
-from lcp_mip.solvers.parallel import cluster, schedule
+from lcp_mip.solvers.parallel import cluster
 from tests.reduction.long_runs import RUNS, ctrl_c, optimum_of, run_of
 
 distributed = pytest.importorskip("distributed")
@@ -33,8 +33,8 @@ def client():
 
 
 @pytest.fixture(autouse=True)
-def every_job_on_the_cluster(monkeypatch):
-    monkeypatch.setattr(schedule, "_WORTH_A_CLUSTER", -1)
+def every_job_on_the_cluster(steer):
+    steer(share_work=True)
 
 
 @pytest.fixture

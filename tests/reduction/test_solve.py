@@ -11,7 +11,7 @@ from lcp_mip.core.rules import AI, AtMost, Leaf, Split, labels_of, leaves
 from lcp_mip.solvers.parallel import schedule
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, check_result, instance_of, solve
-from tests.solvers.search.draws import hurry, mid_size
+from tests.solvers.search.draws import hurried, mid_size
 
 
 def treat_where(X, helps):
@@ -82,9 +82,9 @@ def test_the_seed_does_not_change_the_team():
 
 
 @pytest.mark.parametrize("options", [{}, {"max_ai_share": {"0": 0.1}}])
-def test_progress_brackets_the_optimum(monkeypatch, options):
+def test_progress_brackets_the_optimum(monkeypatch, steer, options):
     monkeypatch.setattr(schedule, "LOOK", 0.0)
-    hurry(monkeypatch)
+    steer(**hurried())
     reports, instance = [], instance_of(mid_size(np.random.default_rng(0), 100, 2, 10))
     best = lcp_mip.solve(instance, progress=reports.append, **options).value
     reports = [r for r in reports if None not in (r.best, r.bound) and "without" not in r.phase]

@@ -15,7 +15,7 @@ from tests.reduction.long_runs import counted_turns, ctrl_c
 from tests.scoring.logs import COLUMNS, QUICK, step_log
 from tests.solvers.catalogue import SEEDS, check_result, draw, instance_of, solve
 from tests.solvers.search import unpruned
-from tests.solvers.search.draws import force, hurry, with_counts
+from tests.solvers.search.draws import forced, hurried, with_counts
 
 each_seed = pytest.mark.parametrize("seed", SEEDS)
 
@@ -38,16 +38,16 @@ def padded(data, actions=MAX_ACTIONS, humans=MAX_HUMANS, score=-100):
         (None, "tree:2", {"one_table": True}),
         ("tree:1", "tree:1", {}),
         *(("tree:1", "tree:2", {"engine": engine}) for engine in ("sweeps", "tables", "scans")),
-        *((None, "tree:4", {"deep": deep}) for deep in ("crossings", "recursion")),
-        (None, "tree:4", {"deep": "recursion", "engine": "scans"}),
+        *((None, "tree:4", {"deep_engine": deep}) for deep in ("crossings", "recursion")),
+        (None, "tree:4", {"deep_engine": "recursion", "engine": "scans"}),
     ],
 )
-def test_every_engine_on_all_actions(monkeypatch, seed, counts, router, policy, way):
+def test_every_engine_on_all_actions(steer, seed, counts, router, policy, way):
     data = replace(draw(seed, "levels binary binary", 40, MAX_ACTIONS, 2), harm=None)
     data.gamma[:, -2:] += 0.4
     data = with_counts(data) if counts else data
     best = unpruned.optimum(data, router, policy)
-    force(monkeypatch, **way)
+    steer(**forced(**way))
     check_result(solve("search", data, router, policy), best, data, router, policy)
 
 
@@ -62,10 +62,10 @@ def test_every_engine_on_all_actions(monkeypatch, seed, counts, router, policy, 
         ("tree:2", "tree:0", "policies"),
     ],
 )
-def test_every_router_on_all_labels(monkeypatch, seed, router, policy, method):
+def test_every_router_on_all_labels(steer, seed, router, policy, method):
     data = draw(seed, "levels binary", 12, humans=2)
     best, data = oracle.optimum(data, router, policy), padded(data)
-    force(monkeypatch, method=method)
+    steer(**forced(method=method))
     check_result(solve("search", data, router, policy), best, data, router, policy)
 
 
@@ -107,8 +107,8 @@ def test_the_last_labels_are_printed_saved_and_predicted(wide, policy, tmp_path)
     assert "h255" in str(result) and len(str(result).splitlines()) < 40
 
 
-def test_a_checkpoint_keeps_the_last_labels(wide, tmp_path, monkeypatch):
-    hurry(monkeypatch)
+def test_a_checkpoint_keeps_the_last_labels(wide, tmp_path, steer):
+    steer(**hurried())
     options = {"threads": 1, "checkpoint": tmp_path / "run.json"}
     with counted_turns(2, ctrl_c):
         assert lcp_mip.solve(wide, **options).status == "interrupted"

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.compiling import kernel
+from lcp_mip.solvers.steering import chosen
 
 _WORTH_A_KERNEL = 2_000  # cases; a smaller table is spared the time to compile or load it
 
@@ -55,7 +56,7 @@ def binned(
     if len(values) and ordered[0] <= keep < ordered[-1]:
         starts = np.union1d(starts, [np.searchsorted(ordered, keep, side="right")])
     below = ordered[starts - 1]
-    if len(starts) < 256 and len(values) < _WORTH_A_KERNEL:
+    if len(starts) < 256 and not chosen("bins_kernel", len(values) >= _WORTH_A_KERNEL):
         return Binned(below.searchsorted(values).astype(np.uint8), below, ordered[starts])
     if len(starts) < 256:
         edges = np.full(1 << len(starts).bit_length(), np.inf)

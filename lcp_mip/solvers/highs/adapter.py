@@ -19,6 +19,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, never_stop
 from lcp_mip.core.errors import InputError, InternalError
 from lcp_mip.solvers.highs.run import Findings, LinearModel, Watch, run_apart, run_here
+from lcp_mip.solvers.steering import chosen
 
 _LARGE = 20_000  # coefficients; beyond this, HiGHS can be deaf to a stop for seconds
 _REPORT_EVERY = 0.1  # seconds
@@ -43,7 +44,10 @@ def maximize(
         start = integers, np.array([variables[k].value or 0 for k in integers], float)
     watch = _watch(clock, shown)
     # A daemon, such as a worker of a pool, may start no process.
-    if len(arrays.matrix[2]) > _LARGE and not multiprocessing.current_process().daemon:
+    if (
+        chosen("highs_apart", len(arrays.matrix[2]) > _LARGE)
+        and not multiprocessing.current_process().daemon
+    ):
         found = run_apart(arrays, options, start, watch)
     else:
         limit = {} if clock.remaining is None else {"time_limit": clock.remaining}
@@ -112,12 +116,12 @@ def ranges(ends: list[tuple[float | None, float | None]]) -> Floats:
 
 def _watch(clock: Clock, shown: Callable[[float], float]) -> Watch:
     """Pass a stop to HiGHS and its progress back. Signal handlers also run in this callback."""
-    due = clock.seconds + _REPORT_EVERY
+    due = clock.seconds + chosen("highs_report", _REPORT_EVERY)
 
     def look(found: Findings) -> bool:
         nonlocal due
         if clock.seconds >= due:
-            due = clock.seconds + _REPORT_EVERY
+            due = clock.seconds + chosen("highs_report", _REPORT_EVERY)
             best = None if found.objective is None else shown(found.objective)
             bound = None if math.isinf(found.bound) else shown(found.bound)
             clock.report("HiGHS", best=best, bound=bound)

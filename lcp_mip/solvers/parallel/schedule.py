@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.solvers.parallel.work import SLICE, Incumbent, Job, NodeQueue, Stop, Subproblem, finish
+from lcp_mip.solvers.steering import chosen
 
 LOOK = 0.1  # seconds between reports, and at most between looks at the stop flag
 _GRACE = 0.1  # seconds for stopped threads to hand in what they found
@@ -144,13 +145,13 @@ class Runner:
             self.journal.resume(job, queue)
         if stop[0] or not queue.open:
             return
-        if self.cluster and (not in_python or seconds > _WORTH_A_CLUSTER):
+        if self.cluster and (not in_python or chosen("share_work", seconds > _WORTH_A_CLUSTER)):
             with suppress(WorkersLost):
                 self._share(job, queue, self.cluster(job), report)
                 return
         threads = 1 if in_python else self.threads
-        if seconds > _WORTH_THREADS * (1 if threads > 1 else _ALONE):
-            self._share(job, queue, Threads(job, threads, stop), report)
+        if chosen("share_work", seconds > _WORTH_THREADS * (1 if threads > 1 else _ALONE)):
+            self._share(job, queue, chosen("workers", Threads)(job, threads, stop), report)
         else:
             finish(job, queue, stop)
         if self.journal:

@@ -2,12 +2,15 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lcp_mip.solvers.steering import chosen
 
 Plan = Any  # see plans.py
 Stop = NDArray[np.int64]
@@ -116,6 +119,17 @@ class NodeQueue:
             self.best[tier].loss,
             min((subproblem.lower_bound for subproblem in self.open), default=math.inf),
         )
+
+
+def steps_within(seconds: float) -> Iterator[None]:
+    """Yields for a job's first step on a subproblem, and for more while the seconds last."""
+    if steps := chosen("steps", 0):
+        yield from [None] * steps
+        return
+    deadline = time.perf_counter() + seconds
+    yield
+    while time.perf_counter() < deadline:
+        yield
 
 
 def finish(job: Job, queue: NodeQueue, stop: Stop) -> None:

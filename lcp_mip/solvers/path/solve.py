@@ -21,6 +21,7 @@ from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import estimate, progress, search, smaller_depths
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.steering import chosen
 from lcp_mip.solvers.work import Work
 
 _MOST_ROUNDS = 300
@@ -142,7 +143,7 @@ class _Path:
         # Not the engines' estimate: the prices decide whether `auto` abandons a proof.
         shapes = (Shape(router, task.router.levels), Shape(policy, task.policy.levels))
         count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf > 1)
-        costly = count.team(*shapes, by_router=bool(task.room.size)) > _COSTLY
+        costly = chosen("reprice", count.team(*shapes, by_router=bool(task.room.size)) > _COSTLY)
         if costly and max(router, policy) > 1:
             self._price(priced, *smaller_depths(router, policy))
         best, highest = priced, -math.inf

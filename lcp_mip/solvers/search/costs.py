@@ -4,14 +4,16 @@ They choose among engines and set `--max-bins auto`, so they never look at a clo
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.search.kernels.stumps import BINS_PER_ROOT
+from lcp_mip.solvers.steering import Choice, chosen
 
+Way = TypeVar("Way", bound=tuple[Any, ...])
 MOST_TABLE_CELLS = 2**24
 MOST_STORED_CELLS = 2**25
 _CACHED_CELLS = 2**21
@@ -56,7 +58,7 @@ class Costs(NamedTuple):
     @property
     def most_states(self) -> int:
         """How many states a group of columns may have: more save time per case, not per table."""
-        return int(min(max(math.sqrt(self.cases / 8), 4), 64))
+        return chosen("group_states", int(min(max(math.sqrt(self.cases / 8), 4), 64)))
 
     @property
     def direction(self) -> float:
@@ -85,7 +87,7 @@ class Costs(NamedTuple):
             move, table = self._move(sides, sides), self._table(sides, sides)
             pair = self.cases * (move / 12 + 0.4 * _NANOSECOND) + 2 * table
             engines.append(("crossings", 0.0, sides.cuts / 2 * pair + 3 * _PYTHON_STEP))
-        return min(engines, key=lambda engine: engine[2])
+        return min(_offered("deep_engine", engines), key=lambda engine: engine[2])
 
     def bottom(self, sides: Shape) -> tuple[str, float]:
         """The best engine for the subtrees of depth 2 of a node, and its seconds per cut."""
@@ -97,7 +99,9 @@ class Costs(NamedTuple):
         """Whether to pass the bounds of each solved root cut on to the other columns."""
         passing = (self.cases * len(roots.levels) / 4 + 3 * roots.cuts) * _NANOSECOND
         suited = engine in ("recursion", "scans") and not self.min_leaf
-        return suited and solve > _WORTH_PASSING * (passing + _PYTHON_STEP / 5)
+        return suited and chosen(
+            "share_bounds", solve > _WORTH_PASSING * (passing + _PYTHON_STEP / 5)
+        )
 
     def _node(self, shape: Shape) -> float:
         """A node of `recursion`. Its children come up in as many orders as it lies deep."""
@@ -128,7 +132,7 @@ class Costs(NamedTuple):
             per_vector = 2 + self.cases / 250 if self.counts else 10 + self.cases / 3
             solve = 200 + self.cases + vectors * per_vector
             engines.append(("bitsets", 0.0, solve * _NANOSECOND))
-        return engines
+        return _offered("engine", engines)
 
     def _table_fits(self, shape: Shape) -> bool:
         return (shape.cuts + 1) ** 2 * self.actions <= MOST_TABLE_CELLS
@@ -145,7 +149,8 @@ class Costs(NamedTuple):
             return None
         _, move, solve = self._tables(shape)
         seconds = self.cases * move + solve
-        return seconds if seconds < min(self.tree(shape) / 2, _LONGEST_UNSHARED) else None
+        quicker = seconds < min(self.tree(shape) / 2, _LONGEST_UNSHARED)
+        return seconds if chosen("one_table", quicker) else None
 
     def tree(self, shape: Shape) -> float:
         sides = shape._replace(depth=shape.depth - 1)
@@ -174,7 +179,7 @@ class Costs(NamedTuple):
             branches = self.actions * (self.actions - 1)
             seconds = self._quadrants(policy, router, self.actions, 1 + humans, branches)
             methods.append(("quadrants", seconds))
-        return min(methods, key=lambda method: method[1])
+        return min(_offered("method", methods), key=lambda method: method[1])
 
     def root_pairs(self, router: Shape, policy: Shape, humans: int) -> float:
         """The seconds of a search over pairs of roots, for a router of depth at most 2."""
@@ -219,6 +224,11 @@ class Costs(NamedTuple):
     def _table(self, down: Shape, across: Shape) -> float:
         cells = (down.cuts + 8) * (across.cuts + 8) * self.actions
         return (2000 + cells * (1.5 + min(cells / _CACHED_CELLS, 1))) * _NANOSECOND
+
+
+def _offered(choice: Choice, ways: list[Way]) -> list[Way]:
+    """Those of some named ways that are left to choose from."""
+    return [way for way in ways if way[0] == chosen(choice, way[0])] or ways
 
 
 def _entries(levels: NDArray[np.int64]) -> float:

@@ -1,7 +1,6 @@
 """The search for any other depths: list one of the trees, and solve for the other."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem, steps_within
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
@@ -54,11 +53,12 @@ class Enumeration:
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Findings:
-        task, deadline = self._task, time.perf_counter() + seconds
-        stack, incumbent = [subproblem], best[0]
+        task, stack, incumbent = self._task, [subproblem], best[0]
         teams: list[Incumbent] = []
         solved: dict[Choices, tuple[NDArray[np.intp], float]] = {}
-        while stack and time.perf_counter() < deadline and not stop[0]:
+        for _ in steps_within(seconds):
+            if not stack or stop[0]:
+                break
             _, (earlier, low, high), share = top = stack.pop()
             choices, part = (*earlier, low), share / (high - low)
             rest = []

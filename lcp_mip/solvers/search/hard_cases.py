@@ -25,6 +25,7 @@ from lcp_mip.solvers.search.plans import completed, leaves_of, loss_of, sides_of
 from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.routing import Stumped
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.steering import chosen
 
 _FEWEST_NEW, _NEW_SHARE = 16, 0.1  # cases that a wrong tree adds, and of those counted so far
 _HARD_AT_LEAST, _HARD_PER_ERROR = 250, 3  # how many cases end up counted, about
@@ -39,7 +40,8 @@ def hard_share(engines: Engines, loss: float) -> float:
         return 1.0
     hard = _HARD_AT_LEAST + _HARD_PER_ERROR * task.errors(loss)
     share = hard / task.units.contested
-    return share if share <= _WORTH_LEAVING_OUT else 1.0
+    worth_it = chosen("hard_cases", share <= _WORTH_LEAVING_OUT)
+    return min(share, _WORTH_LEAVING_OUT) if worth_it else 1.0
 
 
 class HardCases(Roots):
@@ -115,5 +117,5 @@ class HardCases(Roots):
         plan = completed(plan, task, rows.compress(counted), engine.depth)
         leaves = leaves_of(plan, task, rows.compress(~counted))
         wrong = np.concatenate([own[task.units.loss[own, action] > 0] for action, own in leaves])
-        most = max(_FEWEST_NEW, int(_NEW_SHARE * np.count_nonzero(engine.counted)))
+        most = max(chosen("new_hard_cases", _FEWEST_NEW), int(_NEW_SHARE * engine.counted.sum()))
         return plan, wrong[:: len(wrong) // most + 1]

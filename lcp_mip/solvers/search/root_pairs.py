@@ -11,7 +11,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem, steps_within
 from lcp_mip.solvers.search.costs import MOST_STORED_CELLS
 from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, Leaves, branches_of, staffings
@@ -22,6 +22,7 @@ from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
 from lcp_mip.solvers.search.kernels.vectors import aligned
 from lcp_mip.solvers.search.plans import completed, relabelled, tree_of
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.steering import chosen
 
 _NO_ROOT = -1  # the column of the inner trees that have no root of their own
 _STEP = 2**20  # about how many cells of tensors the kernel fills between looks at the clock
@@ -76,8 +77,10 @@ class RootPairs:
         found, teams = np.zeros(5, np.int64), []
         starts = np.r_[0, self._inner.first_cut]  # by column, from _NO_ROOT on
         step = max(_STEP * (len(starts) - 1) // (state.whole[0].size * starts[-1]), 1)
-        while low < high and not stop[0]:
-            end = min(low + step, high)
+        for _ in steps_within(seconds):
+            if low == high or stop[0]:
+                break
+            end = min(low + chosen("step", step), high)
             bar = incumbent.loss + 1 if (root, low) < incumbent.position else incumbent.loss
             loss = best_pairs(state, branches, starts[low + 1], starts[end + 1], bar, found, listed)
             position = root, int(starts.searchsorted(found[0], side="right")) - 2
@@ -85,8 +88,6 @@ class RootPairs:
                 incumbent = Incumbent(loss, position, 0, *self._plans(root, branches, *found))
                 teams.append(incumbent)
             low = end
-            if time.perf_counter() - started > seconds:
-                break
         if stop[0]:
             return teams, [subproblem]
         teams += self._listed_routers(root, branches, listed)
@@ -205,7 +206,7 @@ class RootPairs:
         """With these, only the cases on the smaller side of an outer root need to be summed."""
         inner, rows = tensors.inner, every_row(self._task.cases)
         room = np.empty(len(rows) + 1, np.uint32)
-        fits = len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS
+        fits = chosen("store_tensors", len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS)
         stored = fits and self._columns and self._roots > 1
         by_root = aligned((len(inner.cut) if stored else 1, *shape))
         for position, tensor in enumerate(by_root):

@@ -1,7 +1,6 @@
 """The search over root cuts: a tree alone, or a stump router with a policy of any depth."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,7 @@ from lcp_mip.solvers.parallel.work import (
     Stop,
     Subproblem,
     finish,
+    steps_within,
 )
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.search.engines import NO_ROUTER, STACK, Engines, costs_of, line_of, whole_line
@@ -28,6 +28,7 @@ from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.known import KnownBounds
 from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.steering import chosen
 
 _KEPT_CUTS = 2_000_000  # lines of a larger class are built anew for each subproblem
 _SHORTEST_JUMP = 4  # cuts
@@ -85,12 +86,14 @@ class Roots:
         losses = np.array([team.loss for team in best])
         positions = np.array([team.position[0] if team.position else -1 for team in best])
         per_cut = engines.solve_seconds + task.cases * engines.move_seconds / len(line.ends)
-        budget, listing = min(math.ceil(_BATCH / per_cut), _MOST_CUTS), task.ceiling is not None
+        budget = chosen("step", min(math.ceil(_BATCH / per_cut), _MOST_CUTS))
+        listing = task.ceiling is not None
 
-        # An engine that follows the cut must repay its first move before it gives way.
-        deadline = time.perf_counter() + max(seconds, 2 * task.cases * engines.move_seconds)
         teams, height = list(stumped.without_ai(best)) if stumped and not span else [], -1
-        while height and not stop[0] and (height < 0 or time.perf_counter() < deadline):
+        # An engine that follows the cut must repay its first move before it gives way.
+        for _ in steps_within(max(seconds, 2 * task.cases * engines.move_seconds)):
+            if not height or stop[0]:
+                break
             found = np.full((2 * budget + 1 if listing else len(best), 5), np.inf)
             bar = Bar(losses, positions, found, 0.0, listing)
             try:

@@ -15,6 +15,7 @@ from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.task import Task, task_of
 from lcp_mip.solvers.search.widening import Widening
+from lcp_mip.solvers.steering import chosen
 
 _WORTH_A_SEED = 0.3  # estimated seconds of a search
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
@@ -39,8 +40,12 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     if not listing and max(task.router.depth, task.policy.depth) > 1 and not widened:
         queue.add(_shallower(task, runner, report, seconds))
     if not listing and deep:  # if `whole`, the last of the narrow searches is the whole one
-        seeds, whole = NodeQueue(list(queue.best)), seconds < _AT_ONCE and not task.router.depth
-        runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
+        seeds, whole = (
+            NodeQueue(list(queue.best)),
+            chosen("at_once", seconds < _AT_ONCE) and not task.router.depth,
+        )
+        if whole or chosen("widen", True):
+            runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
         queue.add(seed for seed in seeds.best if seed.router is not None)
         if queue.best[0].loss == 0 or (whole and not seeds.open):
             return queue
@@ -66,7 +71,7 @@ def smaller_depths(router: int, policy: int) -> tuple[int, int]:
 def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Incumbent]:
     """The optima of a smaller class: they prune, and stand in if time runs out."""
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
-    if seconds <= _WORTH_A_SEED or estimate(smaller)[1] > _SEED_SHARE * seconds:
+    if not chosen("seed", seconds > max(_WORTH_A_SEED, estimate(smaller)[1] / _SEED_SHARE)):
         return []
     teams = search(smaller, runner, _unbounded(report)).best
     return [

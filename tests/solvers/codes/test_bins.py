@@ -16,9 +16,9 @@ VALUES = {
 
 @pytest.mark.parametrize("kind", VALUES)
 @pytest.mark.parametrize("max_bins", [None, 2, 7, 255, 256, 257])
-@pytest.mark.parametrize("worth_a_kernel", [0, 10**6])
-def test_each_threshold_gives_back_its_cut(monkeypatch, kind, max_bins, worth_a_kernel):
-    monkeypatch.setattr("lcp_mip.solvers.codes.bins._WORTH_A_KERNEL", worth_a_kernel)
+@pytest.mark.parametrize("by_kernel", [True, False])
+def test_each_threshold_gives_back_its_cut(steer, kind, max_bins, by_kernel):
+    steer(bins_kernel=by_kernel)
     values = VALUES[kind](np.random.default_rng(0))
     bins, distinct = binned(values, max_bins), len(np.unique(values))
     assert np.unique(bins.codes).tolist() == list(range(bins.levels))

@@ -125,12 +125,11 @@ def test_a_stop_anywhere_keeps_a_feasible_team_and_a_true_bound():
         assert problem.uses(*solution.trees) <= 3
 
 
-@pytest.mark.parametrize("large", [0, math.inf])
-def test_a_stop_while_branching_keeps_a_true_bound(large, monkeypatch):
+@pytest.mark.parametrize("apart", [True, False])
+def test_a_stop_while_branching_keeps_a_true_bound(apart, steer):
     data = draw(0, "real real levels", 40)
     problem = problem_of(data)
-    monkeypatch.setattr(highs, "_LARGE", large)
-    monkeypatch.setattr(highs, "_REPORT_EVERY", 0)
+    steer(highs_apart=apart, highs_report=0)
     shown = []
 
     def stop_with_a_team(progress):
@@ -146,11 +145,11 @@ def test_a_stop_while_branching_keeps_a_true_bound(large, monkeypatch):
 
 
 @pytest.mark.parametrize(("router", "policy"), [(1, 1), (2, 1), (1, 3)])
-def test_a_warm_start_is_highs_first_team(router, policy, monkeypatch):
+def test_a_warm_start_is_highs_first_team(router, policy, steer):
     data = draw(1, cases=16)
     start = solved(problem_of(data, 1, min(policy, 2)))
     problem = problem_of(data, router, policy)
-    monkeypatch.setattr(highs, "_REPORT_EVERY", 0)
+    steer(highs_report=0)
     shown = []
     solved(problem, Clock(listener=shown.append), warm_start=team_of(problem, start.trees))
     first = next(step.best for step in shown if step.best is not None)

@@ -17,9 +17,8 @@ WORTH, SIZE = np.random.default_rng(0).uniform(1, 2, (2, 10))
 
 
 @pytest.fixture(params=["here", "apart"])
-def place(request, monkeypatch):
-    if request.param == "apart":
-        monkeypatch.setattr(highs, "_LARGE", 0)
+def place(request, steer):
+    steer(highs_apart=request.param == "apart")
 
 
 def knapsack(room, size=SIZE):

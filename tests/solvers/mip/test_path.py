@@ -16,7 +16,7 @@ from lcp_mip.solvers.path import solve as path
 from lcp_mip.solvers.problem import OverBudget
 from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, near, solve
 from tests.solvers.search import unpruned
-from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, stop_after
+from tests.solvers.search.draws import forced, hurried, leaf_limits, mid_size, stop_after
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 CLASSES = {  # columns, levels, most actions, most humans
@@ -55,7 +55,7 @@ def case(seed, router, policy, cases=150):
 
 
 @pytest.mark.parametrize(("router", "policy"), CLASSES)
-def test_optimum(monkeypatch, seed, router, policy):
+def test_optimum(steer, seed, router, policy):
     data, options = case(seed, router, policy)
     best = unpruned.optimum(data, router, policy, **options)
     result = solve("path", data, router, policy, **options)
@@ -65,12 +65,9 @@ def test_optimum(monkeypatch, seed, router, policy):
         free = solve("search", data, router, policy, **leaves)
         assert result.free_value == near(data, free.value)
 
-    monkeypatch.setattr(path, "_COSTLY", 0.0)
-    force(
-        monkeypatch,
-        *[("sweeps", "quadrants", "nested"), ("tables", "routers", "crossings")][seed % 2],
-    )
-    hurry(monkeypatch, steps=4)
+    ways = [("sweeps", "quadrants", "recursion"), ("tables", "routers", "crossings")]
+    way = dict(zip(("engine", "method", "deep_engine"), ways[seed % 2], strict=True))
+    steer(reprice=True, **forced(**way), **hurried(4))
     result = solve("path", data, router, policy, threads=2, **options)
     check_result(result, best, data, router, policy, **options)
 
@@ -87,9 +84,9 @@ def test_limits_on_the_router_alone(seed, router):
 
 
 @pytest.mark.parametrize("classes", [(None, "tree:3"), ("tree:1", "tree:2"), ("tree:2", "tree:1")])
-def test_the_bound_is_true_at_every_stop(monkeypatch, seed, classes):
+def test_the_bound_is_true_at_every_stop(monkeypatch, steer, seed, classes):
     data, options = case(seed, *classes)
-    monkeypatch.setattr(path, "_COSTLY", 0.0 if seed % 2 else np.inf)
+    steer(reprice=bool(seed % 2))
     with monkeypatch.context() as patch:
         units = stop_after(patch, np.inf)
         full = solve("path", data, *classes, **options)

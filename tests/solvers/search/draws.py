@@ -1,8 +1,6 @@
 """Mid-size random instances, and ways to steer the search into each of its parts."""
 
-import itertools
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,15 +8,14 @@ import pandas as pd
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.reduction.auto import coded
-from lcp_mip.solvers.parallel import schedule, work
-from lcp_mip.solvers.search import costs, enumeration, root_pairs, roots, search
-from lcp_mip.solvers.search.costs import Costs
+from lcp_mip.solvers.parallel import work
 from lcp_mip.solvers.search.task import task_of
 from tests import oracle
 from tests.solvers.catalogue import instance_of
 from tests.solvers.search import unpruned
 
 GO = np.zeros(1, np.int64)
+SEEDED = {"seed": True, "at_once": False}
 
 
 def task_on(data, router, policy, **options):
@@ -79,49 +76,14 @@ def leaf_limits(rng, cases):
     return {name: value for name, value in offered.items() if rng.random() < 0.35}
 
 
-def force(monkeypatch, engine=None, method=None, deep=None, one_table=False):
-    """Use `engine` for subtrees of depth 2, `deep` for depth 3, and `method` for deep routers.
-
-    A tree of depth 2 alone is solved from `one_table`, or else over its root cuts.
-    """
-    best_engine, best_method, offered = Costs.engine, Costs.method, Costs._depth_two
-
-    def forced_engine(self, roots, sides):
-        kind, move, solve = best_engine(self, roots, sides)
-        return deep if deep and sides.depth == 3 else kind, move, solve
-
-    def forced_depth_two(self, sides):
-        engines = offered(self, sides)
-        return [own for own in engines if own[0] == engine] or engines
-
-    def forced_method(self, router, *others):
-        kind, seconds = best_method(self, router, *others)
-        return (method if method and router.depth > 1 else kind), seconds
-
-    monkeypatch.setattr(Costs, "engine", forced_engine)
-    monkeypatch.setattr(Costs, "_depth_two", forced_depth_two)
-    monkeypatch.setattr(costs, "_WORTH_PASSING", 0.0)
-    monkeypatch.setattr(Costs, "method", forced_method)
-    monkeypatch.setattr(Costs, "one_table", lambda *_: 1e-3 if one_table else None)
+def forced(**way):
+    """Choices under which solved cuts always bound the others, and root cuts are searched."""
+    return {"share_bounds": True, "one_table": False, **way}
 
 
-def hurry(monkeypatch, steps=2):
-    """Jobs give way after a few steps by a made-up clock; every search is seeded and shared."""
-    ticks = itertools.count()
-    clock = SimpleNamespace(perf_counter=lambda: next(ticks) * work.SLICE / (steps + 0.5))
-    for module in (roots, enumeration):
-        monkeypatch.setattr(module, "time", clock)
-    jerky = SimpleNamespace(perf_counter=lambda: next(ticks) // 3)  # it times its own first step
-    monkeypatch.setattr(root_pairs, "time", jerky)
-    monkeypatch.setattr(roots, "_MOST_CUTS", 1)
-    monkeypatch.setattr(schedule, "_WORTH_THREADS", 0.0)
-    seed_always(monkeypatch)
-
-
-def seed_always(monkeypatch):
-    """Every search starts from the optimum of a smaller class, and is cut into subproblems."""
-    monkeypatch.setattr(search, "_WORTH_A_SEED", 0.0)
-    monkeypatch.setattr(search, "_AT_ONCE", 0.0)
+def hurried(steps=2):
+    """Choices under which jobs give way after a few small steps, and are seeded and shared."""
+    return {"steps": steps, "step": 1, "share_work": True, **SEEDED}
 
 
 def stop_after(monkeypatch, count):

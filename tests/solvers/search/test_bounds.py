@@ -29,8 +29,8 @@ from tests.solvers.catalogue import SEEDS, check_team, solve
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import (
     GO,
-    force,
-    hurry,
+    forced,
+    hurried,
     leaf_limits,
     mid_size,
     stop_after,
@@ -62,10 +62,10 @@ def side_loss(sides, line, side, cutoff, slack):
         ("crossings", 3, 5),
     ],
 )
-def test_an_engine_keeps_its_promise_on_any_walk(monkeypatch, seed, engine, depth, levels, limits):
+def test_an_engine_keeps_its_promise_on_any_walk(steer, seed, engine, depth, levels, limits):
     rng = np.random.default_rng([seed, levels])
     task = task_on(mid_size(rng, 300, 3, levels, (2, 4)), "tree:1", f"tree:{depth}", **limits)
-    force(monkeypatch, **{"deep" if depth == 3 else "engine": engine})
+    steer(**forced(**{"deep_engine" if depth == 3 else "engine": engine}))
     engines = Engines(task, task.router, depth)
     assert engines.kind == engine or task.min_leaf > 1
     sides, span = engines.mine(GO), np.empty(STACK[1])
@@ -91,12 +91,11 @@ def test_an_engine_keeps_its_promise_on_any_walk(monkeypatch, seed, engine, dept
 
 @pytest.mark.parametrize("router", [None, "tree:1"])
 @pytest.mark.parametrize(("engine", "depth"), [(None, 1), ("sweeps", 2), ("tables", 2)])
-def test_what_is_left_of_a_subproblem_has_true_bounds(monkeypatch, seed, router, engine, depth):
+def test_what_is_left_of_a_subproblem_has_true_bounds(steer, seed, router, engine, depth):
     rng = np.random.default_rng([seed, depth, bool(router)])
     data = mid_size(rng, 200, 2, 80 if depth == 1 else 30)
     task = task_on(data, router, f"tree:{depth + (not router)}", **leaf_limits(rng, 100))
-    force(monkeypatch, engine)
-    monkeypatch.setattr("lcp_mip.solvers.search.roots._MOST_CUTS", 1)
+    steer(**forced(engine=engine), step=1)
     job, queue, known = Roots(task), NodeQueue([Incumbent(math.inf)]), {}
     reach = task.loss.max(axis=1)
 
@@ -129,7 +128,7 @@ def test_what_is_left_of_a_subproblem_has_true_bounds(monkeypatch, seed, router,
 
 @pytest.mark.parametrize(("router", "policy"), [("tree:1", "tree:2"), ("tree:2", "tree:1")])
 @pytest.mark.parametrize("method", ["quadrants", "routers"])
-def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, router, policy, method):
+def test_a_listing_holds_every_router_under_the_ceiling(steer, seed, router, policy, method):
     rng = np.random.default_rng([seed, len(method)])
     data = mid_size(rng, 150, 2, 20 if router == "tree:1" else 4, (2, 3), (1, 2))
     task = task_on(data, router, policy, **leaf_limits(rng, 100))
@@ -142,8 +141,7 @@ def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, route
         loss += true_loss(task, route == 0, task.policy.depth)
         losses[route.tobytes()] = min(loss, losses.get(route.tobytes(), np.inf))
     ceiling = np.quantile(list(losses.values()), 0.3, method="lower") + 1
-    force(monkeypatch, method=method)
-    hurry(monkeypatch)
+    steer(**forced(method=method), **hurried())
     queue = search(replace(task, ceiling=ceiling), Runner(Clock()), lambda _: None)
     listed = {}
     for team in sorted(queue.listed.values(), key=lambda team: -team.loss):
@@ -160,10 +158,10 @@ def test_a_listing_holds_every_router_under_the_ceiling(monkeypatch, seed, route
         ("tree:2", "tree:2", 4),
     ],
 )
-def test_the_bound_is_true_at_every_stop(monkeypatch, seed, router, policy, levels):
+def test_the_bound_is_true_at_every_stop(monkeypatch, steer, seed, router, policy, levels):
     rng = np.random.default_rng([seed, levels])
     data, options = mid_size(rng, 200, 2, levels), leaf_limits(rng, 100)
-    hurry(monkeypatch)
+    steer(**hurried())
     with monkeypatch.context() as patch:
         subproblems = stop_after(patch, np.inf)
         best = solve("search", data, router, policy, **options).objective

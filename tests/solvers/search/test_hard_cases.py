@@ -7,13 +7,21 @@ import numpy as np
 import pytest
 
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue
-from lcp_mip.solvers.search import hard_cases, widening
 from lcp_mip.solvers.search.hard_cases import HardCases
 from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.plans import loss_of
+from lcp_mip.solvers.steering import steered
 from tests.solvers.catalogue import SEEDS, check_result, solve
 from tests.solvers.search import unpruned
-from tests.solvers.search.draws import GO, force, hurry, mid_size, task_on, true_loss, with_counts
+from tests.solvers.search.draws import (
+    GO,
+    forced,
+    hurried,
+    mid_size,
+    task_on,
+    true_loss,
+    with_counts,
+)
 
 pytestmark = [
     pytest.mark.parametrize("seed", SEEDS),
@@ -23,18 +31,15 @@ pytestmark = [
 ]
 
 
-def drawn(monkeypatch, seed, bottom):
+def drawn(steer, seed, bottom):
     rng = np.random.default_rng([seed, len(bottom)])
     data = mid_size(rng, 120, 3, 6, (2, 2 if bottom == "bitsets" else 3), (1, 1))
-    force(monkeypatch, bottom, deep="recursion")
-    monkeypatch.setattr(hard_cases, "_FEWEST_NEW", 2)
+    steer(**forced(engine=bottom, deep_engine="recursion", new_hard_cases=2))
     return with_counts(data) if rng.random() < 0.6 else data
 
 
-def test_bounds_stay_true_among_workers_that_count_different_cases(
-    monkeypatch, seed, bottom, penalty
-):
-    task = task_on(drawn(monkeypatch, seed, bottom), None, "tree:4", leaf_penalty=penalty)
+def test_bounds_stay_true_among_workers_that_count_different_cases(steer, seed, bottom, penalty):
+    task = task_on(drawn(steer, seed, bottom), None, "tree:4", leaf_penalty=penalty)
     job, queue = HardCases(task), NodeQueue([Incumbent(np.inf)])
     workers = [job, pickle.loads(pickle.dumps(job))]
     queue.add((), job.subproblems())
@@ -55,17 +60,12 @@ def test_bounds_stay_true_among_workers_that_count_different_cases(
                 assert all(bounds <= [true_loss(relaxed, rows, 3) for rows in sides])
 
 
-def test_the_team_is_optimal_and_the_same_however_the_work_is_cut_up(
-    monkeypatch, seed, bottom, penalty
-):
-    data, options = drawn(monkeypatch, seed, bottom), {"leaf_penalty": penalty}
-    monkeypatch.setattr(hard_cases, "_HARD_AT_LEAST", 1)
-    monkeypatch.setattr(hard_cases, "_HARD_PER_ERROR", 0)
-    monkeypatch.setattr(widening.Widening, "subproblems", lambda _: ())  # so that no seed wins
+def test_the_team_is_optimal_and_the_same_however_the_work_is_cut_up(steer, seed, bottom, penalty):
+    data, options = drawn(steer, seed, bottom), {"leaf_penalty": penalty}
+    steer(hard_cases=True, widen=False)  # so that no seed wins
     best, teams = unpruned.optimum(data, None, "tree:4", **options), []
     for threads in (1, 3):
-        with monkeypatch.context() as patch:
-            hurry(patch, steps=threads)
+        with steered(**hurried(threads)):
             result = solve("search", data, None, "tree:4", threads=threads, **options)
         check_result(result, best, data, None, "tree:4", **options)
         teams.append(result.team)

@@ -9,7 +9,6 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI
 from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
-from lcp_mip.solvers.search import root_pairs
 from lcp_mip.solvers.search.kernels.bitsets import holds_of
 from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
@@ -65,11 +64,10 @@ def losses_by_router(task, cuts):
     return losses
 
 
-@pytest.mark.parametrize("stored", [0, 10**6])
+@pytest.mark.parametrize("stored", [False, True])
 @pytest.mark.parametrize("actions", [2, 3])
-def test_a_policy_of_depth_three(monkeypatch, seed, stored, actions):
-    monkeypatch.setattr(root_pairs, "MOST_STORED_CELLS", stored)
-    monkeypatch.setattr(root_pairs, "_STEP", stored)
+def test_a_policy_of_depth_three(steer, seed, stored, actions):
+    steer(store_tensors=stored, step=None if stored else 1)
     rng = np.random.default_rng([seed, stored, actions])
     data = mid_size(rng, 150, 3, 3, (actions, actions), (1, 1))
     task = task_on(data, 2, 3, **leaf_limits(rng, 40))

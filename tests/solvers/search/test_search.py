@@ -5,30 +5,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lcp_mip.solvers.search.costs import Costs
-from lcp_mip.solvers.search.kernels import pairs
+from lcp_mip.solvers.steering import steered
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, check_result, draw, solve
 from tests.solvers.search import unpruned
-from tests.solvers.search.draws import force, hurry, leaf_limits, mid_size, seed_always, with_counts
+from tests.solvers.search.draws import SEEDED, forced, hurried, leaf_limits, mid_size, with_counts
 
 pytestmark = pytest.mark.parametrize("seed", SEEDS)
 
 
-def check_every_way(monkeypatch, rng, data, router, policy, ways, **fixed):
+def check_every_way(rng, data, router, policy, ways, **fixed):
     options = leaf_limits(rng, len(data.X)) | fixed
     best = unpruned.optimum(data, router, policy, **options)
     for way in ways:
         if way.get("method") == "policies" and "min_leaf" in options:
             continue
-        with monkeypatch.context() as patch:
-            force(patch, **way)
-            hurry(patch, steps=int(rng.integers(1, 6)))
+        with steered(**forced(**way), **hurried(int(rng.integers(1, 6)))):
             pieces = solve("search", data, router, policy, threads=3, **options)
-        with monkeypatch.context() as patch:
-            force(patch, **way)
-            if seeded := rng.random() < 0.5:
-                seed_always(patch)
+        seeded = rng.random() < 0.5
+        with steered(**forced(**way), **SEEDED if seeded else {}):
             whole = solve("search", data, router, policy, **options)
         for result in (whole, pieces):
             check_result(result, best, data, router, policy, **options)
@@ -37,30 +32,32 @@ def check_every_way(monkeypatch, rng, data, router, policy, ways, **fixed):
 
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:2"), ("tree:1", "tree:1")])
 @pytest.mark.parametrize(("cases", "columns", "levels"), [(300, 2, 10**6), (500, 5, 40)])
-def test_stumps(monkeypatch, seed, router, policy, cases, columns, levels):
+def test_stumps(seed, router, policy, cases, columns, levels):
     rng = np.random.default_rng([seed, cases, bool(router)])
     data = mid_size(rng, cases // 2 if router else cases, columns, levels)
     ways = [{}] if router else [{}, {"one_table": True}]
-    check_every_way(monkeypatch, rng, data, router, policy, ways)
+    check_every_way(rng, data, router, policy, ways)
 
 
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])
 @pytest.mark.parametrize(("cases", "columns", "levels"), [(150, 2, 35), (400, 7, 5)])
-def test_subtrees_of_depth_two(monkeypatch, seed, router, policy, cases, columns, levels):
+def test_subtrees_of_depth_two(steer, seed, router, policy, cases, columns, levels):
     rng = np.random.default_rng([seed, cases, bool(router)])
     data = mid_size(rng, cases, columns, levels)
-    monkeypatch.setattr(pairs, "_CHUNK", int(rng.choice([100, 10**6])))
-    monkeypatch.setattr(Costs, "most_states", int(rng.choice([4, 16, 64])))
+    steer(table_chunk=int(rng.choice([100, 10**6])), group_states=int(rng.choice([4, 16, 64])))
     ways = [{"engine": engine} for engine in ("sweeps", "tables", "scans")]
-    check_every_way(monkeypatch, rng, data, router, policy, ways)
+    check_every_way(rng, data, router, policy, ways)
 
 
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:4"), ("tree:1", "tree:3")])
-def test_deeper_subtrees(monkeypatch, seed, router, policy):
+def test_deeper_subtrees(seed, router, policy):
     rng = np.random.default_rng([seed, bool(router)])
     data = mid_size(rng, 200, 3, 5, humans=(1, 2))
-    ways = [{"deep": "crossings"}, {"deep": "recursion", "engine": ("tables", "sweeps")[seed % 2]}]
-    check_every_way(monkeypatch, rng, data, router, policy, ways)
+    ways = [
+        {"deep_engine": "crossings"},
+        {"deep_engine": "recursion", "engine": ("tables", "sweeps")[seed % 2]},
+    ]
+    check_every_way(rng, data, router, policy, ways)
 
 
 @pytest.mark.parametrize("counts", [False, True])
@@ -69,11 +66,11 @@ def test_deeper_subtrees(monkeypatch, seed, router, policy):
     ("engine", "actions", "levels"),
     [("bitsets", 2, 18), ("scans", 2, 50), ("scans", 4, 30), ("scans", 6, 30)],
 )
-def test_engines_of_many_lanes(monkeypatch, seed, router, policy, engine, actions, levels, counts):
+def test_engines_of_many_lanes(seed, router, policy, engine, actions, levels, counts):
     rng = np.random.default_rng([seed, levels, bool(router), counts])
     data = mid_size(rng, 120, 3, levels, (actions, actions), (1, 2))
     data = with_counts(data) if counts else data
-    check_every_way(monkeypatch, rng, data, router, policy, [{"engine": engine}], min_leaf=1)
+    check_every_way(rng, data, router, policy, [{"engine": engine}], min_leaf=1)
 
 
 @pytest.mark.parametrize("counts", [False, True])
@@ -82,15 +79,15 @@ def test_engines_of_many_lanes(monkeypatch, seed, router, policy, engine, action
     ("router", "policy", "columns", "levels"),
     [(None, "tree:4", 2, 12), (None, "tree:5", 4, 3), ("tree:1", "tree:3", 3, 5)],
 )
-def test_the_recursion(monkeypatch, seed, router, policy, columns, levels, engine, counts):
+def test_the_recursion(seed, router, policy, columns, levels, engine, counts):
     """With repeated rows, and columns that are equal, complementary and constant."""
     rng = np.random.default_rng([seed, levels, counts])
     data = mid_size(rng, 150, columns, levels, (2, 2 if engine == "bitsets" else 3), (1, 2))
     high = data.X["x0"] > 1
     data = replace(data, X=data.X.assign(high=high, low=~high, same=1.0))
-    ways = [{"deep": "recursion", "engine": engine}]
+    ways = [{"deep_engine": "recursion", "engine": engine}]
     data = with_counts(data) if counts else data
-    check_every_way(monkeypatch, rng, data, router, policy, ways, min_leaf=1)
+    check_every_way(rng, data, router, policy, ways, min_leaf=1)
 
 
 @pytest.mark.parametrize(
@@ -103,11 +100,11 @@ def test_the_recursion(monkeypatch, seed, router, policy, columns, levels, engin
         ("tree:3", "tree:1", 1, 5, 2, "routers policies"),
     ],
 )
-def test_deeper_routers(monkeypatch, seed, router, policy, columns, levels, labels, methods):
+def test_deeper_routers(seed, router, policy, columns, levels, labels, methods):
     rng = np.random.default_rng([seed, levels, labels])
     data = mid_size(rng, 120, columns, levels, actions=(2, labels), humans=(1, 1 + (labels == 3)))
     ways = [{"method": method} for method in methods.split()]
-    check_every_way(monkeypatch, rng, data, router, policy, ways)
+    check_every_way(rng, data, router, policy, ways)
 
 
 @pytest.mark.parametrize("router", [None, "tree:1", "tree:2"])

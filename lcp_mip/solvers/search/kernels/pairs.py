@@ -26,6 +26,7 @@ from lcp_mip.solvers.search.kernels.vectors import (
     store,
     unsigned,
 )
+from lcp_mip.solvers.steering import chosen
 
 _TWO, EIGHT = lanes(2), lanes(8)
 _TILE = 32_768  # histogram cells that are filled together, to stay in the cache
@@ -50,7 +51,7 @@ class PairSums(NamedTuple):
     @classmethod
     def of(cls, down: Groups, across: Groups, values: Floats, stop: Stop) -> "PairSums":
         cases, counts = len(values), (down.states.shape[1], across.states.shape[1])
-        chunk = max(min(cases, _CHUNK // max(counts)), 1)
+        chunk = max(min(cases, chosen("table_chunk", _CHUNK) // max(counts)), 1)
         widest = math.prod(int(np.diff(groups.first_state).max()) for groups in (down, across))
         return cls(
             down,
