@@ -99,9 +99,8 @@ class Costs(NamedTuple):
         """Whether to pass the bounds of each solved root cut on to the other columns."""
         passing = (self.cases * len(roots.levels) / 4 + 3 * roots.cuts) * _NANOSECOND
         suited = engine in ("recursion", "scans") and not self.min_leaf
-        return suited and chosen(
-            "share_bounds", solve > _WORTH_PASSING * (passing + _PYTHON_STEP / 5)
-        )
+        pays = solve > _WORTH_PASSING * (passing + _PYTHON_STEP / 5)
+        return suited and chosen("share_bounds", pays)
 
     def _node(self, shape: Shape) -> float:
         """A node of `recursion`. Its children come up in as many orders as it lies deep."""

@@ -65,13 +65,13 @@ def whole_line(rows: Rows, penalty: float, tier: int = 0) -> tuple[Line, Floats]
     return Line(NO_ROUTER, codes, rows, *cuts, rival, tiers, _NO_FLOATS, 1.0, 0), span
 
 
-def loss_on(engine: Recursion, rows: Rows, cutoff: float) -> float:
-    """`side_loss` for any rows, by way of a line, so that no second kernel need be compiled."""
+def root_on(engine: Recursion | Scans, rows: Rows, cutoff: float) -> int:
+    """The root for any rows, by way of a line, so that no second kernel need be compiled."""
     line, span = whole_line(rows, engine.penalty)
     bar = Bar(np.array([cutoff]), np.array([-1]), np.empty((1, 5)), 0.0, False)
     engine.root[LEFT] = 0
     search_line(engine, line, bar, np.array([span, span]), 1, 1)
-    return float(engine.root[LEFT])
+    return int(engine.root[LEFT])
 
 
 def costs_of(task: Task) -> Costs:
@@ -121,9 +121,14 @@ class Engines:
 
     def plan(self, root: int, rows: Rows) -> Plan:
         """The subtree on these rows that this thread's engine meant by a root."""
-        if self.kind != "recursion":
-            return self._shallow.plan(root)
-        return self.recalled(self.fresh(self._local.engine.stop), rows, float(root))
+        engine = self._local.engine
+        if self.kind == "recursion":
+            return self.recalled(self.fresh(engine.stop), rows, float(root))
+        if self.kind == "scans" and root != NO_ROOT:  # it is not yet the first of the best
+            root = root_on(engine._replace(first=True), rows, math.inf)
+            if engine.stop[0]:
+                raise Stopped
+        return self._shallow.plan(root)
 
     def fresh(self, stop: Stop) -> Recursion:
         """This thread's recursion, such that its trees depend on nothing that it did before."""
@@ -133,7 +138,7 @@ class Engines:
 
     def solved(self, engine: Recursion, rows: Rows, cutoff: float) -> tuple[float, Plan]:
         """The loss of a search with a `goal`, and its tree if that is below the cutoff."""
-        loss = loss_on(engine, rows, cutoff)
+        loss = float(root_on(engine, rows, cutoff))
         if loss >= cutoff:
             return loss, None
         return loss, self._decoded(engine.nodes.plans[engine.depth].tolist(), engine.depth)

@@ -47,7 +47,9 @@ class Roots:
         depth = max(task.policy.depth - (not self._team), 0)
         self.engines = engines or Engines(task, self._splits, depth)
         self._lines: dict[int, tuple[Line, Floats, Stumped | None]] = {}
-        self._cuts, self._ai_tier = self._splits.cuts + self._team, ai_tier(task)
+        # A tree that can do without its root comes first among equals, as in a pair table.
+        self._rootless = self._team or (depth in (1, 2) and task.ceiling is None)
+        self._cuts, self._ai_tier = self._splits.cuts + self._rootless, ai_tier(task)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Roots, (self._task,)
@@ -57,7 +59,7 @@ class Roots:
 
     def subproblems(self) -> Iterator[Subproblem]:
         admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
-        if self._team and admitted:
+        if self._rootless and admitted:
             yield Subproblem(0.0, (NO_ROUTER,), 1 / self._cuts)
         if self._team or (admitted and self._splits.depth):
             for column, levels in enumerate(self._splits.levels.tolist()):
@@ -158,7 +160,8 @@ class Roots:
             return self._lines[column]
         task, engines, span = self._task, self.engines, np.empty(STACK[1])
         if column == NO_ROUTER:
-            return *whole_line(every_row(task.cases), task.penalty, self._ai_tier), None
+            tier = self._ai_tier if self._team else 0  # a tree alone has only its own tier's bar
+            return *whole_line(every_row(task.cases), task.penalty, tier), None
         order, ranked = (by_column[column] for by_column in engines.sorted_roots[:2])
         levels = stride = int(self._splits.levels[column])
         if engines.move_seconds:
@@ -184,7 +187,7 @@ class Roots:
             rows = lines.parts_at(line, cut)[side]
             return None if listing else self.engines.plan(roots[side], rows)
 
-        if not self._team:
+        if not self._team and line.column != NO_ROUTER:
             below = plan(LEFT), plan(RIGHT)
             return [Incumbent(loss, position, self._ai_tier, AI, (line.column, code, *below))]
         policy = plan(side)

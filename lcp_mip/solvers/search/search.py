@@ -19,6 +19,7 @@ from lcp_mip.solvers.steering import chosen
 
 _WORTH_A_SEED = 0.3  # estimated seconds of a search
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
+_LAST = 2**62  # of positions
 _AT_ONCE = 0.3  # estimated seconds of a deep tree's search, below which one kernel call is quickest
 
 
@@ -40,10 +41,8 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
     if not listing and max(task.router.depth, task.policy.depth) > 1 and not widened:
         queue.add(_shallower(task, runner, report, seconds))
     if not listing and deep:  # if `whole`, the last of the narrow searches is the whole one
-        seeds, whole = (
-            NodeQueue(list(queue.best)),
-            chosen("at_once", seconds < _AT_ONCE) and not task.router.depth,
-        )
+        seeds = NodeQueue(list(queue.best))
+        whole = chosen("at_once", seconds < _AT_ONCE) and not task.router.depth
         if whole or chosen("widen", True):
             runner.run(Widening(deep, whole), seeds, seconds, _unbounded(report))
         queue.add(seed for seed in seeds.best if seed.router is not None)
@@ -69,13 +68,13 @@ def smaller_depths(router: int, policy: int) -> tuple[int, int]:
 
 
 def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Incumbent]:
-    """The optima of a smaller class: they prune, and stand in if time runs out."""
+    """The optima of a smaller class: they prune, and stand in if time runs out, but win no tie."""
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
     if not chosen("seed", seconds > max(_WORTH_A_SEED, estimate(smaller)[1] / _SEED_SHARE)):
         return []
     teams = search(smaller, runner, _unbounded(report)).best
     return [
-        team._replace(position=(-1, *team.position), policy=policy_of(team, smaller))
+        team._replace(position=(_LAST, *team.position), policy=policy_of(team, smaller))
         for team in teams
         if team.router is not None
     ]

@@ -18,7 +18,7 @@ _SHARE_OF_CUTS = 1 / 8  # where cuts are few, each is cheap, and the memo holds 
 _UNALIKE = 256  # with so many distinct columns, few bound each other, and half are solved
 _REPAIR = 2  # times a narrow search's effort: what exact searches get through in as long
 _SETTING_UP = 50_000  # the effort that finding the hard cases is worth
-_POSITION = -1, 2**62  # among equals: after a smaller class's team, and before the whole search's
+_POSITION = -1, 2**62  # among equals: after the constant teams, and before the whole search's
 
 
 class Widening:

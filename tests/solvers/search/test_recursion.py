@@ -7,7 +7,7 @@ import pytest
 
 from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Subproblem, finish
-from lcp_mip.solvers.search.engines import loss_on
+from lcp_mip.solvers.search.engines import root_on
 from lcp_mip.solvers.search.kernels import memo
 from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.plans import completed, loss_of, splits_in, tree_of
@@ -39,7 +39,7 @@ def test_a_node_is_exact_below_any_cutoff_whatever_the_memo_holds(steer, seed, b
         rows = np.flatnonzero(task.policy.codes[0] != code).astype(np.uint32)
         loss = true_loss(task, rows, 4)
         for cutoff in rng.permutation([np.floor(0.8 * loss), loss, loss + 1, np.inf]):
-            assert min(cutoff, loss) <= loss_on(engine, rows, float(cutoff)) <= loss
+            assert min(cutoff, loss) <= root_on(engine, rows, float(cutoff)) <= loss
 
 
 @pytest.mark.parametrize(("router", "depth"), [(None, 3), (None, 4), ("tree:1", 3)])
@@ -98,7 +98,7 @@ def test_more_classes_than_leaves_are_bounded_truly(steer, seed, noise):
         rows = np.flatnonzero(task.policy.codes[0] <= code).astype(np.uint32)
         loss = true_loss(task, rows, 3)
         for cutoff in (np.floor(0.5 * loss), loss, loss + 1):
-            assert min(cutoff, loss) <= loss_on(engine, rows, float(cutoff)) <= loss
+            assert min(cutoff, loss) <= root_on(engine, rows, float(cutoff)) <= loss
 
 
 def test_the_memo_grows_and_then_forgets_but_never_confuses(seed):

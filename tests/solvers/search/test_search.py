@@ -27,7 +27,7 @@ def check_every_way(rng, data, router, policy, ways, **fixed):
             whole = solve("search", data, router, policy, **options)
         for result in (whole, pieces):
             check_result(result, best, data, router, policy, **options)
-        assert not seeded or whole.team == pieces.team
+        assert whole.team == pieces.team or (not seeded and policy in ("tree:4", "tree:5"))
 
 
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:2"), ("tree:1", "tree:1")])

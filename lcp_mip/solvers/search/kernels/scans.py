@@ -69,7 +69,8 @@ class Scans(NamedTuple):
     leaves: NDArray[Any]  # (actions, lanes): the losses on the roots' left
     children: NDArray[Any]  # (2, 2, lanes): on either side of the roots, the best leaf and stump
     gains: Floats  # by action: how much less than the side's reach it loses, in units
-    exact: bool  # whether to ignore cutoffs, which makes the root depend on the cases alone
+    exact: bool  # whether to ignore cutoffs, and solve each side of a cut only once
+    first: bool  # whether to go on until the root is the first of the best
     known: Floats  # by side, its loss, or -1
     cursor: NDArray[np.int64]  # the cut
     root: NDArray[np.int64]
@@ -96,6 +97,7 @@ class Scans(NamedTuple):
             children=np.empty((2, 2, WIDTH), loss.dtype),
             gains=np.empty(loss.shape[1]),
             exact=exact,
+            first=False,
             known=np.zeros(2),
             cursor=np.zeros(1, np.int64),
             root=np.full(2, NO_ROOT),
@@ -152,12 +154,13 @@ def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
     for column in range(last):
         end, spans[column, _COLUMN] = _mark_cuts(scans, column), column
         set_span(spans[column], 1, end - 1, scans.reach[column, end] * size)
-    best, unsplit = cutoff, -1.0
+    best, unsplit, tie = cutoff, -1.0, 0  # `tie` is 1 while an earlier root would win a tie
     while first < last and not scans.stop[0]:
         count = 0
         while first < last and count < ROOTS:
             share = max((ROOTS - count) // (last - first), 1 if unsplit >= 0 else 3)
-            count = _deal_roots(scans, first, best - penalty, count, min(share, ROOTS - count))
+            share = min(share, ROOTS - count)
+            count = _deal_roots(scans, first, best + tie - penalty, count, share)
             first += 1
         if not count and unsplit >= 0:
             break
@@ -174,18 +177,20 @@ def _best_loss(scans: Scans, rows: Rows, side: int, cutoff: float) -> float:
             span, cut = spans[roots[lane, 0]], roots[lane, 1]
             column = int(span[_COLUMN])
             left, right = _child_loss(scans, lane, 0), _child_loss(scans, lane, 1)
-            if left + right + penalty < best:
+            if left + right + penalty < best + tie:
                 code = scans.side.ranked[column, scans.ends[column, cut] - 1]
-                best, scans.root[side] = left + right + penalty, position_of(column, code, 0)
+                loss, root = left + right + penalty, position_of(column, code, 0)
+                if loss < best or root < scans.root[side]:
+                    best, scans.root[side], tie = loss, root, int(scans.first)
             # The part below the cut joins the queue, and the span becomes the part above it.
             spans[last, _COLUMN] = column
             split_span(span, spans[last], cut, scans.reach[column, cut] * size, left, right, 1)
-            last += _may_win(spans[last], best - penalty)
+            last += _may_win(spans[last], best + tie - penalty)
             if lane + 1 == count or roots[lane + 1, 0] != roots[lane, 0]:
                 for field in range(7):
                     spans[last, field] = span[field]
-                last += _may_win(span, best - penalty)
-        if best <= penalty:
+                last += _may_win(span, best + tie - penalty)
+        if best + tie <= penalty:
             break
     return best
 

@@ -11,6 +11,7 @@ from lcp_mip.solvers.search.kernels.lines import (
     HIGH,
     LOW,
     NO_ROOT,
+    RIGHT,
     Bar,
     Line,
     cut_at,
@@ -18,6 +19,8 @@ from lcp_mip.solvers.search.kernels.lines import (
     open_span,
     parts_at,
     search_line,
+    seek_cut,
+    side_loss,
 )
 from lcp_mip.solvers.search.kernels.stumps import Stumps, fill_bins
 from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, keep_rows
@@ -55,9 +58,9 @@ class Sweeps(NamedTuple):
             self.cursor[1] = side
         stumps, room, stack, columns = self.stumps, self.inner, self.stack, len(self.codes)
         bins, size = stumps.bins, stumps.bins.size[0]
-        leaf = lowest(load(bins.whole, bins.first[columns] * len(bins.width), bins.width))
+        unrooted = lowest(load(bins.whole, bins.first[columns] * len(bins.width), bins.width))
         bar = Bar(self.bar.loss, self.bar.position, self.bar.found, slack, self.bar.fixed)
-        bar.loss[0], bar.position[0] = min(leaf, cutoff), NO_ROOT
+        bar.loss[0], bar.position[0] = min(unrooted, cutoff), NO_ROOT
         # The side's last root is likely to be good again, and then it prunes the other columns.
         likely, likely_code, _ = cut_at(self.root[side])
         for turn in range(columns):
@@ -67,6 +70,10 @@ class Sweeps(NamedTuple):
                 column, self.codes[column], bins.order[column], *cuts, line.grain, size // _JUMPS
             )
             last = mark_cuts(inner, bins.ranked[column, :size], self.reach)
+            if not turn:  # a stump wins a tie with a deeper tree
+                seek_cut(stumps, inner, 0)
+                unrooted = side_loss(stumps, inner, RIGHT, unrooted, 0.0)
+                bar.loss[0] = min(unrooted, cutoff)
             open_span(inner, last, self.min_leaf, stack[0])
             height, cut = 1, int(stack[0, LOW])
             if column == likely and cut <= stack[0, HIGH]:
@@ -77,6 +84,6 @@ class Sweeps(NamedTuple):
             search_line(stumps, inner, bar, stack, -height, last + 1)
             if self.stop[0]:
                 break
-        if bar.position[0] != NO_ROOT or leaf < cutoff:
+        if bar.position[0] != NO_ROOT or unrooted < cutoff:
             self.root[side] = bar.position[0]
         return bar.loss[0]
