@@ -218,6 +218,7 @@ def whole_numbers():
     [
         ("deep-policy", {"router": None, "policy": "tree:4", "max_bins": 4}, 650 / 60),
         ("deep-router", {"router": "tree:2"}, 617 / 60),
+        ("alternating", {"router": "tree:2"}, 617 / 60),  # in a search for seeds that is now gone
         ("deep-team", {"router": "tree:2", "policy": "tree:3", "max_bins": 2}, 573 / 60),
         ("constrained", {"max_deferral": 0.3, "max_ai_share": {"1": 0.2}}, 547 / 60),
     ],
