@@ -15,7 +15,6 @@ from lcp_mip.solvers.steering import Choice, chosen
 
 Way = TypeVar("Way", bound=tuple[Any, ...])
 MOST_TABLE_CELLS = 2**24
-MOST_STORED_CELLS = 2**25
 _CACHED_CELLS = 2**21
 _PART = 0.3  # of the cases: the typical smaller side of a cut
 _WORTH_PASSING = 4  # how many times as long as passing its bounds on a cut must take to solve
@@ -163,8 +162,7 @@ class Costs(NamedTuple):
         `by_router` rules out fixing the policy, after which the router is a tree like any other.
         """
         if router.depth == 0:
-            sorting = 5 * self.cases * len(policy.levels) * _NANOSECOND
-            return "roots", self.one_table(policy) or sorting + self.tree(policy)
+            return "roots", self.one_table(policy) or self.tree(policy)
         if router.depth == 1:
             return "roots", self._lines(router, *self.engine(router, policy)[1:])
         inner = Costs(self.cases / 2, self.actions).tree(policy) + _PYTHON_SEARCH
@@ -188,25 +186,18 @@ class Costs(NamedTuple):
         self, outer: Shape, inner: Shape, slots: int, labels: int, branches: int
     ) -> float:
         """The seconds of a search over pairs of roots, with so many `branches` for each cut."""
-        levels = inner.levels[: None if inner.depth else 0]
-        parts, channels = int((levels - 1).sum()) + 1, max(labels - 1, 1)
-        down = parts if inner.depth == 3 else 1
-        cells = (outer.cuts + 1) * down * channels * (parts + 7)
+        inner = inner._replace(levels=inner.levels[: None if inner.depth else 0])
+        deep = inner.depth == 3
+        cells = (outer.cuts + 1) * (inner.cuts + 1) ** deep * max(labels - 1, 1) * (inner.cuts + 8)
         if cells * slots > MOST_TABLE_CELLS / 2:
             return math.inf
-        roots = self.solved_cuts(levels) if inner.depth >= 2 else 0
-        passes = _entries(levels) if inner.depth >= 2 else 0
-        if outer.depth == 2 and roots and parts * cells * slots <= MOST_STORED_CELLS:
-            passes *= _PART
-        additions = (1 + _entries(outer.levels)) * (1 + _entries(levels) if down > 1 else 1)
-        fetch = 6 if self.cases < 30_000 else 35  # large tables wait for memory
-        case = (fetch + 0.7 * additions) * slots * channels * math.ceil(parts / 32)
-        bounds = branches * (0.6 if labels == 2 and down == 1 else 2.5)
-        root = cells * (0.8 * slots + bounds) + 100 * branches * outer.cuts
-        summing = self.cases * (_PART + passes) * case
-        nanoseconds = summing + (1 + roots) * root + self.cases * len(outer.levels) * (1 + labels)
-        outer_roots = outer.cuts + 1 if outer.depth == 2 else 1
-        return outer_roots * (nanoseconds * _NANOSECOND + 12 * _PYTHON_STEP)
+        move = Costs(self.cases, slots * labels)._move(inner if deep else outer, inner)
+        move *= _PART * len(outer.levels) ** deep
+        bounds = cells * (slots + branches) * _NANOSECOND
+        leaves = len(outer.levels) * (1 + labels) * _NANOSECOND
+        seconds = self.cases * (move + leaves) + bounds + _PYTHON_SEARCH
+        seconds += self._lines(inner, move, bounds) if inner.depth >= 2 else 0.0
+        return seconds * (outer.cuts + 1 if outer.depth == 2 else 1)
 
     def _lines(self, roots: Shape, move: float, solve: float) -> float:
         # A column of one cut moves only the cases of its smaller side.
@@ -228,8 +219,3 @@ class Costs(NamedTuple):
 def _offered(choice: Choice, ways: list[Way]) -> list[Way]:
     """Those of some named ways that are left to choose from."""
     return [way for way in ways if way[0] == chosen(choice, way[0])] or ways
-
-
-def _entries(levels: NDArray[np.int64]) -> float:
-    """In about how many of these columns a case has another code than the median."""
-    return float(np.where(levels > 2, 1 - 1 / levels, _PART).sum())

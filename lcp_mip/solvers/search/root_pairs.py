@@ -12,7 +12,6 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem, steps_within
-from lcp_mip.solvers.search.costs import MOST_STORED_CELLS
 from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, Leaves, branches_of, staffings
 from lcp_mip.solvers.search.kernels.chains import Chains, entering
@@ -25,6 +24,7 @@ from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
 
 _NO_ROOT = -1  # the column of the inner trees that have no root of their own
+_MOST_STORED_CELLS = 2**25
 _STEP = 2**20  # about how many cells of tensors the kernel fills between looks at the clock
 
 
@@ -206,7 +206,7 @@ class RootPairs:
         """With these, only the cases on the smaller side of an outer root need to be summed."""
         inner, rows = tensors.inner, every_row(self._task.cases)
         room = np.empty(len(rows) + 1, np.uint32)
-        fits = chosen("store_tensors", len(inner.cut) * np.prod(shape) <= MOST_STORED_CELLS)
+        fits = chosen("store_tensors", len(inner.cut) * np.prod(shape) <= _MOST_STORED_CELLS)
         stored = fits and self._columns and self._roots > 1
         by_root = aligned((len(inner.cut) if stored else 1, *shape))
         for position, tensor in enumerate(by_root):
