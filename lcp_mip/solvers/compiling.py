@@ -47,18 +47,19 @@ def kernel(function: Function) -> Function:
     @wraps(function)
     def call(*arguments: Any) -> Any:
         kinds = _kinds(arguments)
-        if kinds not in versions:
+        if (version := versions.get(kinds)) is None:
             with _ONE_AT_A_TIME:
                 if kinds not in versions:
                     versions[kinds] = _compiled_kernel(function, arguments)
-        return versions[kinds](*arguments)
+                version = versions[kinds]
+        return version(*arguments)
 
     _register(call, lambda _: function, inline=False)
     return cast(Function, call)
 
 
 def _kinds(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Tells values of different types apart, as `numba.typeof` does in fifty times as long."""
+    """Tells values of different types apart, many times as quickly as `numba.typeof`."""
     return type(values), *[
         (value.dtype, value.ndim, value.flags.num)
         if type(value) is np.ndarray

@@ -70,7 +70,8 @@ def smaller_depths(router: int, policy: int) -> tuple[int, int]:
 def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> list[Incumbent]:
     """The optima of a smaller class: they prune, and stand in if time runs out, but win no tie."""
     smaller = task.at_depths(*smaller_depths(task.router.depth, task.policy.depth))
-    if not chosen("seed", seconds > max(_WORTH_A_SEED, estimate(smaller)[1] / _SEED_SHARE)):
+    pays = seconds > _WORTH_A_SEED and estimate(smaller)[1] <= _SEED_SHARE * seconds
+    if not chosen("seed", pays):
         return []
     teams = search(smaller, runner, _unbounded(report)).best
     return [

@@ -81,9 +81,9 @@ class _Terms(NamedTuple):
 def add_tensor(tensors: Tensors, rows: Rows, tensor: Floats, keep: bool) -> None:
     """Sum these cases into a tensor, whose old sums stay if `keep`."""
     outer, _, pairs, table, room = tensors
-    if not keep:
-        set_table(tensor, tensor, 0.0)
     if tensor.shape[1] == 1:
+        if not keep:
+            set_table(tensor, tensor, 0.0)
         add_rows(pairs, tensor.reshape(len(tensor), tensor.shape[2], tensor.shape[3]), rows, 1.0)
         return
     for position in range(len(tensor)):
@@ -92,7 +92,7 @@ def add_tensor(tensors: Tensors, rows: Rows, tensor: Floats, keep: bool) -> None
             set_table(table, table, 0.0)
         count = entering(outer, rows, position, position - 1 if chained else 0, room)
         add_rows(pairs, table, room[:count], 1.0)
-        combine(tensor[position], tensor[position], table, 1.0)
+        combine(tensor[position], table, tensor[position], 1.0 if keep else 0.0)
 
 
 @kernel
