@@ -1,6 +1,6 @@
 """Estimates of a search's seconds on one core, from shapes alone, for scores of pure noise.
 
-They choose among engines and set `--max-bins auto`, so they never look at a clock.
+They choose among engines, and never look at a clock, so that a run can be repeated.
 """
 
 import math
@@ -58,11 +58,6 @@ class Costs(NamedTuple):
     def most_states(self) -> int:
         """How many states a group of columns may have: more save time per case, not per table."""
         return chosen("group_states", int(min(max(math.sqrt(self.cases / 8), 4), 64)))
-
-    @property
-    def direction(self) -> float:
-        """The seconds to make a linear direction's codes and line."""
-        return 6 * _PYTHON_STEP + 60 * self.cases * _NANOSECOND
 
     def solved_cuts(self, levels: NDArray[np.int64]) -> float:
         return float(np.minimum(levels - 1, 4 + 1.3 * math.sqrt(self.cases)).sum())
