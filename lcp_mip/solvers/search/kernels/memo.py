@@ -25,7 +25,7 @@ class Memo(NamedTuple):
     @classmethod
     def empty(cls, most_sets: float) -> "Memo":
         buckets = 2 ** int(np.log2(min(max(2 * most_sets, _FIRST_BUCKETS), MOST_BUCKETS)))
-        memo = cls(aligned((buckets, 2, 4), np.int64), np.empty(2, np.int64))
+        memo = cls(aligned((buckets, 2, 4), np.int64, np.empty), np.empty(2, np.int64))
         memo.clear()
         return memo
 

@@ -16,7 +16,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.compiling import Function
@@ -34,10 +33,10 @@ def lanes(width: int) -> Lanes:
     return (0,) * width
 
 
-def aligned(shape: tuple[int, ...], element: Any = np.float64) -> NDArray[Any]:
-    """Zeros that start on a cache line, since a vector across two takes twice as long."""
+def aligned(shape: tuple[int, ...], element: Any = np.float64, make: Any = np.zeros) -> Any:
+    """An array that starts on a cache line, since a vector across two takes twice as long."""
     size = math.prod(shape) * np.dtype(element).itemsize
-    memory = np.zeros(size + 64, np.uint8)
+    memory = make(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + size].view(element).reshape(shape)
 
