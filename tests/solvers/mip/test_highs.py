@@ -8,7 +8,6 @@ from pyomo import core as pyo
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InternalError
-from lcp_mip.solvers.highs import adapter as highs
 from lcp_mip.solvers.highs import run as highs_run
 from lcp_mip.solvers.highs.adapter import as_arrays, maximize
 from lcp_mip.solvers.highs.run import minimize
