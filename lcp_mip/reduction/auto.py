@@ -98,11 +98,13 @@ def first_attempt(
     with suppress(Stopped):
         if grid or options.max_bins != "auto":
             return Attempt(setup.on(grid or first_grid(setup, effort)), budget_of(options, effort))
-        every = Grid(None, coding.features)
+        every, rows = Grid(None, coding.features), setup.problem.rows
+        if rows and (coding.classes[0].depth > 1 or not all(map(setup.problem.is_routers, rows))):
+            effort = replace(effort, every=min(effort.every, effort.bins))  # the count is rougher
         if not effort.certified and coding.work(every) > effort.every:
             known, leads = _rehearsed(setup, effort, clock)
             if sum(leads) * math.sqrt(setup.problem.cases) > _STRONG:
-                effort = replace(effort, every=effort.bins)
+                effort = replace(effort, every=effort.bins, bins=effort.bins / 4)
             if coding.work(every, leads) > effort.every:
                 known += _in_two_steps(setup, given, clock)
             clock.check()
