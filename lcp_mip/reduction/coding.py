@@ -20,7 +20,7 @@ from lcp_mip.solvers.search.level_sets import DEEPEST, seconds_with_sets
 from lcp_mip.solvers.work import STEP, Work
 
 LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
-_CAPPED_SEARCHES = 5  # rounds of pricing, a listing, and the optimum without the constraints
+_CAPPED_SEARCHES = 10  # rounds of pricing, a listing, and the optimum without the constraints
 _WITHOUT_SETS = 3600.0  # charged for bins too fine to try every set, so that `auto` avoids them
 _SUGGESTED_WORK = 60.0
 _BYTE = 256  # a column of more codes is made by sorting
