@@ -21,6 +21,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AtMost, Rule, Split, SumAtMost, Tree
 from lcp_mip.core.team import Team
 from lcp_mip.reduction import grids
+from lcp_mip.reduction.checkpoint import Checkpoint, sharing_checkpoint
 from lcp_mip.reduction.grids import (
     Effort,
     affordable_grid,
@@ -88,33 +89,19 @@ def settled(
                 yield Settled(last, proof, runner, best)
 
 
-def first_attempt(
-    setup: Setup, effort: Effort, clock: Clock, grid: Grid | None = None, extra: object = ()
-) -> Attempt:
-    """Its setup has no grid if the run stops first. `extra` is that of `runner_for`."""
-    options, coding, given = setup.options, setup.coding, effort
+def first_attempt(setup: Setup, effort: Effort, clock: Clock, grid: Grid | None = None) -> Attempt:
+    """Its setup has no grid if the run stops first."""
+    setup, budget = sharing_checkpoint(setup), budget_of(setup.options, effort)
     known: list[Optimum] = []
-    leads: list[float] = []
     with suppress(Stopped):
-        if grid or options.max_bins != "auto":
-            return Attempt(setup.on(grid or first_grid(setup, effort)), budget_of(options, effort))
-        every, rows = Grid(None, coding.features), setup.problem.rows
-        if rows and (coding.classes[0].depth > 1 or not all(map(setup.problem.is_routers, rows))):
-            effort = replace(effort, every=min(effort.every, effort.bins))  # the count is rougher
-        if not effort.certified and coding.work(every) > effort.every:
-            known, leads = _rehearsed(setup, effort, clock)
-            if sum(leads) * math.sqrt(setup.problem.cases) > _STRONG:
-                effort = replace(effort, every=effort.bins, bins=effort.bins / 4)
-            if coding.work(every, leads) > effort.every:
-                known += _in_two_steps(setup, given, clock)
-            clock.check()
-        setup = setup.on(first_grid(setup, effort, leads, known))
-        if options.checkpoint is not None:
-            from lcp_mip.reduction.checkpoint import Checkpoint
-
-            if grid := Checkpoint(options.checkpoint, setup, extra).earlier_grid(setup):
-                return Attempt(setup.on(grid), math.inf, known)
-    return Attempt(setup, budget_of(options, effort), known)
+        if grid is None and setup.options.max_bins == "auto" and not effort.certified:
+            grid = Checkpoint(setup).earlier_grid(setup) if setup.options.checkpoint else None
+            if grid is None:
+                known, leads, effort = _prepared(setup, effort, clock)
+                clock.check()
+                grid = first_grid(setup, effort, leads, known)
+        setup = setup.on(grid or first_grid(setup, effort))
+    return Attempt(setup, budget, known)
 
 
 def first_grid(
@@ -182,36 +169,60 @@ def with_moves(found: Optimum, effort: Effort) -> Optimum:
     return _known(replace(setup, problem=problem), trees)
 
 
+def _prepared(
+    setup: Setup, given: Effort, clock: Clock
+) -> tuple[list[Optimum], list[float], Effort]:
+    """Unless every threshold is affordable: good teams, the leads, and the effort that is due."""
+    coding, problem, effort = setup.coding, setup.problem, given
+    if problem.rows and (coding.classes[0].depth > 1 or _is_priced(problem)):
+        effort = replace(effort, every=min(effort.every, effort.bins))  # the count is rougher
+    if coding.work(every := Grid(None, coding.features)) <= effort.every:
+        return [], [], effort
+    known, leads = _rehearsed(setup, effort, clock)
+    if sum(leads) * math.sqrt(problem.cases) > _STRONG:
+        effort = replace(effort, every=effort.bins, bins=effort.bins / 4)
+    if coding.work(every, leads) > effort.every:
+        known += _in_two_steps(setup, given, clock)
+    return known, leads, effort
+
+
+def _is_priced(problem: Problem) -> bool:
+    return not all(map(problem.is_routers, problem.rows))
+
+
 def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum], list[float]]:
     """The optimum on coarse bins, with its thresholds moved, and the leads that it shows.
 
-    A split's lead is what it adds to the best rule below it. With prices on the constraints the
-    scores are not yet known, so there is nothing to rehearse.
+    With prices on the constraints the scores are not yet known, so there is nothing to rehearse.
     """
     work, problem = _REHEARSAL * effort.bins, setup.problem
     whole = Grid(None, setup.coding.features)
-    if not all(map(problem.is_routers, problem.rows)):
+    if _is_priced(problem):
         return [], []
     grid = affordable_grid(setup.coding, whole, problem.gain, Effort(work, work, work))
     if setup.coding.work(grid) > effort.bins:
         return [], []
-    runner, coarse = Runner(clock, threads_of(setup.options)), _plain(setup).on(grid)
-    found = optimum(coarse, runner, phase="rehearsing")
-    if not found.solution.trees:
-        return [], []
-    problem, none = found.variant.problem, Splits.of(0, [], problem.cases)
+    with runner_for(coarse := _plain(setup).on(grid), clock) as runner:
+        found = optimum(coarse, runner, phase="rehearsing")
+        if not (trees := found.solution.trees):
+            return [], []
+        return [with_moves(found, Effort())], _leads(found.variant.problem, trees, runner)
+
+
+def _leads(problem: Problem, best: TreePair, runner: Runner) -> list[float]:
+    """As `Work` takes them. A split's lead is what it adds to the best rule below it."""
+    none = Splits.of(0, [], problem.cases)
     alone = replace(problem, router=none, gain=problem.gain[:, : problem.actions], rows=())
     totals = [
         solve_search(replace(alone, policy=problem.policy.take(None, depth)), runner).total
         for depth in range(problem.policy.depth + 1)
     ]
     leads = np.diff(totals).tolist()
-    if problem.router.depth:  # a poor router gives up the AI's lead on half of the cases
-        people = problem.gain[:, problem.actions :].sum(axis=0).max()
-        team = problem.total(*found.solution.trees)
-        leads.append(math.sqrt(max(team - totals[-1], 0) * max(team - people, 0)))
+    if problem.router.depth:  # a poor cut lies between the AI alone and the best human alone
+        team, human = problem.total(*best), problem.gain[:, problem.actions :].sum(axis=0).max()
+        leads.append(math.sqrt(max(team - totals[-1], 0) * max(team - human, 0)))
     reach = float(np.ptp(problem.gain, axis=1).sum()) or 1.0
-    return [with_moves(found, Effort())], [lead / reach for lead in leads]
+    return [lead / reach for lead in leads]
 
 
 def _in_two_steps(setup: Setup, effort: Effort, clock: Clock) -> list[Optimum]:
@@ -266,7 +277,11 @@ def _on(setup: Setup, grid: Grid) -> Setup:
 
 
 def _plain(setup: Setup) -> Setup:
-    return replace(setup, options=setup.options.on_default_solver())
+    """On the default solver, and still saving its progress."""
+    options = setup.options
+    return replace(
+        setup, options=replace(options.on_default_solver(), checkpoint=options.checkpoint)
+    )
 
 
 def _known(setup: Setup, trees: TreePair) -> Optimum:

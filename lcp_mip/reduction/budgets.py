@@ -48,18 +48,16 @@ def solve_budgets(
         caps = {**(options.max_share or {}), action: budget}
         return free.within(Conditions(max_share={action: budget}), replace(options, max_share=caps))
 
-    extra, effort = (rising, *filter(None, [action])), grids.MANY_SOLVES
+    effort = grids.MANY_SOLVES
     earlier: list[list[Optimum]] = [[] for _ in rising]  # in case a coarser attempt is stopped
     if action is not None:
         work = _CAPPED_SHARE * effort.bins
         effort = replace(effort, every=work, bins=work)
     with clock:
-        attempt = first_attempt(
-            Setup.of(instance, options, clock.check), effort, clock, extra=extra
-        )
+        attempt = first_attempt(Setup.of(instance, options, clock.check), effort, clock)
         while True:
             setups = [within(attempt.setup, budget) for budget in rising]
-            with runner_for(attempt.setup, clock, extra) as runner:
+            with runner_for(attempt.setup, clock) as runner:
                 results = _in_one_search(setups, runner)
                 found = [] if results else list(_one_by_one(setups, runner, attempt.budget))
             if not found or not found[-1].abandoned:

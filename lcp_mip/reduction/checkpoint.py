@@ -7,7 +7,7 @@ import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from numbers import Real
 from pathlib import Path
@@ -31,6 +31,7 @@ from lcp_mip.solvers.problem import Problem
 from lcp_mip.solvers.search.task import task_of
 
 FORMAT, VERSION = "lcp-mip checkpoint", 1
+_AUTO = 2  # the edition of `--max-bins auto` that began a file; the first did not say so
 _REPEATED = 0.02  # the share of a run's time that a kill may cost
 _SHORTEST, _LONGEST = 0.05, 60.0  # seconds between saves
 _SAVING = 0.05  # the most of a run's time that goes on saving
@@ -61,17 +62,26 @@ class SharedPath:
         return os.fspath(self.path)
 
 
+def sharing_checkpoint(setup: Setup) -> Setup:
+    """The setup whose checkpoint serves every solve on the way to its own."""
+    options = setup.options
+    if options.checkpoint is None or isinstance(options.checkpoint, SharedPath):
+        return setup
+    rows = [(row.name, row.use, row.limit) for row in setup.problem.rows]
+    path = SharedPath(options.checkpoint, _run_digest(setup.instance, options, rows))
+    return replace(setup, options=replace(options, checkpoint=path))
+
+
 class Checkpoint:
     """Searches are known by their codes and losses, so none resumes from another's state."""
 
-    def __init__(self, path: str | os.PathLike[str], setup: Setup, extra: object = ()) -> None:
-        problem, self._path = setup.problem, Path(path)
-        if isinstance(path, SharedPath):
-            self._run = path.run
-        else:
-            rows = [(row.name, row.use, row.limit) for row in problem.rows]
-            self._run = _run_digest(setup.instance, setup.options, (rows, extra))
-        self._saved = self._read(require_writable(path))
+    def __init__(self, setup: Setup) -> None:
+        path, problem = setup.options.checkpoint, setup.problem
+        assert isinstance(path, SharedPath)
+        self._path, self._run = Path(path), path.run
+        stored = self._read(require_writable(path))
+        self._saved = stored.get("searches", {})
+        self._auto = stored.get("auto", 1) if stored else _AUTO
         self._codes = _codes_digest(problem.router, problem.policy)
         self._queues: dict[str, NodeQueue] = {}
         self._began, self._due, self._failing = time.monotonic(), -math.inf, False
@@ -96,25 +106,27 @@ class Checkpoint:
             )
 
     def earlier_grid(self, setup: Setup) -> Grid | None:
-        """The bins that the saved searches began on, if `auto` now comes to others.
+        """The bins of the saved searches, if an earlier edition of `auto` chose them.
 
-        Releases may differ in their `auto`, and the file holds only digests, so all bins are tried.
+        The file holds only digests, so all bins are tried.
         """
-        if not self._saved or self._holds_search_on(self._codes, setup.problem):
+        coding = setup.coding
+        if self._auto == _AUTO or not all(rules.searched for rules in coding.classes):
             return None
-        if setup.many_levels[1] or not all(rules.searched for rules in setup.coding.classes):
-            return None  # its searches are of variants, which would not be recognised
+        if coding.many_levels(Grid(None, coding.features))[1]:
+            return None  # as with given rules, its searches are of variants of the problem
         for bins in (None, *LADDER):
-            grid = Grid(bins, setup.coding.features)
-            if setup.coding.work(grid) < limits.MAX_SEARCH_DAYS * 86_400:
-                codes = _codes_digest(*setup.coding.splits(grid, threads=1, bounded=True))
-                if self._holds_search_on(codes, setup.problem):
+            grid = Grid(bins, coding.features)
+            if coding.work(grid) < limits.MAX_SEARCH_DAYS * 86_400:
+                router, policy = coding.splits(grid, threads=1, bounded=True)
+                if self._holds_search_on(replace(setup.problem, router=router, policy=policy)):
                     return grid
         return None
 
-    def _holds_search_on(self, codes: str, problem: Problem) -> bool:
+    def _holds_search_on(self, problem: Problem) -> bool:
         """A run's first search has no priced rows, and is of its own or of shallower trees."""
         rows = [row for row in problem.rows if problem.is_routers(row)]
+        codes = _codes_digest(problem.router, problem.policy)
         # The search negates the gains and the path MIP subtracts them: their zeros differ in sign.
         tasks = [task_of(problem, loss, rows)[0] for loss in (-problem.gain, 0.0 - problem.gain)]
         depths = product(range(problem.router.depth + 1), range(problem.policy.depth + 1))
@@ -142,7 +154,9 @@ class Checkpoint:
     def _write(self) -> None:
         """A full disk must not end the search, which would lose more than a save."""
         body = _json({"run": self._run, "searches": self._saved})
-        head = _json({"format": FORMAT, "version": VERSION, "checksum": _digest([body])})
+        head = _json(
+            {"format": FORMAT, "version": VERSION, "auto": self._auto, "checksum": _digest([body])}
+        )
         try:
             with atomic_path(self._path) as temporary:
                 temporary.write_text(f"{head[:-1]},{body[1:]}\n", encoding="utf-8")
@@ -178,7 +192,7 @@ class Checkpoint:
             raise refusal("is a damaged checkpoint")
         if body["run"] != self._run:
             raise refusal("is the checkpoint of another instance or other options")
-        return stored["searches"]
+        return stored
 
 
 def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str:

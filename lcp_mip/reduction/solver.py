@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.reduction.checkpoint import Checkpoint
 from lcp_mip.reduction.setup import Setup, threads_of
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget, Problem, Solution, solved_accurately
@@ -49,14 +50,11 @@ def best_of(*found: Optimum) -> Optimum:
 
 
 @contextmanager
-def runner_for(setup: Setup, clock: Clock, extra: object = ()) -> Iterator[Runner]:
-    """`extra` is whatever else decides the run's searches, and so belongs to its checkpoint."""
+def runner_for(setup: Setup, clock: Clock) -> Iterator[Runner]:
     options, cluster, journal = setup.options, None, None
     with ExitStack() as stack:
         if options.checkpoint is not None and setup.grid:
-            from lcp_mip.reduction.checkpoint import Checkpoint
-
-            journal = stack.enter_context(Checkpoint(options.checkpoint, setup, extra))
+            journal = stack.enter_context(Checkpoint(setup))
         if options.scheduler is not None:
             from lcp_mip.solvers.parallel.cluster import cluster_at
 

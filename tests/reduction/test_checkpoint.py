@@ -15,7 +15,7 @@ import pytest
 import lcp_mip
 from lcp_mip import InputError
 from lcp_mip.reduction import checkpoint
-from tests.reduction.efforts import limit_work
+from tests.reduction.efforts import limit_work, noise
 from tests.reduction.long_runs import RUNS, counted_turns, ctrl_c, optimum_of, run_of
 from tests.solvers.catalogue import draw, instance_of
 
@@ -237,11 +237,26 @@ def test_a_half_done_checkpoint_of_version_1_resumes(path, name, options, value)
     ],
 )
 def test_auto_resumes_on_the_bins_of_version_1(path, monkeypatch, name, options, value):
-    limit_work(monkeypatch, 1e-9)
+    limit_work(monkeypatch, 1e-9, features=8.0)
     assert lcp_mip.solve(whole_numbers(), **options).max_bins != "all"
     shutil.copy(DATA / f"checkpoint-v1-{name}.json", path)
     result = lcp_mip.solve(whole_numbers(), **options, checkpoint=path)
     assert (result.max_bins, result.value) == ("all", pytest.approx(value))
+
+
+def test_short_runs_get_through_every_step_of_auto(path, monkeypatch):
+    limit_work(monkeypatch, 0.002)
+    instance = noise(300, 6)
+    with counted_turns() as whole:
+        expected = lcp_mip.solve(instance)
+    for _ in whole:
+        with counted_turns(len(whole) // 5, ctrl_c):
+            result = lcp_mip.solve(instance, checkpoint=path)
+        if result.status == "optimal":
+            break
+    assert expected.finer_thresholds and len(whole) > 20
+    assert (result.status, result.max_bins) == ("optimal", expected.max_bins)
+    assert result.team == expected.team
 
 
 def test_a_conflict_is_named_with_a_checkpoint_and_sets_of_many_levels(path):
