@@ -50,8 +50,9 @@ def test_every_engine_gives_the_same_team(seed, router, policy, ways, levels):
     check_one_team(seed, router, policy, levels, ways)
 
 
-def test_every_engine_gives_the_same_team_under_a_budget(seed):
-    check_one_team(seed, "tree:1", "tree:2", 10, ENGINES, "path", max_deferral=0.3)
+@pytest.mark.parametrize("limit", [{"max_deferral": 0.3}, {"max_ai_share": {"1": 0.25}}])
+def test_every_engine_gives_the_same_team_under_a_limit(seed, limit):
+    check_one_team(seed, "tree:1", "tree:2", 10, ENGINES, "path", **limit)
 
 
 @pytest.mark.parametrize("method", ["quadrants", "routers"])
