@@ -12,6 +12,7 @@ def test_hidden_page(run):
     text, _, names = run("hidden.md")
     found, log = names["found"], names["log"]
     assert str(found).startswith("People see something")
-    assert [key for key in found.diagnostics.hidden.to_dict() if f"`{key}`" not in text] == []
+    keys = found.diagnostics.to_dict()["hidden"]
+    assert [key for key in keys if f"`{key}`" not in text] == []
     routes = found.team.predict(log)["route"]
     assert ((routes == "ai") == (log["x"] <= 0)).mean() > 0.9
