@@ -30,7 +30,8 @@ def cross_validated(candidates: list[Candidate], clock: Clock) -> list[Candidate
     options, weight = training.menu.quick(candidates[0].setting), training.judged.weight
     if options.max_bins == "all":  # which may be far too slow to solve again and again
         options = replace(options, max_bins="auto")
-    setup = coded(training.instance, options, training.menu.effort(smoothed=False), clock.check)
+    effort = training.menu.effort(smoothed=False, solves=FOLDS)
+    setup = coded(training.instance, options, effort, clock.check)
     runner = Runner(clock, threads_of(options))
     folds = cross_folds(training.judged, FOLDS, options.seed)
     teams: dict[Candidate, list[FoldTeam]] = {candidate: [] for candidate in candidates}
@@ -74,7 +75,7 @@ def _decided_without(
         min_leaf=min(max(setting.min_leaf, 1), len(scores) + 1),
         penalty=penalty * len(scores),
     )
-    effort = training.menu.effort(setting.smoothed)
+    effort = training.menu.effort(setting.smoothed, solves=FOLDS)
     if setup.features:  # those that all the scores chose would flatter the fold's team
         setup = setup.on(first_grid(setup, effort))
     return decisions_of(

@@ -21,8 +21,8 @@ from lcp_mip.validation.intervals import LEVEL
 
 # The work of one solve, in seconds. A class is solved some thirty times, and a class that the user
 # named may take longer, since it has few rivals.
-_WORK, _NAMED_WORK, _MOST_WORK = 0.025, 0.5, 2.0
-_DEEP_BINS, _DEEP_WORK = 8, 3  # a policy of depth 3 needs these bins within so many times the work
+_WORK, _NAMED_WORK, _MOST_WORK = 0.07, 0.5, 2.0
+_DEEP_BINS = 8  # the fewest on which a policy of depth 3 is tried
 _PLAIN_WEIGHTS = {0: 2.0, 1: 7.0, 2: 4.0}  # by the depth of a policy with no router
 
 
@@ -111,9 +111,10 @@ class Menu:
         peers = self.eligible if classes in self.eligible else self.rivals
         return self._level * _weight(classes) / sum(map(_weight, peers))
 
-    def effort(self, smoothed: bool) -> Effort:
-        """That of `auto` in each solve. On scores without noise, every move would seem clear."""
-        return Effort(self._work, self._work, _MOST_WORK, moves=not smoothed, certified=True)
+    def effort(self, smoothed: bool, solves: int = 1) -> Effort:
+        """That of `auto`, shared by so many solves. Without noise, every move would seem clear."""
+        work = self._work / solves
+        return Effort(work, work, _MOST_WORK, moves=not smoothed, certified=True)
 
     def final(self, setting: Setting) -> SolveOptions:
         """The options of a solve on all cases, with the engine that the user set."""
@@ -164,7 +165,7 @@ class Menu:
                 return True
             bins, most = 2, _MOST_WORK
             if self._free_policy and c.policy.depth > 2:
-                bins, most = _DEEP_BINS, _DEEP_WORK * self._work
+                bins, most = _DEEP_BINS, self._work
             if (given := self.options.max_bins) != "auto":
                 bins = len(self._instance) if given == "all" else int(given)
             rows, known = np.arange(len(self._instance)), self._families.get(c.levels)
