@@ -63,7 +63,7 @@ def affordable_grid(
         if len(narrowed.features) >= fewest:
             return coding.finest(narrowed, effort.features, leads)
     kept = [name for name in whole.features if name in ranked[: math.ceil(fewest)]]
-    if coding.work(narrowed := narrowed._replace(features=kept), leads) <= _LONGEST:
+    if coding.work(narrowed := narrowed._replace(features=kept), leads) <= Effort.features:
         return narrowed
     return coding.finest(whole, effort.bins, leads)
 

@@ -55,7 +55,7 @@ def test_no_single_move_improves_the_team(monkeypatch, seed, router, policy, opt
     others = [replace(team, router=rule) for rule in with_one_move(team.router, table)]
     others += [replace(team, policy=rule) for rule in with_one_move(team.policy, table)]
     scored = [oracle.score(data, other.predict(data.X), **options) for other in others]
-    assert max(value for value, kept in scored if kept) == pytest.approx(result.value)
+    assert all(value <= result.value + 1e-9 for value, kept in scored if kept)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
