@@ -24,7 +24,7 @@ from lcp_mip.reduction.solve import solve
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate
 
-_LEAF_CHARGE = 0.04  # in standard errors; on smoothed scores every split earns a little
+_LEAF_CHARGE = 0.02  # in standard errors; on smoothed scores every split earns a little
 
 
 class Training:

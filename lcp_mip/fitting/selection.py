@@ -14,7 +14,7 @@ from lcp_mip.fitting.candidates import Candidate
 from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.expectation import expected_gain
 
-_HELDOUT_SHARE = 1 / 4  # of a team's merit; the rest is its value on smoothed scores
+_HELDOUT_SHARE = 1 / 3  # of a team's merit; the rest is its value on smoothed scores
 
 
 def best_team(
