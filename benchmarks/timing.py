@@ -21,9 +21,9 @@ def fastest(call, seconds=0.5):
 
 
 def warm(call, seconds=0.5):
-    """`fastest`, measured again if a kernel had to be compiled meanwhile."""
+    """`fastest`, measured again if a kernel had to be compiled or loaded meanwhile."""
     while True:
-        with event.install_recorder("numba:compile") as compiling:
+        with event.install_recorder("numba:compiler_lock") as compiling:
             timed = fastest(call, seconds)
         if not compiling.buffer:
             return timed

@@ -40,8 +40,8 @@ from lcp_mip.solvers.problem import Problem, Solution, TreePair, cuts_in, with_c
 from lcp_mip.solvers.search.search import solve_search
 
 _REHEARSAL = 1 / 16  # of the work for bins
-_LOOK = 1.0  # the work of each try at a team on finer bins
-_STRONG = 20  # leads, in those of chance, from which bins and moves come within 1% of the optimum
+_LOOK = 2.0  # the work of each try at a team on finer bins
+_STRONG = 10  # leads, in those of chance, from which bins and moves come within 1% of the optimum
 _CLEAR = 3.5  # standard errors; the best of a column's cuts seldom gains as much by chance
 
 
@@ -180,10 +180,10 @@ def _prepared(
         return [], [], effort
     known, leads = _rehearsed(setup, effort, clock)
     if sum(leads) * math.sqrt(problem.cases) > _STRONG:
-        effort = replace(effort, every=effort.bins, bins=effort.bins / 4)
-    if coding.work(every, leads) > effort.every:
-        known += _in_two_steps(setup, given, clock)
-    return known, leads, effort
+        effort = replace(effort, every=effort.bins)
+    if coding.work(every, leads) <= effort.every:
+        return known, leads, effort
+    return known + _in_two_steps(setup, given, clock), [], effort  # on bins, leads save little
 
 
 def _is_priced(problem: Problem) -> bool:
