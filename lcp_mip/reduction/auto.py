@@ -97,16 +97,13 @@ def first_attempt(setup: Setup, effort: Effort, clock: Clock, grid: Grid | None 
         if grid is None and setup.options.max_bins == "auto" and not effort.certified:
             grid = Checkpoint(setup).earlier_grid(setup) if setup.options.checkpoint else None
             if grid is None:
-                known, leads, effort = _prepared(setup, effort, clock)
+                grid, known, effort = _prepared(setup, effort, clock)
                 clock.check()
-                grid = first_grid(setup, effort, leads, known)
-        setup = setup.on(grid or first_grid(setup, effort))
+        setup = setup.on(grid or first_grid(setup, effort, known))
     return Attempt(setup, budget, known)
 
 
-def first_grid(
-    setup: Setup, effort: Effort, leads: Sequence[float] = (), known: Sequence[Optimum] = ()
-) -> Grid:
+def first_grid(setup: Setup, effort: Effort, known: Sequence[Optimum] = ()) -> Grid:
     """The options' grid. That of `auto` has the best known team's cuts, if it can afford them."""
     options, coding, gain = setup.options, setup.coding, setup.problem.gain
     if options.max_bins != "auto":
@@ -114,12 +111,12 @@ def first_grid(
     whole = _with_warm_start(setup, Grid(None, coding.features))
     if known:
         wider = _with_cuts_of(best_of(*known), setup, whole)
-        grid = affordable_grid(coding, wider, gain, effort, leads)
-        if coding.work(grid, leads) <= max(effort.every, effort.features):
+        grid = affordable_grid(coding, wider, gain, effort)
+        if coding.work(grid) <= max(effort.every, effort.features):
             return grid
-    grid = affordable_grid(coding, whole, gain, effort, leads)
+    grid = affordable_grid(coding, whole, gain, effort)
     if all(given is None for given in (options.time_limit, options.checkpoint, options.scheduler)):
-        require_affordable(coding, grid, gain, leads)
+        require_affordable(coding, grid, gain)
     return grid
 
 
@@ -157,7 +154,7 @@ def with_moves(found: Optimum, effort: Effort) -> Optimum:
         return found
     if setup.grid and setup.grid.bins is None and found.proved:
         return found
-    clusters = cluster_codes(setup.instance.cases)
+    clusters = cluster_codes(setup.instance.cases) if effort.certified else None
 
     def accepts(gains: Floats) -> bool:
         if not effort.certified:
@@ -171,19 +168,19 @@ def with_moves(found: Optimum, effort: Effort) -> Optimum:
 
 def _prepared(
     setup: Setup, given: Effort, clock: Clock
-) -> tuple[list[Optimum], list[float], Effort]:
-    """Unless every threshold is affordable: good teams, the leads, and the effort that is due."""
+) -> tuple[Grid | None, list[Optimum], Effort]:
+    """The grid of every threshold, if the scores afford it; good teams; and the effort due."""
     coding, problem, effort = setup.coding, setup.problem, given
     if problem.rows and (coding.classes[0].depth > 1 or _is_priced(problem)):
         effort = replace(effort, every=min(effort.every, effort.bins))  # the count is rougher
     if coding.work(every := Grid(None, coding.features)) <= effort.every:
-        return [], [], effort
+        return every, [], effort
     known, leads = _rehearsed(setup, effort, clock)
     if sum(leads) * math.sqrt(problem.cases) > _STRONG:
         effort = replace(effort, every=effort.bins)
     if coding.work(every, leads) <= effort.every:
-        return known, leads, effort
-    return known + _in_two_steps(setup, given, clock), [], effort  # on bins, leads save little
+        return every, known, effort
+    return None, known + _in_two_steps(setup, given, clock), effort
 
 
 def _is_priced(problem: Problem) -> bool:

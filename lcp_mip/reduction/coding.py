@@ -69,13 +69,13 @@ class Coding:
             work + (projections * (300_000 + 60 * count.cases) + ranked * 300 * count.cases) * STEP
         )
 
-    def finest(self, grid: Grid, most: float, leads: Sequence[float] = ()) -> Grid:
+    def finest(self, grid: Grid, most: float) -> Grid:
         """The grid with the finest bins that this much work affords, or else the coarsest."""
         grids = [grid._replace(bins=bins) for bins in (None, *LADDER)]
-        if (coarsest := self.work(grids[-1], leads)) == math.inf:
+        if (coarsest := self.work(grids[-1])) == math.inf:
             return grids[-1]
         most = max(most, 1.2 * coarsest)  # bins that cost next to nothing are always taken
-        return next(grid for grid in grids if self.work(grid, leads) <= most)
+        return next(grid for grid in grids if self.work(grid) <= most)
 
     def smaller(self) -> "Coding | None":
         """The same with the costlier class a step smaller; None if both are as small as a stump."""

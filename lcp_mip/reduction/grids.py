@@ -1,7 +1,7 @@
 """The grids that a budget of work affords: the bins, and if need be the features."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,35 +42,33 @@ MANY_SOLVES = Effort(every=8.0, moves=False)  # which are compared, and so share
 CERTIFIED = Effort(every=2.0, bins=2.0, certified=True)  # each draw of noise takes as much again
 
 
-def affordable_grid(
-    coding: Coding, whole: Grid, gain: Floats, effort: Effort, leads: Sequence[float] = ()
-) -> Grid:
+def affordable_grid(coding: Coding, whole: Grid, gain: Floats, effort: Effort) -> Grid:
     """As much of the `whole` grid as the effort affords.
 
     `gain` is (cases, labels), and serves only to choose among the features.
     """
     every, pruning = Grid(None, whole.features), _pruning(coding, gain)
-    if coding.work(every, leads) <= effort.every * pruning:
+    if coding.work(every) <= effort.every * pruning:
         return every
-    least = coding.work(whole._replace(bins=_FEWEST_BINS), leads)
+    least = coding.work(whole._replace(bins=_FEWEST_BINS))
     if least <= effort.features * pruning:
-        return coding.finest(whole, max(effort.bins, min(least, effort.features)), leads)
+        return coding.finest(whole, max(effort.bins, min(least, effort.features)))
     ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
     # With fewer features than one rule can read, a smaller class is the better remedy.
     fewest = max(2, router.size, policy.size if policy.linear else 0)
     for bins in (_NARROWED_BINS, LADDER[-1]):
-        narrowed = _narrowed(coding, whole._replace(bins=bins), ranked, effort.features, leads)
+        narrowed = _narrowed(coding, whole._replace(bins=bins), ranked, effort.features)
         if len(narrowed.features) >= fewest:
-            return coding.finest(narrowed, effort.features, leads)
+            return coding.finest(narrowed, effort.features)
     kept = [name for name in whole.features if name in ranked[: math.ceil(fewest)]]
-    if coding.work(narrowed := narrowed._replace(features=kept), leads) <= Effort.features:
+    if coding.work(narrowed := narrowed._replace(features=kept)) <= Effort.features:
         return narrowed
-    return coding.finest(whole, effort.bins, leads)
+    return coding.finest(whole, effort.bins)
 
 
-def require_affordable(coding: Coding, grid: Grid, gain: Floats, leads: Sequence[float]) -> None:
+def require_affordable(coding: Coding, grid: Grid, gain: Floats) -> None:
     """Refuses classes for which `affordable_grid` found nothing near its budget."""
-    work = coding.work(grid, leads)
+    work = coding.work(grid)
     if work > _LONGEST and work > _LONGEST * _pruning(coding, gain):
         raise coding.too_large(
             f"even on the coarsest bins the search could take {work / 60:,.0f} "
@@ -125,13 +123,11 @@ def _pruning(coding: Coding, gain: Floats) -> float:
     return min((2 if gain.shape[1] == 2 else 1) * max(repeats, 1) ** policy.depth, _MOST_PRUNING)
 
 
-def _narrowed(
-    coding: Coding, grid: Grid, ranked: list[str], most: float, leads: Sequence[float] = ()
-) -> Grid:
+def _narrowed(coding: Coding, grid: Grid, ranked: list[str], most: float) -> Grid:
     """The grid on as many of the ranked features as this much work affords."""
     kept: list[str] = []
     for place, name in enumerate(ranked):
-        if coding.work(grid._replace(features=[*kept, name]), leads) <= most:
+        if coding.work(grid._replace(features=[*kept, name])) <= most:
             kept.append(name)
         elif place - len(kept) >= _MISFITS:
             break
