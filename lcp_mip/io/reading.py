@@ -44,4 +44,4 @@ class Reading(Options):
 
 
 # The options hold for every table that is read under them, however deep the call.
-CURRENT_READING: ContextVar[Reading | None] = ContextVar("reading", default=None)
+CURRENT_READING = ContextVar("reading", default=Reading())  # noqa: B039 - it is frozen

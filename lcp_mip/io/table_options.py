@@ -11,10 +11,9 @@ from lcp_mip.core.declaration import no_effect
 from lcp_mip.core.features import Feature
 from lcp_mip.core.keywords import ReadingKeywords, with_options
 from lcp_mip.core.names import name_key
-from lcp_mip.io import tables
 from lcp_mip.io.endings import PARQUET, STATISTICAL, WORKBOOK
 from lcp_mip.io.reading import CURRENT_READING, Reading
-from lcp_mip.io.tables import Location, read_header
+from lcp_mip.io.tables import Location, read_columns, read_header
 
 
 @with_options(ReadingKeywords, Reading)
@@ -51,7 +50,7 @@ def read_table(
     ['age', 'gamma:repair', 'gamma:replace', 'human:all']
     """
     with reading_with(options, [path]):
-        return tables.read_columns(path, names=names, features=features, only=only)
+        return read_columns(path, names=names, features=features, only=only)
 
 
 @contextmanager

@@ -3,11 +3,11 @@
 import csv
 import warnings
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -25,20 +25,12 @@ from lcp_mip.io.grid import Sheet, column_name, refuse_total, require_size, with
 from lcp_mip.io.reading import CURRENT_READING, Reading
 from lcp_mip.io.workbook import read_workbook, write_workbook
 
+if TYPE_CHECKING:
+    from lcp_mip.io.parquet import ParquetTable
+    from lcp_mip.io.statistical import StatisticalTable
+
 Location = str | PathLike[str]
 _ALWAYS_TEXT = ("case:action", "case:human", "case:id", "case:cluster", METADATA)
-
-
-class _Typed(Protocol):
-    """An unread table whose columns have types of their own."""
-
-    header: list[str]
-    rows: int
-
-    def read(
-        self, columns: list[str], text: Collection[str], known: Mapping[str, Feature]
-    ) -> pd.DataFrame:
-        """These columns. Some are wanted as `text`, and some are `known` to a team."""
 
 
 def read_columns(
@@ -50,7 +42,7 @@ def read_columns(
     only: Callable[[str], bool] | None = None,
 ) -> pd.DataFrame:
     """`read_table` without its checks of options: `text` are ids that the table may lack."""
-    reading = _reading()
+    reading = CURRENT_READING.get()
     text = [*_ALWAYS_TEXT, *reading.text, *text]
     with naming(path) as file:
         if typed := _typed(file, reading):
@@ -86,7 +78,7 @@ def read_columns(
 def read_header(path: Location) -> list[str]:
     """The names of a table's columns, without reading its rows."""
     with naming(path) as file, warnings.catch_warnings(action="ignore"):
-        reading = _reading()
+        reading = CURRENT_READING.get()
         header = (_typed(file, reading) or _grid(file, reading, None)).header
     return [name for name in map(column_name, header) if name]
 
@@ -107,11 +99,8 @@ def naming(path: Location) -> Iterator[Path]:
         raise InputError(f"cannot read {path}: {cause}") from None
 
 
-def _reading() -> Reading:
-    return CURRENT_READING.get() or Reading()
-
-
-def _typed(path: Path, reading: Reading) -> _Typed | None:
+def _typed(path: Path, reading: Reading) -> "ParquetTable | StatisticalTable | None":
+    """The unread table, if its columns have types of their own."""
     if path.suffix.lower() in PARQUET or path.is_dir():
         from lcp_mip.io.parquet import ParquetTable
 
@@ -131,7 +120,7 @@ def _grid(path: Path, reading: Reading, expected: Collection[str] | None) -> She
 
 
 def _typed_table(
-    typed: _Typed,
+    typed: "ParquetTable | StatisticalTable",
     reading: Reading,
     text: Collection[str],
     features: Sequence[Feature],

@@ -23,15 +23,12 @@ from lcp_mip.scoring.scorer import Scorer
 
 
 def read_log(table: Any, **options: Any) -> Log:
-    """The checked log in a data frame or a file; the keywords are those of `ScoreOptions`."""
-    return Log.of(table, ScoreOptions.of(options))
+    """The checked log in a data frame or a file; the keywords are those of `ScoreOptions`.
 
-
-def with_effect(log: Log) -> Log:
-    """The log, unless an option would change a formula that it does not use.
-
-    The choice of models is never idle: the team records it for later logs, which may need them.
+    An option for a formula that the log does not use is refused. The choice of models is never
+    idle: the team records it for later logs, which may need them.
     """
+    log = Log.of(table, ScoreOptions.of(options))
     skips = log.answered is not None and np.isnan(log.answered).any()
     of_people = "human" in log.roles.single or skips
     if log.options.label is not None and log.also.empty:
@@ -46,7 +43,7 @@ def score(
     log: Any, *, progress: Callable[[Progress], None] | None = None, **options: Any
 ) -> tuple[Instance, Diagnostics]:
     """`cross_fit`, with the diagnostics of its scores."""
-    clock, checked = Clock(listener=progress), with_effect(read_log(log, **options))
+    clock, checked = Clock(listener=progress), read_log(log, **options)
     scorer = Scorer(checked, lambda: clock.report("fitting the models"))
     return scorer.instance(), diagnose(scorer)
 
@@ -74,7 +71,7 @@ def cross_fit(log: Any, **keywords: Unpack[ScoreKeywords]) -> Instance:
     >>> lcp_mip.cross_fit("instances/logs/stylized.csv", action="action", reward="reward").actions
     ('0', '1')
     """
-    scorer = Scorer(with_effect(read_log(log, **keywords)))
+    scorer = Scorer(read_log(log, **keywords))
     diagnostics = diagnose(scorer)
     found = scorer.hidden.sentence if scorer.hidden.detected else None
     doubts = dict.fromkeys(each.doubt for each in scorer.confounding.values())
@@ -117,8 +114,7 @@ def logged_outcomes(table: pd.DataFrame, scoring: ScoringRecord, action: str) ->
     unread = dict.fromkeys(("human", "propensity", "id", "weight", "cluster", "keep", "also"))
     unread |= dict.fromkeys(("allowed", "count", "features"))
     options = _options_of(scoring, **unread, action=action, exclude=list(table.columns))
-    rewards = read_rewards(table, roles_of(table, options), options, [], scoring.actions)
-    return rewards.reward
+    return read_rewards(table, roles_of(table, options), options, [], scoring.actions).reward
 
 
 def _options_of(scoring: ScoringRecord, **changes: Any) -> ScoreOptions:

@@ -1,6 +1,5 @@
 """Propensities that the user gives, checked against the actions that were taken."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,6 +70,7 @@ class KnownPropensities:
         self._took = np.eye(len(actions))[action]
         self._taken = known[np.arange(len(action)), action]
         self._chance, self._fixed = known, _is_fixed(self._taken, action)
+        self._everyone = Grouping(np.zeros_like(action))
 
     def refuse_contradicted(self, confounders: pd.DataFrame, costs: pd.DataFrame) -> None:
         """Refuses propensities under which the logged actions could not have come about."""
@@ -164,7 +164,3 @@ class KnownPropensities:
         expected = groups.sums(weight**2 * variance)
         groups, (sums,) = groups.merged(self._clusters, weight * gaps)
         return groups.sums(sums) / np.sqrt(np.maximum(groups.sums(sums**2), expected) + 1e-300)
-
-    @cached_property
-    def _everyone(self) -> Grouping:
-        return Grouping(np.zeros(len(self._taken), np.intp))

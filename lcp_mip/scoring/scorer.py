@@ -148,7 +148,7 @@ class Scorer:
             cases["case:human"] = pd.Categorical.from_codes(log.human, pd.Index(log.humans))
         for outcome in log.also:
             cases |= self._second_outcome(log, estimator, str(outcome))
-        if self.answers and log is self.log and self.answers.unfamiliar.any(axis=0).all():
+        if self.answers and self.answers.unfamiliar.any(axis=0).all():
             # Nobody could take every case, so the team's rival is the staff as they answered.
             person = (self.answers.chance + self.answers.given).argmax(axis=1)
             cases["case:human"] = pd.Categorical.from_codes(person, pd.Index(log.humans))
@@ -166,8 +166,8 @@ class Scorer:
     def _human_scores(self, log: Log, outcome: str | None = None) -> Floats:
         """(cases, humans). For several who each had their own cases, eq. 2 with people as arms."""
         if self.answers:
-            own = log is self.log
-            return (self.answers if own else scored_answers(log, log.folds(0), never_stop)).scores
+            assert log is self.log, "with labels there is no model to take to other cases"
+            return self.answers.scores
         if len(log.humans) == 1:
             return logged_rewards(log, self.predict(log, "action", outcome), outcome)[:, None]
         predicted = self.predict(log, "human", outcome)

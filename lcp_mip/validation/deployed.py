@@ -22,6 +22,7 @@ from lcp_mip.core.record import ScoringRecord
 from lcp_mip.core.rules import AI
 from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Team
+from lcp_mip.scoring.groupings import Grouping
 from lcp_mip.validation.pilot import strata_of
 
 _MOST_ASTRAY = 0.05  # beyond this share of the AI's cases, the log's outcomes are not this team's
@@ -113,12 +114,11 @@ def _mean_of_others(values: Floats, weight: Floats, strata: Positions) -> Floats
 
     A case's own assignment has no part in it, which keeps the scores unbiased.
     """
-    means = np.zeros(len(values))
-    for groups in (np.zeros_like(strata), strata):
-        mass = np.bincount(groups, weight)[groups] - weight
-        total = np.bincount(groups, weight * values)[groups] - weight * values
-        np.divide(total, mass, out=means, where=mass > 1e-9 * weight.max(initial=0))
-    return means
+    near, overall = (
+        Grouping.of(groups).mean_of_others(values[:, None], weight[:, None])[:, 0]
+        for groups in (strata, np.zeros_like(strata))
+    )
+    return np.where(np.isnan(near), np.nan_to_num(overall), near)
 
 
 def _decider(log: pd.DataFrame) -> pd.Series:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -67,8 +67,11 @@ def train_methods(
     """
     if scorer is not None and not scorer.log.estimated.any():
         scorer = None  # with labels no model is fitted, and its "predictions" would be the answers
-    solves = _Solves(options, clock, scorer is not None)
-    trained = {name: Trained.of(result) for name, result in solves.run(instance, scorer)}
+    trained = {}
+    for name, result in _solves(instance, scorer, options, clock):
+        trained[name] = Trained.of(result)
+        if clock.reason == "interrupted":
+            break
     if instance.humans:
         trained["human"] = Trained(lambda cases, _: _staff(cases, options))
     if scorer is not None:
@@ -78,61 +81,49 @@ def train_methods(
     return {name: trained[name] for name in METHODS if name in trained}
 
 
-class _Solves:
-    def __init__(self, options: SolveOptions, clock: Clock, log: bool) -> None:
-        self._options, self._clock = options, clock
-        self._shares = [
-            weight for name, weight in _TIME_SHARES.items() if log or name not in _FROM_LOG
-        ]
+def _solves(
+    instance: Instance, scorer: "Scorer | None", options: SolveOptions, clock: Clock
+) -> Iterator[tuple[str, Result]]:
+    """The methods that solve something. Each begins only when it is asked for."""
+    shares = [weight for name, weight in _TIME_SHARES.items() if scorer or name not in _FROM_LOG]
 
-    def run(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
-        for name, result in self._all(instance, scorer):
-            yield name, result
-            if self._clock.reason == "interrupted":
-                return
+    def part(name: str) -> Clock:
+        later = shares[list(_TIME_SHARES).index(name) :]
+        return clock.part(later[0] / sum(later), f"{name}: ")
 
-    def _all(self, instance: Instance, scorer: "Scorer | None") -> Iterator[tuple[str, Result]]:
-        exact, grid = solve_on(None, instance, self._options, self._part(EXACT), grids.MANY_SOLVES)
-        yield EXACT, exact
+    exact, grid = solve_on(None, instance, options, part(EXACT), grids.MANY_SOLVES)
+    yield EXACT, exact
 
-        def solved(name: str, scores: Instance, options: SolveOptions) -> Result:
-            """On the exact team's thresholds, so that only the methods differ."""
-            return solve_on(grid, scores, options, self._part(name), grids.MANY_SOLVES)[0]
+    def solved(name: str, scores: Instance, options: SolveOptions) -> Result:
+        """On the exact team's thresholds, so that only the methods differ."""
+        return solve_on(grid, scores, options, part(name), grids.MANY_SOLVES)[0]
 
-        options = replace(self._options, warm_start=None)  # it is of the exact team's class
-        no_router = replace(options.without_router_limits(), router=None)
-        alone = solved("dr-ai", instance, no_router)
-        yield "dr-ai", alone
-        if alone.team:
-            policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
-            fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
-            yield "ptc-dr", _after(alone, solved("ptc-dr", instance, fixed))
+    options = replace(options, warm_start=None)  # it is of the exact team's class
+    no_router = replace(options.without_router_limits(), router=None)
+    alone = solved("dr-ai", instance, no_router)
+    yield "dr-ai", alone
+    if alone.team:
+        policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
+        fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
+        yield "ptc-dr", _after(alone, solved("ptc-dr", instance, fixed))
 
-        # Gradient ascent can keep no limit, so it is given none.
-        kept = {name: getattr(options, name) for name in ("cost", "overlap", "seed", "threads")}
-        logistic = SolveOptions(
-            policy="logistic", router=options.router_class and "logistic", **kept
+    # Gradient ascent can keep no limit, so it is given none.
+    kept = {name: getattr(options, name) for name in ("cost", "overlap", "seed", "threads")}
+    logistic = SolveOptions(policy="logistic", router=options.router_class and "logistic", **kept)
+    gradient = solve(instance, logistic, ascent := part(GRADIENT))
+    if gradient.status == "heuristic" and ascent.remaining == 0:
+        gradient = replace(gradient, status="time_limit")
+    yield GRADIENT, gradient
+    if gradient.team:
+        linear = replace(
+            options, router=_linear(options.router_class), policy=_linear(options.policy_class)
         )
-        clock = self._part(GRADIENT)
-        gradient = solve(instance, logistic, clock)
-        if gradient.status == "heuristic" and clock.remaining == 0:
-            gradient = replace(gradient, status="time_limit")
-        yield GRADIENT, gradient
-        if gradient.team:
-            linear = replace(
-                options, router=_linear(options.router_class), policy=_linear(options.policy_class)
-            )
-            polished = polish(instance, gradient.team, linear, self._part(POLISHED))
-            yield POLISHED, _after(gradient, polished)
+        polished = polish(instance, gradient.team, linear, part(POLISHED))
+        yield POLISHED, _after(gradient, polished)
 
-        if scorer is not None:
-            yield "dm", solved("dm", scorer.instance(None, "dm"), no_router)
-            yield "hai-ips", solved("hai-ips", scorer.instance(None, "ips"), options)
-
-    def _part(self, name: str) -> Clock:
-        """This method's part of the time."""
-        later = self._shares[list(_TIME_SHARES).index(name) :]
-        return self._clock.part(later[0] / sum(later), f"{name}: ")
+    if scorer is not None:
+        yield "dm", solved("dm", scorer.instance(None, "dm"), no_router)
+        yield "hai-ips", solved("hai-ips", scorer.instance(None, "ips"), options)
 
 
 def _linear(rules: RuleClass | None) -> RuleClass | None:
@@ -154,11 +145,7 @@ def _staff(cases: Instance, options: SolveOptions) -> Decisions:
 def _greedy(predicted: Instance, options: SolveOptions) -> Decisions:
     """In each case, the allowed action with the highest predicted reward."""
     scores = np.where(predicted.barred, -np.inf, ai_scores(predicted, options))
-    return _alike(AI, scores.argmax(axis=1))
-
-
-def _alike(route: int, action: Any) -> Decisions:
-    return Decisions(np.full(len(action), route), action)
+    return Decisions(np.full(len(scores), AI), scores.argmax(axis=1))
 
 
 def _with_simulated_humans(exact: Trained, scorer: "Scorer", seed: int) -> Trained:

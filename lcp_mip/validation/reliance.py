@@ -5,7 +5,6 @@ Each function takes the cases' `weight` and the decisions of one team, or of two
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,18 +17,6 @@ from lcp_mip.core.team import Decisions, decided_alike
 from lcp_mip.scoring.recipe import known_actions
 
 _MISSED = 3.84  # the events that chance may keep from an arm, as in Wilson's interval
-
-
-class _Arm(NamedTuple):
-    """Squared errors: `pooled` over a `share` of the cases, and of those that got this arm.
-
-    An error of one of the latter moves the mean by so many times as its lever says.
-    """
-
-    pooled: Floats
-    own: Floats
-    levers: Floats
-    share: float
 
 
 def doubt_on(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> str | None:
@@ -52,12 +39,16 @@ def unseen_error(instance: Instance, weight: Floats, teams: Sequence[Decisions])
     """
     if not teams or instance.logged_action is None or "case:reward" not in instance.cases:
         return 0.0
-    arms = _arms_of_pilot if {AUDIT, STANDS_FOR} <= set(instance.cases) else _arms_of_log
-    return math.sqrt(sum(_missed(*arm) for arm in arms(instance, weight / weight.sum(), teams)))
+    share = weight / weight.sum()
+    if {AUDIT, STANDS_FOR} <= set(instance.cases):
+        return math.sqrt(sum(_missed_in_pilot(instance, share)))
+    return math.sqrt(sum(_missed_in_log(instance, share, teams)))
 
 
-def _arms_of_log(instance: Instance, share: Floats, teams: Sequence[Decisions]) -> Iterator[_Arm]:
-    """Each action, on the cases that a team gives it."""
+def _missed_in_log(
+    instance: Instance, share: Floats, teams: Sequence[Decisions]
+) -> Iterator[float]:
+    """By each action, on the cases that a team gives it."""
     if "case:propensity" not in instance.cases:
         return
     rows, logged = np.arange(len(instance)), instance.logged_action
@@ -71,20 +62,20 @@ def _arms_of_log(instance: Instance, share: Floats, teams: Sequence[Decisions]) 
         for a in np.flatnonzero(estimated * np.bincount(action[relied], minlength=len(estimated))):
             given = relied & (action == a)
             took = given & witness & (logged == a)
-            yield _Arm(
+            yield _missed(
                 squares[given & witness], squares[took], (share * odds)[took], share[given].sum()
             )
 
 
-def _arms_of_pilot(instance: Instance, share: Floats, _: Sequence[Decisions]) -> Iterator[_Arm]:
-    """The AI and the people, on the cases that were drawn between them."""
+def _missed_in_pilot(instance: Instance, share: Floats) -> Iterator[float]:
+    """By the AI and by the people, on the cases that were drawn between them."""
     audit, by_person = numbers(instance.cases[AUDIT]), numbers(instance.cases[STANDS_FOR]) > 0
     chance = np.where(by_person, audit, 1 - audit)
     own = np.where(by_person, instance.human[:, 0], instance.gamma[:, 0])
     squares = _errors(instance, own, chance)[1]
     drawn = (share > 0) & ~np.isnan(squares)
     for took in drawn & by_person, drawn & ~by_person:
-        yield _Arm(squares[drawn], squares[took], share[took] / chance[took], share[drawn].sum())
+        yield _missed(squares[drawn], squares[took], share[took] / chance[took], share[drawn].sum())
 
 
 def _errors(instance: Instance, own_scores: Floats, chance: Floats) -> tuple[Floats, Floats]:
@@ -100,7 +91,8 @@ def _errors(instance: Instance, own_scores: Floats, chance: Floats) -> tuple[Flo
 def _missed(pooled: Floats, own: Floats, levers: Floats, share: float) -> float:
     """The variance that an arm's cases lack, if their errors are like the pooled ones.
 
-    It is at most that of the largest errors: those so rare that so few cases may hold none.
+    Squared errors are `pooled` over a `share` of the cases. The arm's `own` move the mean by their
+    `levers`. It is at most that of the largest errors: those so rare that few cases may hold none.
     """
     if not len(pooled):
         return 0.0

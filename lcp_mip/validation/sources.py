@@ -34,14 +34,14 @@ def read_source(
     source = to_pandas(source)
     scoring, others = split_keywords(keywords)
     if _is_log(source, scoring):
-        from lcp_mip.scoring.cross_fitting import read_log, with_effect  # loads scikit-learn
+        from lcp_mip.scoring.cross_fitting import read_log  # loads scikit-learn
 
         limits = {e.name: others[e.name] for e in Constraints.declared() if e.name in others}
         log = read_log(source, **{"carry": Constraints(**limits).group_columns()} | scoring)
         folds = log.options.folds
         if holds_out:  # the first of the forward folds must be enough to cross-fit on
             log.require_cases(2 * folds, f"held-out values from {folds} folds need")
-        return with_effect(log), folds, others
+        return log, folds, others
     used = ["seed", "carry", "allowed", *(["folds"] if holds_out else [])]
     if unused := [name for name in scoring if name not in used]:
         raise no_effect(flag(unused[0]), "on an instance, which is already scored")
