@@ -46,7 +46,7 @@ class RuleClass:
         return self.depth
 
     def smaller(self) -> RuleClass:
-        """The class to suggest where this one, of a size above 1, is too costly."""
+        """The next class down, for where this one, of a size above 1, is too costly."""
         return self
 
     def columns(self, coder: Coder[Family_co]) -> Family_co:
@@ -63,14 +63,10 @@ class RuleClass:
 
 @dataclass(frozen=True)
 class Trees(RuleClass):
-    """Decision trees that ask a case at most `max_depth` questions, each about one feature."""
+    """Decision trees that ask a case at most `depth` questions, each about one feature."""
 
-    max_depth: int
+    depth: int = 0
     searched = True
-
-    @property
-    def depth(self) -> int:
-        return self.max_depth
 
     def smaller(self) -> RuleClass:
         return Trees(self.depth - 1)
@@ -107,14 +103,11 @@ class Linear(RuleClass):
     max_weight: int = 2
     directions: Sequence[Mapping[str, float] | SumAtMost] = ()
     searched = linear = True
+    depth = 1
 
     def __post_init__(self) -> None:
         if self.max_weight < 1 or self.features < (0 if self.directions else 1):
             raise InputError("linear:K:W needs K and W of at least 1")
-
-    @property
-    def depth(self) -> int:
-        return 1
 
     @property
     def size(self) -> float:

@@ -1,6 +1,7 @@
 """Whatever users pass as a table, as a pandas frame."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -79,12 +80,10 @@ def require_same_order(parts: Mapping[str, Any]) -> None:
         for name, part in parts.items()
         if isinstance(part, pd.DataFrame | pd.Series)
     ]
-    for k, (name, index) in enumerate(indexes):
-        for earlier, other in indexes[:k]:
-            if len(index) != len(other) or index.equals(other):
-                continue
-            if index.isin(other).all() and other.isin(index).all():
-                raise InputError(
-                    f"the index of {name} has the labels of {earlier} in another order, and rows "
-                    "are matched by position; sort both alike, or pass arrays"
-                )
+    for (earlier, other), (name, index) in combinations(indexes, 2):
+        differs = len(index) == len(other) and not index.equals(other)
+        if differs and index.isin(other).all() and other.isin(index).all():
+            raise InputError(
+                f"the index of {name} has the labels of {earlier} in another order, and rows "
+                "are matched by position; sort both alike, or pass arrays"
+            )

@@ -1,7 +1,6 @@
 """The columns of an instance that constraints count, looked up by the names that users give."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,14 +15,6 @@ from lcp_mip.core.names import position
 from lcp_mip.core.staff import STANDS_FOR, goes_to, staff_rewards
 
 _ALSO = "case:also:"
-
-
-class SecondOutcome(NamedTuple):
-    """A second outcome's scores by action and by human, and its mean under the humans if known."""
-
-    gamma: Floats
-    human: Floats
-    today: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +70,8 @@ class Ledger:
             raise InputError("it needs a 'human:<name>' column to compare the team with")
         return staff_rewards(self.instance, self.costs)[:, None]
 
-    def outcome(self, name: str) -> SecondOutcome:
+    def outcome(self, name: str) -> tuple[Floats, Floats, float | None]:
+        """A second outcome's scores by action and by human, and today's mean if that is known."""
         instance = self.instance
         ending = f":gamma:{instance.actions[0]}"
         scored = [
@@ -96,8 +88,8 @@ class Ledger:
         logged = f"{prefix}:logged"
         today = self._numbers([logged]) if logged in instance.cases else human
         if not today.size or (today != today[:, :1]).any():  # it depends on who decided
-            return SecondOutcome(gamma, human, None)
-        return SecondOutcome(gamma, human, float(np.average(today[:, 0], weights=instance.weight)))
+            return gamma, human, None
+        return gamma, human, float(np.average(today[:, 0], weights=instance.weight))
 
     def _numbers(self, columns: list[str]) -> Floats:
         table = {name: self.instance.column(name) for name in columns}

@@ -361,10 +361,8 @@ def decisions_at(team: Team, cases: pd.DataFrame, reached: Reached | None = None
     route = labels["router"] if team.router else np.full(len(action), AI)
     if team.gate:
         is_open = labels["gate"] == OPEN
-        route, action = (
-            np.where(is_open, route, FIXED),
-            np.where(is_open, action, labels["gate"]),
-        )
+        route = np.where(is_open, route, FIXED)
+        action = np.where(is_open, action, labels["gate"])
     for name, column in team.allowed.items():
         barred = labels_of(permit(team.feature(column)), cases, len(cases)) == 0
         asked = (route < 0) & (action == team.actions.index(name))
