@@ -175,7 +175,7 @@ class Limit(NamedTuple):
     """One constraint as the user gave it, such as `--capacity ann=0.2`."""
 
     option: str
-    family: ConstraintKind
+    kind: ConstraintKind
     key: str  # the action, human or column; empty if the option names none
     value: Any  # a number or TODAY; None if the option takes none
 
@@ -190,10 +190,10 @@ class Limit(NamedTuple):
 
     def shares(self, ledger: Ledger) -> list[Share]:
         with located(self.name):
-            return list(self.family.shares(ledger, self))
+            return list(self.kind.shares(ledger, self))
 
     def share(self, **counts_and_limits: Any) -> Share:
-        measure, of_cases = self.family.measure.format(self.key), self.family.of_cases
+        measure, of_cases = self.kind.measure.format(self.key), self.kind.of_cases
         return Share(self.name, measure=measure, of_cases=of_cases, **counts_and_limits)
 
 
@@ -263,9 +263,9 @@ def _second_outcome(ledger: Ledger, limit: Limit) -> Iterator[Share]:
     yield limit.share(ai=gamma, human=human, fixed=gamma, **{limit.option: end})
 
 
-def _constraint(type: click.ParamType, metavar: str, help: str, family: ConstraintKind) -> Any:
+def _constraint(type: click.ParamType, metavar: str, help: str, kind: ConstraintKind) -> Any:
     declared = option(None, type, metavar, Group.LIMITS, help)
-    return field(default=None, metadata={**declared.metadata, "family": family})
+    return field(default=None, metadata={**declared.metadata, "kind": kind})
 
 
 def _or_today(numbers: Number, wanted: str) -> Pairs:
@@ -365,15 +365,15 @@ class Constraints(Options):
                 given = dict.fromkeys(given)
             elif not isinstance(given, Mapping):
                 given = {} if given is None else {"": given}
-            family = entry.metadata["family"]
-            found += [Limit(entry.name, family, text_of(key), given[key]) for key in given]
+            kind = entry.metadata["kind"]
+            found += [Limit(entry.name, kind, text_of(key), given[key]) for key in given]
         return found
 
     def group_columns(self) -> list[str]:
         """The columns whose groups some constraint compares."""
-        return list(dict.fromkeys(limit.key for limit in self.limits() if limit.family.by_group))
+        return list(dict.fromkeys(limit.key for limit in self.limits() if limit.kind.by_group))
 
     def without_router_limits(self) -> Self:
         """These options, less the constraints that an AI with no router has no say in."""
-        unset = {limit.option: None for limit in self.limits() if limit.family.router_only}
+        unset = {limit.option: None for limit in self.limits() if limit.kind.router_only}
         return replace(self, **unset)

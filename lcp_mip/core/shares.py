@@ -40,7 +40,7 @@ def checkable_shares(
         try:
             if limit.compares_with_humans and not shows_humans:
                 raise InputError("the log does not show what the humans would do alone")
-            shares.extend(limit.family.shares(ledger, limit))
+            shares.extend(limit.kind.shares(ledger, limit))
         except InputError as error:
             unchecked.append(f"{limit.name} cannot be checked: {error}")
     return shares, unchecked

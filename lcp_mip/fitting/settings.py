@@ -70,7 +70,7 @@ class Menu:
         self._free_policy = _is_auto(options.policy) and options.policy_class.exact
         self._free_router = _is_auto(options.router) and options.policy_class.exact
         self._by_mip = bool(options.constraints) or not all(
-            limit.family.router_only for limit in options.limits()
+            limit.kind.router_only for limit in options.limits()
         )
         work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
         self._work = work if self._free_policy else _NAMED_WORK

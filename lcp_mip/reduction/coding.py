@@ -143,7 +143,7 @@ class Coding:
         return Work(max(len(self.table), 1), actions, self.humans, self.options.min_leaf > 1)
 
     def _search_work(self, count: Work, router: Shape, policy: Shape) -> float:
-        on_router = [limit.family.router_only for limit in self.options.limits()]
+        on_router = [limit.kind.router_only for limit in self.options.limits()]
         capped = bool(self.options.constraints) or not all(on_router)
         work = count.team(router, policy, by_router=capped or count.min_leaf or bool(on_router))
         work += count.staff(router, sum(on_router))
