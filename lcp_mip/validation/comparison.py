@@ -129,6 +129,9 @@ def compare(
         name: team if isinstance(team, Team) else load_team(team)
         for name, team in _by_name(teams, "team").items()
     }
+    tables = _by_name(decisions, "decisions")
+    if twice := loaded.keys() & tables.keys():
+        raise InputError(f"{min(twice)!r} names both a team and decisions; rename one")
     cases, folds, solving = read_source(source, keywords, holds_out=heldout)
     options = SolveOptions.of(solving)
     if not options.policy_class.exact:
@@ -155,7 +158,7 @@ def compare(
             name: _assessed(name, team, as_known_to(team, source, cases), instance, options)
             for name, team in loaded.items()
         }
-        for name, table in _by_name(decisions, "decisions").items():
+        for name, table in tables.items():
             outside[name] = assessed(read_decisions(table, instance))
         # Work grows with the cases trained on, and the held-out folds together see (folds - 1) / 2.
         share = 2 / (folds + 1) if heldout else 1.0

@@ -1,25 +1,25 @@
 """What a team is evaluated on: an instance, a log of people's decisions, or one of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.frames import as_frame
-from lcp_mip.core.instance import CASE, GAMMA, Instance
+from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.names import name_key, position
 from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.core.value_labels import recoded
 from lcp_mip.io.instances import read_instance
-from lcp_mip.io.tables import read_columns, read_header
+from lcp_mip.io.tables import read_columns
 from lcp_mip.scoring.deployment import cases_of_the_ai
 from lcp_mip.scoring.recipe import reward_difference
 from lcp_mip.validation.deployed import deployed_instance
+from lcp_mip.validation.sources import has_scores, is_pipe
 
 Design = Literal["log", "pilot", "deployed"]
 
@@ -36,7 +36,7 @@ def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
         cases = _read(team, cases)
     if not isinstance(cases, Instance):
         table = as_frame(recoded(cases, team.features))
-        if not _scored(table.columns):
+        if not has_scores(table):
             return _from_log(team, table, asked)
         cases = Instance.from_table(table)
     if cases_of_the_ai(cases.features):
@@ -53,16 +53,12 @@ def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
 
 
 def _read(team: Team, path: str | PathLike[str]) -> Instance | pd.DataFrame:
-    if Path(path).is_file() and _scored(read_header(path)):  # a pipe can be read only once
+    if not is_pipe(path) and has_scores(path):
         return read_instance(path, team=team)
     scoring = record_of(team)
     text = [name for name in (scoring.id, scoring.cluster, scoring.human) if name]
     names = [name for name in (*scoring.action_columns, scoring.label) if name]
     return read_columns(path, text=text, names=names, features=team.features)
-
-
-def _scored(columns: Iterable[str]) -> bool:
-    return any(name.startswith(GAMMA) for name in columns)
 
 
 def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str]) -> Evidence:

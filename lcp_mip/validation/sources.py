@@ -33,7 +33,8 @@ def read_source(
     """
     source = to_pandas(source)
     scoring, others = split_keywords(keywords)
-    if _is_log(source, scoring):
+    is_log = "action" in scoring if is_pipe(source) else not has_scores(source)
+    if is_log:
         from lcp_mip.scoring.cross_fitting import read_log  # loads scikit-learn
 
         limits = {e.name: others[e.name] for e in Constraints.declared() if e.name in others}
@@ -57,7 +58,7 @@ def read_source(
 def as_known_to(team: Team, source: Any, cases: "Instance | Log") -> Any:
     """The source's `cases`, read as the team knows its columns. None if they cannot be."""
     is_file = isinstance(source, str | PathLike)
-    if isinstance(source, Instance) or is_file and Path(source).is_fifo():
+    if isinstance(source, Instance) or is_pipe(source):
         return None
     if isinstance(cases, Instance):
         if is_file:
@@ -95,13 +96,15 @@ def scored(
     return scorer.instance(), scorer, [*found, *diagnose(scorer).cautions]
 
 
-def _is_log(source: Any, scoring: Mapping[str, Any]) -> bool:
-    if isinstance(source, Instance):
-        return False
-    if not isinstance(source, str | PathLike):
-        header = getattr(source, "columns", ())
-    elif Path(source).is_fifo():  # can be read only once
-        return "action" in scoring
-    else:
+def is_pipe(source: Any) -> bool:
+    """A pipe can be read only once, so nobody may look at its header first."""
+    return isinstance(source, str | PathLike) and Path(source).expanduser().is_fifo()
+
+
+def has_scores(source: Any) -> bool:
+    """Whether this is an instance, or a table or file with `gamma:` columns."""
+    if isinstance(source, str | PathLike):
         header = read_header(source)
-    return not any(str(name).startswith(GAMMA) for name in header)
+    else:
+        header = list(source if isinstance(source, dict) else getattr(source, "columns", ()))
+    return isinstance(source, Instance) or any(str(name).startswith(GAMMA) for name in header)

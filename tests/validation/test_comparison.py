@@ -94,6 +94,21 @@ def test_given_teams_and_decisions_get_their_distance(instance):
     assert "outside its class" in str(comparison)
 
 
+def test_a_team_and_decisions_cannot_share_a_name(instance):
+    team, table = solve(instance).team, pd.DataFrame({"action": [0] * len(instance)})
+    with pytest.raises(InputError, match="'old' names both a team and decisions"):
+        compare(instance, teams={"old": team}, decisions={"old": table}, **SMALL)
+
+
+def test_a_dict_of_scores_is_an_instance(instance):
+    best = solve(instance, policy="tree:1")
+    found = compare(
+        instance.to_table().to_dict("list"), teams=best.team, heldout=False, policy="tree:1"
+    )
+    assert found.exact.value == pytest.approx(best.value)
+    assert found.given["team 1"].distance == pytest.approx(0)
+
+
 def test_rows_that_break_a_constraint_are_marked(instance):
     comparison = compare(instance, max_deferral=0.1, heldout=False, policy="tree:1")
     broken = {name for name, method in comparison.methods.items() if method.broken}

@@ -15,6 +15,7 @@ from lcp_mip import (
     cross_fit,
     evaluate,
     read_instance,
+    solve,
     write_instance,
 )
 from lcp_mip.cli import main
@@ -134,6 +135,15 @@ def test_the_command_labels_the_cases_that_chose_the_team(tmp_path):
     assert "in-sample" not in run("other.csv") and "played no part" in run("other.csv")
     answer = json.loads(run("same.csv", "--json", "--cost", "2"))
     assert (answer["value"], answer["in_sample"]) == (4.5, True)
+
+
+@pytest.mark.parametrize("path", ["~/cases", "~/cases/part.parquet"])
+def test_a_folder_or_a_home_path_is_read_as_any_instance_file(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    table = pd.DataFrame({"x": [1, 2], "gamma:a": [1, 0], "gamma:b": [0, 1], "human:all": [0, 0]})
+    (tmp_path / "cases").mkdir()
+    table.reset_index().to_parquet(tmp_path / "cases/part.parquet")
+    assert evaluate(solve(read_instance(path)).team, path).in_sample
 
 
 def test_dm_scores_get_no_interval():
