@@ -76,6 +76,34 @@ def test_known_propensities_are_used_as_given_and_never_clipped(shape):
     assert found.features == ("x", "z")
 
 
+def test_a_frame_of_propensities_is_matched_to_the_actions_by_name():
+    log = step_log(300)
+    treat = 1 / (1 + np.exp(-0.5 * log["z"]))
+    instance = cross_fit(log, propensity=pd.DataFrame({"wait": 1 - treat, "treat": treat}), **QUICK)
+    taken = np.where(log["action"] == "treat", treat, 1 - treat)
+    np.testing.assert_allclose(instance.cases["case:propensity"], taken)
+
+
+def test_the_model_shares_out_what_the_logged_actions_propensity_leaves():
+    rng, log = np.random.default_rng(1), step_log(1500)
+    first = np.where(log["x"] > 0, 0.6, 0.2)
+    chances = np.c_[first, 0.75 * (1 - first), 0.25 * (1 - first)]
+    action = (rng.random((1500, 1)) > chances.cumsum(axis=1)).sum(axis=1)
+    taken = np.arange(1500), action
+    log = log.assign(action=action, p=chances[taken])
+    found = Scorer(read_log(log, propensity="p", **QUICK)).predict().propensity
+    np.testing.assert_array_equal(found[taken], chances[taken])
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+    assert np.abs(found - chances).mean() < 0.05
+
+
+@pytest.mark.parametrize("model", ["auto", "boosting"])
+def test_a_log_too_small_to_spare_validation_cases_is_scored(model):
+    log = step_log(80, effect=0).eval("reward = reward + 5 * (action == 'treat')")
+    treat, wait = score(log, reward_model=model, propensity_model=model, **COLUMNS)[0].gamma.T
+    assert np.mean(treat - wait) == pytest.approx(5, abs=0.7)
+
+
 @pytest.mark.parametrize("wrong", ["reward", "propensity", "both"])
 def test_a_fixed_teams_estimate_is_unbiased_unless_both_models_are_wrong(wrong):
     models = {
