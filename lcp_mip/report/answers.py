@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcp_mip.core.names import counted
 from lcp_mip.core.staff import deciders
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import estimate_text, gain_text, percent_text, point_text, share_text
@@ -30,23 +29,15 @@ class Shift(NamedTuple):
     after: float
 
 
-def change_sentence(found: Evaluation) -> str:
-    """Who decides how many cases, and how many decisions come out differently."""
-    counts = {row.route: row.cases for row in found.routes}
-    automated, gated = counts["ai"], counts.get("fixed", 0)
-    deferred = found.cases - automated - gated
-    parts = [
-        f"the rules give {_count(automated, found)} to the AI",
-        f"leave {_count(deferred, found)} with humans",
-    ]
-    if gated:
-        parts.append(f"in {gated:,} keep the action that humans always took in such cases")
-    text = f"Of these {counted(found.cases, 'case')}, {', '.join(parts[:-1])} and {parts[-1]}."
-    if found.overall.changed:
-        text += (
-            f" In {share_text(found.overall.changed)} of all cases, the action is not the one that "
-            "a human chose."
-        )
+def shift_sentence(row: GroupRow, gated: float) -> str:
+    """The staff's share of the cases, the gate's, and the action whose rate rises most."""
+    gate = f", and the gate keeps their usual action in {share_text(gated)}" if gated else ""
+    text = f"Humans keep {share_text(row.deferral_rate)} of the cases{gate}."
+    if row.changed and (before := row.human_actions) and (after := row.team_actions):
+        action = max(after, key=lambda name: after[name] - before[name])
+        old, new = share_text(before[action]), share_text(after[action])
+        moves = "" if old == new else f"; action {shown(action)} goes from {old} to {new}"
+        text += f" {share_text(row.changed)} get another action{moves}."
     return text
 
 
@@ -154,10 +145,6 @@ def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
             f"Check the workload: {name} would get {share_text(after)} of all cases, up from "
             f"{share_text(before)}. `--capacity` sets a limit."
         )
-
-
-def _count(cases: int, found: Evaluation) -> str:
-    return {0: "none", found.cases: "all"}.get(cases, f"{cases:,}")
 
 
 def _capital(text: str) -> str:

@@ -9,9 +9,10 @@ from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
 from lcp_mip.report import verdict
+from lcp_mip.report.answers import shift_sentence
 from lcp_mip.report.diagnostics import diagnostics_text
 from lcp_mip.report.layout import notes_text, paragraph, paragraphs, shown, spaced, titled_table
-from lcp_mip.report.numbers import rounded, share_text
+from lcp_mip.report.numbers import rounded
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import class_text, cost_sentence, result_text, uses_text
 from lcp_mip.report.rules import team_text
@@ -137,22 +138,11 @@ def _uses_sentence(fit: Fit) -> str:
 
 
 def _shift_sentence(fit: Fit, team: Team) -> str:
-    """The staff's load, the gate's, and the action whose rate moves most."""
     if fit.instance is None:
         return ""
     paired = Paired.of(team, fit.instance)
-    row, gated = paired.overall(), paired.decisions.route == FIXED
-    text = f"Humans keep {share_text(row.deferral_rate)} of the cases"
-    if gated.any():
-        share = np.average(gated, weights=fit.instance.weight)
-        text += f", and the gate keeps their usual action in {share_text(share)}"
-    text += "."
-    if row.changed and (before := row.human_actions) and (after := row.team_actions):
-        action = max(after, key=lambda name: after[name] - before[name])
-        old, new = share_text(before[action]), share_text(after[action])
-        moves = "" if old == new else f"; action {shown(action)} goes from {old} to {new}"
-        text += f" {share_text(row.changed)} get another action{moves}."
-    return text
+    gated = np.average(paired.decisions.route == FIXED, weights=fit.instance.weight)
+    return shift_sentence(paired.overall(), float(gated))
 
 
 def _pilot_sentence(fit: Fit) -> str:

@@ -125,6 +125,7 @@ def _answers(
     from lcp_mip.report.charts import standing_plot
 
     outcome, hidden = standing.outcome, standing.hidden
+    gated = sum(row.share for row in own.routes if row.route == "fixed")
     return _rules(own.team) | {
         "found": own,
         "outcome": outcome,
@@ -132,7 +133,7 @@ def _answers(
         "verdict": verdict.verdict(found),
         "gain": standing.gain,
         "shows_gain": standing.finding == "gain",
-        "change": answers.change_sentence(own),
+        "change": answers.shift_sentence(own.overall, gated),
         "shares": [(tables.route_name(row.route), row) for row in own.routes if row.share],
         "actions": answers.action_shifts(own.overall),
         "loads": answers.load_shifts(own),

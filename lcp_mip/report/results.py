@@ -60,7 +60,7 @@ def _certified_text(gain: float) -> str:
     shown_gain = "" if gain > 0 else ". That shows no gain"
     return (
         f"at least {rounded(gain, 4)} over the humans on new cases, with 97.5% confidence, if the "
-        f"scores are unbiased, also by whatever the humans saw and the log lacks{shown_gain}."
+        f"scores are unbiased (what the humans saw and the log lacks can bias them){shown_gain}."
     )
 
 
