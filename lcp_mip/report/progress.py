@@ -23,13 +23,23 @@ def progress_display() -> Iterator[Callable[[Progress], None]]:
 
     A terminal gets one line that is redrawn and then erased; a log gets lines ever further apart.
     """
-    display = _Display()
+    latest, began, finished = Progress("preparing"), time.perf_counter(), threading.Event()
+
+    def note(progress: Progress) -> None:
+        nonlocal latest
+        latest = progress
+
+    def text() -> str:
+        return progress_text(latest, time.perf_counter() - began)
+
+    # A thread of its own, so that the clock runs on while a solver reports nothing.
+    display = threading.Thread(target=_draw, args=(text, finished), daemon=True)
     display.start()
     try:
         with event.install_listener("numba:compile", _CompileNotice()):
-            yield display.note
+            yield note
     finally:
-        display.finished.set()
+        finished.set()
         display.join()
 
 
@@ -41,46 +51,29 @@ def progress_text(progress: Progress, seconds: float) -> str:
     return f"[{int(seconds) // 60}:{int(seconds) % 60:02}] " + ", ".join(parts)
 
 
-class _Display(threading.Thread):
-    """Draws from its own thread, so that the clock runs on while a solver reports nothing."""
+def _draw(text: Callable[[], str], finished: threading.Event) -> None:
+    if finished.wait(QUIET_SECONDS):
+        return
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
 
-    def __init__(self) -> None:
-        super().__init__(daemon=True)
-        self.finished = threading.Event()
-        self._latest = Progress("preparing")
-        self._began = time.perf_counter()
-
-    def note(self, progress: Progress) -> None:
-        self._latest = progress
-
-    def run(self) -> None:
-        if self.finished.wait(QUIET_SECONDS):
-            return
-        from rich.console import Console
-        from rich.live import Live
-        from rich.text import Text
-
-        console = Console(stderr=True)
-        if console.is_interactive:
-            live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-            with live:
-                while not self.finished.wait(_REDRAW_SECONDS):
-                    live.update(Text(self._text(), no_wrap=True), refresh=True)
-            return
-        pause = QUIET_SECONDS
-        while not self.finished.wait(pause):
-            print(self._text(), file=sys.stderr, flush=True)
-            pause = min(2 * pause, _LONGEST_PAUSE)
-
-    def _text(self) -> str:
-        return progress_text(self._latest, time.perf_counter() - self._began)
+    console, pause = Console(stderr=True), QUIET_SECONDS
+    if console.is_interactive:
+        live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+        with live:
+            while not finished.wait(_REDRAW_SECONDS):
+                live.update(Text(text(), no_wrap=True), refresh=True)
+        return
+    while not finished.wait(pause):
+        print(text(), file=sys.stderr, flush=True)
+        pause = min(2 * pause, _LONGEST_PAUSE)
 
 
 class _CompileNotice(event.Listener):
     """Numba announces a compilation only when its cache lacks the kernel."""
 
-    def __init__(self) -> None:
-        self._said = False
+    _said = False
 
     def on_start(self, _: event.Event) -> None:
         if not self._said:
