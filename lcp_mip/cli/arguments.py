@@ -106,9 +106,11 @@ report_option = click.option(
 )
 no_heldout_option = click.option(
     "--no-heldout",
+    "heldout",
     cls=GroupedOption,
     group=Group.VALIDATION,
     is_flag=True,
+    callback=lambda _, __, given: not given,
     help="Skip the held-out values, which take longest.",
 )
 

@@ -29,9 +29,7 @@ from lcp_mip.scoring.options import ScoreOptions
 @arguments.options_of(ScoreOptions, SolveOptions, without=("checkpoint", "estimator"))
 @arguments.json_option
 @arguments.table_options
-def command(
-    source: Path, no_heldout: bool, plot: Path | None, as_json: bool, **options: Any
-) -> None:
+def command(source: Path, plot: Path | None, as_json: bool, **options: Any) -> None:
     """Put the exact team beside the gradient team and the paper's baselines.
 
     Every method is trained on the same cases and valued on the same held-out folds. A LOG needs
@@ -49,7 +47,7 @@ def command(
     from lcp_mip.validation.comparison import compare
 
     with progress_display() as progress:
-        found = compare(source, heldout=not no_heldout, **options, progress=progress)
+        found = compare(source, **options, progress=progress)
     outputs.deliver(as_json, found, {"plot": (plot, found.plot)} if found.methods else {})
     exact = found.exact
     outputs.exit_for(found.status, exact.status if exact else "", answered=exact and exact.team)

@@ -45,12 +45,7 @@ def _numbers(_: click.Context, __: click.Parameter, text: str | None) -> list[fl
 @arguments.json_option
 @arguments.table_options
 def command(
-    source: Path,
-    no_heldout: bool,
-    plot: Path | None,
-    output: Path | None,
-    as_json: bool,
-    **options: Any,
+    source: Path, plot: Path | None, output: Path | None, as_json: bool, **options: Any
 ) -> None:
     """Find the best team at each value of a limit: how many reviewers are needed?
 
@@ -69,7 +64,7 @@ def command(
     from lcp_mip.validation.frontier import frontier
 
     with progress_display() as progress:
-        found = frontier(source, heldout=not no_heldout, **options, progress=progress)
+        found = frontier(source, **options, progress=progress)
     solved = any(point.result.team for point in found.points)
     files: outputs.Files = {
         "figures": (output, lambda path: write_table(found.to_table(), path)),

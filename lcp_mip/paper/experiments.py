@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from lcp_mip.core import limits
 from lcp_mip.core.clock import Clock, Progress, Stopped
 from lcp_mip.core.declaration import Count, checked
 from lcp_mip.core.errors import InputError
@@ -42,8 +41,7 @@ def reproduce(
     progress: Callable[[Progress], None] | None = None,
 ) -> Reproduction:
     """Runs an experiment on the seeds from `seed` on. Ctrl-C keeps those that have finished."""
-    checked("repeats", repeats, Count(1))
-    limits.require_at_most(repeats, MAX_REPEATS, "repeats", "give fewer")
+    checked("repeats", repeats, Count(1, MAX_REPEATS))
     SolveOptions(seed=seed, threads=threads)
     settings = settings_of(experiment, None if data is None else Path(data).expanduser())
     rounds: list[list[Repeat]] = []

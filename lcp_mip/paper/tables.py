@@ -7,7 +7,7 @@ from lcp_mip.core.names import counted
 from lcp_mip.paper.flat import RATE
 from lcp_mip.paper.reproduction import Reproduction
 from lcp_mip.paper.summary import Mean, MethodRow, Summary
-from lcp_mip.report.layout import Table, notes_text, paragraph, table_text
+from lcp_mip.report.layout import Table, notes_text, paragraph, spaced, table_text
 from lcp_mip.report.numbers import ABSENT
 
 _TITLES = {
@@ -37,7 +37,7 @@ def reproduction_text(reproduction: Reproduction) -> str:
     seeds = counted(reproduction.repeats, "seed")
     blocks = [f"{_TITLES[reproduction.experiment]}; mean (standard error) over {seeds}"]
     if reproduction.experiment == "regret":
-        return "\n\n".join([*blocks, *_regret_blocks(reproduction)])
+        return spaced([*blocks, *_regret_blocks(reproduction)])
     for name, summary in reproduction.settings.items():
         cases = f"{summary.training_cases:,} training and {summary.test_cases:,} test cases"
         blocks += [f"{name.capitalize()}: {cases}\n{table_text(_method_table(summary), '  ')}"]
@@ -45,7 +45,7 @@ def reproduction_text(reproduction: Reproduction) -> str:
             blocks += [table_text(_deferral_table(summary), "  "), _chosen_text(summary)]
     if reproduction.worst_case:
         blocks += [table_text(_worst_table(reproduction))]
-    return "\n\n".join([*blocks, notes_text(_notes(reproduction))])
+    return spaced([*blocks, notes_text(_notes(reproduction))])
 
 
 def _mean_text(mean: Mean | None, decimals: int = 3, sign: str = "") -> str:

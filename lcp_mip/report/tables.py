@@ -35,26 +35,24 @@ def group_name(row: GroupRow) -> str:
 
 def route_table(routes: Sequence[RouteRow], outcome: Outcome) -> Table:
     humans, costs = any(row.human is not None for row in routes), any(row.cost for row in routes)
-    header = ["Decided by", "Cases", "Share"]
-    if humans:
-        header.append("Under a human")
     gated = any(row.route == "fixed" for row in routes)
-    header.append("Under the AI or gate" if gated else "Under the AI")
-    if costs:
-        header.append("Cost of deferring")
-
-    def cells(row: RouteRow) -> list[str]:
-        values = [row.human, row.ai] if humans else [row.ai]
-        texts = [
-            ABSENT if value is None else point_text(outcome.possible(Estimate(value)))
-            for value in values
-        ]
-        if costs:
-            texts.append(number_text(row.cost))
-        return [route_name(row.route), f"{row.cases:,}", share_text(row.share), *texts]
-
     # A long list of staff with no cases would bury the other rows.
-    return Table(header, [cells(r) for r in routes if r.cases or r.route in ("ai", "human")])
+    rows = [row for row in routes if row.cases or row.route in ("ai", "human")]
+
+    def mean(value: float | None) -> str:
+        return number_text(None if value is None else outcome.possible(Estimate(value)).value)
+
+    columns = {
+        "Decided by": [route_name(row.route) for row in rows],
+        "Cases": [f"{row.cases:,}" for row in rows],
+        "Share": [share_text(row.share) for row in rows],
+    }
+    if humans:
+        columns["Under a human"] = [mean(row.human) for row in rows]
+    columns["Under the AI or gate" if gated else "Under the AI"] = [mean(row.ai) for row in rows]
+    if costs:
+        columns["Cost of deferring"] = [number_text(row.cost) for row in rows]
+    return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def leaf_table(evaluation: Evaluation, role: Role, rule: Rule, outcome: Outcome) -> Table:
