@@ -30,14 +30,15 @@ class Shift(NamedTuple):
 
 
 def shift_sentence(row: GroupRow, gated: float) -> str:
-    """The staff's share of the cases, the gate's, and the action whose rate rises most."""
-    gate = f", and the gate keeps their usual action in {share_text(gated)}" if gated else ""
-    text = f"Humans keep {share_text(row.deferral_rate)} of the cases{gate}."
+    """Who decides what share of the cases, and the action whose rate rises most."""
+    ai, kept = share_text(max(0.0, 1 - row.deferral_rate - gated)), share_text(row.deferral_rate)
+    gate = f"; the gate keeps their usual action in {share_text(gated)}" if gated else ""
+    text = f"The AI decides {ai} of the cases and humans keep {kept}{gate}."
     if row.changed and (before := row.human_actions) and (after := row.team_actions):
         action = max(after, key=lambda name: after[name] - before[name])
         old, new = share_text(before[action]), share_text(after[action])
         moves = "" if old == new else f"; action {shown(action)} goes from {old} to {new}"
-        text += f" {share_text(row.changed)} get another action{moves}."
+        text += f" Of all cases, {share_text(row.changed)} get another action{moves}."
     return text
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import lcp_mip
+from lcp_mip.report.answers import shift_sentence
 from lcp_mip.report.fits import fit_text
 
 
@@ -34,6 +35,17 @@ def test_a_screenful_names_what_it_leaves_out(fit):
     assert "By odd" in short and "By ward" not in short and "By ward" in whole
     assert "--verbose adds the table by ward" in short
     assert f"A pilot needs {fit.pilot.cases:,} cases" in short
+
+
+def test_who_decides_and_which_action_rises(fit):
+    rates = {"human_actions": {"0": 0.5, "1": 0.5}, "team_actions": {"0": 0.3, "1": 0.7}}
+    row = replace(fit.groups["odd"][0], deferral_rate=0.25, changed=0.4, **rates)
+    assert shift_sentence(row, gated=0.05) == (
+        "The AI decides 70.0% of the cases and humans keep 25.0%; the gate keeps their usual "
+        "action in 5.0%. Of all cases, 40.0% get another action; action 1 goes from 50.0% to 70.0%."
+    )
+    assert shift_sentence(replace(row, changed=None), gated=0).endswith("humans keep 25.0%.")
+    assert "The AI decides 100.0% of the cases" in fit_text(fit, verbose=True)
 
 
 def test_a_minimised_outcome_is_not_negated(fit):
