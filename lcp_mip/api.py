@@ -11,6 +11,7 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
 from lcp_mip.fitting.options import CertifyOptions
 from lcp_mip.reduction import polishing
+from lcp_mip.reduction.solve import solve as solve_instance
 
 _FROM_THE_TEAM = dict.fromkeys(("min_leaf", "leaf_penalty", "cost", "overlap"))
 
@@ -39,12 +40,15 @@ def solve(instance: Instance, **options: Unpack[CertifyKeywords]) -> Result:
     ('optimal', 3.417)
     """
     chosen = CertifyOptions.of(options)
-    if chosen.certify:
-        from lcp_mip.fitting.certificate import solve_and_certify as solve_instance
-    else:
-        from lcp_mip.reduction.solve import solve as solve_instance
+    return solve_with(instance, chosen, Clock(chosen.time_limit, chosen.progress))
 
-    return solve_instance(instance, chosen, Clock(chosen.time_limit, chosen.progress))
+
+def solve_with(instance: Instance, options: CertifyOptions, clock: Clock) -> Result:
+    if not options.certify:
+        return solve_instance(instance, options, clock)
+    from lcp_mip.fitting.certificate import solve_and_certify
+
+    return solve_and_certify(instance, options, clock)
 
 
 @with_options(SolveKeywords, SolveOptions, without=("levels",), defaults=_FROM_THE_TEAM)

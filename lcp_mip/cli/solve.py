@@ -32,18 +32,14 @@ def command(instance: Path, output: Path | None, as_json: bool, **options: Any) 
       lcp-mip solve instance.csv --max-deferral 0.3 --max-ai-share approve=0.2
       lcp-mip solve instance.csv --router none --policy tree:3 --time-limit 60
     """
+    from lcp_mip.api import solve_with
     from lcp_mip.core.clock import Clock
     from lcp_mip.io.instances import read_instance
     from lcp_mip.report.progress import progress_display
 
     chosen = CertifyOptions(**options)
-    if chosen.certify:
-        from lcp_mip.fitting.certificate import solve_and_certify as solve
-    else:
-        from lcp_mip.reduction.solve import solve
-
     with progress_display() as progress:
         clock = Clock(chosen.time_limit, progress)  # the time limit covers reading too
-        result = solve(read_instance(instance), chosen, clock)
+        result = solve_with(read_instance(instance), chosen, clock)
     outputs.deliver(as_json, result, {"team": (output, result.team.save)} if result.team else {})
     outputs.exit_for(result.status, answered=result.team)
