@@ -197,7 +197,7 @@ def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum
     if _is_priced(problem):
         return [], []
     grid = affordable_grid(setup.coding, whole, problem.gain, Effort(work, work, work))
-    if setup.coding.work(grid) > effort.bins:
+    if setup.coding.work(grid) > effort.bins / 2:  # the proof's own grid would be no finer
         return [], []
     with runner_for(coarse := _plain(setup).on(grid), clock) as runner:
         found = optimum(coarse, runner, phase="rehearsing")

@@ -115,7 +115,7 @@ class Checkpoint:
             return None
         if coding.many_levels(Grid(None, coding.features))[1]:
             return None  # as with given rules, its searches are of variants of the problem
-        for bins in (None, *LADDER):
+        for bins in (None, 2048, 1024, 512, *LADDER):
             grid = Grid(bins, coding.features)
             if coding.work(grid) < limits.MAX_SEARCH_DAYS * 86_400:
                 router, policy = coding.splits(grid, threads=1, bounded=True)

@@ -19,8 +19,9 @@ from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.level_sets import DEEPEST, seconds_with_sets
 from lcp_mip.solvers.work import STEP, Work
 
-LADDER = (2048, 1024, 512, 256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
-_CAPPED_SEARCHES = 10  # rounds of pricing, a listing, and the optimum without the constraints
+# Finer bins cost several times as much, and the moves of the thresholds make up for them.
+LADDER = (256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
+_CAPPED_SEARCHES = 5  # rounds of pricing, a listing, and the optimum without the constraints
 _WITHOUT_SETS = 3600.0  # charged for bins too fine to try every set, so that `auto` avoids them
 _SUGGESTED_WORK = 60.0
 _BYTE = 256  # a column of more codes is made by sorting
@@ -147,8 +148,9 @@ class Coding:
         capped = bool(self.options.constraints) or not all(on_router)
         work = count.team(router, policy, by_router=capped or count.min_leaf or bool(on_router))
         work += count.staff(router, sum(on_router))
-        if capped:  # probing also searches the policies of many a router
-            return _CAPPED_SEARCHES * work + router.cuts / 2 * count.tree(policy)
+        if capped:  # probing also searches the policies of many a router, or below many a root
+            probes = router.cuts or math.sqrt(policy.cuts)
+            return _CAPPED_SEARCHES * work + probes / 2 * count.tree(policy)
         return work
 
     def _require_time(self, work: float) -> None:

@@ -42,7 +42,7 @@ def test_a_small_instance_gets_every_threshold():
         ((3000, 10), {"router": "tree:2"}, (16, 10)),
         ((3000, 15), {"router": "tree:3"}, (4, 15)),
         ((5000, 30), {"router": None, "policy": "tree:6"}, (4, 11)),
-        ((5000, 10), {"max_ai_share": {"0": 0.1}}, (64, 10)),
+        ((5000, 10), {"max_ai_share": {"0": 0.1}}, (96, 10)),
         ((3000, 25), {"router": "linear:3", "policy": "linear:3"}, (64, 6)),
     ],
 )
