@@ -1,9 +1,10 @@
 """Rules: trees of yes/no tests whose leaves hold a label."""
 
 import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,14 @@ Role = Literal["gate", "router", "policy"]
 
 class Test(Protocol):
     def holds(self, cases: Any) -> NDArray[np.bool_]: ...
+
+
+class Compound(ABC):
+    """A test or a rule that may read several features."""
+
+    @abstractmethod
+    def readers(self) -> list[Any]:
+        """Its parts that each read one `feature`."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +104,7 @@ def weighted_sum(terms: tuple[Term, ...], cases: pd.DataFrame) -> NDArray[np.flo
 
 
 @dataclass(frozen=True)
-class SumAtMost:
+class SumAtMost(Compound):
     """A sum of terms, in the features' own units, is at most `threshold`."""
 
     terms: tuple[Term, ...]
@@ -103,6 +112,9 @@ class SumAtMost:
 
     def holds(self, cases: pd.DataFrame) -> NDArray[np.bool_]:
         return weighted_sum(self.terms, cases) <= self.threshold
+
+    def readers(self) -> list[Any]:
+        return list(self.terms)
 
 
 @dataclass(frozen=True)
@@ -128,8 +140,23 @@ class Split:
     no: "Tree"
 
 
+class Chooser(Compound):
+    """A rule that is no tree: it picks one of its `leaves` at once."""
+
+    leaves: tuple[Leaf, ...]
+
+    @abstractmethod
+    def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
+        """Each case's leaf, as a position in `leaves`."""
+
+    @property
+    def charged_leaves(self) -> int:
+        """How many leaves a leaf penalty is paid for."""
+        return len(self.leaves)
+
+
 @dataclass(frozen=True)
-class Highest:
+class Highest(Chooser):
     """Picks the leaf with the highest `intercept + sum of terms`, the first among equals."""
 
     leaves: tuple[Leaf, ...]
@@ -137,13 +164,15 @@ class Highest:
     intercepts: tuple[float, ...]
 
     def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
-        """Each case's leaf, as a position in `leaves`."""
         sums = np.array([weighted_sum(terms, cases) for terms in self.terms])
         return np.argmax(sums + np.array(self.intercepts)[:, None], axis=0)
 
+    def readers(self) -> list[Any]:
+        return [term for terms in self.terms for term in terms]
+
 
 @dataclass(frozen=True)
-class FromColumn:
+class FromColumn(Chooser):
     """A policy that the user already has: column `feature` holds each case's action.
 
     There is one leaf for each of the `actions`, in their order.
@@ -158,12 +187,14 @@ class FromColumn:
         return cls(feature, actions, tuple(map(Leaf, range(len(actions)))))
 
     def chosen(self, cases: pd.DataFrame) -> NDArray[np.intp]:
-        """Each case's action, as a position in `actions`."""
         return positions_in(cases[self.feature], self.actions, "action")
+
+    def readers(self) -> list[Any]:
+        return [self]
 
 
 Tree = Leaf | Split
-Rule = Leaf | Split | Highest | FromColumn
+Rule = Leaf | Split | Chooser
 
 
 def leaves(rule: Rule) -> tuple[Leaf, ...]:
@@ -173,13 +204,19 @@ def leaves(rule: Rule) -> tuple[Leaf, ...]:
     return (rule,) if isinstance(rule, Leaf) else rule.leaves
 
 
+def charged_leaves(rule: Rule | None) -> int:
+    if rule is None:
+        return 0
+    return rule.charged_leaves if isinstance(rule, Chooser) else len(leaves(rule))
+
+
 def with_leaves(rule: Rule, new: Iterator[Leaf]) -> Any:
     """The same rule with its leaves replaced, in the order of `leaves`."""
     if isinstance(rule, Split):
         return Split(rule.test, with_leaves(rule.yes, new), with_leaves(rule.no, new))
     if isinstance(rule, Leaf):
         return next(new)
-    return replace(rule, leaves=tuple(next(new) for _ in rule.leaves))
+    return replace(cast(Any, rule), leaves=tuple(next(new) for _ in rule.leaves))
 
 
 def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
@@ -206,13 +243,11 @@ def labels_at(rule: Rule, places: NDArray[np.intp]) -> NDArray[np.intp]:
 
 def readers(rule: Rule | None) -> list[Any]:
     """The parts of a rule that each read one `feature`: tests, terms, or the rule itself."""
-    if isinstance(rule, Highest):
-        return [term for terms in rule.terms for term in terms]
-    if isinstance(rule, FromColumn):
-        return [rule]
+    if isinstance(rule, Chooser):
+        return rule.readers()
     if not isinstance(rule, Split):
         return []
-    own = rule.test.terms if isinstance(rule.test, SumAtMost) else [rule.test]
+    own = rule.test.readers() if isinstance(rule.test, Compound) else [rule.test]
     return [*own, *readers(rule.yes), *readers(rule.no)]
 
 

@@ -38,6 +38,7 @@ from lcp_mip.core.rules import (
     leaf_of,
     leaves,
 )
+from lcp_mip.core.scorecard import Scorecard, cards_in
 from lcp_mip.core.staff import fallback_of
 from lcp_mip.core.value_labels import numerals, recoded
 
@@ -169,6 +170,11 @@ class Team:
         """Those that the team has, in the order in which a case meets them."""
         rules: dict[Role, Rule | None] = {"gate": self.gate, "router": self.router}
         return {role: rule for role, rule in rules.items() if rule} | {"policy": self.policy}
+
+    @property
+    def scorecards(self) -> dict[Role, Scorecard]:
+        """The tables of points that the rules read: the policy's, and the router's own."""
+        return {card.role: card for rule in (self.policy, self.router) for card in cards_in(rule)}
 
     def feature(self, name: str) -> Feature:
         """What the team remembers of a column that its rules read."""
