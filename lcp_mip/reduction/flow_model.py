@@ -222,7 +222,7 @@ class FlowModel:
         return LinearExpression([term for label in labels for term in flow.takes(group, label)])
 
     def _legend(self, ending: str) -> Iterator[str]:
-        instance, condition_text = self._instance, late_bound("report.rules:condition_text")
+        instance, condition_text = self._instance, late_bound("report.conditions:condition_text")
         yield self.optimum_text(ending)
         for kind, names in (("action", instance.actions), ("human", instance.humans)):
             yield from (f"{kind}{k}: {name!r}" for k, name in enumerate(names))

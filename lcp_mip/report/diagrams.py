@@ -3,19 +3,20 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule
+from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule, Split
+from lcp_mip.core.scorecard import Winner
 from lcp_mip.core.team import Team
+from lcp_mip.report.conditions import all_of, condition_text, sum_text
 from lcp_mip.report.layout import shown
 from lcp_mip.report.rules import (
     TITLES,
     UNUSED,
-    condition_text,
     is_unused,
     label_text,
     leaf_note,
     rules_of,
-    sum_text,
 )
+from lcp_mip.report.scorecards import choices, winner_text
 
 BoxKind = Literal["question", "ai", "human", "fixed", "open"]
 
@@ -66,8 +67,20 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
         answers = zip(rule.leaves, rule.actions, strict=True)
         children = tuple(_box(leaf, role, team, shown(action)) for leaf, action in answers)
         return Box(f"What does {shown(rule.feature)} say?", "question", children=children)
+    if isinstance(rule, Winner):
+        ((conditions, first), *others) = choices(rule, team)
+        if not others:
+            return _contest(rule, first, team, "")
+        children = _contest(rule, first, team, "yes"), _contest(rule, others[0][1], team, "no")
+        return Box(f"{all_of(conditions)}?", "question", children=children)
+    assert isinstance(rule, Split)
     children = _box(rule.yes, role, team, "yes"), _box(rule.no, role, team, "no")
     return Box(f"{condition_text(rule.test, team)}?", "question", answer, children=children)
+
+
+def _contest(rule: Winner, among: tuple[int, ...], team: Team, answer: str) -> Box:
+    children = tuple(_box(rule.leaves[action], "policy", team, "then") for action in among)
+    return Box(winner_text(rule, among, team), "question", answer, children=children)
 
 
 def _kind(leaf: Leaf, role: Role) -> BoxKind:

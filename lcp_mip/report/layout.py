@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_WIDTH, _LABEL_WIDTH = 100, 44
+WIDTH, _LABEL_WIDTH = 100, 44
 
 
 class Table(NamedTuple):
@@ -15,7 +15,7 @@ class Table(NamedTuple):
     labels: int = 1
 
 
-def table_text(table: Table, indent: str = "") -> str:
+def table_text(table: Table, indent: str = "", label_width: int = _LABEL_WIDTH) -> str:
     """Long labels are wrapped. Cells are passed as `Text`, so that none is read as markup."""
     from rich import console, text  # a solve prints no table, and so need not load these
     from rich import table as grids
@@ -23,7 +23,7 @@ def table_text(table: Table, indent: str = "") -> str:
     grid = grids.Table.grid(padding=(0, 2))
     for column in range(len(table.header)):
         if column < table.labels:
-            grid.add_column(max_width=_LABEL_WIDTH, overflow="fold")
+            grid.add_column(max_width=label_width, overflow="fold")
         else:
             grid.add_column(justify="right")
     for row in (table.header, *table.rows):
@@ -69,7 +69,7 @@ def shown(name: str) -> str:
 
 def _filled(text: str, first: str, later: str) -> str:
     """The text in lines that start with `first`, and then with `later`."""
-    width = max(_WIDTH, len(first) + _LABEL_WIDTH)
+    width = max(WIDTH, len(first) + _LABEL_WIDTH)
     return textwrap.fill(
         text, width, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
     )

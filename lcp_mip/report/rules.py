@@ -1,39 +1,29 @@
-"""A team's rules in words, in the user's names and units.
-
-No threshold or weight is rounded here: whoever follows the words decides as `predict` does.
-"""
+"""A team's rules in words, with the figures of their leaves."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-import pandas as pd
-
 from lcp_mip.core.drift import Drift
-from lcp_mip.core.features import Feature
 from lcp_mip.core.names import counted
 from lcp_mip.core.rules import (
     AI,
     OPEN,
-    AtMost,
-    Equals,
     FromColumn,
     Highest,
-    InSet,
-    IsMissing,
     Leaf,
     Role,
     Rule,
     Split,
     SumAtMost,
-    Term,
-    Test,
     leaves,
 )
+from lcp_mip.core.scorecard import Scorecard, Winner, cards_in
 from lcp_mip.core.team import EDITED, Team
-from lcp_mip.core.thresholds import threshold_text
+from lcp_mip.report.conditions import all_of, condition_text, sum_text
 from lcp_mip.report.layout import paragraph, shown
 from lcp_mip.report.numbers import estimate_text, share_text
 from lcp_mip.report.outcome import Outcome
+from lcp_mip.report.scorecards import card_text, choices, winner_text
 from lcp_mip.validation.intervals import Estimate
 
 TITLES: dict[Role, str] = {
@@ -44,18 +34,18 @@ TITLES: dict[Role, str] = {
 UNUSED = "not used: the AI gets no case"
 _ALIGNED = 72  # a longer line does not push the other lines' figures to the right
 _DRIFTS_NAMED, _LONGEST_PATH = 4, 200  # in a warning; the second is in characters
-_UNITS = {"date": "days since 1970", "duration": "seconds"}
 
 
 def team_text(team: Team) -> str:
-    """The rules as indented lines, with each leaf's figures beside it."""
+    """The scorecards, and then the rules as indented lines, with each leaf's figures beside it."""
     lines: list[tuple[str, str]] = []
     for role, rule in rules_of(team):
         lines.append((TITLES[role], ""))
         lines.extend(("  " + text, note) for text, note in _lines(rule, role, team))
     width = max((len(text) for text, note in lines if note and len(text) <= _ALIGNED), default=0)
     text = "\n".join(f"{text:<{width}}   {note}".rstrip() for text, note in lines)
-    return f"{text}\n{paragraph(legend(team))}".rstrip()
+    cards = [card_text(card, team) for card in cards_used(team)]
+    return "\n".join([*cards, text, paragraph(legend(team))]).rstrip()
 
 
 def legend(team: Team) -> str:
@@ -92,6 +82,12 @@ def is_unused(role: Role, team: Team) -> bool:
     return role == "policy" and all(leaf.label != AI for leaf in leaves(team.router or Leaf(AI)))
 
 
+def cards_used(team: Team) -> list[Scorecard]:
+    """The scorecards that some case needs, in the order in which it meets them."""
+    used = [rule for role, rule in rules_of(team) if not is_unused(role, team)]
+    return list({card.role: card for rule in used for card in cards_in(rule)}.values())
+
+
 def label_text(leaf: Leaf, role: Role, team: Team) -> str:
     """What happens to the cases of a leaf."""
     if role == "router":
@@ -115,26 +111,6 @@ def leaf_note(leaf: Leaf, team: Team) -> str:
     return ", ".join(parts)
 
 
-def condition_text(test: Test, team: Team, holds: bool = True) -> str:
-    """The test, or with `holds=False` its opposite, and where training's missing values go."""
-    match test:
-        case IsMissing(name):
-            return f"{shown(name)} is {'' if holds else 'not '}missing"
-        case SumAtMost(terms, threshold):
-            return f"{sum_text(terms, team)} {'<=' if holds else '>'} {_exact(threshold)}"
-        case Equals(name, level, missing):
-            relation = f"{'=' if holds else '!='} {shown(level)}"
-        case InSet(name, levels, missing):
-            members = (repr(level) if "," in level else shown(level) for level in levels)
-            relation = f"{'in' if holds else 'not in'} {{{', '.join(members)}}}"
-        case AtMost(name, threshold, missing):
-            relation = _comparison(team.feature(name), float(threshold), holds)
-        case _:
-            return f"{'' if holds else 'not '}{test}"
-    takes_gaps = missing == holds and not team.feature(name).complete
-    return f"{shown(name)} {relation}{' or missing' if takes_gaps else ''}"
-
-
 def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
     """For each leaf, in the order of `leaves`, the conditions that lead to it."""
     if isinstance(rule, Highest):
@@ -142,23 +118,15 @@ def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
         return [[f"the score of {shown(names[leaf.label])} is highest"] for leaf in rule.leaves]
     if isinstance(rule, FromColumn):
         return [[f"{shown(rule.feature)} = {shown(action)}"] for action in rule.actions]
-    if isinstance(rule, Leaf):
+    if isinstance(rule, Winner):
+        return [_ways_to_win(rule, action, team) for action in range(len(rule.leaves))]
+    if not isinstance(rule, Split):
         return [[]]
     return [
         [condition_text(rule.test, team, holds), *rest]
         for holds, branch in ((True, rule.yes), (False, rule.no))
         for rest in leaf_conditions(branch, team)
     ]
-
-
-def sum_text(terms: Sequence[Term], team: Team, intercept: float = 0.0) -> str:
-    """A weighted sum. A condition in square brackets counts 1 where it holds."""
-    parts = [(intercept, _exact(abs(intercept)))] if intercept or not terms else []
-    for term in terms:
-        name, size = _term_text(term, team.feature(term.feature)), abs(term.weight)
-        parts.append((term.weight, name if size == 1 else f"{_exact(size)} * {name}"))
-    text = " ".join(f"{'-' if weight < 0 else '+'} {part}" for weight, part in parts)
-    return text[2:] if text.startswith("+") else "-" + text[2:]
 
 
 def drift_text(drifted: Sequence[Drift], team: Team) -> str:
@@ -170,7 +138,7 @@ def drift_text(drifted: Sequence[Drift], team: Team) -> str:
         else:
             rule = dict(rules_of(team))[drift.rule]
             label = label_text(leaves(rule)[drift.leaf], drift.rule, team)
-            path = " and ".join(leaf_conditions(rule, team)[drift.leaf])
+            path = all_of(leaf_conditions(rule, team)[drift.leaf])
             what = f"{label} ({path})" if len(path) <= _LONGEST_PATH else f"{label} ({drift.rule})"
         lines.append(
             f"{what}: {share_text(drift.training)} in training, {share_text(drift.now)} now"
@@ -180,40 +148,13 @@ def drift_text(drifted: Sequence[Drift], team: Team) -> str:
     return "\n  ".join(lines)
 
 
-def _exact(number: float) -> str:
-    return repr(float(number) + 0.0).removesuffix(".0")
-
-
-def _term_text(term: Term, feature: Feature) -> str:
-    name = shown(term.feature)
-    if term.level is not None:
-        return f"[{name} = {shown(term.level)}]"
-    remarks = [_UNITS[feature.kind]] if feature.kind in _UNITS else []
-    if feature.kind == "ordered":
-        remarks.append(", ".join(f"{k} for {shown(lv)}" for k, lv in enumerate(feature.levels)))
-    if not feature.complete:
-        remarks.append(f"{_exact(term.fill)} if missing")
-    return f"{name} ({'; '.join(remarks)})" if remarks else name
-
-
-def _comparison(feature: Feature, threshold: float, holds: bool) -> str:
-    """`<= threshold` or its opposite, in terms of the values that the column takes."""
-    if feature.kind == "boolean" and 0 <= threshold < 1:
-        return "is false" if holds else "is true"
-    if feature.binary and 0 <= threshold < 1:
-        return "= 0 (no)" if holds else "= 1 (yes)"
-    if feature.whole and abs(threshold) < 2**53:
-        return f"<= {math.floor(threshold)}" if holds else f">= {math.floor(threshold) + 1}"
-    if feature.kind == "ordered" and 0 <= threshold < len(feature.levels) - 1:
-        cut = math.floor(threshold) + 1
-        first, *others = map(shown, feature.levels[:cut] if holds else feature.levels[cut:])
-        return f"from {first} to {others[-1]}" if others else f"= {first}"
-    text = threshold_text(feature, threshold)
-    if text and feature.kind == "date":
-        last = pd.Period(text, feature.period) if feature.period else pd.Timestamp(text)
-        within = "in" if feature.period in ("Y", "Q", "M") else "on"
-        return f"{within} or before {last}" if holds else f"after {last}"
-    return f"{'<=' if holds else '>'} {shown(text or _exact(threshold))}"
+def _ways_to_win(rule: Winner, action: int, team: Team) -> list[str]:
+    ways = [
+        [*conditions, *[f"it has {winner_text(rule, among, team)}"] * (len(among) > 1)]
+        for conditions, among in choices(rule, team)
+        if action in among
+    ]
+    return ways[0] if len(ways) == 1 else ["; or ".join(map(all_of, ways)) or "never"]
 
 
 def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:
@@ -231,7 +172,15 @@ def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:
         yield f"the action in column {shown(rule.feature)}:", ""
         for leaf in rule.leaves:
             yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
-    else:
+    elif isinstance(rule, Winner):
+        open_to = choices(rule, team)
+        for conditions, among in open_to:
+            head = f"if {all_of(conditions)}: " if conditions else ""
+            yield head + winner_text(rule, among, team), ""
+        for action, leaf in enumerate(rule.leaves):
+            if any(action in among for _, among in open_to):
+                yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
+    elif isinstance(rule, Split):
         yield from _branches(rule, role, team)
 
 

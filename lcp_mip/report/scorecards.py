@@ -1,0 +1,89 @@
+"""A scorecard as a table to add up by hand, and the policy that takes its highest total."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from lcp_mip.core.scorecard import LeadAtMost, Scorecard, Winner
+from lcp_mip.core.team import Team
+from lcp_mip.report.conditions import (
+    condition_text,
+    has_one_total,
+    line_text,
+    option_names,
+    total_name,
+)
+from lcp_mip.report.layout import WIDTH, Table, paragraph, table_text
+
+_LEAST_LABEL = 40  # characters that the columns of points leave to a line's words
+
+
+def card_title(card: Scorecard, team: Team) -> str:
+    name = f"{card.role.capitalize()} scorecard" if len(team.scorecards) > 1 else "Scorecard"
+    first, second, *_ = option_names(card, team)
+    if not has_one_total(card):
+        return f"{name} (add up each column)"
+    if card.role == "policy":
+        first, second = f"action {first}", f"action {second}"
+    return f"{name} (add up the points; more speak for {second}, fewer for {first})"
+
+
+def card_table(card: Scorecard, team: Team) -> Table:
+    """The starting points, and a row for each line."""
+    first, names = (1, ["Points"]) if has_one_total(card) else (0, option_names(card, team))
+    rows = [["Start with", *map(str, card.start[first:])]]
+    rows += [[line_text(line, team), *map(signed, line.points[first:])] for line in card.lines]
+    return Table(["Line", *names], rows)
+
+
+def card_text(card: Scorecard, team: Team) -> str:
+    """The table under its title. Columns that do not fit across go on in another table."""
+    parts = [_fitted(part) for part in _parts(card_table(card, team))]
+    return "\n".join([paragraph(card_title(card, team)), "\n\n".join(parts)])
+
+
+def signed(points: int) -> str:
+    return f"{points:+}" if points else "0"
+
+
+def choices(rule: Winner, team: Team) -> list[tuple[list[str], tuple[int, ...]]]:
+    """The actions that compete, with the condition under which they do, if there is one."""
+    if rule.cutoff is None:
+        return [([], rule.among)]
+    action, threshold, instead = rule.cutoff
+    test = LeadAtMost(rule.card, action, threshold)
+    sides = (True, instead), (False, rule.among)
+    return [([condition_text(test, team, holds)], among) for holds, among in sides]
+
+
+def winner_text(rule: Winner, among: Sequence[int], team: Team) -> str:
+    names = option_names(rule.card, team)
+    if len(among) == 1:
+        return f"action {names[among[0]]}"
+    highest = f"the highest {total_name(rule.card, team)}"
+    return f"{highest} of {', '.join(names[k] for k in among)}"
+
+
+def _widths(table: Table) -> list[int]:
+    """Of the columns of points, each with the gap before it."""
+    return [2 + max(map(len, cells)) for cells in zip(table.header, *table.rows, strict=True)][1:]
+
+
+def _parts(table: Table) -> Iterator[Table]:
+    groups: list[list[int]] = []
+    room = 0
+    for column, width in enumerate(_widths(table), 1):
+        if width > room:
+            groups.append([0])
+            room = WIDTH - 2 - _LEAST_LABEL
+        groups[-1].append(column)
+        room -= width
+    for group in groups:
+        header, start, *lines = ([row[k] for k in group] for row in (table.header, *table.rows))
+        yield Table(header, [start, *(row for row in lines if set(row[1:]) != {"0"})])
+
+
+def _fitted(table: Table) -> str:
+    width = max(_LEAST_LABEL, WIDTH - 2 - sum(_widths(table)))
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
+    rows = [[wrapper.fill(words), *points] for words, *points in table.rows]
+    return table_text(Table(table.header, rows), "  ", width)
