@@ -1,7 +1,7 @@
 """JSON that people edit: laid out for reading, and read with errors that say where."""
 
 import json
-import math
+import sys
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -16,22 +16,32 @@ _REQUIRED: Any = object()
 _NOUNS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
-def json_text(value: Any, indent: str = "", lead: int = 0) -> str:
+def json_text(value: Any, indent: str = "", key: str = "") -> str:
     """Indented JSON in which a short object or list that holds no object stands on one line.
 
-    `lead` is the width of the key before the value.
+    So does each member of a list of "lines", however long. `key` is what stands before the value.
     """
-    line = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    line = _one_line(value)
     if not isinstance(value, dict | list) or not value:
         return line
     members = value.values() if isinstance(value, dict) else value
-    if len(indent) + lead + len(line) < _WIDTH and not any(isinstance(m, dict) for m in members):
+    if len(indent + key + line) < _WIDTH and not any(isinstance(m, dict) for m in members):
         return line
-    keys = [f"{json_text(key)}: " if isinstance(value, dict) else "" for key in value]
     inner = indent + "  "
-    pairs = zip(keys, members, strict=True)
-    lines = [inner + key + json_text(member, inner, len(key)) for key, member in pairs]
-    return "\n".join([line[0], ",\n".join(lines), indent + line[-1]])
+    if isinstance(value, dict):
+        pairs = ((f"{json_text(name)}: ", member) for name, member in value.items())
+        lines = [own + json_text(member, inner, own) for own, member in pairs]
+    else:
+        lines = [_one_line(m) if key == '"lines": ' else json_text(m, inner) for m in value]
+    return "\n".join([line[0], ",\n".join(inner + own for own in lines), indent + line[-1]])
+
+
+def _one_line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def plain_number(number: float) -> float:
+    return float(number) + 0.0  # the sum drops the sign of -0
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -79,9 +89,16 @@ class Entry:
         return self.value
 
     def number(self) -> float:
-        if type(self.value) not in (int, float) or not math.isfinite(self.value):
+        if type(self.value) not in (int, float) or not abs(self.value) <= sys.float_info.max:
             raise self._unwanted("a finite number")
         return float(self.value)
+
+    def whole(self, low: int, high: int) -> int:
+        if type(self.value) not in (int, float) or self.value % 1:
+            raise self._unwanted("a whole number")
+        if not low <= self.value <= high:
+            raise self._unwanted(f"a number from {low:,} to {high:,}")
+        return int(self.value)
 
     def name(self) -> str:
         """Text. A number or a truth value may be typed without its quotes."""

@@ -1,53 +1,36 @@
 """A rule in the team file, with each part's encoding beside its decoding."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.features import Feature
-from lcp_mip.core.rules import (
-    AI,
-    OPEN,
-    AtMost,
-    Equals,
-    FromColumn,
-    Highest,
-    InSet,
-    IsMissing,
-    Leaf,
-    Role,
-    Rule,
-    Split,
-    SumAtMost,
-    Term,
-    Test,
-)
-from lcp_mip.core.thresholds import threshold_of, threshold_text
-from lcp_mip.io.entries import Entry
+from lcp_mip.core.rules import FromColumn, Highest, Leaf, Role, Rule, Split, Test
+from lcp_mip.core.scorecard import Cutoff, LeadAtMost, Scorecard, Winner
+from lcp_mip.io.entries import Entry, plain_number
+from lcp_mip.io.feature_tests import FeatureFormat, write_sum
+from lcp_mip.io.labels import Labels
+from lcp_mip.io.scorecards import read_points
 
 _LEAF_KEYS: dict[Role, str] = {"gate": "keep", "router": "route", "policy": "action"}
 _FIGURES = {"cases": int, "took": int, "value": float, "low": float, "high": float}
 
 
 class RuleFormat:
-    """Writes and reads the rule of one role.
+    """Writes and reads the rule of one role, which refers to the team's `cards` by their roles.
 
-    In an `edited` file, the leaves' figures are left out, and levels are checked against training.
+    In an edited file, the leaves' figures are left out.
     """
 
     def __init__(
         self,
         role: Role,
-        actions: Sequence[str],
-        humans: Sequence[str],
-        features: Sequence[Feature],
-        edited: bool = False,
+        labels: Mapping[Role, Labels],
+        features: FeatureFormat,
+        cards: Mapping[Role, Scorecard],
     ) -> None:
-        self._role, self._key, self._edited = role, _LEAF_KEYS[role], edited
-        self._features = {feature.name: feature for feature in features}
-        routes = {AI: "ai", **dict(enumerate(humans))}
-        self._names = routes if role == "router" else dict(enumerate(actions))
+        self._role, self._key, self._own = role, _LEAF_KEYS[role], labels[role]
+        self._labels, self._features, self._cards = labels, features, cards
 
     def write(self, rule: Rule) -> dict[str, Any]:
         if isinstance(rule, Split):
@@ -56,24 +39,29 @@ class RuleFormat:
         if isinstance(rule, Highest):
             scores = zip(rule.leaves, rule.terms, rule.intercepts, strict=True)
             choices = [
-                {"intercept": _plain(base), "sum": _write_sum(terms), "then": self.write(leaf)}
+                {"intercept": plain_number(base), "sum": write_sum(terms), "then": self.write(leaf)}
                 for leaf, terms, base in scores
             ]
             return {"highest": choices}
+        if isinstance(rule, Winner):
+            return self._write_winner(rule)
         if isinstance(rule, FromColumn):
             return {"column": rule.feature, "leaves": [self.write(leaf) for leaf in rule.leaves]}
+        assert isinstance(rule, Leaf)
         figures = {
             key: as_type(figure)
             for key, as_type in _FIGURES.items()
             if (figure := getattr(rule, key)) is not None and math.isfinite(figure)
         }
-        return {self._key: self._names.get(rule.label), **figures}
+        return {self._key: self._own.names.get(rule.label), **figures}
 
     def read(self, entry: Entry) -> Rule:
         if "highest" in entry and self._role != "gate":
             return self._read_highest(entry)
         if "column" in entry and self._role == "policy":
             return self._read_column(entry)
+        if ("scorecard" in entry or "highest_of" in entry) and self._role == "policy":
+            return self._read_winner(entry)
         return self.read_tree(entry)
 
     def read_tree(self, entry: Entry) -> Leaf | Split:
@@ -92,132 +80,94 @@ class RuleFormat:
             choice.allow(["intercept", "sum", "then"])
         return Highest(
             tuple(self._read_leaf(choice["then"]) for choice in choices),
-            tuple(self._read_sum(choice["sum"]) for choice in choices),
+            tuple(self._features.read_sum(choice["sum"]) for choice in choices),
             tuple(choice["intercept"].number() for choice in choices),
         )
 
+    def _write_winner(self, rule: Winner) -> dict[str, Any]:
+        actions = self._own.options
+        values: dict[str, Any] = {
+            "scorecard": self._name_of(rule.card),
+            "highest_of": [actions[k] for k in rule.among],
+        }
+        if rule.cutoff:
+            action, threshold, instead = rule.cutoff
+            values["unless"] = {
+                "lead_of": actions[action],
+                "at_most": int(threshold),
+                "then_highest_of": [actions[k] for k in instead],
+            }
+        return values | {"leaves": [self.write(leaf) for leaf in rule.leaves]}
+
+    def _read_winner(self, entry: Entry) -> Winner:
+        entry.allow(["scorecard", "highest_of", "unless", "leaves"])
+        card, cutoff = self._card(entry["scorecard"]), None
+        if card.role != "policy":
+            raise entry["scorecard"].error("only the policy's scorecard has totals for the actions")
+        if (unless := entry.get("unless")).value is not None:
+            unless.allow(["lead_of", "at_most", "then_highest_of"])
+            action, threshold = self._own.option(unless["lead_of"]), read_points(unless["at_most"])
+            cutoff = Cutoff(action, threshold, self._read_actions(unless["then_highest_of"]))
+        leaves = self._read_action_leaves(entry, "the scorecard")
+        return Winner(card, leaves, self._read_actions(entry["highest_of"]), cutoff)
+
+    def _read_actions(self, entry: Entry) -> tuple[int, ...]:
+        actions = tuple(map(self._own.option, entry.members()))
+        if not actions or len(set(actions)) < len(actions):
+            raise entry.error("list at least one action, and none twice")
+        return actions
+
     def _read_column(self, entry: Entry) -> FromColumn:
         entry.allow(["column", "leaves"])
-        rule = FromColumn.of(self._feature(entry["column"]).name, tuple(self._names.values()))
+        name = self._features.feature(entry["column"]).name
+        return FromColumn(name, self._own.options, self._read_action_leaves(entry, "the column"))
+
+    def _read_action_leaves(self, entry: Entry, chooser: str) -> tuple[Leaf, ...]:
+        """A leaf for each action, in their order. The file has them only for their figures."""
+        bare = tuple(map(Leaf, self._own.names))
         if "leaves" not in entry:
-            return rule
+            return bare
         leaves = tuple(map(self._read_leaf, entry["leaves"].members()))
-        if leaves != rule.leaves:
-            raise entry["leaves"].error("the column gives the action, so these cannot be changed")
-        return FromColumn(rule.feature, rule.actions, leaves)
+        if leaves != bare:
+            raise entry["leaves"].error(f"{chooser} gives the action, so these cannot be changed")
+        return leaves
 
     def _read_leaf(self, entry: Entry) -> Leaf:
         entry.allow([self._key, *_FIGURES])
-        label = self._label(entry[self._key])
-        if self._edited:
+        label = self._own.label(entry[self._key])
+        if self._features.edited:
             return Leaf(label)
         return Leaf(label, **{key: entry.get(key).value for key in _FIGURES})
 
-    def _label(self, entry: Entry) -> int:
-        if self._role == "gate" and entry.value is None:
-            return OPEN
-        labels = {name: label for label, name in self._names.items()}
-        if self._role == "router" and len(labels) == 2:  # `predict` calls a sole human this
-            labels.setdefault("human", 0)
-        return labels[entry.among(list(labels), "route" if self._role == "router" else "action")]
-
     def _write_test(self, test: Test) -> dict[str, Any]:
-        relation: dict[str, Any]
-        match test:
-            case IsMissing(feature):
-                return {"is_missing": feature}
-            case SumAtMost(terms, threshold):
-                return {"sum": _write_sum(terms), "at_most": _plain(threshold)}
-            case AtMost(feature, threshold, missing):
-                relation = {"at_most": _write_threshold(self._features[feature], threshold)}
-            case Equals(feature, level, missing):
-                relation = {"equals": level}
-            case InSet(feature, levels, missing):
-                relation = {"in": list(levels)}
-            case _:
-                raise InputError(
-                    f"a team with a test of type {type(test).__name__} cannot be saved"
-                )
-        return {"feature": feature, **relation, "or_missing": bool(missing)}
+        if not isinstance(test, LeadAtMost):
+            return self._features.write_test(test)
+        options = self._labels[test.card.role].options
+        return {
+            "scorecard": self._name_of(test.card),
+            "lead_of": None if test.option is None else options[test.option],
+            "at_most": int(test.threshold),
+        }
 
     def _read_test(self, entry: Entry) -> Test:
-        if "is_missing" in entry:
-            entry.allow(["is_missing"])
-            return IsMissing(self._feature(entry["is_missing"]).name)
-        if "sum" in entry:
-            entry.allow(["sum", "at_most"])
-            return SumAtMost(self._read_sum(entry["sum"]), entry["at_most"].number())
-        relation = next((key for key in ("equals", "in") if key in entry), "at_most")
-        entry.allow(["feature", relation, "or_missing"])
-        feature = self._operand(entry["feature"], by_level=relation != "at_most")
-        operand, missing = entry[relation], entry.get("or_missing", False).typed(bool)
-        if relation == "equals":
-            return Equals(feature.name, self._level(operand, feature), missing)
-        if relation == "at_most":
-            return AtMost(feature.name, _read_threshold(operand, feature), missing)
-        if not operand.members():
-            raise operand.error("a set needs at least one level")
-        levels = tuple(self._level(level, feature) for level in operand.members())
-        return InSet(feature.name, levels, missing)
+        if "scorecard" not in entry and "lead_of" not in entry:
+            return self._features.read_test(entry)
+        entry.allow(["scorecard", "lead_of", "at_most"])
+        card, leader = self._card(entry["scorecard"]), entry["lead_of"]
+        option = None if leader.value is None else self._labels[card.role].option(leader)
+        return LeadAtMost(card, option, read_points(entry["at_most"]))
 
-    def _read_sum(self, entry: Entry) -> tuple[Term, ...]:
-        terms = []
-        for term in entry.members():
-            by_level = "equals" in term
-            term.allow(["feature", "weight", "equals" if by_level else "if_missing"])
-            feature = self._operand(term["feature"], by_level)
-            level = self._level(term["equals"], feature) if by_level else None
-            fill = term.get("if_missing", 0).number()
-            terms.append(Term(feature.name, term["weight"].number(), level, fill))
-        return tuple(terms)
-
-    def _feature(self, entry: Entry) -> Feature:
-        remedy = '; list a new one under "features"'
-        return self._features[entry.among(list(self._features), "feature", remedy)]
-
-    def _operand(self, entry: Entry, by_level: bool) -> Feature:
-        """The feature, which must be of a kind that can be tested by level, or else by size."""
-        feature = self._feature(entry)
-        fits = feature.kind in ("text", "ordered") if by_level else feature.kind != "text"
-        if not fits:
-            fitting = '"at_most"' if by_level else '"equals"'
-            raise entry.error(
-                f"{feature.name!r} is a {feature.kind} column; test it with {fitting}"
+    def _name_of(self, card: Scorecard) -> Role:
+        if self._role == "gate" or card != self._cards[card.role]:
+            raise InputError(
+                "a team file holds one scorecard for the policy and one for the router"
             )
-        return feature
+        return card.role
 
-    def _level(self, entry: Entry, feature: Feature) -> str:
-        if not self._edited:
-            return entry.name()
-        return entry.among(feature.levels, "level", '; list a new one in the feature\'s "levels"')
-
-
-def _write_threshold(feature: Feature, threshold: float) -> str | float:
-    """In the column's own terms, if those give back the very same test."""
-    text = threshold_text(feature, threshold)
-    if text and (feature.kind == "ordered" or threshold_of(feature, text) == threshold):
-        return text
-    return _plain(threshold)
-
-
-def _read_threshold(entry: Entry, feature: Feature) -> float:
-    if feature.kind == "ordered":  # a number could be meant as a rank or as a level
-        text = entry.name()
-    elif feature.kind in ("date", "duration") and isinstance(entry.value, str):
-        text = entry.value
-    else:
-        return entry.number()
-    with entry.blamed():
-        return threshold_of(feature, text)
-
-
-def _write_sum(terms: Sequence[Term]) -> list[Mapping[str, Any]]:
-    return [
-        {"feature": term.feature, "weight": _plain(term.weight)}
-        | ({"if_missing": _plain(term.fill)} if term.level is None else {"equals": term.level})
-        for term in terms
-    ]
-
-
-def _plain(number: float) -> float:
-    return float(number) + 0.0  # the sum drops the sign of -0
+    def _card(self, entry: Entry) -> Scorecard:
+        if self._role == "gate":
+            raise entry.error("the gate cannot read a scorecard")
+        for role, card in self._cards.items():
+            if role == entry.name():
+                return card
+        raise entry.error(f'there is no scorecard {entry.name()!r} under "scorecards"')

@@ -20,8 +20,11 @@ from lcp_mip.core.rules import Role, feature_names
 from lcp_mip.core.team import EDITED, Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
-from lcp_mip.io.entries import Entry, json_text, without_repeats
+from lcp_mip.io.entries import Entry, json_text, plain_number, without_repeats
+from lcp_mip.io.feature_tests import FeatureFormat
+from lcp_mip.io.labels import Labels
 from lcp_mip.io.rules import RuleFormat
+from lcp_mip.io.scorecards import ScorecardFormat
 
 FORMAT, VERSION = "lcp-mip team", 3
 MAX_BYTES = 100_000_000
@@ -29,7 +32,7 @@ _NO_TEAM = "not a team file; `lcp-mip solve` and `lcp-mip fit` write one with -o
 _ROLES: tuple[Role, ...] = get_args(Role)
 _KEYS = (
     *("format", "version", *_ROLES, "actions", "action_values", "humans", "features"),
-    *("allowed", "fallback"),
+    *("scorecards", "allowed", "fallback"),
     *("terms", "scoring", "trained_on", "trained_cases", "edited", "checksum"),
 )
 
@@ -89,9 +92,16 @@ def load_team(path: str | PathLike[str]) -> Team:
 
 def team_to_dict(team: Team) -> dict[str, Any]:
     """The team as plain JSON values. The rules come first, since they are what people edit."""
-    values: dict[str, Any] = {"format": FORMAT, "version": VERSION if team.allowed else 2}
+    cards, features = team.scorecards, FeatureFormat(team.features)
+    labels = {role: Labels(role, team.actions, team.humans) for role in _ROLES}
+    values: dict[str, Any] = {"format": FORMAT, "version": VERSION if team.allowed or cards else 2}
+    if cards:
+        values["scorecards"] = {
+            role: ScorecardFormat(labels[role], features).write(cards[role])
+            for role in sorted(cards)
+        }
     for role, rule in zip(_ROLES, (team.gate, team.router, team.policy), strict=True):
-        writer = RuleFormat(role, team.actions, team.humans, team.features)
+        writer = RuleFormat(role, labels, features, cards)
         values[role] = None if rule is None else writer.write(rule)
     if team.allowed:
         values |= {"allowed": dict(team.allowed), "fallback": team.humans[team.fallback]}
@@ -144,7 +154,15 @@ def _read_team(file: Entry, changed: bool) -> Team:
     features = [_read_feature(entry) for entry in file["features"].members()]
     if len({feature.name for feature in features}) < len(features):
         raise file["features"].error("a column is listed twice")
-    formats = {role: RuleFormat(role, actions, humans, features, edited) for role in _ROLES}
+    labels = {role: Labels(role, actions, humans) for role in _ROLES}
+    feature_format, tables = FeatureFormat(features, edited), file.get("scorecards", {})
+    tables.allow(["policy", "router"])
+    cards = {
+        role: ScorecardFormat(labels[role], feature_format).read(tables[role])
+        for role in _ROLES
+        if role in tables
+    }
+    formats = {role: RuleFormat(role, labels, feature_format, cards) for role in _ROLES}
     gate = None if file["gate"].value is None else formats["gate"].read_tree(file["gate"])
     router = None if file["router"].value is None else formats["router"].read(file["router"])
     policy = formats["policy"].read(file["policy"])
@@ -249,4 +267,4 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(member) for member in value]
     value = value.item() if isinstance(value, np.generic) else value
-    return value + 0.0 if isinstance(value, float) else value  # the sum drops the sign of -0
+    return plain_number(value) if isinstance(value, float) else value

@@ -27,6 +27,7 @@ from lcp_mip.core.rules import (
     Term,
     leaves,
 )
+from lcp_mip.core.scorecard import Clause, Cutoff, LeadAtMost, Line, Scorecard, Slope, Winner
 from lcp_mip.io.teams import team_from_dict, team_to_dict
 
 DATA = Path(__file__).parent / "data"  # written by earlier releases, and never to be written again
@@ -80,6 +81,28 @@ EVERY_KIND = Team.on(
     ),
 )
 COLUMN = Team.on(INSTANCE, None, FromColumn("model", ("0", "1"), (Leaf(0, 1, 0.5), Leaf(1, 2))))
+CARD = Scorecard(
+    "policy",
+    (0, -3),
+    (
+        Line(Slope("age", 20.0, 10.0, 4, missing=2), (0, 2)),
+        Line((Clause(AtMost("wait", 5_400.0), False),), (0, -4)),
+        Line((Clause(Equals("ward", "5"), False), Clause(AtMost("band", 0.0, True))), (5, 0)),
+        Line(
+            (Clause(IsMissing("seen"), False), Clause(InSet("ward", ("9",), True), False)), (1, 1)
+        ),
+    ),
+)
+ROUTER_CARD = Scorecard("router", (0, 0), (Line((Clause(IsMissing("wait")),), (0, 7)),))
+SCORED = Team.on(
+    INSTANCE,
+    router=Split(
+        LeadAtMost(ROUTER_CARD, 1, 6),
+        Split(LeadAtMost(CARD, None, 0), Leaf(0, 0), Leaf(AI, 2, 0.5)),
+        Leaf(0, 1, 0.0),
+    ),
+    policy=Winner(CARD, (Leaf(0, 2, 0.5), Leaf(1, 0)), (1, 0), Cutoff(1, -9, (1,))),
+)
 
 
 def edited(tmp_path, old, new, team=EVERY_KIND):
@@ -91,7 +114,7 @@ def edited(tmp_path, old, new, team=EVERY_KIND):
     return path
 
 
-@pytest.mark.parametrize("team", [TEAM, LOGISTIC, EVERY_KIND, COLUMN])
+@pytest.mark.parametrize("team", [TEAM, LOGISTIC, EVERY_KIND, COLUMN, SCORED])
 def test_round_trip(tmp_path, team):
     team.save(tmp_path / "team.json")
     assert asdict(load_team(tmp_path / "team.json")) == asdict(team)
@@ -186,7 +209,7 @@ def test_a_column_that_an_edit_leaves_unread_is_not_needed(tmp_path):
         ('"at_most": 60.0', '"at_most": NaN', "policy.if.at_most: expected a finite number"),
         ('"at_most": 60.0', '"at_most": "60"', 'expected a finite number, got "60"'),
         ('"at_most": 60.0', '"at_most": true', "expected a finite number, got true"),
-        ('"at_most": 60.0', '"at_most": 1' + "0" * 400, "is damaged"),
+        ('"at_most": 60.0', '"at_most": 1' + "0" * 400, "at_most: expected a finite number"),
         ('"at_most": 60.0', '"at_least": 60', "'at_least' does not belong here"),
         ('"at_most": 60.0', '"at_most": 60, "at_most": 70', "'at_most' stands twice"),
         ('"at_most": 60.0', '"equals": "60"', "'age' is a number column"),
@@ -215,8 +238,89 @@ def test_a_damaged_file_is_a_clear_error(tmp_path, old, new, cause):
         load_team(edited(tmp_path, old, new))
 
 
+def test_a_scorecard_stands_once_before_the_rules_with_a_line_for_each_of_its_own(tmp_path):
+    SCORED.save(tmp_path / "team.json")
+    text = (tmp_path / "team.json").read_text(encoding="utf-8")
+    values, rows = json.loads(text), [row.strip(" ,") for row in text.splitlines()]
+    assert (values["version"], list(values)[2]) == (3, "scorecards")
+    assert values["scorecards"]["policy"]["lines"][1] == {
+        "if": {"feature": "wait", "above": "01:30:00", "or_missing": True},
+        "points": {"1": -4},
+    }
+    for line in values["scorecards"]["policy"]["lines"]:
+        assert rows.count(json.dumps(line)) == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "decided"),
+    [
+        ('"edited": false', '"edited": true', [0, 0, None]),
+        ('"points": {"1": 2}', '"points": {"1": 3.0}', [0, 1, None]),
+        ('"start": {"1": -3}', '"start": {"0": -2, "1": -3}', [0, 1, None]),
+        ('"step": 10.0', '"step": 5', [0, 1, None]),
+        ('"above": "01:30:00"', '"above": "02:00:00"', [0, 1, None]),
+        ('"is_not": "5"', '"equals": 5', [0, 0, None]),
+        ('"points": {"all": 7}', '"points": {"human": 7, "ai": 1}', [0, 0, 1]),
+        ('"lead_of": null, "at_most": 0', '"lead_of": null, "at_most": 1', [0, None, None]),
+        ('"at_most": -9', '"at_most": -2', [1, 0, None]),
+    ],
+)
+def test_an_edit_of_a_scorecard_reaches_each_rule_that_reads_it(tmp_path, old, new, decided):
+    with pytest.warns(UserWarning, match="edited by hand"):
+        team = load_team(edited(tmp_path, old, new, SCORED))
+    assert team.predict(CASES)["action"].equals(pd.Series(decided, dtype="Int64"))
+    assert team.router.yes.test.card == team.policy.card
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('{"1": 2}', '{"1": 2.5}', r"policy.lines\[0\].points.1: expected a whole number, got 2.5"),
+        ('{"1": 2}', '{"1": NaN}', "expected a whole number, got NaN"),
+        ('{"1": 2}', "2", r"lines\[0\].points: expected an object"),
+        ('{"1": 2}', '{"2": 2}', r"lines\[0\].points: no action '2'"),
+        ('{"1": 2}', '{"1": 1e30}', "points.1: expected a number from -1,000,000,000 to"),
+        ('{"1": 2}', '{"1": 249999999}', r"lines\[1\]: a total could pass 1,000,000,000"),
+        ('{"all": 7}', '{"all": 7, "human": 1}', "'all' is given points twice"),
+        ('{"all": 7}', '{"1": 7}', r"router.lines\[0\].points: no route '1'"),
+        ('"feature": "age"', '"feature": "aged"', r"lines\[0\].feature: no feature 'aged'"),
+        ('"feature": "age"', '"feature": "ward"', "feature: a slope needs a column of numbers"),
+        ('"step": 10.0', '"step": 0', r"lines\[0\].step: a step must be above 0"),
+        ('"step": 10.0', '"step": 1e308', "step: steps of 1e.308 cannot be counted"),
+        ('"step": 10.0', '"step": 1e-20', "step: steps of 1e-20 cannot be counted from 20"),
+        ('"max_steps": 4', '"max_steps": 0', "max_steps: expected a number from 1"),
+        ('"max_steps": 4', '"steps": 4', "'steps' does not belong here"),
+        ('"is_not": "5"', '"is_not": "6"', r"lines\[2\].if\[0\].is_not: no level '6'"),
+        ('"is_not": "5"', '"is_not": "5", "equals": "2"', "'equals' does not belong here"),
+        ('{"is_missing": "wait"}', "[]", "if: a line needs a test"),
+        ('{"is_missing": "wait"}', '{"sum": [], "at_most": 1}', "'sum' does not belong here"),
+        ('"router": {', '"mine": {', "scorecards: the key 'mine' does not belong"),
+        ('"scorecard": "router"', '"scorecard": "mine"', "router.if.scorecard: there is no"),
+        ('"at_most": 6', '"at_most": 6.5', "router.if.at_most: expected a whole number"),
+        ('"lead_of": "all"', '"lead_of": "1"', "router.if.lead_of: no route '1'"),
+        ('"highest_of": ["1", "0"]', '"highest_of": []', "list at least one action"),
+        ('"policy",\n    "highest_of"', '"router", "highest_of"', "only the policy's scorecard"),
+        ('{"action": "1"', '{"action": "0"', "leaves: the scorecard gives the action"),
+        (
+            '"gate": null',
+            '"gate": {"if": {"scorecard": "policy", "lead_of": null, "at_most": 1}}',
+            "gate.if.scorecard: the gate cannot read a scorecard",
+        ),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_mistake_in_a_scorecard_is_a_clear_error(tmp_path, old, new, cause):
+    with pytest.raises(InputError, match=f"team.json.*{cause}"):
+        load_team(edited(tmp_path, old, new, SCORED))
+
+
+def test_two_scorecards_of_one_role_are_not_saved_as_one():
+    with pytest.raises(InputError, match="one scorecard for the policy"):
+        team_to_dict(replace(SCORED, policy=replace(SCORED.policy, card=replace(CARD, lines=()))))
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("team", [LOGISTIC, EVERY_KIND, COLUMN])
+@pytest.mark.parametrize("team", [LOGISTIC, EVERY_KIND, COLUMN, SCORED])
 def test_any_wrong_value_gives_an_error_or_a_team_that_prints(team):
     def damaged(value):
         yield from ("x", -1, [[]])
