@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
 from lcp_mip.core import limits
@@ -14,6 +14,7 @@ from lcp_mip.core.names import counted, position
 if TYPE_CHECKING:  # `--help` loads this module, and these load pandas
     from lcp_mip.core.instance import Instance
     from lcp_mip.core.rules import Rule, SumAtMost
+    from lcp_mip.core.scorecard import Learned
 
 Family_co = TypeVar("Family_co", covariant=True)
 
@@ -26,6 +27,8 @@ class Coder(Protocol[Family_co]):
     def axes(self) -> Family_co: ...
 
     def directions(self, rules: Linear) -> Family_co: ...
+
+    def leads(self, rules: Scorecards) -> Family_co: ...
 
 
 class RuleClass:
@@ -133,6 +136,26 @@ class Linear(RuleClass):
 
 
 @dataclass(frozen=True)
+class Scorecards(RuleClass):
+    """A cut-off on the leads of one scorecard, of at most so many `lines`, or else a short one.
+
+    The scorecard must be `learned` before a search, which may cut its `crossed` totals instead.
+    """
+
+    lines: int | None = None
+    learned: Learned | None = field(default=None, compare=False, repr=False)
+    crossed: bool = field(default=False, compare=False)
+    depth: int = field(default=1, compare=False)
+    searched = True
+
+    def columns(self, coder: Coder[Family_co]) -> Family_co:
+        return coder.leads(self)
+
+    def __str__(self) -> str:
+        return f"scorecard:{self.lines}" if self.lines else "scorecard"
+
+
+@dataclass(frozen=True)
 class Candidates(RuleClass):
     """Exactly these rules, labels included: for instance the policies of earlier teams."""
 
@@ -196,8 +219,12 @@ def rule_class(spec: Any, role: str) -> RuleClass | None:
         return Trees(depth)
     if match := re.fullmatch(r"linear:(\d{1,9})(?::(\d{1,9}))?", text):
         return Linear(int(match[1]), int(match[2] or 2))
+    if match := re.fullmatch(r"scorecard(?::0*([1-9]\d{0,8}))?", text):
+        lines, most = match[1] and int(match[1]), limits.MAX_LINES
+        limits.require_at_most(lines or 0, most, "lines", f"use scorecard:{most} or less")
+        return Scorecards(lines or None)
     if text.startswith("column:") and role == "policy":
         return ActionColumn(str(spec).split(":", 1)[1].strip())
-    known = "tree:D, linear:K, linear:K:W, logistic, "
+    known = "tree:D, scorecard, scorecard:N, linear:K, linear:K:W, logistic, "
     known += "none" if role == "router" else "column:NAME"
     raise InputError(f"unknown {role} class {spec!r}; the classes are {known}")

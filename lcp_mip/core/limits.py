@@ -12,6 +12,7 @@ MAX_ACTIONS = 256
 MAX_HUMANS = 256
 MAX_TEXT_LEVELS = 1_000
 MAX_DEPTH = 6
+MAX_LINES = 300  # of a scorecard
 MAX_PARITY_GROUPS = 20
 MAX_CODES = 500_000_000  # cases times code columns
 MAX_CODE_COLUMNS = 1_000_000  # these are the directions in a linear class

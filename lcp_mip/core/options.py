@@ -76,14 +76,15 @@ class SolveOptions(Conditions):
         ANY,
         "CLASS",
         Group.RULES,
-        "What the AI does: tree:D, linear:K[:W], column:NAME or logistic. auto is tree:2.",
+        "What the AI does: tree:D, scorecard[:N], linear:K[:W], column:NAME or logistic. "
+        "auto is tree:2.",
     )
     router: Any = option(
         "auto",
         ANY,
         "CLASS",
         Group.RULES,
-        "Who decides: tree:D, linear:K[:W], logistic or none. auto is tree:1.",
+        "Who decides: tree:D, scorecard[:N], linear:K[:W], logistic or none. auto is tree:1.",
     )
     max_bins: int | str = option(
         "auto",
@@ -165,6 +166,16 @@ class SolveOptions(Conditions):
         if self.levels == "groups" and not splits:
             self.refuse("levels", where="without a tree class of depth 1 or more")
 
+    @property
+    def limits_actions(self) -> bool:
+        """Whether some constraint may bear on what the AI does, and not only on who decides."""
+        return bool(self.constraints) or not all(limit.kind.router_only for limit in self.limits())
+
+    def with_router_limits_only(self) -> Self:
+        others = [limit.option for limit in self.limits() if not limit.kind.router_only]
+        unset: dict[str, Any] = dict.fromkeys(others)
+        return replace(self, constraints=(), **unset)
+
     def on_default_solver(self) -> Self:
         """These options for a solve on the way to another, which alone gets the user's solver."""
         names = "solver", "formulation", "presolve", "checkpoint", "scheduler", "warm_start"
@@ -183,5 +194,6 @@ class SolveOptions(Conditions):
     @staticmethod
     def _class(role: str, spec: Any, other: Any, default: str) -> RuleClass | None:
         if isinstance(spec, str) and spec == "auto":
-            spec = "logistic" if str(other).lower() == "logistic" else default
+            kind = str(other).strip().lower().partition(":")[0]
+            spec = kind if kind in ("logistic", "scorecard") else default
         return rule_class(spec, role)

@@ -85,9 +85,18 @@ class Scorecard:
         return slopes + [test for term in terms if isinstance(term, tuple) for test, _ in term]
 
 
-def lead(totals: Points, option: int | None) -> Points:
+class Learned(NamedTuple):
+    """A scorecard, and as (options, cases) the totals of cards that did not see each case."""
+
+    card: Scorecard
+    crossed: Points
+
+
+def lead(totals: NDArray[Any], option: int | None) -> NDArray[Any]:
     """An option's total less the highest other one. With no option, that of the highest."""
     if option is None:
+        if len(totals) == 2:  # several times faster
+            return np.abs(totals[1] - totals[0])
         second, first = np.partition(totals, -2, axis=0)[-2:]
         return first - second
     return totals[option] - np.delete(totals, option, axis=0).max(axis=0)

@@ -28,14 +28,15 @@ class FitOptions(SolveOptions):
         ANY,
         "CLASS",
         Group.RULES,
-        "What the AI does: tree:D, linear:K[:W], column:NAME or logistic. auto chooses a depth.",
+        "What the AI does: tree:D, scorecard[:N], linear:K[:W], column:NAME or logistic. "
+        "auto chooses.",
     )
     router: Any = option(
         "auto",
         ANY,
         "CLASS",
         Group.RULES,
-        "Who decides: tree:D, linear:K[:W], logistic or none. auto chooses none or a depth.",
+        "Who decides: tree:D, scorecard[:N], linear:K[:W], logistic or none. auto chooses.",
     )
     levels: str = option(
         "auto",

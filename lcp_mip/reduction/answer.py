@@ -14,7 +14,17 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.record import record_of
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, FIXED, OPEN, Leaf, Role, Rule, leaves, with_leaves
+from lcp_mip.core.rules import (
+    AI,
+    FIXED,
+    OPEN,
+    Leaf,
+    Role,
+    Rule,
+    charged_leaves,
+    leaves,
+    with_leaves,
+)
 from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
 from lcp_mip.core.value import Assessment, assess, human_rewards
 from lcp_mip.reduction.notes import on_doubts, on_overlap
@@ -40,7 +50,7 @@ def result_of(
         reached = leaves_reached(team, cases)
         decisions = decisions_at(team, cases, reached)
         scored = assess(decisions, instance, options, shares)
-        count = sum(len(leaves(rule)) for rule in (team.router, team.policy) if rule is not None)
+        count = charged_leaves(team.router) + charged_leaves(team.policy)
         objective = scored.value - options.leaf_penalty * count
         size = max(np.abs(instance.gamma).max(), np.abs(human).max(initial=0), abs(objective))
         if expected is not None and not abs(objective - expected) <= 1e-12 * size:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.classes import Candidates
+from lcp_mip.core.classes import Candidates, Scorecards
 from lcp_mip.core.clock import Clock, Stopped, never_stop
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
@@ -225,8 +225,9 @@ def _leads(problem: Problem, best: TreePair, runner: Runner) -> list[float]:
 def _in_two_steps(setup: Setup, effort: Effort, clock: Clock) -> list[Optimum]:
     """The best router for the best AI alone, if that team is feasible."""
     options, instance, families = _plain(setup).options, setup.instance, setup.coding.families
-    if not all(rules.searched and rules.depth for rules in setup.coding.classes):
-        return []
+    classes = setup.coding.classes
+    if not all(rules.depth and not isinstance(rules, Scorecards) for rules in classes):
+        return []  # a scorecard is learned in two steps already
 
     def best(step: SolveOptions) -> tuple[Problem, TreePair | None]:
         with settled(Setup.of(instance, step, families=families), effort, clock) as found:

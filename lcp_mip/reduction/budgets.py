@@ -13,6 +13,7 @@ from lcp_mip.core.result import Result
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.auto import coarser, first_attempt
 from lcp_mip.reduction.decoding import decoded
+from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.solve import require_instance
 from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for
@@ -54,6 +55,7 @@ def solve_budgets(
         work = _CAPPED_SHARE * effort.bins
         effort = replace(effort, every=work, bins=work)
     with clock:
+        options = with_scorecards(instance, options, clock, cut_off=action is not None)
         attempt = first_attempt(Setup.of(instance, options, clock.check), effort, clock)
         while True:
             setups = [within(attempt.setup, budget) for budget in rising]

@@ -13,7 +13,8 @@ from lcp_mip.core.classes import Candidates, RuleClass, Trees
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Column, Splits
-from lcp_mip.solvers.codes.families import Families, Grid
+from lcp_mip.solvers.codes.families import Families, Family, Grid, Leads
+from lcp_mip.solvers.codes.leads import Totals
 from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO, Levels
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.level_sets import DEEPEST, seconds_with_sets
@@ -48,11 +49,25 @@ class Coding:
     def classes(self) -> tuple[RuleClass, RuleClass]:
         return self.options.router_class or Trees(0), self.options.policy_class
 
+    @cached_property
+    def sides(self) -> tuple[Family, Family]:
+        """The router's family and the policy's. A router may also cut the policy's leads."""
+        router, policy = (rules.columns(self.families) for rules in self.classes)
+        if isinstance(policy, Leads) and self.classes[0].depth:
+            router = Leads(policy.totals, router, sureness=True)
+        return router, policy
+
+    @property
+    def contested(self) -> Totals | None:
+        """The totals of a scorecard policy whose labels are contests among its many actions."""
+        policy = self.sides[1]
+        return policy.totals if isinstance(policy, Leads) and self.actions > 2 else None
+
     def work(self, grid: Grid, leads: Sequence[float] = ()) -> float:
         """Of a solve; infinite if the codes would not fit in memory."""
         if not self._fits(grid.features):
             return math.inf
-        families = [rules.columns(self.families) for rules in self.classes]
+        families = self.sides
         binned = {family: family.levels(grid) for family in set(families)}
         shapes = []
         for rules, family, finer in zip(self.classes, families, grid.finer, strict=True):
@@ -90,7 +105,7 @@ class Coding:
     def with_cuts(self, grid: Grid, router: Sequence[Column], policy: Sequence[Column]) -> Grid:
         """The grid with these single cuts too. Classes of one family share theirs."""
         router, policy = ([cut for cut in cuts if cut.levels > 1] for cuts in (router, policy))
-        if len({rules.columns(self.families) for rules in self.classes}) == 1:
+        if self.sides[0] is self.sides[1]:
             router = policy = (*router, *policy)
         return grid._replace(finer=((*grid.finer[0], *router), (*grid.finer[1], *policy)))
 
@@ -100,7 +115,7 @@ class Coding:
         Only a `bounded` run may start on a vast class.
         """
         self._require_room(grid.features)
-        families = [rules.columns(self.families) for rules in self.classes]
+        families = self.sides
         if not bounded and any(family.projections(grid.features) for family in families):
             self._require_time(self.work(grid))  # before the slow part
 
@@ -118,7 +133,7 @@ class Coding:
 
     def many_levels(self, grid: Grid) -> tuple[list[Levels], list[Levels]]:
         """For the router and the policy, the features whose sets are chosen by the scores."""
-        router, policy = (rules.columns(self.families) for rules in self.classes)
+        router, policy = self.sides
         return router.many_levels(grid.features), policy.many_levels(grid.features)
 
     def log_teams(self) -> float:
@@ -144,10 +159,10 @@ class Coding:
         return Work(max(len(self.table), 1), actions, self.humans, self.options.min_leaf > 1)
 
     def _search_work(self, count: Work, router: Shape, policy: Shape) -> float:
-        on_router = [limit.kind.router_only for limit in self.options.limits()]
-        capped = bool(self.options.constraints) or not all(on_router)
+        on_router = sum(limit.kind.router_only for limit in self.options.limits())
+        capped = self.options.limits_actions
         work = count.team(router, policy, by_router=capped or count.min_leaf or bool(on_router))
-        work += count.staff(router, sum(on_router))
+        work += count.staff(router, on_router)
         if capped:  # probing also searches the policies of many a router, or below many a root
             probes = router.cuts or math.sqrt(policy.cuts)
             return _CAPPED_SEARCHES * work + probes / 2 * count.tree(policy)
@@ -161,7 +176,7 @@ class Coding:
             )
 
     def _width(self, rules: RuleClass, features: Sequence[str]) -> int:
-        return rules.columns(self.families).width(features)
+        return self.sides[rules is self.classes[1]].width(features)
 
     def _fits(self, features: Sequence[str]) -> bool:
         width = max(self._width(rules, features) for rules in self.classes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import AI, FIXED
 from lcp_mip.core.staff import fallback_of
@@ -14,6 +15,7 @@ from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.simplify import simplified
 from lcp_mip.reduction.solver import Optimum, solver_for
+from lcp_mip.solvers.codes.leads import as_winner
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
 
 
@@ -33,6 +35,21 @@ def decisions_of(found: Optimum) -> Decisions | None:
     return Decisions(route, action)
 
 
+def team_of(variant: Setup, trees: TreePair, options: SolveOptions) -> Team:
+    router, policy = (
+        variant.problem.router.readable(trees[0]),
+        variant.problem.policy.readable(trees[1]),
+    )
+    totals, depth = variant.coding.contested, options.policy_class.depth
+    return Team.on(
+        variant.instance,
+        (variant.given[0] or router) if options.router_class else None,
+        as_winner(policy, totals, depth) if totals else variant.given[1] or policy,
+        variant.gate,
+        options.conditions,
+    )
+
+
 def decoded(
     proof: Optimum, clock: Clock, best: Optimum | None = None, *, simplify: bool = True
 ) -> Result:
@@ -48,10 +65,7 @@ def decoded(
         problem = variant.problem
         trees = simplified(problem, *trees) if simplify else trees
         objective = problem.objective(problem.total(*trees))
-        router = variant.given[0] or problem.router.readable(trees[0])
-        policy = variant.given[1] or problem.policy.readable(trees[1])
-        routed = router if options.router_class else None
-        team = Team.on(setup.instance, routed, policy, setup.gate, options.conditions)
+        team = team_of(variant, trees, options)
         if setup.grid and (problem is not setup.problem or any(setup.grid.finer)):
             finer = _off_the_bins(setup, problem, trees)
     solver = solver_for(setup.problem, options)

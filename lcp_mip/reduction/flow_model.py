@@ -26,6 +26,7 @@ from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.reduction.auto import coded
 from lcp_mip.reduction.decoding import decoded
+from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.solve import require_instance
 from lcp_mip.reduction.solver import Optimum, runner_for
 from lcp_mip.solvers.codes.columns import Cut
@@ -100,6 +101,8 @@ class FlowModel:
     """
 
     def __init__(self, instance: Instance, options: SolveOptions) -> None:
+        with Clock() as clock:
+            options = with_scorecards(instance, options, clock)
         self._instance, self._options = instance, options
         self._setup, *others = coded(instance, options).variants()
         if others:

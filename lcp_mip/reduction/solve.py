@@ -9,13 +9,14 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import OPEN, leaves
+from lcp_mip.core.rules import OPEN, charged_leaves
 from lcp_mip.core.team import Team
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.auto import Settled, settled, with_moves
 from lcp_mip.reduction.decoding import decoded
 from lcp_mip.reduction.grids import Effort
+from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.setup import Setup, gate_of, humans_of
 from lcp_mip.reduction.solver import best_of, optimum
 from lcp_mip.solvers.codes.families import Grid
@@ -38,6 +39,7 @@ def solve_on(
     with clock:
         if not options.policy_class.exact:
             return _by_gradient(instance.allowing(options.allowed), options, clock), None
+        options = with_scorecards(instance, options, clock)
         with settled(Setup.of(instance, options, clock.check), effort, clock, grid) as found:
             result, (setup, budget, _) = decoded(found.proof, clock, found.best), found.last
             if result.status == "infeasible":
@@ -63,7 +65,7 @@ def _free_value(found: Settled, effort: Effort) -> float | None:
         return None
     free = best_of(with_moves(free, effort), found.best)
     rules = *(free.solution.trees or ()), *free.variant.given
-    splits = sum(len(leaves(rule)) - 1 for rule in rules if rule)
+    splits = sum(charged_leaves(rule) - 1 for rule in rules if rule)
     return free.objective + options.leaf_penalty * (splits + 1 + (options.router_class is not None))
 
 

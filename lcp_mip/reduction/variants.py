@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.rules import Rule, labels_of, leaves
+from lcp_mip.core.rules import Rule, charged_leaves, labels_of, leaves
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.problem import Problem
@@ -34,10 +34,17 @@ class GivenRule(NamedTuple):
 
 
 def with_given(
-    problem: Problem, router: GivenRule | None, policy: GivenRule | None
+    problem: Problem,
+    router: GivenRule | None,
+    policy: GivenRule | None,
+    actions: NDArray[np.intp] | None = None,
 ) -> tuple[Problem, NDArray[np.intp]]:
-    """The problem that is left, and by case the old label that each of its labels stands for."""
-    actions = np.tile(np.arange(problem.actions), (problem.cases, 1))
+    """The problem that is left, and by case the old label that each of its labels stands for.
+
+    A policy that is still searched may get other labels: (cases, labels) of `actions`.
+    """
+    if actions is None:
+        actions = np.tile(np.arange(problem.actions), (problem.cases, 1))
     humans = np.tile(problem.actions + np.arange(problem.humans), (problem.cases, 1))
     if policy is not None:
         actions = policy.labels[:, None]
@@ -46,7 +53,7 @@ def with_given(
     choices = np.hstack([actions, humans])
     gain = np.take_along_axis(problem.gain, choices, axis=1)
     best = gain.max(axis=1, keepdims=True)
-    splits = sum(len(leaves(given.rule)) - 1 for given in (router, policy) if given is not None)
+    splits = sum(charged_leaves(given.rule) - 1 for given in (router, policy) if given is not None)
     left = replace(
         problem,
         gain=gain - best,

@@ -11,11 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core import limits
-from lcp_mip.core.classes import Linear
+from lcp_mip.core.classes import Linear, Scorecards
 from lcp_mip.core.features import is_text
 from lcp_mip.solvers.codes.axes import axis_columns, axis_levels, two_valued_columns
 from lcp_mip.solvers.codes.columns import Column
 from lcp_mip.solvers.codes.directions import direction_columns, direction_count
+from lcp_mip.solvers.codes.leads import Totals
 from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO, Levels, sorted_columns_for, symmetric_chains
 from lcp_mip.solvers.codes.terms import terms_of
 
@@ -171,6 +172,35 @@ class Directions(Family):
             yield column
 
 
+class Leads(Family):
+    """Splits on a scorecard's leads, before those of the family `beside` it.
+
+    With `sureness`, the lead of the highest total is among them, whichever option has it.
+    """
+
+    def __init__(self, totals: Totals, beside: Family, sureness: bool = False) -> None:
+        self.totals, self._beside, self._options = totals, beside, totals.options(sureness)
+
+    def width(self, features: Sequence[str]) -> int:
+        return len(self._options) + self._beside.width(features)
+
+    def levels(self, grid: Grid) -> NDArray[np.int64]:
+        own = np.array([self.totals.distinct(option) for option in self._options], np.int64)
+        return np.append(
+            np.minimum(own, grid.bins) if grid.bins else own, self._beside.levels(grid)
+        )
+
+    def projections(self, features: Sequence[str]) -> int:
+        return self._beside.projections(features)
+
+    def columns(self, grid: Grid, threads: int) -> Iterator[Column]:
+        yield from (self.totals.column(option, grid.bins) for option in self._options)
+        yield from self._beside.columns(grid, threads)
+
+    def many_levels(self, features: Sequence[str]) -> list[Levels]:
+        return self._beside.many_levels(features)
+
+
 class Families:
     """What rule classes choose their columns from. Classes of one family share its columns."""
 
@@ -184,6 +214,10 @@ class Families:
 
     def axes(self) -> Family:
         return self._axes
+
+    def leads(self, rules: Scorecards) -> Family:
+        assert rules.learned, "`with_scorecards` comes first"
+        return Leads(Totals(rules.learned, self.table, rules.crossed), Family())
 
     def directions(self, rules: Linear) -> Family:
         for known, family in self._directions:

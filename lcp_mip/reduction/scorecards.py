@@ -1,0 +1,184 @@
+"""Learning the scorecards of some options, in turn with exact searches on cross-fitted totals."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lcp_mip.core.arrays import Floats, Mask
+from lcp_mip.core.classes import Scorecards, Trees
+from lcp_mip.core.clock import Clock, Stopped
+from lcp_mip.core.instance import Instance
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.rules import AI, Role
+from lcp_mip.core.scorecard import LeadAtMost, Learned, Scorecard
+from lcp_mip.reduction.auto import coded, with_moves
+from lcp_mip.reduction.grids import Effort
+from lcp_mip.reduction.setup import Setup, threads_of
+from lcp_mip.reduction.solver import optimum
+from lcp_mip.scoring.folds import cluster_codes
+from lcp_mip.solvers.parallel.schedule import Runner
+from lcp_mip.solvers.problem import cuts_in
+
+_ROUNDS = 4
+_CLEAR = 2  # standard errors
+_FEW = 0.05  # of the cases; deferring fewer changes too little to learn the policy again
+_EFFORT = Effort(every=0.5, bins=0.5, features=2.0)
+
+
+def with_scorecards(
+    instance: Instance,
+    options: SolveOptions,
+    clock: Clock,
+    start: Learned | None = None,
+    cut_off: bool = False,
+) -> SolveOptions:
+    """The options with their scorecards learned, or as far as the clock allowed.
+
+    `start` is the policy's scorecard for all cases, if that is known already. Among more than two
+    actions, a `cut_off` is searched only if it is asked for, or if a constraint may need one.
+    """
+    classes = options.router_class, options.policy_class
+    if not any(isinstance(rules, Scorecards) and not rules.learned for rules in classes):
+        return options
+    learning = _Learning(instance, options, clock)
+    with suppress(Stopped):
+        learning.run(start)
+    cut_off |= len(instance.actions) == 2 or options.limits_actions
+    return _holding(options, learning.best, depth=int(cut_off))
+
+
+def crossed(options: SolveOptions) -> SolveOptions:
+    """The same classes on cross-fitted totals, which no case's own score has shaped."""
+    router, policy = (
+        replace(rules, crossed=True) if isinstance(rules, Scorecards) else rules
+        for rules in (options.router_class, options.policy_class)
+    )
+    return replace(options, router=router, policy=policy)
+
+
+class _Cards(NamedTuple):
+    router: Learned
+    policy: Learned
+
+
+class _Outcome(NamedTuple):
+    """By case: what the best team on some `cards` `earned`, and what its `ai` would have.
+
+    It `trusts` the policy's scorecard if the router cuts that one's leads.
+    """
+
+    cards: _Cards
+    earned: Floats
+    ai: Floats
+    to_ai: Mask
+    trusts: bool
+
+
+class _Learning:
+    def __init__(self, instance: Instance, options: SolveOptions, clock: Clock) -> None:
+        self._instance, self._options, self._clock = instance, options, clock
+        router = options.router_class and Trees(0)
+        plain = replace(options.with_router_limits_only(), router=router, policy=Trees(0))
+        self._setup = setup = Setup.of(instance, plain, clock.check)
+        self._weight = (instance.weight / instance.weight.mean())[setup.open]
+        self._actions = len(instance.actions)
+        self.best = _Cards(
+            self._blank("router", self._per_case(self._human_gains(np.zeros(len(self._weight))))),
+            self._blank("policy", self._per_case(setup.problem.gain[:, : self._actions])),
+        )
+
+    def run(self, start: Learned | None) -> None:
+        """The policy's points for all cases, then a router's, then both again for their own cases.
+
+        A second scorecard, or points for only some cases, must earn clearly more.
+        """
+        from lcp_mip.points.learner import Learner  # loads SciPy
+
+        setup, options = self._setup, self._options
+        if not self._weight.any():
+            return
+        self._clock.report("learning the points")
+        clusters = cluster_codes(self._instance.cases.iloc[setup.open])
+        self._learner = Learner(setup.coding.table, clusters, options.seed, self._clock.check)
+        learns_policy = isinstance(options.policy_class, Scorecards)
+        if learns_policy:
+            self.best = self.best._replace(policy=start or self._policy(None))
+        if not (options.router_class and options.router_class.depth):
+            return
+        first = best = last = self._searched(self.best)
+        if isinstance(options.router_class, Scorecards):
+            last = self._searched(self._with_router(last, sharp=not learns_policy))
+            if learns_policy and not self._is_clear(last, first):
+                return
+            self.best = (best := last).cards
+        for _ in range(_ROUNDS if learns_policy else 0):
+            if last.trusts or not _FEW < np.average(last.to_ai, weights=self._weight) < 1 - _FEW:
+                return
+            last = self._searched(last.cards._replace(policy=self._policy(last.to_ai)))
+            if isinstance(options.router_class, Scorecards):
+                last = self._searched(self._with_router(last, sharp=True))
+            if not (self._is_clear(last, first) and last.earned.sum() > best.earned.sum()):
+                return
+            self.best = (best := last).cards
+
+    def _policy(self, cases: Mask | None) -> Learned:
+        rules, gains = self._options.policy_class, self._setup.problem.gain[:, : self._actions]
+        assert isinstance(rules, Scorecards)
+        weight = self._weight if cases is None else self._weight * cases
+        return self._learner.learn("policy", self._per_case(gains), weight, rules.lines)
+
+    def _with_router(self, last: _Outcome, sharp: bool) -> _Cards:
+        assert isinstance(rules := self._options.router_class, Scorecards)
+        rewards = self._per_case(self._human_gains(last.ai))
+        router = self._learner.learn("router", rewards, self._weight, rules.lines, sharp)
+        return last.cards._replace(router=router)
+
+    def _searched(self, cards: _Cards) -> _Outcome:
+        """With only the router's limits, which are quick to keep."""
+        options = self._options.with_router_limits_only().on_default_solver()
+        options = _holding(replace(options, max_bins="auto"), cards, depth=int(self._actions == 2))
+        setup = coded(self._instance, crossed(options), _EFFORT, self._clock.check)
+        runner = Runner(self._clock, threads_of(options))
+        found = with_moves(optimum(setup, runner, phase="learning the points"), _EFFORT)
+        self._clock.check()
+        if not found.solution.trees:  # the final solve will say why
+            raise Stopped
+        problem, (router, policy) = found.variant.problem, found.solution.trees
+        cases = np.arange(problem.cases)
+        earned = problem.gain[cases, problem.labels(router, policy)]
+        ai = problem.gain[cases, problem.policy.labels(policy)]
+        # Each variant measures gains from its own best label; a human's are the same in all.
+        shift = (self._setup.problem.gain[:, -1] - problem.gain[:, -1]) * bool(problem.humans)
+        tests = [problem.router.columns[cut.column].test(cut.code) for cut in cuts_in(router)]
+        trusts = any(isinstance(test, LeadAtMost) and test.card.role == "policy" for test in tests)
+        return _Outcome(
+            cards, earned + shift, ai + shift, problem.router.labels(router) == AI, trusts
+        )
+
+    def _is_clear(self, found: _Outcome, plain: _Outcome) -> bool:
+        gains = found.earned - plain.earned
+        return bool(gains.sum() > _CLEAR * np.linalg.norm(gains - gains.mean()))
+
+    def _human_gains(self, ai: Floats) -> Floats:
+        return np.column_stack([ai, self._setup.problem.gain[:, self._actions :]])
+
+    def _per_case(self, gains: Floats) -> Floats:
+        """The problem's gains are weighted."""
+        return gains / np.where(self._weight, self._weight, 1)[:, None]
+
+    def _blank(self, role: Role, rewards: Floats) -> Learned:
+        """The scorecard of no lines, on which the best option wins."""
+        start = np.arange(rewards.shape[1]) == (self._weight @ rewards).argmax()
+        card = Scorecard(role, tuple(map(int, start)), ())
+        return Learned(card, card.totals(self._setup.coding.table))
+
+
+def _holding(options: SolveOptions, cards: _Cards, depth: int) -> SolveOptions:
+    router, policy = options.router_class, options.policy_class
+    if isinstance(router, Scorecards):
+        router = replace(router, learned=cards.router)
+    if isinstance(policy, Scorecards):
+        policy = replace(policy, learned=cards.policy, depth=depth)
+    return replace(options, router=router, policy=policy)
