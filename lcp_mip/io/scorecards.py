@@ -70,7 +70,7 @@ class ScorecardFormat:
         most = entry["max_steps"].whole(1, MOST_POINTS)
         if step <= 0:
             raise entry["step"].error("a step must be above 0; to count down, give negative points")
-        if start + step == start or not math.isfinite(start + (most + 1) * step):
+        if not math.isfinite(start + (most + 1) * step):
             raise entry["step"].error(f"steps of {step:g} cannot be counted from {start:g}")
         missing = read_points(entry.get("steps_if_missing", 0))
         return Slope(feature.name, start, step, most, missing)

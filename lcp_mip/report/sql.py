@@ -32,14 +32,15 @@ from lcp_mip.core.rules import (
     leaves,
     readers,
 )
+from lcp_mip.core.scorecard import Clause, LeadAtMost, Line, Scorecard, Slope, Winner
 from lcp_mip.core.team import Team, human_routes
 from lcp_mip.core.thresholds import threshold_text
 from lcp_mip.report.sql_columns import LevelMatcher, as_number, stop
 from lcp_mip.report.sql_dialects import DIALECT, Dialect
 from lcp_mip.report.sql_query import Case, Query, Sql, Step, either
+from lcp_mip.report.sql_scorecards import CardTotals, full_steps
 
 MAX_TERMS = 900  # SQLite and DuckDB refuse an expression more than 1,000 operators deep
-_MOST_ARGUMENTS = 100  # of a function in SQLite
 
 
 def to_sql(
@@ -114,6 +115,7 @@ class _RuleWriter:
             for feature in team.features
             if feature.kind in ("text", "ordered")
         }
+        self._cards: dict[Scorecard, CardTotals] = {}
 
     def rule(self, rule: Rule, values: Mapping[int, Sql]) -> Sql:
         """The value of the label that a case gets."""
@@ -125,8 +127,10 @@ class _RuleWriter:
             return reached[0]
         if isinstance(rule, Highest):
             scores = [self._sum(*own).name for own in zip(rule.terms, rule.intercepts, strict=True)]
-            whens = list(zip(scores, reached, strict=True))  # the first among equals wins
-            return Case(whens[:-1], reached[-1], self._greatest(scores))
+            return self._highest(scores, reached)
+        if isinstance(rule, Winner):
+            return self._winner(rule, reached)
+        assert isinstance(rule, FromColumn)
         return Case([(str(k), v) for k, v in enumerate(reached)], subject=self._chosen(rule).name)
 
     def permitted(self, values: Sequence[Sql], barred: Sql) -> list[Sql]:
@@ -149,10 +153,52 @@ class _RuleWriter:
         kept = self.rule(rule, {**values, OPEN: own[0]})  # any value will do, and equal ones merge
         return either(keeps, kept, rest)
 
-    def _greatest(self, values: Sequence[str]) -> str:
-        first, later = values[: _MOST_ARGUMENTS - 1], values[_MOST_ARGUMENTS - 1 :]
-        arguments = [*first, self._greatest(later)] if len(later) > 1 else values
-        return f"{self._query.phrases.greatest}({', '.join(arguments)})"
+    def _highest(self, scores: Sequence[str], values: Sequence[Sql]) -> Sql:
+        """The value of the highest score; the first among equals."""
+        if all(value == values[0] for value in values):
+            return values[0]
+        whens = list(zip(scores, values, strict=True))
+        return Case(whens[:-1], values[-1], self._query.greatest(scores))
+
+    def _winner(self, rule: Winner, values: Sequence[Sql]) -> Sql:
+        def best(actions: Sequence[int]) -> Sql:
+            totals = self._card(rule.card).totals
+            return self._highest([totals[k] for k in actions], [values[k] for k in actions])
+
+        if rule.cutoff is None:
+            return best(rule.among)
+        action, threshold, instead = rule.cutoff
+        applies = self._test(LeadAtMost(rule.card, action, threshold))
+        return either(applies, best(instead), best(rule.among))
+
+    def _card(self, card: Scorecard) -> CardTotals:
+        if card not in self._cards:
+            routes = ("ai", *human_routes(self._team.humans))
+            options = routes if card.role == "router" else self._team.actions
+            terms = {line: self._line(line) for line in card.lines if any(line.points)}
+            self._cards[card] = CardTotals(self._query, card, options, terms)
+        return self._cards[card]
+
+    def _line(self, line: Line) -> Step | str:
+        """The count of a slope's steps, or else the condition for the line's points."""
+        if isinstance(line.term, Slope):
+            name = line.term.feature
+            return full_steps(self._query, line.term, self._number(name), self._double(name))
+        conditions = list(map(self._clause, line.term))
+        if len(conditions) == 1:
+            return conditions[0]
+        return " AND ".join(f"({own})" if " OR " in own else own for own in conditions)
+
+    def _clause(self, clause: Clause) -> str:
+        test, answer = clause
+        if answer:
+            return self._test(test)
+        if isinstance(test, AtMost):
+            above = self._cut(test, ">")
+            return above if test.missing else f"{above} OR {self._number(test.feature)} IS NULL"
+        if isinstance(test, IsMissing):
+            return f"NOT ({self._test(test)})"
+        return f"NOT COALESCE({self._test(test)}, FALSE)"  # a comparison with a gap is NULL
 
     def _chosen(self, rule: FromColumn) -> Step:
         """The position of the action that the column names."""
@@ -192,6 +238,8 @@ class _RuleWriter:
         match test:
             case SumAtMost(terms, threshold):
                 return f"{self._sum(terms)} <= {self._query.number(threshold)}"
+            case LeadAtMost(card, option, threshold):
+                return f"{self._card(card).lead(option)} <= {threshold}"
             case IsMissing(name):
                 return self._among(name, (), or_missing=True)
             case Equals(name, level, missing):
@@ -234,10 +282,16 @@ class _RuleWriter:
         return query.let("score", "\n    + ".join(parts), steps)
 
     def _product(self, term: Term) -> str:
-        query, value = self._query, self._number(term.feature).name
-        if self._team.feature(term.feature).kind in ("boolean", "ordered"):
-            value = query.double(value)  # or it would be multiplied as a decimal
-        return f"{query.number(term.weight)} * COALESCE({value}, {query.number(term.fill)})"
+        weight, fill = self._query.number(term.weight), self._query.number(term.fill)
+        return f"{weight} * COALESCE({self._double(term.feature)}, {fill})"
+
+    def _double(self, name: str) -> str:
+        """For arithmetic, which on a whole number would be that of decimals or of integers."""
+        team, value = self._team, self._number(name).name
+        is_whole = (
+            team.feature(name).kind in ("boolean", "ordered") or name in team.allowed.values()
+        )
+        return self._query.double(value) if is_whole else value
 
     def _number(self, name: str) -> Step:
         feature = self._team.feature(name)

@@ -8,6 +8,7 @@ from lcp_mip.core.declaration import Choice
 # By SQLGlot's names.
 Dialect = Literal["sqlite", "duckdb", "postgres", "mysql", "bigquery", "snowflake", "spark"]
 DIALECT = Choice(*get_args(Dialect))
+FURTHER_STEPS = "SELECT\n  *,\n  {steps}\nFROM {source}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,10 @@ class Phrases:
     concat: str = "{0} || {1} || {2}"
     double: str = "DOUBLE"
     greatest: str = "GREATEST"
+    least: str = "LEAST"
+    floor: str = "FLOOR({x})"  # of a number that is not negative
+    # Steps that are computed once, where a database would copy them to each place that reads them.
+    once: str = FURTHER_STEPS
 
 
 def _truth(word: str, nan: str) -> str:
@@ -73,6 +78,9 @@ PHRASES: dict[Dialect, Phrases] = {
         parsed="IIF({x} = CAST({x} AS NUMERIC), CAST({x} AS REAL), NULL)",
         double="REAL",
         greatest="MAX",
+        least="MIN",
+        floor="CAST({x} AS INTEGER)",  # not every build has FLOOR
+        once=FURTHER_STEPS + " LIMIT -1 OFFSET 0",
     ),
     "duckdb": Phrases(
         number=_WITHOUT_NAN,
@@ -106,6 +114,8 @@ PHRASES: dict[Dialect, Phrases] = {
         ),
         parsed=f"SUBSTRING({{x}}, {_NUMBER_WITHOUT_GROUPS})::FLOAT8",
         double="FLOAT8",
+        # Within LATERAL, so that a filter on the query still reaches the table's indexes.
+        once="SELECT * FROM {source}, LATERAL (SELECT\n  {steps}\nOFFSET 0) once",
     ),
     "mysql": Phrases(
         number=f"IF({_MYSQL_NUMERIC}, CAST({{x}} AS DOUBLE), {{stop}})",
@@ -131,6 +141,7 @@ PHRASES: dict[Dialect, Phrases] = {
         ),
         parsed=f"CAST(NULLIF(REGEXP_SUBSTR({{x}}, {_NUMBER}), '') AS DOUBLE)",
         concat="CONCAT({0}, {1}, {2})",
+        once=FURTHER_STEPS + " HAVING TRUE",
     ),
     "spark": Phrases(
         number=f"IF({_SPARK_NUMERIC}, NANVL(DOUBLE({{x}}), NULL), {{stop}})",

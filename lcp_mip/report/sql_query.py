@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.metadata import ActionValue
-from lcp_mip.report.sql_dialects import PHRASES, Dialect
+from lcp_mip.report.sql_dialects import FURTHER_STEPS, PHRASES, Dialect
 
 _SHORT = 15  # characters; a decimal this short becomes the same float in every database
 _LONGEST_NAME = 55  # bytes of a step's name before its number; PostgreSQL cuts a name at 63
+_MOST_ARGUMENTS = 100  # of a function in SQLite
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r"})
 
 
@@ -75,6 +76,7 @@ class Query:
             raise InputError("give the table a name, and its schema as NAME or DATABASE.NAME")
         self._kept, self._taken = kept, {name.lower() for name in (*kept, "route", "action")}
         self._steps: dict[str, Step] = {}
+        self._depths_computed_once: set[int] = set()
 
     def name(self, name: str) -> str:
         self._require_writable(name)
@@ -118,6 +120,16 @@ class Query:
         inner = written(value) if isinstance(value, Case) else value
         return f"CAST({inner} AS {self.phrases.double})"
 
+    def greatest(self, values: Sequence[str]) -> str:
+        return _extreme(self.phrases.greatest, values)
+
+    def least(self, values: Sequence[str]) -> str:
+        return _extreme(self.phrases.least, values)
+
+    def steps(self) -> list[Step]:
+        """Those so far."""
+        return list(self._steps.values())
+
     def let(self, hint: str, value: Sql, after: Sequence[Step] = ()) -> Step:
         """The step that holds this value, which reads the table or else the steps in `after`."""
         value = written(value)
@@ -130,6 +142,9 @@ class Query:
             self._steps[value] = Step(self.name(name), depth)
         return self._steps[value]
 
+    def compute_once(self, steps: Sequence[Step]) -> None:
+        self._depths_computed_once.update(step.depth for step in steps)
+
     def text(self, outputs: Mapping[str, Sql]) -> str:
         """The whole query, which gives the kept columns and then these."""
         source, tables = ".".join(map(self.name, self.path)) + " t", []
@@ -139,17 +154,31 @@ class Query:
         )  # not the table's name
         for depth in sorted({step.depth for step in self._steps.values()}):
             own = [f"{v} AS {step}" for v, step in self._steps.items() if step.depth == depth]
-            columns = ",\n  ".join([*(["*"] if depth else carried), *own])
-            tables.append(f"{stem}{depth + 1} AS (SELECT\n  {columns}\nFROM {source})")
+            if depth:
+                form = self.phrases.once if depth in self._depths_computed_once else FURTHER_STEPS
+                select = form.format(steps=",\n  ".join(own), source=source)
+            else:
+                select = _select([*carried, *own], source)
+            tables.append(f"{stem}{depth + 1} AS ({select})")
             source, carried = f"{stem}{depth + 1}", [self.name(name) for name in self._kept]
         shown = [f"{written(value, '  ')} AS {self.name(name)}" for name, value in outputs.items()]
-        select = "SELECT\n  " + ",\n  ".join([*carried, *shown]) + f"\nFROM {source}"
+        select = _select([*carried, *shown], source)
         return f"WITH {', '.join(tables)}\n{select}" if tables else select
 
     def _require_writable(self, text: str) -> None:
         substituted = self.dialect == "spark" and "${" in text  # even inside quotes
         if "\0" in text or substituted:
             raise InputError(f"{self.dialect}'s SQL cannot hold {text!r} as text; rename it")
+
+
+def _select(columns: Sequence[str], source: str) -> str:
+    return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
+
+
+def _extreme(function: str, values: Sequence[str]) -> str:
+    first, later = values[: _MOST_ARGUMENTS - 1], values[_MOST_ARGUMENTS - 1 :]
+    arguments = [*first, _extreme(function, later)] if later else first
+    return f"{function}({', '.join(arguments)})" if len(values) > 1 else values[0]
 
 
 def _read_by_sqlite(literal: str) -> float:

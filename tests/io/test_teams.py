@@ -287,7 +287,6 @@ def test_an_edit_of_a_scorecard_reaches_each_rule_that_reads_it(tmp_path, old, n
         ('"feature": "age"', '"feature": "ward"', "feature: a slope needs a column of numbers"),
         ('"step": 10.0', '"step": 0', r"lines\[0\].step: a step must be above 0"),
         ('"step": 10.0', '"step": 1e308', "step: steps of 1e.308 cannot be counted"),
-        ('"step": 10.0', '"step": 1e-20', "step: steps of 1e-20 cannot be counted from 20"),
         ('"max_steps": 4', '"max_steps": 0', "max_steps: expected a number from 1"),
         ('"max_steps": 4', '"steps": 4', "'steps' does not belong here"),
         ('"is_not": "5"', '"is_not": "6"', r"lines\[2\].if\[0\].is_not: no level '6'"),

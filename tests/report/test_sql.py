@@ -30,6 +30,8 @@ from lcp_mip.core.rules import (
     Term,
     weighted_sum,
 )
+from lcp_mip.core.scorecard import Clause, Cutoff, LeadAtMost, Line, Scorecard, Slope, Winner, lead
+from lcp_mip.io.teams import team_from_dict, team_to_dict
 from lcp_mip.report.sql_dialects import Dialect
 from tests.report.databases import DATABASES, SQLite, rows_of
 
@@ -80,6 +82,16 @@ def awkward_table(rng, count=100):
     return table.mask(rng.random(table.shape) < 0.15)
 
 
+def plain_tests(rng, cases):
+    name, missing = str(rng.choice(CUT)), rng.random() < 0.5
+    return [
+        AtMost(name, rng.choice(numbers(cases[name].dropna())), missing),
+        Equals(TEXT, str(rng.choice(LEVELS)), missing),
+        InSet(str(rng.choice([TEXT, BAND])), tuple(rng.choice(LEVELS, 3).tolist()), missing),
+        IsMissing(str(rng.choice(cases.columns))),
+    ]
+
+
 def random_rule(rng, cases, labels, depth):
     """Thresholds lie exactly on a case's value, where a rounding difference would show."""
 
@@ -91,14 +103,8 @@ def random_rule(rng, cases, labels, depth):
     def tree(depth):
         if depth == 0:
             return Leaf(int(rng.choice(labels)))
-        name, missing, total = str(rng.choice(CUT)), rng.random() < 0.5, terms()
-        tests = [
-            AtMost(name, rng.choice(numbers(cases[name].dropna())), missing),
-            Equals(TEXT, str(rng.choice(LEVELS)), missing),
-            InSet(str(rng.choice([TEXT, BAND])), tuple(rng.choice(LEVELS, 3).tolist()), missing),
-            IsMissing(str(rng.choice(cases.columns))),
-            SumAtMost(total, rng.choice(weighted_sum(total, cases))),
-        ]
+        total = terms()
+        tests = [*plain_tests(rng, cases), SumAtMost(total, rng.choice(weighted_sum(total, cases)))]
         return Split(tests[rng.integers(5)], tree(depth - 1), tree(depth - 1))
 
     if depth is not None:
@@ -126,6 +132,140 @@ def random_team(seed):
 def test_every_kind_of_rule(database, seed):
     team, table = random_team(seed)
     assert decided(database, team, table) == rows_of(team.predict(table))
+
+
+def random_card(rng, cases, role, options, first_scores):
+    """Its points are few, so that totals often tie."""
+
+    def clauses(count):
+        tests = [plain_tests(rng, cases)[rng.integers(4)] for _ in range(count)]
+        return tuple(Clause(test, rng.random() < 0.5) for test in tests)
+
+    def points():
+        return (first_scores * int(rng.integers(-1, 2)), *rng.integers(-1, 2, options - 1).tolist())
+
+    terms = [Slope(NUMBER, -0.7, 0.3, 4, 2), Slope(COUNT, 0.0, 3.0, 2), *map(clauses, [1, 2] * 5)]
+    return Scorecard(role, points(), tuple(Line(term, points()) for term in terms))
+
+
+def scorecard_team(seed):
+    rng = np.random.default_rng(seed)
+    table = awkward_table(rng)
+    cases = Instance(table, np.zeros((len(table), 2))).features
+    actions = [*ACTIONS, "да", "🙂"][: [2, 3, 5][seed % 3]]
+    humans, count = ("all",) if seed % 2 else ("Ann's", 'B "B"'), len(actions)
+    card = random_card(rng, cases, "policy", count, first_scores=seed > 1)
+    own = random_card(rng, cases, "router", len(humans) + 1, first_scores=seed > 1)
+
+    def median_lead(card, option):
+        return LeadAtMost(card, option, int(np.median(lead(card.totals(cases), option))))
+
+    cutoff = Cutoff(1, median_lead(card, 1).threshold, (0, *range(2, count)))
+    among = tuple(rng.permutation(count).tolist())
+    policy = Winner(card, tuple(map(Leaf, range(count))), among, cutoff if seed % 4 < 2 else None)
+    last = Split(median_lead(card, 0), Leaf(AI), Split(AtMost(COUNT, 2), Leaf(0), Leaf(AI)))
+    by_own = Split(median_lead(own, 1), last, Split(median_lead(own, None), Leaf(AI), Leaf(0)))
+    team = team_of(
+        table,
+        policy=stump(median_lead(card, 1)) if seed % 6 == 0 else policy,
+        router=Split(median_lead(card, None), by_own, Leaf(AI)),
+        gate=Split(AtMost(NUMBER, -1.0), Leaf(1), Leaf(OPEN)) if seed % 4 == 0 else None,
+        humans=humans,
+        actions=actions,
+    )
+    return team, table
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_kind_of_scorecard_after_saving(database, seed):
+    team, table = scorecard_team(seed)
+    if seed % 5 == 1:
+        features = {FLAG: Feature(FLAG, "boolean")} | {own.name: own for own in team.features}
+        team = replace(team, features=tuple(features.values()), allowed={ACTIONS[1]: FLAG})
+    saved = team_from_dict(team_to_dict(team))
+    assert decided(database, saved, table) == rows_of(team.predict(table))
+
+
+@pytest.mark.parametrize("dialect", get_args(Dialect))
+def test_a_scorecard_is_stated_once_and_its_names_stay_text(dialect):
+    team, table = scorecard_team(2)
+    (parsed,) = sqlglot.parse(to_sql(team, dialect=dialect), dialect)
+    names = [node.alias for node in parsed.find_all(exp.Alias)]
+    assert sorted(name for name in names if name.startswith("total_")) == [
+        f"total_{name}" for name in ["3", "4", "Ann_s", "B_B", "NULL", "ai", "don_t", "go"]
+    ]
+    assert {node.name for node in parsed.find_all(exp.Column) if node.table} == set(table.columns)
+
+
+def telling_the_total(table, lines, totals):
+    """A team whose action is the card's total, if that is among these."""
+    totals = sorted(set(totals))
+    others = (0,) * (len(totals) - 1)
+    lines = tuple(replace(line, points=line.points + others) for line in lines)
+    card = Scorecard("policy", (0, 0, *others), lines)
+    policy = Leaf(len(totals))
+    for k, total in reversed(list(enumerate(totals))):
+        policy = Split(LeadAtMost(card, 1, total), Leaf(k), policy)
+    return team_of(table, policy, actions=[*totals, totals[-1] + 1])
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "type"),
+    [
+        (0.0, 0.1, "double"),
+        (0.0, 0.1, "decimal"),
+        (-0.35, 0.07, "decimal"),
+        (-0.35, 0.07, "single"),
+        (-7.0, 3.0, "whole"),
+        (0.5, 2.0, "whole"),
+        (1 / 3, 1e-7, "double"),
+        (1e9, 0.1, "double"),  # where rounding is coarser than `ROUNDING`
+        (-3e22, 7e21, "double"),
+    ],
+)
+def test_a_slope_counts_alike_on_the_edges_of_its_steps(database, start, step, type):
+    slope, edges = Slope("x", start, step, 7, missing=3), start + step * np.arange(-2, 11)
+    if type == "double":
+        edges = np.r_[edges, edges - 1e-9 * step]
+        cells = [*edges, *np.nextafter(edges, -np.inf), *np.nextafter(edges, np.inf), 1e308, -1e308]
+    elif type == "decimal":
+        cells = [Decimal(k) / 100 for k in range(-50, 100)]
+    elif type == "single":
+        cells = np.float32([*edges, *edges + step / 2]).tolist()
+    else:
+        cells = range(-10, 20)
+    table = pd.DataFrame({"x": pd.array([*cells, None], "Int64" if type == "whole" else None)})
+    team = telling_the_total(pd.DataFrame({"x": [1.0]}), [Line(slope, (0, 1))], range(8))
+    expected = rows_of(team.predict(table))
+    assert decided(database, team, table, types={"x": type}) == expected
+    assert {total for _, total in expected} == set(range(8))
+
+
+def test_a_slope_on_a_column_that_allows_an_action(database):
+    table = pd.DataFrame({"x": [0, 1]})
+    team = telling_the_total(table, [Line(Slope("x", 0.0, 1.00001, 2), (0, 1))], [0, 1])
+    assert decided(database, replace(team, allowed={"2": "x"}), table) == [("ai", 0), ("ai", 0)]
+
+
+def test_a_scorecard_of_more_lines_than_an_expression_may_be_deep(database):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(4, size=(3, 300))).add_prefix("c")
+    terms = [Slope(name, 0.0, 1.0, 2) for name in table]
+    terms += [(Clause(AtMost(name, k)),) for name in table for k in range(3)]
+    lines = [Line(term, (0, int(rng.integers(1, 10**5)))) for term in terms]
+    totals = Scorecard("policy", (0, 0), tuple(lines)).totals(table)[1].tolist()
+    team = telling_the_total(table, lines, [*totals, *(total - 1 for total in totals)])
+    assert decided(database, team, table) == [("ai", total) for total in totals]
+
+
+def test_the_winner_and_its_lead_among_many_actions(database):
+    table, actions = pd.DataFrame({"x": np.arange(0.0, 240, 7)}), list(range(120))
+    line = Line(Slope("x", 0.0, 1.0, 240), tuple(2 * k for k in actions))
+    card = Scorecard("policy", tuple(-2 * k * k for k in actions), (line,))  # odd x is a tie
+    router = Split(LeadAtMost(card, None, 1), Leaf(0), Leaf(AI))
+    policy = Winner(card, tuple(map(Leaf, actions)), tuple(actions))
+    expected = [("human", None) if x % 2 else ("ai", x // 2) for x in table["x"]]
+    assert decided(database, team_of(table, policy, router, actions=actions), table) == expected
 
 
 @pytest.mark.parametrize("name", ["tree", "linear", "logistic", "gate", "humans"])
@@ -520,6 +660,20 @@ def test_the_query_defines_a_view_that_can_be_filtered(database):
     found = database.execute("SELECT route FROM decided WHERE action = 'NULL'")
     database.execute("DROP VIEW decided")
     assert found == [("ai",)]
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_view_of_a_scorecard_finds_one_case_by_its_index(database, seed):
+    if database.dialect not in ("postgres", "mysql") and (database.dialect, seed) != ("sqlite", 0):
+        pytest.skip("it reads the whole table")
+    team, table = scorecard_team(seed)
+    query = to_sql(replace(team, router=None), keep=["id"], dialect=database.dialect)
+    database.run("CREATE INDEX by_id ON cases (id)", table.assign(id=range(len(table))))
+    database.execute(f"CREATE VIEW decided AS {query}")
+    explain = "EXPLAIN QUERY PLAN" if database.dialect == "sqlite" else "EXPLAIN"
+    plan = database.execute(f"{explain} SELECT * FROM decided WHERE id = 7")
+    database.execute("DROP VIEW decided")
+    assert "by_id" in str(plan)
 
 
 def test_a_constant_team_needs_no_column_and_any_other_fails_without_its_own(database):
