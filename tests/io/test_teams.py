@@ -313,6 +313,19 @@ def test_a_mistake_in_a_scorecard_is_a_clear_error(tmp_path, old, new, cause):
         load_team(edited(tmp_path, old, new, SCORED))
 
 
+def test_the_scorecard_in_the_manual_decides_as_it_says():
+    manual = (Path(__file__).parents[2] / "docs" / "team-file.md").read_text(encoding="utf-8")
+    shown = manual[manual.index('"scorecards": {') :].partition("```")[0]
+    cases = pd.DataFrame({"age": [29, 50, None, 99], "debt": [0.1, 0.1, 0.1, None], "income": 1})
+    cases["home"] = ["rented", "owned", "owned", "owned"]  # the totals are -6, 4, 2 and 1
+    features = tuple(
+        Feature.of(column) for _, column in Instance(cases, np.eye(4)).features.items()
+    )
+    values = team_to_dict(Team(None, Leaf(0), ("deny", "approve"), ("all",), features))
+    team = team_from_dict(values | json.loads("{" + shown + "}"))
+    assert team.predict(cases)["action"].fillna("").tolist() == ["deny", "approve", "", ""]
+
+
 def test_two_scorecards_of_one_role_are_not_saved_as_one():
     with pytest.raises(InputError, match="one scorecard for the policy"):
         team_to_dict(replace(SCORED, policy=replace(SCORED.policy, card=replace(CARD, lines=()))))

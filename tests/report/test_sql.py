@@ -668,6 +668,7 @@ def test_a_view_of_a_scorecard_finds_one_case_by_its_index(database, seed):
         pytest.skip("it reads the whole table")
     team, table = scorecard_team(seed)
     query = to_sql(replace(team, router=None), keep=["id"], dialect=database.dialect)
+    table = pd.concat([table] * 20)  # enough for an index to pay
     database.run("CREATE INDEX by_id ON cases (id)", table.assign(id=range(len(table))))
     database.execute(f"CREATE VIEW decided AS {query}")
     explain = "EXPLAIN QUERY PLAN" if database.dialect == "sqlite" else "EXPLAIN"
