@@ -127,10 +127,13 @@ class TeamEstimator(BaseEstimator):
             del self.feature_names_in_
         return self
 
-    def predict(self, X: Any) -> pd.DataFrame:
-        """One row per case: `route`, and `action`, which is missing where a human decides."""
+    def predict(self, X: Any, *, explain: bool = False) -> pd.DataFrame:
+        """One row per case: `route`, and `action`, which is missing where a human decides.
+
+        `explain` adds each case's `reason`.
+        """
         table = self._as_in_fit(X)
-        decisions = self.team_.predict(table)
+        decisions = self.team_.predict(table, explain=explain)
         return decisions.set_axis(X.index) if isinstance(X, pd.DataFrame) else decisions
 
     def evaluate(self, X: Any, y: Any, action: Any = None, **per_case: Any) -> Evaluation:

@@ -29,6 +29,11 @@ _IDS = ("case:id", "case:cluster", "id")
     help="Copy this column to OUT, as case:id, case:cluster and id always are. Repeatable.",
 )
 @click.option(
+    "--explain",
+    is_flag=True,
+    help="Add the column `reason`: why each case was decided as it was.",
+)
+@click.option(
     "--audit",
     type=SHARE,
     metavar="F",
@@ -47,6 +52,7 @@ def command(
     table: Path,
     output: Path,
     ids: tuple[str, ...],
+    explain: bool,
     audit: float | None,
     seed: int | None,
     as_json: bool,
@@ -64,6 +70,7 @@ def command(
     Examples:
       lcp-mip predict team.json new_cases.csv -o decisions.csv
       lcp-mip predict team.json cases.parquet --id customer -o decisions.parquet
+      lcp-mip predict team.json new_cases.csv --explain -o reasons.csv
       lcp-mip predict team.json new_cases.csv --audit 0.2 -o pilot.csv
     """
     from lcp_mip.core.audit import audit_share
@@ -90,7 +97,7 @@ def command(
             position(name, known, "column")
         carried = [names[position(name, names, "column")] for name in ids]
         carried += [name for name in names if name_key(name) in _IDS and name not in carried]
-        decisions = team.predict(cases, audit=audit, seed=seed)
+        decisions = team.predict(cases, audit=audit, seed=seed, explain=explain)
         if clash := set(decisions.columns).intersection(carried):
             raise InputError(f"--id {min(clash)} would clash with the output's own; rename it")
     write_table(cases[carried].join(decisions), output)

@@ -18,8 +18,9 @@ class DriftWarning(UserWarning):
 class Drift:
     """A share of the cases, in `training` and `now`.
 
-    It counts either the gaps in a `column`, or the cases that reach a `leaf` of a `rule`. Leaves
-    are numbered from 0, in the order in which they print.
+    It counts the gaps in a `column`, the cases that reach a `leaf` of a `rule`, or those that get
+    the points of a `line` of that rule's scorecard. Of a slope, it is the mean share of the steps
+    that a case gets. Leaves and lines are numbered from 0, in the order in which they print.
     """
 
     training: float
@@ -27,6 +28,7 @@ class Drift:
     column: str | None = None
     rule: Role | None = None
     leaf: int | None = None
+    line: int | None = None
 
     @property
     def effect(self) -> float:
@@ -39,6 +41,7 @@ def beyond_chance(shares: Sequence[Drift], trained: int, count: int) -> list[Dri
 
     Each gets a likelihood-ratio test of two proportions. Its limit comes from Chernoff's bound
     P(G > g) <= 2 exp(-g / 2), which unlike the normal approximation also suits a handful of cases.
+    It holds too for a slope's share of steps, since no value from 0 to 1 varies more than a coin.
     """
     if not shares:
         return []

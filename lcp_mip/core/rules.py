@@ -204,6 +204,14 @@ def leaves(rule: Rule) -> tuple[Leaf, ...]:
     return (rule,) if isinstance(rule, Leaf) else rule.leaves
 
 
+def paths(rule: Rule) -> list[list[tuple[Test, bool]]]:
+    """For each of the `leaves`, the tests on the way to it, with their answers."""
+    if not isinstance(rule, Split):
+        return [[] for _ in leaves(rule)]
+    branches = (True, rule.yes), (False, rule.no)
+    return [[(rule.test, holds), *rest] for holds, branch in branches for rest in paths(branch)]
+
+
 def charged_leaves(rule: Rule | None) -> int:
     if rule is None:
         return 0

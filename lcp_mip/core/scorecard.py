@@ -1,7 +1,7 @@
 """Scorecards: tables of whole points, and the tests and the rule that read their totals."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,10 +45,19 @@ class Slope:
 
 @dataclass(frozen=True)
 class Line:
-    """Gives each option its `points`: for each step of a slope, or once if all the clauses hold."""
+    """Gives each option its `points`: for each step of a slope, or once if all the clauses hold.
+
+    A solved team's lines also record the `mean` of their counts on the cases that chose the team.
+    """
 
     term: Slope | tuple[Clause, ...]
     points: tuple[int, ...]
+    mean: float | None = field(default=None, compare=False)
+
+    @property
+    def most(self) -> int:
+        """How often a case can get the points."""
+        return self.term.most if isinstance(self.term, Slope) else 1
 
     def counts(self, cases: pd.DataFrame) -> Points:
         """How often each case gets the points."""
@@ -166,3 +175,15 @@ def cards_in(rule: Rule | None) -> Iterator[Scorecard]:
         if isinstance(rule.test, LeadAtMost):
             yield rule.test.card
         yield from (*cards_in(rule.yes), *cards_in(rule.no))
+
+
+def with_cards(rule: Rule | None, cards: Mapping[Role, Scorecard]) -> Any:
+    """The same rule, reading these scorecards in place of those of the same roles."""
+    if isinstance(rule, Winner):
+        return replace(rule, card=cards[rule.card.role])
+    if not isinstance(rule, Split):
+        return rule
+    test = rule.test
+    if isinstance(test, LeadAtMost):
+        test = replace(test, card=cards[test.card.role])
+    return Split(test, with_cards(rule.yes, cards), with_cards(rule.no, cards))

@@ -213,7 +213,12 @@ class Team:
         return decisions_at(self, self.read(X, warn=warn))
 
     def predict(
-        self, X: Table | Instance, *, audit: float | None = None, seed: int | None = None
+        self,
+        X: Table | Instance,
+        *,
+        audit: float | None = None,
+        seed: int | None = None,
+        explain: bool = False,
     ) -> pd.DataFrame:
         """Who decides each case, and the action where that is not a person.
 
@@ -228,6 +233,9 @@ class Team:
         seed
             Seed of that draw. The same cases and seed give the same draw. The default is 0, except
             that a small table whose decisions hardly differ is drawn afresh each time.
+        explain
+            Add the column `reason`: the tests that held, and the lines of a scorecard or the terms
+            of a sum that counted most for the decision.
 
         Returns
         -------
@@ -247,24 +255,28 @@ class Team:
         """
         share = audit_share(audit, seed)
         cases = self.read(X)
-        route, action = decisions_at(self, cases)
-        pilot = {}
+        reached = leaves_reached(self, cases)
+        route, action = decisions_at(self, cases, reached)
+        more, audited = {}, np.zeros(len(cases), dtype=bool)
         if share is not None:
-            pilot["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
+            more["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
             audited = (route == AI) & (audit_draws(route, action, seed) < share)
             route = np.where(audited, len(self.humans), route)
-        if drifted := self._drift(cases):
+        if explain:
+            reasons = late_bound("report.reasons:reasons")
+            more["reason"] = reasons(self, cases, reached, route, audited)
+        if drifted := self._drift(cases, reached):
             text = late_bound("report.rules:drift_text")(drifted, self)
             warnings.warn(text, DriftWarning, stacklevel=2)
         routes = pd.array(["fixed", "ai", *human_routes(self.humans), "human"], dtype="str")
         actions = self._typed_actions().take(np.where(route >= 0, -1, action), allow_fill=True)
         return pd.DataFrame(
-            {"route": routes.take(route - FIXED), "action": actions, **pilot},
+            {"route": routes.take(route - FIXED), "action": actions, **more},
             index=X.index if isinstance(X, pd.DataFrame) else None,
         )
 
     def drift(self, X: Table | Instance) -> list[Drift]:
-        """The shares that have moved since training: of each leaf, and of each column's gaps.
+        """The shares that have moved since training: of leaves, of lines, and of columns' gaps.
 
         Parameters
         ----------
@@ -282,9 +294,10 @@ class Team:
         >>> instance = lcp_mip.read_instance("instances/stylized.csv")
         >>> team = lcp_mip.solve(instance, policy="tree:1").team
         >>> team.drift({"x": [None] * 100})[0]
-        Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None)
+        Drift(training=0.0, now=1.0, column='x', rule=None, leaf=None, line=None)
         """
-        return self._drift(self.read(X, warn=False))
+        cases = self.read(X, warn=False)
+        return self._drift(cases, leaves_reached(self, cases))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the team as JSON, for `load_team` and the commands.
@@ -319,7 +332,7 @@ class Team:
         named = all(isinstance(value, str) for value in values)
         return pd.array(values, dtype="str") if named else pd.array(values)
 
-    def _drift(self, cases: pd.DataFrame) -> list[Drift]:
+    def _drift(self, cases: pd.DataFrame, reached: Reached) -> list[Drift]:
         count, first = len(cases), leaves(self.gate or self.router or self.policy)
         recorded = [leaf.cases for leaf in first if leaf.cases is not None]
         covers_all = len(recorded) == len(first) and not self.allowed
@@ -331,7 +344,7 @@ class Team:
             for f in self.features
             if f.gaps is not None
         ]
-        for role, places in leaves_met(self, cases).items():
+        for role, places in leaves_met(self, cases, reached).items():
             if len(own := leaves(self.rules[role])) == 1:
                 continue
             counts = np.bincount(places[places >= 0], minlength=len(own)).tolist()
@@ -340,6 +353,11 @@ class Team:
                 for k, leaf in enumerate(own)
                 if leaf.cases is not None
             ]
+        for role, card in self.scorecards.items():
+            for k, line in enumerate(card.lines):
+                if line.mean is not None and not self.edited:
+                    before, now = line.mean / line.most, line.counts(cases).mean() / line.most
+                    shares.append(Drift(training=before, now=float(now), rule=role, line=k))
         return beyond_chance(shares, trained, count)
 
 
@@ -348,12 +366,12 @@ def leaves_reached(team: Team, cases: pd.DataFrame) -> Reached:
     return {role: leaf_of(rule, cases, len(cases)) for role, rule in team.rules.items()}
 
 
-def leaves_met(team: Team, cases: pd.DataFrame) -> Reached:
+def leaves_met(team: Team, cases: pd.DataFrame, reached: Reached | None = None) -> Reached:
     """As `leaves_reached`, but -1 where a case does not get as far as the rule.
 
     The gate meets every case, the router those left open, and the policy the AI's.
     """
-    reached = leaves_reached(team, cases)
+    reached = reached or leaves_reached(team, cases)
     route = decisions_at(team, cases, reached).route
     meets: dict[Role, Any] = {"gate": True, "router": route != FIXED, "policy": route == AI}
     return {role: np.where(meets[role], places, -1) for role, places in reached.items()}

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.clock import Clock
@@ -25,6 +26,7 @@ from lcp_mip.core.rules import (
     leaves,
     with_leaves,
 )
+from lcp_mip.core.scorecard import with_cards
 from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
 from lcp_mip.core.value import Assessment, assess, human_rewards
 from lcp_mip.reduction.notes import on_doubts, on_overlap
@@ -63,7 +65,7 @@ def result_of(
         facts |= {"value": scored.value, "objective": objective, "uses": scored.uses}
         facts |= {"deferral_rate": scored.deferral_rate}
         notes = [*on_doubts(instance), *notes, *on_overlap(instance, options, decisions)]
-        team = _annotated(team, instance, reached, decisions, scored)
+        team = _annotated(_with_means(team, cases), instance, reached, decisions, scored)
     return Result(
         team=team,
         router=str(options.router_class).lower(),
@@ -73,6 +75,16 @@ def result_of(
         seconds=clock.seconds,
         **facts,
     )
+
+
+def _with_means(team: Team, cases: pd.DataFrame) -> Team:
+    """The team with the mean count of each line of its scorecards, for drift and for reasons."""
+    cards = {}
+    for role, card in team.scorecards.items():
+        lines = (replace(line, mean=float(line.counts(cases).mean())) for line in card.lines)
+        cards[role] = replace(card, lines=tuple(lines))
+    router, policy = with_cards(team.router, cards), with_cards(team.policy, cards)
+    return replace(team, router=router, policy=policy)
 
 
 def _annotated(

@@ -17,7 +17,8 @@ from lcp_mip.report.colors import HUMAN_COLOR, MUTED_COLOR, ROUTE_COLORS, TEAM_C
 from lcp_mip.report.diagrams import Box, diagrams
 from lcp_mip.report.frontiers import leading_gains, outcome_of, rival_name
 from lcp_mip.report.layout import shown
-from lcp_mip.report.rules import legend
+from lcp_mip.report.rules import cards_used, legend
+from lcp_mip.report.scorecards import card_text
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.frontier import Frontier
 from lcp_mip.validation.intervals import Estimate
@@ -25,6 +26,7 @@ from lcp_mip.validation.intervals import Estimate
 _NARROW = 5.0  # inches; below this, panels stand one above the other
 _NAME = 22  # letters of a name on an axis
 _BOX, _LINE, _COLUMN = 26, 0.17, 2.7  # letters across a box; inches per line and per level
+_LETTER = 0.076  # inches, in a scorecard
 
 
 def values_plot(fit: Fit, width: float = 8.0) -> Figure:
@@ -75,15 +77,19 @@ def overlap_plot(fit: Fit, width: float = 8.0) -> Figure:
 
 
 def team_plot(team: Team) -> Figure:
-    """The team's rules as trees, from left to right. The figure's size follows from them."""
+    """The team's scorecards, and its rules as trees. The figure's size follows from them."""
     rules = diagrams(team)
+    cards = [line for card in cards_used(team) for line in card_text(card, team).splitlines()]
     heights = [_height(root) + 2 * _LINE for root in rules.values()]
     width = _COLUMN * max(2, 1 + max(root.depth for root in rules.values()))
-    with new_figure(width, sum(heights) + 2 * _LINE) as figure:
+    width = max([width, *(0.2 + _LETTER * len(line) for line in cards)])
+    top = _LINE * len(cards)
+    with new_figure(width, top + sum(heights) + 2 * _LINE) as figure:
         figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(figure.get_figheight(), 0))
         axes.set_axis_off()
-        top = 0.0
+        for row, line in enumerate(cards):
+            axes.text(0.1, (row + 1) * _LINE, line, family="monospace", size=9)
         for (title, root), height in zip(rules.items(), heights, strict=True):
             axes.text(0.1, top + 1.5 * _LINE, title, weight="bold")
             _draw(axes, root, _COLUMN / 2, top + 2 * _LINE)

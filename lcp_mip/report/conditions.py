@@ -4,55 +4,97 @@ No threshold or weight is rounded here: whoever follows the words decides as `pr
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
 from lcp_mip.core.features import Feature
-from lcp_mip.core.rules import AtMost, Equals, InSet, IsMissing, SumAtMost, Term, Test
+from lcp_mip.core.rules import AtMost, Equals, InSet, IsMissing, SumAtMost, Term, Test, readers
 from lcp_mip.core.scorecard import LeadAtMost, Line, Scorecard, Slope
 from lcp_mip.core.team import Team
 from lcp_mip.core.thresholds import threshold_text
 from lcp_mip.report.layout import shown
 
 _UNITS = {"date": "days since 1970", "duration": "seconds"}
+_AWKWARD = re.compile(r"(no|not|non|none|never|missing)(\b|_)", re.IGNORECASE)  # after "is not"
 
 
 def condition_text(test: Test, team: Team, holds: bool = True) -> str:
     """The test, or with `holds=False` its opposite, and where training's missing values go."""
+    text = relation_text(test, team, holds)
+    if not isinstance(test, AtMost | Equals | InSet) or team.feature(test.feature).complete:
+        return text
+    if holds or isinstance(test, AtMost) or _other_level(test, team):
+        return text + " or missing" * (test.missing == holds)
+    return text + (", and is not missing" if test.missing else ", or is missing")
+
+
+def relation_text(test: Test, team: Team, holds: bool) -> str:
+    """As `condition_text`, for a value that is not missing."""
     match test:
         case IsMissing(name):
             return f"{shown(name)} is {'' if holds else 'not '}missing"
         case LeadAtMost():
-            return _lead_comparison(test, team, holds)
+            return " ".join(lead_words(test, team, holds))
         case SumAtMost(terms, threshold):
-            return f"{sum_text(terms, team)} {'<=' if holds else '>'} {_exact(threshold)}"
-        case Equals(name, level, missing):
-            relation = f"{'=' if holds else '!='} {shown(level)}"
-        case InSet(name, levels, missing):
+            return f"{sum_text(terms, team)} {'<=' if holds else '>'} {exact(threshold)}"
+        case Equals(name, level):
+            if equal := level if holds else _other_level(test, team):
+                return f"{shown(name)} = {shown(equal)}"
+            negation = "other than" if _AWKWARD.match(level) else "not"
+            return f"{shown(name)} is {negation} {shown(level)}"
+        case InSet(name, levels):
             members = (repr(level) if "," in level else shown(level) for level in levels)
-            relation = f"{'in' if holds else 'not in'} {{{', '.join(members)}}}"
-        case AtMost(name, threshold, missing):
-            relation = _comparison(team.feature(name), float(threshold), holds)
-        case _:
-            return f"{'' if holds else 'not '}{test}"
-    takes_gaps = missing == holds and not team.feature(name).complete
-    return f"{shown(name)} {relation}{' or missing' if takes_gaps else ''}"
+            return f"{shown(name)} {'in' if holds else 'not in'} {{{', '.join(members)}}}"
+        case AtMost(name, threshold):
+            return f"{shown(name)} {_comparison(team.feature(name), float(threshold), holds)}"
+    return f"{'' if holds else 'not '}{test}"
+
+
+def other_levels(denied: Sequence[Test], team: Team) -> Iterator[str]:
+    """What a new level counts as, where the opposite of one of these tests names a level."""
+    named = {t.feature: _other_level(t, team) for t in denied if isinstance(t, Equals)}
+    for name, level in named.items():
+        if level:
+            yield f"A new level of {shown(name)} counts as {shown(level)}."
+
+
+def bracketed(conditions: Sequence[str]) -> list[str]:
+    """The conditions, ready to be joined by "and"."""
+    return [f"({c})" if len(conditions) > 1 and " or " in c else c for c in conditions]
 
 
 def all_of(conditions: Sequence[str]) -> str:
-    """The conditions joined by "and", with brackets round any that holds an "or"."""
-    several = len(conditions) > 1
-    return " and ".join(f"({c})" if several and " or " in c else c for c in conditions)
+    return " and ".join(bracketed(conditions))
 
 
 def line_text(line: Line, team: Team) -> str:
     """When, or how often, a case gets the line's points."""
     if not isinstance(slope := line.term, Slope):
         return all_of([condition_text(test, team, answer) for test, answer in slope])
-    steps = f"for each full {_exact(slope.step)} above {_exact(slope.start)}"
+    steps = f"for each full {exact(slope.step)} above {exact(slope.start)}"
     gaps = "" if team.feature(slope.feature).complete else f"; {_times(slope.missing)} if missing"
     return f"{shown(slope.feature)}: {steps}, at most {_times(slope.most)}{gaps}"
+
+
+def lead_words(test: LeadAtMost, team: Team, holds: bool) -> tuple[str, str]:
+    """The words before a figure of the scorecard, and the range in which that figure lies."""
+    card, option, most = test.card, test.option, test.threshold
+    total = total_name(card, team)
+    bound = f"at most {most}" if holds else f"at least {most + 1}"
+    if not has_one_total(card):
+        if option is None:
+            return f"the highest {total} leads the next by", bound
+        name = option_names(card, team)[option]
+        return f"the {total_name(card, team, 'lead')} of {name} is", bound
+    if option == 0:
+        bound = f"at least {-most}" if holds else f"at most {-most - 1}"
+    elif option is None and most:
+        bound = f"from {-most} to {most}" if holds else f"below {-most} or above {most}"
+    elif option is None:
+        bound = "0" if holds else "not 0"
+    return f"the {total} is", bound
 
 
 def option_names(card: Scorecard, team: Team) -> list[str]:
@@ -74,15 +116,15 @@ def total_name(card: Scorecard, team: Team, noun: str = "total") -> str:
 
 def sum_text(terms: Sequence[Term], team: Team, intercept: float = 0.0) -> str:
     """A weighted sum. A condition in square brackets counts 1 where it holds."""
-    parts = [(intercept, _exact(abs(intercept)))] if intercept or not terms else []
+    parts = [(intercept, exact(abs(intercept)))] if intercept or not terms else []
     for term in terms:
         name, size = _term_text(term, team.feature(term.feature)), abs(term.weight)
-        parts.append((term.weight, name if size == 1 else f"{_exact(size)} * {name}"))
+        parts.append((term.weight, name if size == 1 else f"{exact(size)} * {name}"))
     text = " ".join(f"{'-' if weight < 0 else '+'} {part}" for weight, part in parts)
     return text[2:] if text.startswith("+") else "-" + text[2:]
 
 
-def _exact(number: float) -> str:
+def exact(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
@@ -90,23 +132,16 @@ def _times(count: int) -> str:
     return "once" if count == 1 else f"{count} times"
 
 
-def _lead_comparison(test: LeadAtMost, team: Team, holds: bool) -> str:
-    card, option, most = test.card, test.option, test.threshold
-    total = total_name(card, team)
-    bound = f"at most {most}" if holds else f"at least {most + 1}"
-    if not has_one_total(card) or (option is None and most < 0):
-        if option is None:
-            return f"the highest {total} leads the next by {bound}"
-        return (
-            f"the {total_name(card, team, 'lead')} of {option_names(card, team)[option]} is {bound}"
-        )
-    if option == 0:
-        bound = f"at least {-most}" if holds else f"at most {-most - 1}"
-    elif option is None and most:
-        bound = f"from {-most} to {most}" if holds else f"below {-most} or above {most}"
-    elif option is None:
-        bound = "0" if holds else "not 0"
-    return f"the {total} is {bound}"
+def _other_level(test: Equals | InSet, team: Team) -> str | None:
+    """In a column of two levels, the one that no rule tests, and which any new level is like."""
+    levels = team.feature(test.feature).levels
+    if not isinstance(test, Equals) or len(levels) != 2 or test.level not in levels:
+        return None
+    other = levels[1 - levels.index(test.level)]
+    parts = (part for rule in team.rules.values() for part in readers(rule))
+    own = [part for part in parts if part.feature == test.feature]
+    alone = all(isinstance(p, IsMissing) or getattr(p, "level", None) == test.level for p in own)
+    return other if alone else None
 
 
 def _term_text(term: Term, feature: Feature) -> str:
@@ -117,7 +152,7 @@ def _term_text(term: Term, feature: Feature) -> str:
     if feature.kind == "ordered":
         remarks.append(", ".join(f"{k} for {shown(lv)}" for k, lv in enumerate(feature.levels)))
     if not feature.complete:
-        remarks.append(f"{_exact(term.fill)} if missing")
+        remarks.append(f"{exact(term.fill)} if missing")
     return f"{name} ({'; '.join(remarks)})" if remarks else name
 
 
@@ -138,4 +173,4 @@ def _comparison(feature: Feature, threshold: float, holds: bool) -> str:
         last = pd.Period(text, feature.period) if feature.period else pd.Timestamp(text)
         within = "in" if feature.period in ("Y", "Q", "M") else "on"
         return f"{within} or before {last}" if holds else f"after {last}"
-    return f"{'<=' if holds else '>'} {shown(text or _exact(threshold))}"
+    return f"{'<=' if holds else '>'} {shown(text or exact(threshold))}"

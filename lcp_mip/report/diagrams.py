@@ -6,7 +6,7 @@ from typing import Literal
 from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule, Split
 from lcp_mip.core.scorecard import Winner
 from lcp_mip.core.team import Team
-from lcp_mip.report.conditions import all_of, condition_text, sum_text
+from lcp_mip.report.conditions import condition_text, sum_text
 from lcp_mip.report.layout import shown
 from lcp_mip.report.rules import (
     TITLES,
@@ -16,7 +16,7 @@ from lcp_mip.report.rules import (
     leaf_note,
     rules_of,
 )
-from lcp_mip.report.scorecards import choices, winner_text
+from lcp_mip.report.scorecards import contenders, winner_lines
 
 BoxKind = Literal["question", "ai", "human", "fixed", "open"]
 
@@ -43,14 +43,14 @@ def diagrams(team: Team) -> dict[str, Box]:
 
 def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
     if is_unused(role, team):
-        return Box(UNUSED[0].upper() + UNUSED[1:], "open")
+        return Box(_capital(UNUSED), "open")
     if isinstance(rule, Leaf):
         text = label_text(rule, role, team)
         kind = _kind(rule, role)
         if not answer:
             text = f"Always: {text}"
         elif kind != "human" or len(team.humans) == 1:  # a person's name stays as it is written
-            text = text[0].upper() + text[1:]
+            text = _capital(text)
         return Box(text, kind, answer, leaf_note(rule, team))
     if isinstance(rule, Highest):
         scored = zip(rule.leaves, rule.terms, rule.intercepts, strict=True)
@@ -68,19 +68,16 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
         children = tuple(_box(leaf, role, team, shown(action)) for leaf, action in answers)
         return Box(f"What does {shown(rule.feature)} say?", "question", children=children)
     if isinstance(rule, Winner):
-        ((conditions, first), *others) = choices(rule, team)
-        if not others:
-            return _contest(rule, first, team, "")
-        children = _contest(rule, first, team, "yes"), _contest(rule, others[0][1], team, "no")
-        return Box(f"{all_of(conditions)}?", "question", children=children)
+        text = " ".join(f"{_capital(line)}." for line in winner_lines(rule, team))
+        children = tuple(_box(leaf, role, team, "then") for leaf in contenders(rule))
+        return Box(text, "question", children=children)
     assert isinstance(rule, Split)
     children = _box(rule.yes, role, team, "yes"), _box(rule.no, role, team, "no")
     return Box(f"{condition_text(rule.test, team)}?", "question", answer, children=children)
 
 
-def _contest(rule: Winner, among: tuple[int, ...], team: Team, answer: str) -> Box:
-    children = tuple(_box(rule.leaves[action], "policy", team, "then") for action in among)
-    return Box(winner_text(rule, among, team), "question", answer, children=children)
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def _kind(leaf: Leaf, role: Role) -> BoxKind:

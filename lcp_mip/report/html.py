@@ -18,7 +18,8 @@ from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.numbers import percent_text
 from lcp_mip.report.outcome import PER
-from lcp_mip.report.rules import legend
+from lcp_mip.report.rules import cards_used, legend
+from lcp_mip.report.scorecards import card_table, card_title
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 from lcp_mip.validation.pilot import PilotSize, pilot_size
@@ -149,7 +150,8 @@ def _answers(
 
 def _rules(team: Team) -> dict[str, Any]:
     gaps = not all(feature.complete for feature in team.features)
-    return {"diagrams": diagrams(team), "legend": legend(team), "gaps": gaps}
+    cards = {card_title(card, team): card_table(card, team) for card in cards_used(team)}
+    return {"cards": cards, "diagrams": diagrams(team), "legend": legend(team), "gaps": gaps}
 
 
 def _images(plot: "Callable[[float], Figure]") -> dict[str, str]:

@@ -16,14 +16,22 @@ from lcp_mip.core.rules import (
     Split,
     SumAtMost,
     leaves,
+    paths,
 )
-from lcp_mip.core.scorecard import Scorecard, Winner, cards_in
+from lcp_mip.core.scorecard import Scorecard, Slope, Winner, cards_in
 from lcp_mip.core.team import EDITED, Team
-from lcp_mip.report.conditions import all_of, condition_text, sum_text
+from lcp_mip.report.conditions import (
+    all_of,
+    condition_text,
+    line_text,
+    other_levels,
+    sum_text,
+    total_name,
+)
 from lcp_mip.report.layout import paragraph, shown
 from lcp_mip.report.numbers import estimate_text, share_text
 from lcp_mip.report.outcome import Outcome
-from lcp_mip.report.scorecards import card_text, choices, winner_text
+from lcp_mip.report.scorecards import card_text, choices, contenders, contest_text, winner_lines
 from lcp_mip.validation.intervals import Estimate
 
 TITLES: dict[Role, str] = {
@@ -49,14 +57,18 @@ def team_text(team: Team) -> str:
 
 
 def legend(team: Team) -> str:
-    """Where an action is barred, and what the leaves' figures mean."""
+    """Where an action is barred, what new levels count as, and what the leaves' figures mean."""
     fallback = label_text(Leaf(team.fallback), "router", team)
     barred = [
         f"Action {shown(action)} needs a yes in {shown(column)}; where the rules ask for it "
         f"without one, {fallback}."
         for action, column in team.allowed.items()
     ]
-    return " ".join([*barred, _figures_legend(team)]).strip()
+    asked = [step for rule in team.rules.values() for path in paths(rule) for step in path]
+    terms = [line.term for card in cards_used(team) for line in card.lines]
+    asked += [clause for term in terms if not isinstance(term, Slope) for clause in term]
+    denied = [test for test, holds in asked if not holds]
+    return " ".join([*barred, *other_levels(denied, team), _figures_legend(team)]).strip()
 
 
 def _figures_legend(team: Team) -> str:
@@ -102,9 +114,11 @@ def label_text(leaf: Leaf, role: Role, team: Team) -> str:
 
 def leaf_note(leaf: Leaf, team: Team) -> str:
     """The leaf's recorded figures, with its value in the outcome's own direction."""
+    if leaf.cases == 0:
+        return "no case in training"
     parts = [] if leaf.cases is None else [counted(leaf.cases, "case")]
     if leaf.took is not None:
-        parts.append(f"{leaf.took:,} took it")
+        parts.append(f"{leaf.took:,} took it" if leaf.took else "none took it")
     if leaf.value is not None and math.isfinite(leaf.value):
         value = Outcome.of(team).level(Estimate(leaf.value, leaf.low, leaf.high))
         parts.append(f"value {estimate_text(value)}")
@@ -120,37 +134,40 @@ def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
         return [[f"{shown(rule.feature)} = {shown(action)}"] for action in rule.actions]
     if isinstance(rule, Winner):
         return [_ways_to_win(rule, action, team) for action in range(len(rule.leaves))]
-    if not isinstance(rule, Split):
-        return [[]]
-    return [
-        [condition_text(rule.test, team, holds), *rest]
-        for holds, branch in ((True, rule.yes), (False, rule.no))
-        for rest in leaf_conditions(branch, team)
-    ]
+    return [[condition_text(test, team, holds) for test, holds in path] for path in paths(rule)]
 
 
 def drift_text(drifted: Sequence[Drift], team: Team) -> str:
     """The warning of `predict`, with a line for each of the largest changes."""
     lines = ["these cases have drifted from those that chose the team; check how they were made"]
-    for drift in drifted[:_DRIFTS_NAMED]:
-        if drift.rule is None or drift.leaf is None:
-            what = f"gaps in column {drift.column!r}"
-        else:
-            rule = dict(rules_of(team))[drift.rule]
-            label = label_text(leaves(rule)[drift.leaf], drift.rule, team)
-            path = all_of(leaf_conditions(rule, team)[drift.leaf])
-            what = f"{label} ({path})" if len(path) <= _LONGEST_PATH else f"{label} ({drift.rule})"
-        lines.append(
-            f"{what}: {share_text(drift.training)} in training, {share_text(drift.now)} now"
-        )
+    lines += [_change_text(drift, team) for drift in drifted[:_DRIFTS_NAMED]]
     if len(drifted) > _DRIFTS_NAMED:
         lines.append(f"and {counted(len(drifted) - _DRIFTS_NAMED, 'smaller change')}")
     return "\n  ".join(lines)
 
 
+def _change_text(drift: Drift, team: Team) -> str:
+    before, now = share_text(drift.training), share_text(drift.now)
+    if drift.rule is not None and drift.line is not None:
+        card = team.scorecards[drift.rule]
+        line = card.lines[drift.line]
+        what = f"{total_name(card, team, 'scorecard')} line ({line_text(line, team)})"
+        if isinstance(line.term, Slope):
+            before = f"{drift.training * line.most:.2f} times on average"
+            now = f"{drift.now * line.most:.2f}"
+    elif drift.rule is not None and drift.leaf is not None:
+        rule = team.rules[drift.rule]
+        label = label_text(leaves(rule)[drift.leaf], drift.rule, team)
+        path = all_of(leaf_conditions(rule, team)[drift.leaf])
+        what = f"{label} ({path if len(path) <= _LONGEST_PATH else drift.rule})"
+    else:
+        what = f"gaps in column {drift.column!r}"
+    return f"{what}: {before} in training, {now} now"
+
+
 def _ways_to_win(rule: Winner, action: int, team: Team) -> list[str]:
     ways = [
-        [*conditions, *[f"it has {winner_text(rule, among, team)}"] * (len(among) > 1)]
+        [*conditions, *[f"it has {contest_text(rule, among, team)}"] * (len(among) > 1)]
         for conditions, among in choices(rule, team)
         if action in among
     ]
@@ -173,13 +190,9 @@ def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:
         for leaf in rule.leaves:
             yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
     elif isinstance(rule, Winner):
-        open_to = choices(rule, team)
-        for conditions, among in open_to:
-            head = f"if {all_of(conditions)}: " if conditions else ""
-            yield head + winner_text(rule, among, team), ""
-        for action, leaf in enumerate(rule.leaves):
-            if any(action in among for _, among in open_to):
-                yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
+        yield from ((line, "") for line in winner_lines(rule, team))
+        for leaf in contenders(rule):
+            yield f"  {label_text(leaf, role, team)}", leaf_note(leaf, team)
     elif isinstance(rule, Split):
         yield from _branches(rule, role, team)
 

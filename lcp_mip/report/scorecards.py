@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from lcp_mip.core.rules import Leaf, Rule, paths
 from lcp_mip.core.scorecard import LeadAtMost, Scorecard, Winner
 from lcp_mip.core.team import Team
 from lcp_mip.report.conditions import (
@@ -12,7 +13,7 @@ from lcp_mip.report.conditions import (
     option_names,
     total_name,
 )
-from lcp_mip.report.layout import WIDTH, Table, paragraph, table_text
+from lcp_mip.report.layout import WIDTH, Table, paragraph, shown, table_text
 
 _LEAST_LABEL = 40  # characters that the columns of points leave to a line's words
 
@@ -21,17 +22,19 @@ def card_title(card: Scorecard, team: Team) -> str:
     name = f"{card.role.capitalize()} scorecard" if len(team.scorecards) > 1 else "Scorecard"
     first, second, *_ = option_names(card, team)
     if not has_one_total(card):
-        return f"{name} (add up each column)"
+        by_lead = any(_reads_a_lead(rule, card) for rule in team.rules.values())
+        lead = "; a column's lead is its total less the highest other"
+        return f"{name} (add up each column{lead * by_lead})"
     if card.role == "policy":
         first, second = f"action {first}", f"action {second}"
-    return f"{name} (add up the points; more speak for {second}, fewer for {first})"
+    return f"{name} (add up the points; a high total favours {second}, a low one {first})"
 
 
 def card_table(card: Scorecard, team: Team) -> Table:
     """The starting points, and a row for each line."""
     first, names = (1, ["Points"]) if has_one_total(card) else (0, option_names(card, team))
     rows = [["Start with", *map(str, card.start[first:])]]
-    rows += [[line_text(line, team), *map(signed, line.points[first:])] for line in card.lines]
+    rows += [[line_text(line, team), *map(_signed, line.points[first:])] for line in card.lines]
     return Table(["Line", *names], rows)
 
 
@@ -39,10 +42,6 @@ def card_text(card: Scorecard, team: Team) -> str:
     """The table under its title. Columns that do not fit across go on in another table."""
     parts = [_fitted(part) for part in _parts(card_table(card, team))]
     return "\n".join([paragraph(card_title(card, team)), "\n\n".join(parts)])
-
-
-def signed(points: int) -> str:
-    return f"{points:+}" if points else "0"
 
 
 def choices(rule: Winner, team: Team) -> list[tuple[list[str], tuple[int, ...]]]:
@@ -55,12 +54,40 @@ def choices(rule: Winner, team: Team) -> list[tuple[list[str], tuple[int, ...]]]
     return [([condition_text(test, team, holds)], among) for holds, among in sides]
 
 
-def winner_text(rule: Winner, among: Sequence[int], team: Team) -> str:
-    names = option_names(rule.card, team)
-    if len(among) == 1:
-        return f"action {names[among[0]]}"
-    highest = f"the highest {total_name(rule.card, team)}"
-    return f"{highest} of {', '.join(names[k] for k in among)}"
+def winner_lines(rule: Winner, team: Team) -> Iterator[str]:
+    """How the policy picks among the `contenders`."""
+    for conditions, among in choices(rule, team):
+        head = f"if {conditions[0]}: " if conditions else ""
+        if len(among) == 1:
+            yield f"{head}action {shown(team.actions[among[0]])}"
+        else:
+            yield f"{head}the action with {contest_text(rule, among, team)}"
+    yield "in a tie, the action named first"
+
+
+def contenders(rule: Winner) -> list[Leaf]:
+    possible = {*rule.among, *(rule.cutoff.instead if rule.cutoff else ())}
+    return [rule.leaves[action] for action in sorted(possible)]
+
+
+def contest_text(rule: Winner, among: Sequence[int], team: Team) -> str:
+    """What the winner has. Actions that are out of their order are named, since ties go by it."""
+    names, highest = option_names(rule.card, team), f"the highest {total_name(rule.card, team)}"
+    absent = [name for action, name in enumerate(names) if action not in among]
+    if list(among) != sorted(among) or len(absent) > 1:
+        return f"{highest} of {', '.join(names[action] for action in among)}"
+    return f"{highest}, leaving out {absent[0]}" if absent else highest
+
+
+def _reads_a_lead(rule: Rule, card: Scorecard) -> bool:
+    if isinstance(rule, Winner):
+        return rule.card == card and rule.cutoff is not None
+    tests = [test for path in paths(rule) for test, _ in path]
+    return any(isinstance(t, LeadAtMost) and t.card == card and t.option is not None for t in tests)
+
+
+def _signed(points: int) -> str:
+    return f"{points:+}" if points else "0"
 
 
 def _widths(table: Table) -> list[int]:

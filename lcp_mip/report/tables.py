@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from lcp_mip.core.constraints import Use
 from lcp_mip.core.rules import Role, Rule, leaves
+from lcp_mip.report.conditions import bracketed
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import (
     ABSENT,
@@ -114,6 +115,4 @@ def _use_row(limit: Use, uses: Sequence[Use | None]) -> list[str]:
 
 
 def _conjunction(conditions: Sequence[str]) -> str:
-    if len(conditions) > 1:
-        conditions = [f"({text})" if text.endswith(" or missing") else text for text in conditions]
-    return "\n  and ".join(conditions) or "always"
+    return "\n  and ".join(bracketed(conditions)) or "always"
