@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from lcp_mip.core.scorecard import Line, Scorecard, Slope
+from lcp_mip.core.scorecard import Clause, Line, Scorecard, Slope
 from lcp_mip.io.entries import Entry, plain_number
 from lcp_mip.io.feature_tests import FeatureFormat
 from lcp_mip.io.labels import Labels
@@ -21,7 +22,9 @@ class ScorecardFormat:
 
     def write(self, card: Scorecard) -> dict[str, Any]:
         lines = [
-            self._write_term(line) | {"points": self._write_points(line.points)}
+            self._write_term(line)
+            | {"points": self._write_points(line.points)}
+            | ({} if line.mean is None else {"mean_count": line.mean})
             for line in card.lines
         ]
         return {"start": self._write_points(card.start), "lines": lines}
@@ -50,14 +53,19 @@ class ScorecardFormat:
         return {"if": clauses[0] if len(clauses) == 1 else clauses}
 
     def _read_line(self, entry: Entry) -> Line:
-        entry.allow(["if", "points"] if "if" in entry else ["if", *_SLOPE_KEYS, "points"])
+        entry.allow(["if", *([] if "if" in entry else _SLOPE_KEYS), "points", "mean_count"])
         points = self._read_points(entry["points"])
-        if "if" not in entry:
-            return Line(self._read_slope(entry), points)
+        line = Line(self._read_clauses(entry) if "if" in entry else self._read_slope(entry), points)
+        if "mean_count" not in entry:
+            return line
+        # An edit may have taken steps away.
+        return replace(line, mean=min(max(entry["mean_count"].number(), 0), line.most))
+
+    def _read_clauses(self, entry: Entry) -> tuple[Clause, ...]:
         tests = entry["if"].members() if isinstance(entry["if"].value, list) else [entry["if"]]
         if not tests:
             raise entry["if"].error('a line needs a test; points for every case go in "start"')
-        return Line(tuple(map(self._features.read_clause, tests)), points)
+        return tuple(map(self._features.read_clause, tests))
 
     def _read_slope(self, entry: Entry) -> Slope:
         feature = self._features.feature(entry["feature"])

@@ -81,7 +81,8 @@ def _with_means(team: Team, cases: pd.DataFrame) -> Team:
     """The team with the mean count of each line of its scorecards, for drift and for reasons."""
     cards = {}
     for role, card in team.scorecards.items():
-        lines = (replace(line, mean=float(line.counts(cases).mean())) for line in card.lines)
+        means = (float(f"{line.counts(cases).mean():.6g}") for line in card.lines)
+        lines = (replace(line, mean=mean) for line, mean in zip(card.lines, means, strict=True))
         cards[role] = replace(card, lines=tuple(lines))
     router, policy = with_cards(team.router, cards), with_cards(team.policy, cards)
     return replace(team, router=router, policy=policy)

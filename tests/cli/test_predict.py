@@ -5,8 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from lcp_mip import Team, load_team, read_table
-from lcp_mip.core.rules import Leaf
+from lcp_mip import Instance, Team, load_team, read_table
+from lcp_mip.core.rules import Equals, Leaf, Split
 
 DATA = Path(__file__).parents[1] / "io" / "data"
 TEAM = DATA / "team-v1.json"
@@ -84,3 +84,14 @@ def test_bad_input_changes_nothing(cli, content, output, cause):
 def test_swapped_arguments(cli):
     shutil.copy(DATA / "instance-v1.csv", "cases.csv")
     assert "not a team file" in cli("predict", "cases.csv", TEAM, "-o", "o.csv", status=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv.gz", "parquet", "xlsx"])
+def test_reasons_stay_text_in_every_format(cli, ending):
+    cases = pd.DataFrame({"=1+1": ['a,"b"', "c", "d"]})
+    policy = Split(Equals("=1+1", 'a,"b"'), Leaf(0), Leaf(1))
+    Team.on(Instance(cases, [[0, 0]] * 3), None, policy).save("team.json")
+    cases.to_parquet("cases.parquet")
+    run = cli("predict", "team.json", "cases.parquet", "--explain", "-o", f"out.{ending}")
+    reasons = ['policy: =1+1 = a,"b"', *['policy: =1+1 is not a,"b"'] * 2]
+    assert read_table(f"out.{ending}")["reason"].tolist() == reasons and not run.stderr

@@ -38,7 +38,7 @@ def words(printed):
         ),
         ([0, 0, 0, 0, 1, 1], ["if age is missing: action call 2 cases, value 3"]),
         ([1, 0, 0, 0, 0, 0], [": action call 1 case", "or missing: action wait 5 cases, value 1"]),
-        ([0, 1, 0, 1, 0, 1], ["if town = Hull: action call 3", "if town != Hull: action wait 3"]),
+        ([0, 1, 0, 1, 0, 1], ["if town = Hull: action call 3", "if town = York: action wait 3"]),
         ([1, 1, 1, 1, 1, 1], ["always: action call 6 cases, value 3"]),
     ],
 )
@@ -107,6 +107,8 @@ def test_a_leaf_shows_its_support_and_a_loss_is_not_negated():
     leaf = Leaf(0, cases=1200, value=-0.3, took=45, low=-0.42, high=-0.18)
     team = replace(team_that_calls([1] * 6), policy=leaf)
     assert "1,200 cases, 45 took it, value -0.30 (-0.42 to -0.18)" in words(team)
+    assert "action call no case in training" in words(replace(team, policy=Leaf(0, 0, took=0)))
+    assert "9 cases, none took it" in words(replace(team, policy=Leaf(0, 9, took=0)))
     team = replace(team, scoring=ScoringRecord(reward="relapse", minimize=True))
     assert "value 0.30 (0.18 to 0.42)" in words(team)
     assert "mean relapse there (lower is better)" in words(team)
