@@ -25,6 +25,7 @@ from lcp_mip.fitting.selection import best_alone, best_team
 from lcp_mip.fitting.sensitivity import Logged
 from lcp_mip.fitting.settings import Menu
 from lcp_mip.fitting.shortlist import Shortlist, shortlist
+from lcp_mip.fitting.unrestricted import with_unrestricted
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.scoring.options import ScoreOptions, split_keywords
 from lcp_mip.scoring.recipe import known_actions
@@ -98,6 +99,7 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
             found = replace(found, groups=group_tables(final.team, cases.test, options.by))
             if judges:
                 found = _with_verdict(found, cases, final, listed.alone, noise, options)
+                found = _beside_black_box(found, final, cases, clock)
             elif not train.humans:
                 found = _noted(found, "With no 'human:<name>' column, there is no gain to measure.")
     return _finished(found, clock)
@@ -199,6 +201,12 @@ def _with_verdict(
         current=None if options.current is None else current_rule(team, options.current),
         pilot=pilot_size(saved.team, test, values.gain_over_human.value),
     )
+
+
+def _beside_black_box(found: Fit, saved: Candidate, cases: ScoredCases, clock: Clock) -> Fit:
+    assert found.heldout
+    clock.report("fitting a black box to compare with")
+    return replace(found, heldout=with_unrestricted(found.heldout, saved, cases.test, clock.check))
 
 
 def _noted(found: Fit, note: str) -> Fit:

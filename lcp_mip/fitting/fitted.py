@@ -52,6 +52,9 @@ class HeldoutValues:
     `human` is the staff as the log assigned them, net of cost. The AI's two figures are None where
     no AI alone meets the constraints. `sensitivity` has the keys of the gains that are claimed.
     A `doubt` says what confounds the log, where that rules out any claim.
+
+    `unrestricted` is the gain over the humans of a black box that may defer. Where that is clearly
+    more than the team's, `policy_to_try` is a class that may close the gap.
     """
 
     method: Method
@@ -68,6 +71,8 @@ class HeldoutValues:
     routes: tuple[RouteRow, ...]
     uses: tuple[Use, ...]
     doubt: str | None = None
+    unrestricted: Estimate | None = None
+    policy_to_try: str | None = None
 
     @property
     def shows_gain(self) -> bool:

@@ -62,6 +62,22 @@ def fit_cautions(fit: Fit) -> list[str]:
     return [*fit.notes, *verdict.current_cautions(Standing.of(fit))]
 
 
+def black_box_sentence(fit: Fit) -> str:
+    """What readable rules cost, where that is clear, and what to try."""
+    held = fit.heldout
+    if not (held and held.unrestricted and held.policy_to_try):
+        return ""
+    outcome, how = Outcome.of(fit.team, fit.instance), f"`--policy {held.policy_to_try}`"
+    if held.policy_to_try.startswith("column"):
+        how += " with the actions of a model of your own"
+    own = held.gain_over_human.value
+    team = f"the team's {outcome.size(own)}" if own else "no change with the team"
+    return (
+        f"A black-box model does better (about {outcome.change(held.unrestricted.value)}, against "
+        f"{team}); to close the gap, try {how}."
+    )
+
+
 def on_later_cases(fit: Fit) -> bool:
     """Whether the tables by group and route are for cases that did not choose the team."""
     return fit.heldout is not None and fit.heldout.method != "class"
@@ -79,6 +95,7 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     yield _Block(paragraph(_uses_sentence(fit)), 2, "the constraints")
     status, choice = result.status.replace("_", " "), verdict.choice_sentence(fit)
     yield _Block(paragraph(f"Status: {status} ({class_text(result)}). {choice}"))
+    yield _Block(paragraph(black_box_sentence(fit)))
     yield _Block(paragraphs([_pilot_sentence(fit), verdict.leak_sentence(fit)]))
     yield _Block(notes_text(fit_cautions(fit)))
     for note in dict.fromkeys((*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes)):
@@ -97,7 +114,7 @@ def _everything(fit: Fit, team: Team) -> Iterator[str]:
     yield from _groups(fit)
     yield _later_uses(fit)
     yield notes_text(fit_cautions(fit))
-    yield paragraph(verdict.choice_sentence(fit))
+    yield paragraphs([verdict.choice_sentence(fit), black_box_sentence(fit)])
     yield result_text(fit.result, fit.smoothed)
     if fit.diagnostics:
         yield diagnostics_text(fit.diagnostics)

@@ -87,6 +87,7 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
     untested = "" if fit.hidden.detected else fit.hidden.sentence
     page = _answers(fit, standing, evaluate(team, fit.instance), fit.pilot) | {
         "source": "fit",
+        "black_box": fits.black_box_sentence(fit),
         "in_sample": not later,
         "uses": tables.uses_table(uses),
         "cautions": [untested, *fits.fit_cautions(fit), verdict.leak_sentence(fit)],

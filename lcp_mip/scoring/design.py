@@ -15,7 +15,7 @@ from lcp_mip.core.features import is_text, kind_of, numbers
 
 MAX_CELLS = 500_000_000
 _MIN_LEVEL_CASES = 5
-_MAX_LEVELS = 255
+MAX_LEVELS = 255
 _MAX_CODES = 3  # at each end of a column's values
 _SCANNED_CASES = 100_000  # for codes
 
@@ -129,5 +129,5 @@ def _real_range(values: Floats) -> tuple[float, float] | None:
 def _common_levels(column: pd.Series) -> Positions:
     """Codes of the commonest levels; -1 stands for missing."""
     counts = np.bincount(column.cat.codes.to_numpy(dtype=np.intp) + 1)
-    common = np.argsort(-counts, kind="stable")[:_MAX_LEVELS]
+    common = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
     return np.sort(common[counts[common] >= _MIN_LEVEL_CASES]) - 1

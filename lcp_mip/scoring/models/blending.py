@@ -6,8 +6,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.scoring.models.sample import Model, Sample
-from lcp_mip.scoring.models.smooth import shares
+from lcp_mip.scoring.models.sample import Model, Sample, shares
 
 
 def blend_weights(predicted: Floats, sample: Sample) -> Floats:

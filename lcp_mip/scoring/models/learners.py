@@ -10,8 +10,8 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.scoring.models.ensembles import boosting, forest
 from lcp_mip.scoring.models.own import own_model
-from lcp_mip.scoring.models.sample import Model, Sample
-from lcp_mip.scoring.models.smooth import line, network, shares, two_lines
+from lcp_mip.scoring.models.sample import Model, Sample, shares
+from lcp_mip.scoring.models.smooth import line, network, two_lines
 
 _NAMED = {"linear": line, "boosting": boosting, "forest": forest}
 _SMOOTH_COLUMNS, _TREE_COLUMNS = 24, 150

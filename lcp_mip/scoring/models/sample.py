@@ -73,6 +73,12 @@ class Sample:
         return len(self.arm)
 
 
+def shares(sample: Sample) -> Model:
+    """Each arm's share of the cases, whatever the case."""
+    totals = np.bincount(sample.arm, sample.weight, sample.arms)
+    return lambda X: np.tile(totals / totals.sum(), (len(X), 1))
+
+
 def with_arm(X: Floats, arm: Any, arms: int) -> Floats:
     """`X` with an indicator for each arm."""
     return np.column_stack([X, np.broadcast_to(np.eye(arms, dtype=X.dtype)[arm], (len(X), arms))])

@@ -22,12 +22,6 @@ _SMOOTH_CASES = 10_000
 _IDLE_SLOPE, _TAILS = 0.15, 1.0
 
 
-def shares(sample: Sample) -> Model:
-    """Each arm's share of the cases, whatever the case."""
-    totals = np.bincount(sample.arm, sample.weight, sample.arms)
-    return lambda X: np.tile(totals / totals.sum(), (len(X), 1))
-
-
 def line(sample: Sample) -> Model:
     """Ridge regression for a reward, and penalised logistic regression for a propensity."""
     standard = _standardiser(sample.X)
