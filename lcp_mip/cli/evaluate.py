@@ -8,14 +8,16 @@ import click
 
 from lcp_mip.cli import arguments, outputs
 from lcp_mip.fitting.options import FitOptions
+from lcp_mip.scoring.options import ScoreOptions
 
-_OPTIONS = {"cost", "overlap", "current", "by"}
+_OPTIONS = {"cost", "overlap", "current", "by", "propensity"}
+_OTHERS = {entry.name for each in (ScoreOptions, FitOptions) for entry in fields(each)} - _OPTIONS
 
 
 @arguments.command()
 @click.argument("team", type=arguments.FILE)
 @click.argument("log", type=arguments.TABLE)
-@arguments.options_of(FitOptions, without={entry.name for entry in fields(FitOptions)} - _OPTIONS)
+@arguments.options_of(ScoreOptions, FitOptions, without=_OTHERS)
 @arguments.report_option
 @arguments.table_options
 @arguments.json_option
@@ -31,6 +33,7 @@ def command(team: Path, log: Path, report: Path | None, as_json: bool, **options
     Examples:
       lcp-mip evaluate team.json later_log.csv --by region --report check.html
       lcp-mip evaluate team.json pilot_log.csv
+      lcp-mip evaluate team.json trial.csv --propensity 0.5
       lcp-mip evaluate team.json instance.csv --cost 0.05
     """
     from lcp_mip.io.teams import load_team

@@ -22,15 +22,14 @@ from lcp_mip.fitting.gains import Measured, current_rule, heldout_values
 from lcp_mip.fitting.leaves import FEWEST_TOOK, with_intervals
 from lcp_mip.fitting.options import FitOptions
 from lcp_mip.fitting.selection import best_alone, best_team
-from lcp_mip.fitting.sensitivity import Logged
 from lcp_mip.fitting.settings import Menu
 from lcp_mip.fitting.shortlist import Shortlist, shortlist
 from lcp_mip.fitting.unrestricted import with_unrestricted
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.scoring.options import ScoreOptions, split_keywords
-from lcp_mip.scoring.recipe import known_actions
 from lcp_mip.validation.groups import Paired, column_names, group_tables
 from lcp_mip.validation.pilot import pilot_size
+from lcp_mip.validation.sensitivity import Logged
 from lcp_mip.validation.sources import read_source
 
 _LAST_MOMENT = 0.5  # seconds for a team to hand over after Ctrl-C
@@ -183,11 +182,8 @@ def _with_verdict(
         optimism = candidate.gain.value - expected_gain(candidate)
         return Measured(candidate.team, candidate.paired, noise(candidate), optimism)
 
-    test, scorer, logged = cases.test, cases.scorer, None
-    if len(known_actions(test.scoring, test.actions)) < len(test.actions):
-        logged = (
-            Logged.of_scorer(scorer, cases.rows, saved.team) if scorer else Logged.of_instance(test)
-        )
+    test = cases.test
+    logged = Logged.of(saved.team, test, cases.scorer, cases.rows)
     alone = best_alone(rivals) if saved.team.router and saved.result.deferral_rate else saved
     team, ai = measured(saved), measured(alone) if alone else None
     values = heldout_values(team, ai, cases.method, options.solve_options(), logged)

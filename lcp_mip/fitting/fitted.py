@@ -16,29 +16,14 @@ from lcp_mip.core.team import Team
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import RouteRow
 from lcp_mip.validation.groups import GroupRow
-from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.intervals import Estimate, is_gain
 from lcp_mip.validation.pilot import PilotSize
+from lcp_mip.validation.sensitivity import Sensitivity, is_fragile
 
 if TYPE_CHECKING:
     from lcp_mip.scoring.diagnostics import Diagnostics
 
 Method = Literal["class", "set_aside", "later"]
-
-
-def is_gain(difference: Estimate | None) -> bool:
-    """Whether a gain may be claimed: its whole interval is above zero."""
-    return difference is not None and difference.low is not None and difference.low > 0
-
-
-@dataclass(frozen=True)
-class Sensitivity:
-    """The marginal sensitivity model's Λ at which a gain's estimate, or its interval, reaches 0.
-
-    Either is None where even `sensitivity.MAX_LAMBDA` leaves the gain standing.
-    """
-
-    estimate: float | None
-    interval: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,8 +64,13 @@ class HeldoutValues:
         """Whether the lower limit of the gain over the humans is above zero."""
         return is_gain(self.gain_over_human)
 
+    @property
+    def fragile(self) -> bool:
+        """Whether a slight unrecorded influence would erase the claimed gain."""
+        return is_fragile(self.sensitivity)
+
     def to_dict(self) -> dict[str, Any]:
-        return plain_fields(self, "shows_gain")
+        return plain_fields(self, "shows_gain", "fragile")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +116,7 @@ class Fit:
     current : CurrentRule or None
         The comparison with the rule that is now in use.
     pilot : PilotSize or None
-        How large a pilot must be to confirm the expected gain.
+        How large a pilot must be to confirm the expected gain; None if no sensible size would.
     diagnostics : Diagnostics or None
         Those of the scores; None for an instance.
     instance : Instance or None

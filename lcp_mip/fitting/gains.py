@@ -11,17 +11,17 @@ from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, best_human, deferral_costs, staff_costs
 from lcp_mip.fitting.certificate import Noise
-from lcp_mip.fitting.fitted import HeldoutValues, Method, Sensitivity, is_gain
+from lcp_mip.fitting.fitted import HeldoutValues, Method
 from lcp_mip.fitting.leaves import reward_range
-from lcp_mip.fitting.sensitivity import Logged, sensitivity, upper_bound
 from lcp_mip.validation.current import (
     CurrentRule,
     against_current,
 )
 from lcp_mip.validation.evaluation import RouteRow, deferral_table
 from lcp_mip.validation.groups import Paired
-from lcp_mip.validation.intervals import Estimate, estimate
+from lcp_mip.validation.intervals import Estimate, estimate, is_gain
 from lcp_mip.validation.reliance import doubt_on
+from lcp_mip.validation.sensitivity import Logged, Sensitivity
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,19 +82,26 @@ def heldout_values(
     def mean(values: Floats) -> float:
         return float(np.average(values, weights=instance.weight))
 
-    def value_of(measured: Measured, cost: float) -> Estimate:
-        return measured.over(np.zeros(len(instance))).within(least - cost, most - cost)
+    def level(measured: Measured, value: float, cost: float) -> Estimate:
+        found = measured.over(np.zeros(len(instance))).moved_to(value)
+        return found.within(least - cost, most - cost)
 
-    human = estimate(staff, instance).within(least - mean(paid), most - mean(paid))
-    value = value_of(team, mean(assessed.costs)) if (team.paired.team - staff).any() else human
-    widest = most - least + np.abs(costs).max()
+    # The gains come first, and the values follow from them, so that the figures add up. Scores can
+    # promise more than there is to earn; a gain is then what is left between the two values.
+    scored, widest = estimate(staff, instance), most - least + np.abs(costs).max()
+    value = human = scored.within(least - mean(paid), most - mean(paid))
     gain = team.over(staff).within(-widest, widest)
-    if value.value == most - mean(assessed.costs):  # the scores promise more than there is to earn
-        gain = gain.capped(value.value - human.value)
+    unclipped = scored.value + gain.value
+    if (team.paired.team - staff).any():
+        value = level(team, unclipped, mean(assessed.costs))
+        if (value.value, human.value) != (unclipped, scored.value):
+            gain = gain.moved_to(value.value - human.value)
     gain, against_human = _under_confounding(gain, team, None, logged)
-    over_ai = against_ai = None
+    ai = over_ai = against_ai = None
     if alone:
         over_ai = team.over_team(alone).within(-widest, widest)
+        ai = level(alone, unclipped - over_ai.value, 0.0)
+        over_ai = over_ai.moved_to(value.value - ai.value)
         over_ai, against_ai = _under_confounding(over_ai, team, alone, logged)
     strengths = {"gain_over_human": against_human, "gain_over_ai": against_ai}
     saved = paid - assessed.costs
@@ -108,7 +115,7 @@ def heldout_values(
         cases=len(instance),
         team=value,
         human=human,
-        ai=value_of(alone, 0.0) if alone else None,
+        ai=ai,
         gain_over_human=gain,
         gain_over_ai=over_ai,
         saved_cost=mean(saved),
@@ -137,24 +144,18 @@ def _under_confounding(
     """
     if logged is None:
         return gain, None
-    instance, strength = logged.instance, record_of(team.paired.instance).hidden_test.strength
-    own = Paired.of(team.team, instance)
-    assert own.human is not None and team.paired.human is not None
-    other = Paired.of(rival.team, instance).team if rival else own.human
-    gains = own.team - other
-    rival_decisions = rival.paired.decisions if rival else None
-    witnesses = logged.witnesses(own.decisions, rival_decisions)
-    if strength > 1 and gain.high is not None and gains.any():
-        of_actions = replace(logged, human=None).witnesses(own.decisions, rival_decisions)
-        best_case = upper_bound(gains, of_actions, instance, strength)
+    other, hidden = rival.team if rival else None, record_of(team.paired.instance).hidden_test
+    if hidden.strength > 1 and gain.high is not None:
+        best_case = logged.best_case(team.team, other, hidden.strength)
         gain = replace(gain, high=max(gain.high, best_case or gain.high))
-    if not is_gain(gain) or not witnesses:
+    if not is_gain(gain):
         return gain, None
+    assert team.paired.human is not None
     measured = team.paired.team - (rival.paired.team if rival else team.paired.human)
     found = team.paired.estimate(measured)
     assert found.low is not None and gain.low is not None
-    return gain, sensitivity(
-        gains, witnesses, instance, found.value - gain.value, found.low - gain.low
+    return gain, logged.sensitivity(
+        team.team, other, found.value - gain.value, found.low - gain.low
     )
 
 

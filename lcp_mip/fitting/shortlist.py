@@ -10,10 +10,9 @@ from lcp_mip.core.staff import is_dealt, pooled
 from lcp_mip.core.team import decided_alike
 from lcp_mip.fitting.candidates import Candidate, Training, solve_setting
 from lcp_mip.fitting.cross_validation import cross_validated
-from lcp_mip.fitting.fitted import is_gain
 from lcp_mip.fitting.selection import best_team
 from lcp_mip.fitting.settings import Humans, Menu
-from lcp_mip.validation.intervals import LEVEL
+from lcp_mip.validation.intervals import LEVEL, is_gain
 
 _NAMED_LEVEL = LEVEL / 4  # the teams that name people get this much of the level
 _BLUR = 0.04  # of the cases

@@ -1,5 +1,6 @@
 """A manager's questions about a team, answered in the outcome's own words."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -7,18 +8,16 @@ import numpy as np
 
 from lcp_mip.core.staff import deciders
 from lcp_mip.report.layout import Table, shown
-from lcp_mip.report.numbers import estimate_text, gain_text, percent_text, point_text, share_text
+from lcp_mip.report.numbers import percent_text, share_text
 from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.report.standing import Standing
-from lcp_mip.report.tables import action_name, group_name
-from lcp_mip.report.verdict import advice
+from lcp_mip.report.tables import action_name, group_name, group_values, label_table
+from lcp_mip.report.verdict import advice, pilot_sentence
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.groups import GroupRow
-from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.pilot import PilotSize
 
 Groups = Mapping[str, Sequence[GroupRow]]
-_LONGEST_PILOT = 10  # times the log's cases; a longer one is no way to settle a doubtful gain
 
 
 class Shift(NamedTuple):
@@ -68,29 +67,13 @@ def load_shifts(found: Evaluation) -> list[Shift]:
     return shifts
 
 
-def worth_table(standing: Standing) -> Table:
-    """Per thousand cases, with differences in the outcome's own direction."""
-    outcome = standing.outcome
-    header = ["", _capital(outcome.per_thousand)]
-    team = standing.value and outcome.possible(standing.value, PER)
-    rows = [["Team", estimate_text(team)]]
-    if standing.rivals:
-        header.append("Change with the team")
-        rows[0].append("")
-    for rival in standing.rivals:
-        value, change = outcome.possible(rival.value, PER), outcome.level(rival.gain, PER)
-        rows.append([rival.name, estimate_text(value, like=team), gain_text(change)])
-    return Table(header, rows)
-
-
 def worth_by_group(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Table:
     """A row per group, with each figure under the humans and then under the team."""
+    if column == outcome.label:
+        return label_table(groups, outcome, PER)
 
     def moved(before: str | None, after: str) -> str:
         return after if before is None else f"{before} → {after}"
-
-    def total(rewards: Estimate) -> str:
-        return point_text(outcome.possible(rewards, PER))
 
     rows = []
     for row in groups:
@@ -98,11 +81,10 @@ def worth_by_group(column: str, groups: Sequence[GroupRow], outcome: Outcome) ->
             moved(None if before is None else percent_text(before), percent_text(after))
             for _, before, after in action_shifts(row)
         ]
-        value = moved(total(row.human) if row.human else None, total(row.team))
-        change = gain_text(row.gain and outcome.level(row.gain, PER))
+        team, human, change = group_values(row, outcome, PER)
         start = [f"{shown(column)}: {group_name(row)}", f"{row.cases:,}"]
         start.append(percent_text(row.deferral_rate))
-        rows.append([*start, *rates, value, change])
+        rows.append([*start, *rates, moved(human, team), change])
     actions = [shift.name for shift in action_shifts(groups[0])]
     return Table(["Group", "Cases", "Kept by humans", *actions, "Outcome", "Change"], rows)
 
@@ -112,30 +94,18 @@ def next_steps(
 ) -> Iterator[str]:
     """`found` is the team on the cases that the page describes."""
     yield advice(standing)
-    better, worse = standing.finding == "gain", standing.finding == "loss"
-    if pilot is not None and not worse and (better or pilot.cases <= _LONGEST_PILOT * found.cases):
-        yield (
-            f"{'Confirm the gain' if better else 'Or settle it'} in a pilot of about "
-            f"{pilot.cases:,} cases, in which a random {pilot.audit:.0%} of the AI's cases still "
-            f"go to humans (`lcp-mip predict --audit {pilot.audit:g}`, then `lcp-mip evaluate`). "
-            f"If the AI truly brings {standing.outcome.change(pilot.gain)}, "
-            "four such pilots in five will show a gain."
-        )
+    if sentence := pilot_sentence(standing, pilot):
+        yield sentence
     yield from _checks(found, groups)
 
 
 def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
     """Who may lose by the team: a group of cases, or one of the staff."""
-    harmed = [
-        f"{shown(column)}: {group_name(row)}"
-        for column, rows in groups.items()
-        for row in rows
-        if row.gain and (row.gain.high or 0) < 0
-    ]
-    if harmed:
+    if harmed := [name for name, rows in groups.items() if any(row.worse_off for row in rows)]:
         yield (
-            f"Look into where the team does worse than the humans ({'; '.join(harmed)}). "
-            "`lcp-mip fit --no-harm` finds rules that leave no group worse off in the log."
+            "Decide whether the loss for those who are worse off is acceptable. If not, "
+            f"`lcp-mip fit --no-harm {shlex.quote(harmed[0])}` finds rules that leave no such "
+            "group worse off in the log."
         )
     if missed := [shown(use.measure or use.name) for use in found.uses if not use.met]:
         yield f"Look into the limits that are missed ({'; '.join(missed)})."
@@ -146,7 +116,3 @@ def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
             f"Check the workload: {name} would get {share_text(after)} of all cases, up from "
             f"{share_text(before)}. `--capacity` sets a limit."
         )
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

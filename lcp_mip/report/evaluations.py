@@ -31,8 +31,9 @@ def evaluation_text(evaluation: Evaluation) -> str:
     routes = "Who gets which cases, and the value of those cases"
     if evaluation.best_human and len(evaluation.instance.humans) > 1:
         routes += f" (on the AI's cases, the human is {shown(evaluation.best_human)})"
+    answer = [verdict.verdict(evaluation), *verdict.qualifications(evaluation)]
     blocks = [
-        paragraphs([hidden.sentence if hidden.detected else "", verdict.verdict(evaluation)]),
+        paragraphs([hidden.sentence if hidden.detected else "", *answer]),
         titled_table(f"{outcome.title} on {cases}, with 95% intervals", standing.table()),
         paragraph(verdict.cost_sentence(standing)),
         titled_table(routes, route_table(evaluation.routes, outcome)),
@@ -77,8 +78,14 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
         yield "The intervals hold only if these cases played no part in choosing the team."
     elif evaluation.design == "pilot" and len(evaluation.team.humans) > 1:
         yield "A pilot tests the AI's cases, not which human should get the others."
-    chosen_for = record_of(evaluation.team).hidden_test.strength
-    if chosen_for > evaluation.hidden == 1 and evaluation.design == "log":
+    own, scored = record_of(evaluation.team), record_of(evaluation.instance)
+    if scored.known_propensity and own.is_whole and not own.known_propensity:
+        yield (
+            "The humans' figures are for this trial's random actions, not for the people of the "
+            "team's own log. To compare the team with a rule, give --current."
+        )
+    allowed_for = own.hidden_test.strength > evaluation.hidden == 1
+    if allowed_for and evaluation.design == "log" and scored.hidden_test.possible:
         yield (
             "The team was chosen for humans who see more than the log records, but these scores "
             "assume that they do not. Give the log itself to allow for it."

@@ -52,10 +52,13 @@ def fit_text(fit: Fit, verbose: bool = False) -> str:
 
 def opening(fit: Fit) -> list[str]:
     """The verdict. That the humans see more than the log records comes before it."""
-    sentences = [verdict.verdict(fit), fit.hidden.sentence if fit.instance else ""]
-    if fit.hidden.detected:
-        sentences.reverse()
-    return [sentence for sentence in sentences if sentence]
+    hidden = [fit.hidden.sentence] if fit.hidden.detected else []
+    return [*hidden, verdict.verdict(fit), *verdict.qualifications(fit)]
+
+
+def undetected_sentence(fit: Fit) -> str:
+    """What is known of hidden information, where the opening does not say it."""
+    return "" if fit.hidden.detected else fit.hidden.sentence
 
 
 def fit_cautions(fit: Fit) -> list[str]:
@@ -96,7 +99,8 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     status, choice = result.status.replace("_", " "), verdict.choice_sentence(fit)
     yield _Block(paragraph(f"Status: {status} ({class_text(result)}). {choice}"))
     yield _Block(paragraph(black_box_sentence(fit)))
-    yield _Block(paragraphs([_pilot_sentence(fit), verdict.leak_sentence(fit)]))
+    yield _Block(paragraphs([undetected_sentence(fit), _pilot_sentence(fit)]))
+    yield _Block(paragraph(verdict.leak_sentence(fit)))
     yield _Block(notes_text(fit_cautions(fit)))
     for note in dict.fromkeys((*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes)):
         if not (fit.heldout and note == fit.heldout.doubt):  # that one is the verdict
@@ -107,7 +111,7 @@ def _everything(fit: Fit, team: Team) -> Iterator[str]:
     yield paragraphs(opening(fit))
     yield _values(fit)
     yield paragraphs([*verdict.gain_sentences(fit), *verdict.method_sentences(fit)])
-    yield paragraphs([_shift_sentence(fit, team), _pilot_sentence(fit)])
+    yield paragraphs([undetected_sentence(fit), _shift_sentence(fit, team), _pilot_sentence(fit)])
     if fit.heldout:
         table = route_table(fit.heldout.routes, Outcome.of(team, fit.instance))
         yield titled_table(f"Who gets which cases, and their value{_sample(fit)}", table)
@@ -163,9 +167,6 @@ def _shift_sentence(fit: Fit, team: Team) -> str:
 
 
 def _pilot_sentence(fit: Fit) -> str:
-    if fit.pilot is None:
-        return ""
-    return (
-        f"A pilot needs {fit.pilot.cases:,} cases (`predict --audit {fit.pilot.audit:g}`) to show "
-        f"a gain of {rounded(fit.pilot.gain, 2)} four times in five."
-    )
+    standing = Standing.of(fit)
+    advice = verdict.advice(standing) if standing.is_promising or standing.is_fragile else ""
+    return f"{advice} {verdict.pilot_sentence(standing, fit.pilot)}".strip()

@@ -16,6 +16,7 @@ from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
+from lcp_mip.report.layout import capital
 from lcp_mip.report.numbers import percent_text
 from lcp_mip.report.outcome import PER
 from lcp_mip.report.rules import cards_used, legend
@@ -84,13 +85,13 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
         uses["Held out"] = held.uses
     details = [*verdict.gain_sentences(fit), *verdict.method_sentences(fit)]
     details += [verdict.choice_sentence(fit), results.cost_sentence(fit.result), *fit.result.notes]
-    untested = "" if fit.hidden.detected else fit.hidden.sentence
+    cautions = [fits.undetected_sentence(fit), *fits.fit_cautions(fit), verdict.leak_sentence(fit)]
     page = _answers(fit, standing, evaluate(team, fit.instance), fit.pilot) | {
         "source": "fit",
         "black_box": fits.black_box_sentence(fit),
         "in_sample": not later,
         "uses": tables.uses_table(uses),
-        "cautions": [untested, *fits.fit_cautions(fit), verdict.leak_sentence(fit)],
+        "cautions": cautions,
         "facts": list(results.result_facts(fit.result, fit.smoothed)),
         "details": details,
     }
@@ -133,15 +134,18 @@ def _answers(
         "outcome": outcome,
         "hidden": hidden.sentence if hidden.detected else "",
         "verdict": verdict.verdict(found),
+        "qualifications": verdict.qualifications(found),
         "gain": standing.gain,
         "shows_gain": standing.finding == "gain",
+        "fragile": standing.is_fragile,
         "change": answers.shift_sentence(own.overall, gated),
         "shares": [(tables.route_name(row.route), row) for row in own.routes if row.share],
         "actions": answers.action_shifts(own.overall),
         "loads": answers.load_shifts(own),
-        "worth": standing.value and answers.worth_table(standing),
+        "worth": standing.value and standing.table(PER),
         "worth_plot": standing.value and _images(partial(standing_plot, standing, cases=PER)),
         "groups": [answers.worth_by_group(*entry, outcome) for entry in found.groups.items()],
+        "arrows": set(found.groups) != {outcome.label},
         "certainty": verdict.certainty(standing),
         "assumption": verdict.assumption(standing) if own.routes[0].cases else "",
         "steps": list(answers.next_steps(standing, own, pilot, found.groups)),
@@ -173,6 +177,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(percent=percent_text)
+    templates.filters.update(percent=percent_text, capital=capital)
     templates.globals.update(colors=ROUTE_COLORS, team_color=TEAM_COLOR, per=PER)
     return templates

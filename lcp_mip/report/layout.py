@@ -67,6 +67,11 @@ def shown(name: str) -> str:
     return name if name and name.isprintable() and name == name.strip() else repr(name)
 
 
+def capital(text: str) -> str:
+    """The text as the start of a sentence. Unlike `str.capitalize`, it leaves names alone."""
+    return text[:1].upper() + text[1:]
+
+
 def _filled(text: str, first: str, later: str) -> str:
     """The text in lines that start with `first`, and then with `later`."""
     width = max(WIDTH, len(first) + _LABEL_WIDTH)

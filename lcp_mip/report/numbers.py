@@ -1,6 +1,7 @@
 """Numbers and estimates, worded once for the terminal and the page."""
 
 import math
+from collections.abc import Iterable
 
 from lcp_mip.validation.intervals import Estimate
 
@@ -17,38 +18,49 @@ def amount_text(value: float) -> str:
     return rounded(float(f"{value:.{3 if abs(value) >= 100 else 2}g}"), 3)
 
 
+def decimals_for(estimates: Iterable[Estimate]) -> int:
+    """Enough for the second digit of each half-width, or else for four digits of the largest."""
+    estimates = list(estimates)
+    widths = [e.high - e.low for e in estimates if e.low is not None and e.high is not None]
+    if any(widths):
+        return max(1 - math.floor(math.log10(min(filter(None, widths)) / 2)), 0)
+    largest = max(abs(each.value) for each in estimates)
+    return max(3 - math.floor(math.log10(largest)), 0) if largest else 0
+
+
 def estimate_text(
-    estimate: Estimate | None, signed: bool = False, like: Estimate | None = None
+    estimate: Estimate | None, signed: bool = False, decimals: int | None = None
 ) -> str:
-    """`value (low to high)`, to the second digit of its half-width, or of the one it is `like`."""
+    """`value (low to high)`; by default to the second digit of its half-width."""
     if estimate is None:
         return ABSENT
     value, low, high = estimate.value, estimate.low, estimate.high
+    if decimals is None and low != high:
+        decimals = decimals_for([estimate])
+
+    def text(number: float) -> str:
+        if decimals is None or decimals >= 12 or abs(number) >= 1e15:
+            return rounded(number, 4)
+        return f"{number:z,.{decimals}f}"
+
     plus = "+" if signed and value > 0 else ""
     if low is None or high is None:
-        return plus + rounded(value, 4)
-    width = high - low
-    if like is not None and like.low is not None and like.high is not None:
-        width = like.high - like.low or width
-    decimals = 1 - math.floor(math.log10(width / 2)) if width > 0 else math.inf
-    if not -12 < decimals < 12:
-        return f"{plus}{rounded(value, 4)} ({rounded(low, 4)} to {rounded(high, 4)})"
-    shape = f",.{max(decimals, 0)}f"
-    return f"{plus}{value:{shape}} ({low:{shape}} to {high:{shape}})"
+        return plus + text(value)
+    return f"{plus}{text(value)} ({text(low)} to {text(high)})"
 
 
-def point_text(estimate: Estimate) -> str:
-    """The value alone, to the digits that its interval supports."""
-    return estimate_text(estimate).partition(" (")[0]
+def point_text(figure: str) -> str:
+    """An estimate's text without its interval."""
+    return figure.partition(" (")[0]
 
 
 def number_text(value: float | None) -> str:
     return ABSENT if value is None else rounded(value, 4)
 
 
-def gain_text(gain: Estimate | None) -> str:
+def gain_text(gain: Estimate | None, decimals: int | None = None) -> str:
     """A signed estimate; a bare 0 where both sides decide alike in every case."""
-    return "0" if gain and gain.low == gain.high == 0 else estimate_text(gain, signed=True)
+    return "0" if gain and gain.low == gain.high == 0 else estimate_text(gain, True, decimals)
 
 
 def percent_text(share: float) -> str:

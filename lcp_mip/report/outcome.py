@@ -9,7 +9,7 @@ import numpy as np
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.record import ScoringRecord, record_of
 from lcp_mip.core.team import Team
-from lcp_mip.report.layout import shown
+from lcp_mip.report.layout import capital, shown
 from lcp_mip.report.numbers import amount_text
 from lcp_mip.validation.intervals import Estimate
 
@@ -21,8 +21,9 @@ Reward = TypeVar("Reward", float, float | None)
 class Outcome:
     """What a team's rewards measure. The reward of an outcome to `minimize` is its negative.
 
-    `event` names the cases that a yes/no outcome counts. Rewards that are `net` have costs
-    taken off, and so no longer count cases. No true mean reward is outside `least` to `most`.
+    `name` is quoted if it is a column's, since that may be any part of speech. `event` names the
+    cases that a yes/no outcome counts. Rewards that are `net` have costs taken off, and so no
+    longer count cases. No true mean reward is outside `least` to `most`.
     """
 
     name: str = "reward"
@@ -31,6 +32,7 @@ class Outcome:
     net: bool = False
     least: float = -np.inf
     most: float = np.inf
+    label: str | None = None  # the column of right answers
 
     @classmethod
     def of(cls, team: Team | None, instance: Instance | None = None) -> "Outcome":
@@ -44,16 +46,23 @@ class Outcome:
             least, most = record_of(instance).reward_range
         name, event = _names(scoring, instance)
         net = bool(costs.any() or scoring.action_cost)
-        return cls(name, scoring.minimize, event, net, least - costs.max(), most - costs.min())
+        least, most, label = least - costs.max(), most - costs.min(), scoring.label
+        return cls(
+            name, scoring.minimize, event, net, least, most, label and label.removeprefix(CASE)
+        )
 
     @property
     def mean(self) -> str:
         """What a mean reward is called, once `level` has turned it."""
-        if self.net:
-            return f"mean {self.name} {'plus' if self.minimize else 'net of'} costs"
-        if self.event is None:
-            return f"mean {self.name}"
-        return self.name if self.name == "accuracy" else f"share of {self.event}"
+        if self.name == "accuracy":
+            mean = self.name
+        elif self.event:
+            mean = f"share of {self.event}"
+        else:
+            mean = (
+                f"mean {self.name}" if self.name in ("reward", "payoff") else f"mean of {self.name}"
+            )
+        return mean + self._costs
 
     @property
     def direction(self) -> str:
@@ -61,15 +70,14 @@ class Outcome:
 
     @property
     def title(self) -> str:
-        return f"{self.mean[0].upper()}{self.mean[1:]} ({self.direction})"
+        return f"{capital(self.mean)} ({self.direction})"
 
     @property
     def per_thousand(self) -> str:
         """What `level(rewards, PER)` measures."""
-        if self.event and not self.net:
-            cases, preposition, condition = self.event.partition(" with ")
-            return f"{cases} per {PER:,}{preposition}{condition}"
-        return f"total {self.mean.removeprefix('mean ')}, per {PER:,} cases"
+        if self.event:
+            return self._unit + self._costs
+        return f"total of {self.name} per {PER:,} cases{self._costs}"
 
     def signed(self, reward: Reward) -> Reward:
         """A mean reward in the outcome's own direction."""
@@ -88,34 +96,53 @@ class Outcome:
 
     def change(self, gain: float) -> str:
         """A gain per case in words, such as "35 fewer cases per 1,000 with guilt = 1"."""
-        size = self.size(gain)
-        if self.event and not self.net:
-            return f"{size} {self.per_thousand}"
-        costs = ", counting costs" if self.net else ""
-        return f"{size} in total {self.name} per {PER:,} cases{costs}"
+        equivalent = "the equivalent of " if self.event and self.net else ""
+        return f"{equivalent}{self.size(gain)} {self.unit}"
 
-    def size(self, gain: float) -> str:
-        """The start of `change`, such as "35 fewer"."""
-        less = "fewer" if self.event and not self.net else "less"
-        rises = gain < 0 if self.minimize else gain >= 0
-        return f"{amount_text(abs(gain) * PER)} {'more' if rises else less}"
+    def size(self, gain: float, limit: str = "") -> str:
+        """The start of `change`: "35 fewer" or "a fall of 35". A `limit` precedes the number."""
+        amount = f"{limit} {amount_text(abs(gain) * PER)}".strip()
+        if self.event:
+            return f"{amount} {'more' if self._rises(gain) else 'fewer'}"
+        return f"a {'rise' if self._rises(gain) else 'fall'} of {amount}"
+
+    @property
+    def unit(self) -> str:
+        """The rest of `change`."""
+        return self._unit + (", counting costs" if self.net else "")
 
     def interval(self, gain: Estimate) -> str:
         """A gain's interval in words, worse end first: "12 to 58 fewer", "5 more to 40 fewer"."""
-        low, high = self.size(gain.low or 0.0), self.size(gain.high or 0.0)
-        amount, direction = low.split()
-        return f"{amount if high.endswith(direction) else low} to {high}"
+        low, high = gain.low or 0.0, gain.high or 0.0
+        if self._rises(low) != self._rises(high):
+            return f"{self.size(low)} to {self.size(high)}"
+        return self.size(high, f"{amount_text(abs(low) * PER)} to")
+
+    @property
+    def _unit(self) -> str:
+        if not self.event:
+            return f"in {self.name} per {PER:,} cases"
+        cases, preposition, condition = self.event.partition(" with ")
+        return f"{cases} per {PER:,}{preposition}{condition}"
+
+    @property
+    def _costs(self) -> str:
+        return (" plus costs" if self.minimize else " net of costs") if self.net else ""
+
+    def _rises(self, gain: float) -> bool:
+        return gain < 0 if self.minimize else gain >= 0
 
 
 def _names(scoring: ScoringRecord, instance: Instance | None) -> tuple[str, str | None]:
     """The outcome's name and, if it is a yes or no, the cases that it counts."""
     if scoring.label is not None:
         return ("payoff", None) if scoring.payoff else ("accuracy", "right answers")
-    name = shown((scoring.reward or "reward").removeprefix(CASE))
+    column = (scoring.reward or "reward").removeprefix(CASE)
+    name, quoted = shown(column), column if column == "reward" else repr(column)
     if scoring.good is not None:
         name = f"{name} = {shown(scoring.good)}"
         return name, f"cases with {name}"
     rewards = instance.cases.get("case:reward") if instance else None
     if rewards is not None and rewards.dropna().isin([0, -1 if scoring.minimize else 1]).all():
-        return name, f"cases with {name} = 1"
-    return name, None
+        return quoted, f"cases with {name} = 1"
+    return quoted, None

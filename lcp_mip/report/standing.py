@@ -9,15 +9,16 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import is_dealt
 from lcp_mip.core.team import Team
-from lcp_mip.fitting.fitted import Fit, HeldoutValues, Method, is_gain
+from lcp_mip.fitting.fitted import Fit, HeldoutValues, Method
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR
-from lcp_mip.report.layout import Table, shown
-from lcp_mip.report.numbers import estimate_text, gain_text
+from lcp_mip.report.layout import Table, capital, shown
 from lcp_mip.report.outcome import Outcome
+from lcp_mip.report.tables import side_by_side
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import Evaluation
 from lcp_mip.validation.evidence import Design
-from lcp_mip.validation.intervals import Estimate
+from lcp_mip.validation.intervals import Estimate, is_gain
+from lcp_mip.validation.sensitivity import Sensitivity
 
 Source = Method | Design | Literal["in_sample"]
 Finding = Literal[
@@ -74,7 +75,26 @@ class Standing:
         """The gain over the humans to expect on new cases, if that is known."""
         if self.figures is None or self.source == "in_sample":
             return None
-        return self.figures.gain_over_human
+        gain, human = self.figures.gain_over_human, self.figures.human
+        if gain is None or human is None or self.value is None:
+            return None
+        return self._within_reach(gain, human)
+
+    @property
+    def sensitivity(self) -> Sensitivity | None:
+        """That of a claimed gain, unless nothing unrecorded can have swayed the actions."""
+        if self.figures is None or self.finding != "gain" or not self.hidden.possible:
+            return None
+        return self.figures.sensitivity.get("gain_over_human")
+
+    @property
+    def is_fragile(self) -> bool:
+        return self.sensitivity is not None and self.sensitivity.fragile
+
+    @property
+    def is_promising(self) -> bool:
+        """Whether a gain is expected, but not shown."""
+        return self.finding in ("open", "no_interval") and bool(self.gain and self.gain.value > 0)
 
     @property
     def finding(self) -> Finding:
@@ -111,14 +131,25 @@ class Standing:
             rivals.append(Rival(name, rule.value, rule.gain, MUTED_COLOR))
         return rivals
 
-    def table(self) -> Table:
-        """Per case, with gains that are positive where the team is better."""
-        level = self.outcome.possible
-        value = estimate_text(self.value and level(self.value))
-        if not self.rivals:
-            return Table(("", "Value"), [("Team", value)])
-        rows = [(r.name, estimate_text(level(r.value)), gain_text(r.gain)) for r in self.rivals]
-        return Table(("", "Value", "Team's gain"), [("Team", value, ""), *rows])
+    def table(self, cases: int | None = None) -> Table:
+        """Per case, gains are positive where the team is better. Totals move with the outcome."""
+        assert self.value is not None
+        header = ["", "Value", "Team's gain"]
+        if cases:
+            header[1:] = capital(self.outcome.per_thousand), "Change with the team"
+        pairs = [(rival.value, rival.gain) for rival in self.rivals]
+        team, cells = side_by_side(self.outcome, self.value, pairs, cases)
+        if not cells:
+            return Table(header[:2], [("Team", team)])
+        rows = [(rival.name, *own) for rival, own in zip(self.rivals, cells, strict=True)]
+        return Table(header, [("Team", team, ""), *rows])
+
+    def _within_reach(self, gain: Estimate, rival: Estimate) -> Estimate:
+        """Less what chance has put outside the rewards' range, as in the table."""
+        assert self.value is not None
+        least, most = self.outcome.least, self.outcome.most
+        own, other = (e.value - e.within(least, most).value for e in (self.value, rival))
+        return gain.moved_to(gain.value - own + other)
 
 
 def _hidden(found: Evaluation) -> Hidden:
@@ -126,6 +157,6 @@ def _hidden(found: Evaluation) -> Hidden:
     if found.design != "log":
         return Hidden(possible=False)
     own, earlier = record_of(found.instance).hidden_test, record_of(found.team).hidden_test
-    if earlier.detected and not own.detected and earlier.strength == found.hidden:
-        return replace(earlier, possible=own.possible)
+    if own.possible and earlier.detected and not own.detected and earlier.strength == found.hidden:
+        return earlier
     return replace(own, strength=found.hidden)

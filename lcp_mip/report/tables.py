@@ -8,6 +8,7 @@ from lcp_mip.report.conditions import bracketed
 from lcp_mip.report.layout import Table, shown
 from lcp_mip.report.numbers import (
     ABSENT,
+    decimals_for,
     estimate_text,
     gain_text,
     number_text,
@@ -17,7 +18,7 @@ from lcp_mip.report.numbers import (
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.rules import label_text, leaf_conditions
 from lcp_mip.validation.evaluation import Evaluation, RouteRow
-from lcp_mip.validation.groups import GroupRow
+from lcp_mip.validation.groups import MAX_GROUPS, GroupRow
 from lcp_mip.validation.intervals import Estimate
 
 
@@ -32,6 +33,51 @@ def action_name(action: str) -> str:
 
 def group_name(row: GroupRow) -> str:
     return "(missing)" if row.group is None else shown(row.group)
+
+
+def side_by_side(
+    outcome: Outcome,
+    team: Estimate,
+    rivals: Sequence[tuple[Estimate, Estimate]],
+    cases: int | None = None,
+) -> tuple[str, list[tuple[str, str]]]:
+    """The team's value, and each rival's with the team's gain, so that their digits add up.
+
+    The first rival and the gains are rounded, and the other values follow from them, as far as the
+    rewards' range allows. Over so many `cases`, a gain is a change in the outcome's own direction.
+    """
+    scale = cases or 1
+    first = [outcome.level(each, scale) for each in (team, *(rivals[0] if rivals else ()))]
+    decimals = decimals_for(first)
+
+    def to_digits(reward: float) -> float:
+        return round(reward * scale, decimals) / scale
+
+    def possible(reward: float) -> float:
+        return min(max(reward, to_digits(outcome.least)), to_digits(outcome.most))
+
+    def level(found: Estimate, value: float) -> str:
+        return estimate_text(outcome.possible(found.moved_to(value), scale), decimals=decimals)
+
+    own = sum(to_digits(each.value) for each in rivals[0]) if rivals else team.value
+    cells = []
+    for value, gain in rivals:
+        other = possible(own - to_digits(gain.value))
+        gain = gain.moved_to(possible(own) - other)
+        change = gain_text(outcome.level(gain, cases) if cases else gain, decimals)
+        cells.append((level(value, other), change))
+    return level(team, possible(own)), cells
+
+
+def group_values(
+    row: GroupRow, outcome: Outcome, cases: int | None = None
+) -> tuple[str, str | None, str]:
+    """The team's value, the humans' if it is known, and the gain with its interval."""
+    rivals = [(row.human, row.gain)] if row.human and row.gain else []
+    team, cells = side_by_side(outcome, row.team, rivals, cases)
+    if not cells:
+        return point_text(team), None, ABSENT
+    return point_text(team), point_text(cells[0][0]), cells[0][1]
 
 
 def route_table(routes: Sequence[RouteRow], outcome: Outcome) -> Table:
@@ -70,7 +116,9 @@ def leaf_table(evaluation: Evaluation, role: Role, rule: Rule, outcome: Outcome)
 
 
 def group_table(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Table:
-    """Two rows for each group: the team's, and below it the humans'."""
+    """Two rows for each group: the team's, and below it the humans'. A label gets just one."""
+    if column == outcome.label:
+        return label_table(groups, outcome)
     actions = list(groups[0].team_actions or ())
 
     def rates(of: Mapping[str, float] | None) -> list[str]:
@@ -79,11 +127,10 @@ def group_table(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Ta
     rows = []
     for row in groups:
         start = [group_name(row), "team", f"{row.cases:,}", share_text(row.deferral_rate)]
-        value = point_text(outcome.possible(row.team))
-        rows.append([*start, *rates(row.team_actions), value, gain_text(row.gain)])
-        if row.human:
-            value = point_text(outcome.possible(row.human))
-            rows.append(["", "humans", "", "", *rates(row.human_actions), value, ""])
+        team, human, gain = group_values(row, outcome)
+        rows.append([*start, *rates(row.team_actions), team, gain])
+        if human:
+            rows.append(["", "humans", "", "", *rates(row.human_actions), human, ""])
     header = [
         shown(column),
         "",
@@ -94,6 +141,22 @@ def group_table(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Ta
         "Team's gain",
     ]
     return Table(header, rows, labels=2)
+
+
+def label_table(groups: Sequence[GroupRow], outcome: Outcome, cases: int | None = None) -> Table:
+    """The values by right answer. Of very many, it has those that are worse off or gain least."""
+    kept, rows = list(groups), []
+    if len(groups) > MAX_GROUPS:
+        kept.sort(key=lambda row: (not row.worse_off, row.gain.value if row.gain else 0))
+    for row in kept[:MAX_GROUPS]:
+        team, human, gain = group_values(row, outcome, cases)
+        start = [group_name(row), f"{row.cases:,}", share_text(row.deferral_rate)]
+        rows.append([*start, human or ABSENT, team, gain])
+    name = shown(outcome.label or "")
+    if len(groups) > MAX_GROUPS:
+        name += f" (the {MAX_GROUPS} of {len(groups)} that fare worst)"
+    last = "Change" if cases else "Team's gain"
+    return Table([name, "Cases", "Kept by humans", "Humans alone", "Team", last], rows)
 
 
 def uses_table(columns: Mapping[str, Sequence[Use]]) -> Table:

@@ -6,14 +6,19 @@ from collections.abc import Iterator
 from lcp_mip.core.names import counted
 from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import is_dealt
-from lcp_mip.fitting.fitted import Fit, Sensitivity, Trial, is_gain
-from lcp_mip.fitting.sensitivity import MAX_LAMBDA
-from lcp_mip.report.layout import shown
-from lcp_mip.report.numbers import gain_text, rounded
+from lcp_mip.fitting.fitted import Fit, Trial
+from lcp_mip.report.layout import capital, shown
+from lcp_mip.report.numbers import gain_text, percent_text, rounded
 from lcp_mip.report.standing import Standing
+from lcp_mip.report.tables import group_name
 from lcp_mip.validation.evaluation import Evaluation
+from lcp_mip.validation.groups import GroupRow
+from lcp_mip.validation.intervals import is_gain
+from lcp_mip.validation.pilot import PilotSize
+from lcp_mip.validation.sensitivity import MAX_LAMBDA, Sensitivity
 
 _SETTLED = 0.7  # the least agreement between the folds' teams and the saved one
+_NAMED = 3  # groups that are worse off
 _WHERE = {"later": " on the later cases", "log": " on these cases", "pilot": " in this pilot"}
 
 
@@ -27,6 +32,54 @@ def verdict(found: Fit | Evaluation) -> str:
     return " ".join(filter(None, [_answer(standing), _reassignment(standing)]))
 
 
+def qualifications(found: Fit | Evaluation) -> list[str]:
+    """What must be read with the verdict: what could erase the gain, and who is worse off."""
+    if found.team is None:
+        return []
+    standing = Standing.of(found)
+    harmed = [(name, row) for name, rows in found.groups.items() for row in rows if row.worse_off]
+    return list(filter(None, [_what_it_bears(standing), _who_loses(standing, harmed)]))
+
+
+def _what_it_bears(standing: Standing) -> str:
+    if (found := standing.sensitivity) is None:
+        return ""
+    choice = "an action" if standing.deferral_rate < 1 else "who gets a case"
+    if found.fragile:
+        text = f"Something unrecorded could erase it by changing the odds of {choice} just "
+    else:
+        text = f"To erase that gain, something unrecorded must change the odds of {choice} "
+    text += _fold(found.estimate) if found.estimate else f"more than {_fold(MAX_LAMBDA)}"
+    if standing.deferral_rate == 1:
+        return f"{text}."
+    if found.column is None or found.column_odds is None:
+        trial = " (if the actions were drawn at random, give --propensity)" if found.fragile else ""
+        return f"{text}. No recorded column clearly changes them{trial}."
+    return (
+        f"{text}. The strongest recorded column, {found.column!r}, changes them "
+        f"{_fold(found.column_odds)}."
+    )
+
+
+def _fold(factor: float) -> str:
+    return f"{factor:.2f}-fold" if factor < 2 else f"{rounded(factor, 2)}-fold"
+
+
+def _who_loses(standing: Standing, harmed: list[tuple[str, GroupRow]]) -> str:
+    outcome, parts = standing.outcome, []
+    losses = [(row.gain.value, name, row) for name, row in harmed if row.gain]
+    for gain, name, row in sorted(losses, key=lambda loss: loss[0])[:_NAMED]:
+        loss = outcome.change(gain)
+        if outcome.name == "accuracy" and not outcome.net and row.human:
+            before, after = (percent_text(outcome.possible(e).value) for e in (row.human, row.team))
+            loss = loss if before == after else f"right answers fall from {before} to {after}"
+        parts.append(f"{shown(name)} = {group_name(row)} ({loss})")
+    if len(harmed) > _NAMED:
+        parts.append(f"and {counted(len(harmed) - _NAMED, 'other group')}")
+    case = _case(standing)
+    return capital(f"{case}some cases are worse off: {'; '.join(parts)}.") if parts else ""
+
+
 def _answer(standing: Standing) -> str:
     figures, finding, outcome = standing.figures, standing.finding, standing.outcome
     if figures is None:
@@ -36,7 +89,7 @@ def _answer(standing: Standing) -> str:
             "This log was written after deployment, and has no audit. It shows how the team did, "
             "but not how the humans alone would have done: for that, use `predict --audit`."
         )
-    if (gain := figures.gain_over_human) is None:
+    if (gain := standing.gain or figures.gain_over_human) is None:
         return "These cases have no humans to compare the team with."
     if figures.doubt:
         return figures.doubt
@@ -45,10 +98,14 @@ def _answer(standing: Standing) -> str:
     rival = "the " + standing.staff.replace("as logged", "alone").lower()
     where, change = _WHERE.get(standing.source, ""), outcome.change(gain.value)
     if finding == "gain":
-        text = (
-            f"The team beats {rival}{where}{_condition(standing)}: expect {change}, and with 97.5% "
-            f"confidence at least {outcome.size(gain.low or 0.0)}."
-        )
+        least = outcome.size(gain.low or 0.0, "at least")
+        claim = f"expect {change}, and with 97.5% confidence {least}."
+        if standing.is_fragile:
+            return (
+                f"The team seems to beat {rival}{where}, but the gain is fragile. "
+                f"{capital(_condition(standing).removeprefix(', '))}, {claim}"
+            )
+        text = f"The team beats {rival}{where}{_condition(standing)}: {claim}"
     elif finding == "loss":
         text = (
             f"The team does worse than {rival}{where}: {_case(standing)}expect {change} "
@@ -148,16 +205,19 @@ def certainty(standing: Standing) -> str:
         "gain": "Even the worse end of that range is an improvement.",
         "loss": "Even the better end of that range is worse than the humans alone.",
         "open": "That range includes no change at all, so a gain has not been shown.",
-    }
+    }[finding]
+    if standing.is_fragile:
+        meaning = "But it allows for chance alone, and the true gain may well be nothing."
+    elif finding == "gain" and _condition(standing):
+        meaning = "So chance alone does not explain the gain."
     return (
-        f"The best estimate is {outcome.change(gain.value)}. Allowing for chance, it could be "
-        f"anything from {outcome.interval(gain)}: we are 95% confident of that range. "
-        f"{meaning[finding]}"
+        f"The best estimate is {outcome.change(gain.value)}. Allowing for chance, we are 95% "
+        f"confident of {outcome.interval(gain)}. {meaning}"
     )
 
 
 def advice(standing: Standing) -> str:
-    """The first thing to do about the finding."""
+    """The first thing to do with this very team."""
     finding = standing.finding
     if standing.source == "deployed":
         return (
@@ -165,28 +225,49 @@ def advice(standing: Standing) -> str:
             "--audit 0.1`). Only then can the two be compared."
         )
     if finding == "doubt":
-        return (
-            "Leave these decisions with the humans. Only a mended log, or a pilot, can show more."
-        )
+        return "Rely on no rules from this log. Only a mended log, or a pilot, can show more."
     if finding == "gain" and standing.source == "pilot":
         return (
             "Put the team to work. Keep a small audit running (`lcp-mip predict --audit 0.05`), "
             "to see whether the gain lasts."
         )
+    if standing.is_fragile:
+        return "Do not rely on this gain until a randomised trial confirms it."
     if finding == "gain":
         return "Have someone who knows these cases read the rules, and ask whether they make sense."
-    if standing.deferral_rate == 1:
+    if standing.deferral_rate == 1 and (finding == "unchanged" or not _names_people(standing)):
         return "Change nothing: these rules give the AI no case."
-    if finding == "loss":
-        return "Leave these decisions with the humans, and look for other rules on recent cases."
-    if standing.source == "pilot":
+    if standing.source == "pilot" and finding != "loss":
         return (
             "Do not extend the team yet. A pilot four times as large halves the range; fix its "
             "size beforehand, since stopping at the first good result overstates the gain."
         )
     if standing.gain is None:
         return "Value the team on cases that did not choose it (`lcp-mip evaluate`)."
-    return "Leave these decisions with the humans for now. A longer log may show a gain."
+    if standing.is_promising:
+        return "The team is promising, but not shown to be better: pilot it before you rely on it."
+    expected = "a loss" if standing.gain.value < 0 else "no gain"
+    return (
+        f"{capital(_case(standing) + 'expect')} {expected} from this team. Use it only if the "
+        "humans cannot go on as they do today."
+    )
+
+
+def pilot_sentence(standing: Standing, pilot: PilotSize | None) -> str:
+    """How to confirm a gain that a log shows or promises, where the AI has a part in it."""
+    hoped = standing.finding == "gain" or standing.is_promising
+    if not hoped or standing.source == "pilot" or standing.deferral_rate == 1:
+        return ""
+    if pilot is None:
+        return (
+            "The AI's gain is too small for a pilot of a sensible size to confirm. One can still "
+            "rule out a large loss (`lcp-mip predict --audit 0.5`)."
+        )
+    return (
+        f"A pilot needs {pilot.cases:,} cases, with a random {pilot.audit:.0%} of the AI's left to "
+        f"humans (`lcp-mip predict --audit {pilot.audit:g}`). If the AI truly brings "
+        f"{standing.outcome.change(pilot.gain)}, four such pilots in five show a gain."
+    )
 
 
 def assumption(standing: Standing) -> str:
@@ -197,12 +278,18 @@ def assumption(standing: Standing) -> str:
             f"that changes the odds of their action up to {strength:.3g}-fold. "
             "It may well do better."
         )
-    if standing.hidden.possible:
-        return (
-            "All of this assumes that the log records whatever swayed the humans. If they also saw "
-            "what it lacks, the AI could do worse than shown. Only a pilot rules that out."
+    if not standing.hidden.possible:
+        return ""
+    text = (
+        "All of this assumes that the log records whatever swayed the humans. If they also saw "
+        "what it lacks, the AI could do worse than shown."
+    )
+    if standing.sensitivity and (erases := standing.sensitivity.estimate):
+        text += (
+            " The whole gain could be due to something that bears on the outcome, and moves an "
+            f"action's chance from 50% to {percent_text(erases / (1 + erases))}."
         )
-    return ""
+    return f"{text} Only a pilot rules that out."
 
 
 def cost_sentence(standing: Standing) -> str:
@@ -250,17 +337,8 @@ def gain_sentences(fit: Fit) -> Iterator[str]:
     rivals = {"gain_over_human": "the humans", "gain_over_ai": "the AI alone"}
     for key, sensitivity in heldout.sensitivity.items():
         yield sensitivity_sentence(sensitivity, rivals[key])
-    if not heldout.sensitivity or diagnostics is None:
-        return
-    if diagnostics.known_propensity:
+    if heldout.sensitivity and not fit.hidden.possible:
         yield "That matters only if the actions were not drawn with the given propensities."
-    elif diagnostics.odds_shift < 1.05:
-        yield "The actions look random. If they were assigned at random, nothing is hidden."
-    else:
-        yield (
-            "For scale, all that the log does record changes those odds "
-            f"{diagnostics.odds_shift:.3g}-fold in a typical case."
-        )
 
 
 def sensitivity_sentence(sensitivity: Sensitivity, rival: str) -> str:

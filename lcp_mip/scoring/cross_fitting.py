@@ -81,9 +81,16 @@ def cross_fit(log: Any, **keywords: Unpack[ScoreKeywords]) -> Instance:
 
 
 def score_like(source: Any, scoring: ScoringRecord, **changes: Any) -> tuple[Instance, Diagnostics]:
-    """A later log, scored by an earlier one's recipe but for these `changes` to its options.
+    """The scores of `scorer_like`, with their diagnostics."""
+    scorer = scorer_like(source, scoring, **changes)
+    return scorer.instance(), diagnose(scorer)
 
-    An action may be absent or rare in it, and people may have come and gone.
+
+def scorer_like(source: Any, scoring: ScoringRecord, **changes: Any) -> Scorer:
+    """The models of a later log, by an earlier one's recipe but for these `changes` to its options.
+
+    An action may be absent or rare in it, and people may have come and gone. Propensities that are
+    given for it leave nothing to confound, so it may then lack columns that the models read.
     """
     table = log_table(source, _options_of(scoring))
     columns = list(table.columns)
@@ -91,19 +98,22 @@ def score_like(source: Any, scoring: ScoringRecord, **changes: Any) -> tuple[Ins
     def present(names: Iterable[str | None]) -> list[str]:
         return [name for name in names if name and name_key(name) in map(name_key, columns)]
 
+    is_trial = changes.get("propensity") is not None
+    read = present(scoring.confounders) if is_trial else scoring.confounders
     with located("the earlier log's models read a column that this lacks"):
-        confounders = [columns[position(n, columns, "column")] for n in scoring.confounders]
+        confounders = [columns[position(name, columns, "column")] for name in read]
     unread = present([scoring.cluster, scoring.id] if scoring.unread is None else scoring.unread)
     used = {*confounders, *(columns[position(name, columns, "column")] for name in unread)}
-    fitted = {
+    fitted: dict[str, Any] = {
         "exclude": [n for n in columns if n not in used and not n.startswith(CASE)],
         "id": next(iter(present([scoring.id])), None),
         "count": next(iter(present([scoring.count])), None),
         "keep": present(scoring.keep),
         "also": present(scoring.also) or None,
     }
-    scorer = Scorer(Log.of(table, _options_of(scoring, **fitted | changes), scoring.actions))
-    return scorer.instance(), diagnose(scorer)
+    if is_trial:
+        fitted |= {"features": present(scoring.features), "hidden": "auto"}
+    return Scorer(Log.of(table, _options_of(scoring, **fitted | changes), scoring.actions))
 
 
 def logged_outcomes(table: pd.DataFrame, scoring: ScoringRecord, action: str) -> Floats:

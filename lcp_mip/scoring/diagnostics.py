@@ -5,13 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.hidden import Hidden
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.names import counted
-from lcp_mip.scoring.association import strongest_columns
+from lcp_mip.scoring.association import real_predictors
 from lcp_mip.scoring.log import Log
 from lcp_mip.scoring.recipe import reward_meaning
 from lcp_mip.scoring.scorer import Predictions, Scorer, action_scores
@@ -44,9 +43,9 @@ class ActionSummary:
 class Diagnostics:
     """`reward_r2` and `propensity_r2` (McFadden's) are out of fold; 0 is no better than a constant.
 
-    `odds_shift` is the median factor by which the confounders move the logged action's odds.
-    `predictors` are the confounders that alone explain most of the reward, with that share.
-    A `negated` reward is minus the outcome. Nothing was `modelled` if every reward is known.
+    `predictors` are the confounders that alone explain most of the reward, beyond chance, with
+    that share. A `negated` reward is minus the outcome. Nothing was `modelled` if every reward is
+    known.
     """
 
     cases: int
@@ -62,7 +61,6 @@ class Diagnostics:
     known_propensity: bool
     reward_r2: float
     propensity_r2: float
-    odds_shift: float
     predictors: dict[str, float]
     hidden: Hidden
     notes: tuple[str, ...]
@@ -118,7 +116,6 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         known_propensity=log.known is not None,
         reward_r2=_explained(errors**2, spread**2, weight[seen]) if log.estimated.any() else 1.0,
         propensity_r2=_explained(-np.log(predicted.clipped[taken]), -np.log(plain), weight),
-        odds_shift=_odds_shift(predicted.propensity[taken], plain) if log.estimated.any() else 1.0,
         predictors=_strongest_predictors(log),
         hidden=scorer.hidden,
         notes=(*confounding, *log.notes, *log.left_out, *_unfamiliar_cases(scorer)),
@@ -159,11 +156,6 @@ def _explained(loss: Floats, plain_loss: Floats, weight: Floats) -> float:
     return float(1 - weight @ loss / plain) if plain > 0 else 0.0
 
 
-def _odds_shift(propensity: Floats, share: Floats) -> float:
-    own, plain = logit(np.clip([propensity, share], 1e-6, 1 - 1e-6))
-    return float(np.exp(np.median(np.abs(own - plain))))
-
-
 def _unfamiliar_cases(scorer: Scorer) -> Iterator[str]:
     log, clipped = scorer.log, 0
     if scorer.answers:
@@ -195,5 +187,5 @@ def _strongest_predictors(log: Log) -> dict[str, float]:
     if log.options.label is not None:  # the question is then what gives the label away
         reward, action = log.certain[rows, 0] - log.certain[rows, 1], np.zeros_like(action)
     within_action = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
-    shares = strongest_columns(log.confounders, rows, within_action, _PREDICTORS)
+    shares = real_predictors(log.confounders, rows, within_action, _PREDICTORS)
     return {name: share for name, share in shares.items() if share >= 0.001}

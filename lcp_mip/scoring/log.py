@@ -1,6 +1,7 @@
 """A log, checked once: what was known, who did what, and what followed."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from os import PathLike
 from typing import Any
@@ -82,6 +83,7 @@ class Log:
         require_same_order({"the log": source, "propensity": options.propensity})
         table = log_table(source, options)
         refuse_deployed(table)
+        options = replace(options, propensity=_column_or_number(options.propensity, table))
         table, given = case_by_case(table, options, earlier)
         roles = roles_of(table, options)
         notes: list[str] = []
@@ -286,6 +288,14 @@ def log_table(source: Any, options: ScoreOptions) -> pd.DataFrame:
         raise InputError("the log has no cases")
     limits.require_at_most(len(table), limits.MAX_CASES, "cases", "score a sample")
     return table
+
+
+def _column_or_number(given: Any, table: pd.DataFrame) -> Any:
+    """On the command line a number comes as text."""
+    if isinstance(given, str) and given not in table.columns:
+        with suppress(ValueError):
+            return float(given)
+    return given
 
 
 def _staff(

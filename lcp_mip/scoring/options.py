@@ -117,7 +117,11 @@ class ScoreOptions(Options):
         None, Names(), "A,B", Group.COLUMNS, "Columns that the two models use. Default: all others."
     )
     propensity: Any = option(
-        None, ANY, "COL", Group.COLUMNS, "Column with the known probability of the logged action."
+        None,
+        ANY,
+        "COL",
+        Group.COLUMNS,
+        "Column with the known probability of the logged action, or one number for all cases.",
     )
     id: Any = option(
         None, ANY, "COL", Group.COLUMNS, "Column that identifies a case; carried to outputs."

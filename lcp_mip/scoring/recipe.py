@@ -45,6 +45,11 @@ def reward_difference(first: ScoringRecord | None, second: ScoringRecord | None)
     return None
 
 
+def label_column(label: str) -> str:
+    """Where an instance carries the right answers. Their own name may be one such as "action"."""
+    return f"case:label:{label}"
+
+
 def known_actions(scoring: ScoringRecord | None, actions: Sequence[str]) -> tuple[str, ...]:
     """Those of the actions whose reward is known on every case, so that nothing is estimated."""
     if scoring is None:

@@ -15,6 +15,7 @@ from lcp_mip.core.instance import CASE, GAMMA, HUMAN
 from lcp_mip.core.names import listing, position
 from lcp_mip.scoring.clocks import clocks_in
 from lcp_mip.scoring.options import ScoreOptions
+from lcp_mip.scoring.recipe import label_column
 
 _LISTED = ("features", "exclude", "confounders", "keep", "also")
 _WRITTEN = ("action", "reward", "propensity", "human", "estimator")  # case: columns of scoring
@@ -99,6 +100,9 @@ def roles_of(table: pd.DataFrame, options: ScoreOptions) -> Roles:
             carried[CASE + role] = name
         elif carried.get(CASE + role) == role:
             raise InputError(f"--keep {role} would act as --{role}; use that, or rename the column")
+
+    if "label" in single:
+        carried[label_column(single["label"])] = single["label"]
 
     named = {*listed["features"], *listed["confounders"]}
     usable = [

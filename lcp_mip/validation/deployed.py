@@ -23,6 +23,7 @@ from lcp_mip.core.rules import AI
 from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Team
 from lcp_mip.scoring.groupings import Grouping
+from lcp_mip.scoring.recipe import label_column
 from lcp_mip.validation.pilot import strata_of
 
 _MOST_ASTRAY = 0.05  # beyond this share of the AI's cases, the log's outcomes are not this team's
@@ -203,8 +204,10 @@ def _require_random(trial: _Trial) -> None:
 
 
 def _case_columns(log: pd.DataFrame, team: Team, scoring: ScoringRecord) -> pd.DataFrame:
-    """Those that weigh, cost and cluster the cases, and any that a limit names as `case:`."""
+    """Those that weigh, cost, cluster and label the cases, and a limit's `case:` columns."""
     cases = log.filter(["case:cost"])
+    if scoring.label is not None:
+        cases[label_column(scoring.label)] = _column(log, scoring.label)
     for name in team.conditions.group_columns():
         if name.startswith(CASE) and name.removeprefix(CASE) in log:
             cases[name] = log[name.removeprefix(CASE)]

@@ -34,8 +34,9 @@ from lcp_mip.core.value import (
 from lcp_mip.validation.current import CurrentRule, against_current
 from lcp_mip.validation.evidence import Design, Evidence, read_evidence
 from lcp_mip.validation.groups import GroupRow, Paired, column_names
-from lcp_mip.validation.intervals import Estimate, has_model_scores
+from lcp_mip.validation.intervals import Estimate, has_model_scores, is_gain
 from lcp_mip.validation.reliance import doubt_on
+from lcp_mip.validation.sensitivity import Logged, Sensitivity, is_fragile
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ class Evaluation:
     the gain over it is `saved_cost`, from deferring less, plus `gain_in_outcomes`. `best_human`
     stands in where the cases do not say who decided, and in `routes` where no human does. `leaves`
     holds a row per leaf of the "gate", the "router" and the "policy", yes-branches first.
+    `sensitivity` has the key "gain_over_human" if that gain is claimed on estimated rewards.
     """
 
     value: float
@@ -91,6 +93,7 @@ class Evaluation:
     gain_over_human: Estimate | None = None
     saved_cost: float | None = None
     gain_in_outcomes: Estimate | None = None
+    sensitivity: Mapping[str, Sensitivity] = field(default_factory=dict)
     overall: GroupRow
     groups: Mapping[str, tuple[GroupRow, ...]]
     current: CurrentRule | None = None
@@ -106,9 +109,14 @@ class Evaluation:
     team: Team = field(repr=False)
     instance: Instance = field(repr=False, compare=False)
 
+    @property
+    def fragile(self) -> bool:
+        """Whether a slight unrecorded influence would erase the claimed gain."""
+        return is_fragile(self.sensitivity)
+
     def to_dict(self) -> dict[str, Any]:
         """The evaluation as plain JSON values."""
-        return plain_fields(self) | {"team": self.team.to_dict()}
+        return plain_fields(self, "fragile") | {"team": self.team.to_dict()}
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Writes the evaluation as one self-contained HTML page."""
@@ -127,6 +135,7 @@ def evaluate(
     constraints: Sequence[Share | Callable[[Instance], Share]] = (),
     current: str | None = None,
     by: str | Iterable[str] | None = None,
+    propensity: Any = None,
 ) -> Evaluation:
     """Value a team beside the humans, with 95% intervals, on cases that are new to it.
 
@@ -147,6 +156,9 @@ def evaluate(
         Column with the actions of the rule now in use, for a paired comparison.
     by : str or sequence of str, optional
         Columns to give a table by group for.
+    propensity : str, float or array, optional
+        The known probability of each logged action, as in `fit`, where the log is that of a trial.
+        It replaces whatever the team's own log had.
 
     Returns
     -------
@@ -169,7 +181,8 @@ def evaluate(
     given: dict[str, Any] = {name: value for name, value in changed.items() if value is not None}
     team = replace(team, conditions=replace(team.conditions, **given))
     by = column_names(by)
-    evidence = read_evidence(team, cases, by if current is None else [*by, str(current)])
+    asked = by if current is None else [*by, str(current)]
+    evidence = read_evidence(team, cases, asked, propensity)
     if current is not None and evidence.design != "log":
         raise InputError(
             "--current needs a log of people's decisions, and this one was written after "
@@ -180,6 +193,10 @@ def evaluate(
         note = "These cases tell no people apart, so costs by name are left out; give --cost."
         evidence = evidence._replace(notes=[*evidence.notes, note])
     found = replace(_evaluation(valued, evidence, constraints, by), team=team)
+    if found.design == "log" and not found.in_sample and is_gain(found.gain_over_human):
+        logged = Logged.of(valued, evidence.instance, evidence.scorer, np.arange(found.cases))
+        if logged and (sensitivity := logged.sensitivity(valued)):
+            found = replace(found, sensitivity={"gain_over_human": sensitivity})
     if current is None:
         return found
     return replace(found, current=against_current(valued, evidence.instance, current))
@@ -188,7 +205,7 @@ def evaluate(
 def _evaluation(
     team: Team, evidence: Evidence, constraints: Sequence[Any], by: Sequence[str]
 ) -> Evaluation:
-    (instance, design, notes), conditions = evidence, team.conditions
+    (instance, design, notes, _), conditions = evidence, team.conditions
     instance = staffed_like(instance, team.humans)
     decisions = decisions_on(team, instance, warn=True)
     shares, unchecked = checkable_shares(instance, conditions, shows_humans=design != "deployed")

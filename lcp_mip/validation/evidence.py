@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -21,6 +21,9 @@ from lcp_mip.scoring.recipe import reward_difference
 from lcp_mip.validation.deployed import deployed_instance
 from lcp_mip.validation.sources import has_scores, is_pipe
 
+if TYPE_CHECKING:
+    from lcp_mip.scoring.scorer import Scorer
+
 Design = Literal["log", "pilot", "deployed"]
 
 
@@ -28,17 +31,20 @@ class Evidence(NamedTuple):
     instance: Instance
     design: Design = "log"
     notes: Sequence[str] = ()
+    scorer: "Scorer | None" = None
 
 
-def read_evidence(team: Team, cases: Any, asked: Sequence[str]) -> Evidence:
+def read_evidence(team: Team, cases: Any, asked: Sequence[str], propensity: Any = None) -> Evidence:
     """The cases as an instance. Of a log, it also holds the columns that are `asked` for."""
     if isinstance(cases, str | PathLike):
         cases = _read(team, cases)
     if not isinstance(cases, Instance):
         table = as_frame(recoded(cases, team.features))
         if not has_scores(table):
-            return _from_log(team, table, asked)
+            return _from_log(team, table, asked, propensity)
         cases = Instance.from_table(table)
+    if propensity is not None:
+        raise InputError("--propensity needs a log, and this instance is scored already")
     if cases_of_the_ai(cases.features):
         raise InputError(
             "column 'route' shows that an AI decided some of these cases, but they were scored "
@@ -61,7 +67,7 @@ def _read(team: Team, path: str | PathLike[str]) -> Instance | pd.DataFrame:
     return read_columns(path, text=text, names=names, features=team.features)
 
 
-def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str]) -> Evidence:
+def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str], propensity: Any) -> Evidence:
     if team.scoring is None:
         raise InputError(
             "this table has no 'gamma:<action>' columns, and the team does not record how to "
@@ -74,10 +80,17 @@ def _from_log(team: Team, log: pd.DataFrame, asked: Sequence[str]) -> Evidence:
     carry = [name for name in columns if name_key(name.removeprefix(CASE)) in keys]
     carry += [columns[position(name, columns, "column")] for name in asked]
     if cases_of_the_ai(log):
+        if propensity is not None:
+            raise InputError(
+                "--propensity does not apply to a log that was written after deployment; a "
+                "pilot's chances are in its column 'audit'"
+            )
         instance, notes = deployed_instance(team, team.scoring, log, carry)
         return Evidence(instance, "pilot" if STANDS_FOR in instance.cases else "deployed", notes)
 
-    from lcp_mip.scoring.cross_fitting import score_like  # loads scikit-learn
+    from lcp_mip.scoring.cross_fitting import scorer_like  # loads scikit-learn
+    from lcp_mip.scoring.diagnostics import diagnose
 
-    instance, diagnostics = score_like(log, team.scoring, carry=carry)
-    return Evidence(instance, notes=diagnostics.cautions)
+    trial = {} if propensity is None else {"propensity": propensity}
+    scorer = scorer_like(log, team.scoring, carry=carry, **trial)
+    return Evidence(scorer.instance(), notes=diagnose(scorer).cautions, scorer=scorer)

@@ -1,11 +1,12 @@
 """A team beside the humans, case by case and group by group."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.features import as_kind
@@ -14,7 +15,8 @@ from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import STANDS_FOR, staff_rewards, staffed_like
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, decisions_on, deferral_costs
-from lcp_mip.validation.intervals import Estimate, estimate
+from lcp_mip.scoring.recipe import label_column
+from lcp_mip.validation.intervals import LEVEL, Estimate, estimate
 
 MAX_GROUPS = 20
 
@@ -26,6 +28,7 @@ class GroupRow:
     `group` is None for the cases with no value. `team_actions` and `human_actions` give each
     action's rate, and `changed` the share of cases in which the two differ; a deferred case counts
     with its logged action. These and the humans' figures are None where the cases do not tell.
+    A group is `worse_off` if its loss is beyond chance, even among all the tables' groups.
     """
 
     group: str | None
@@ -38,6 +41,7 @@ class GroupRow:
     team: Estimate
     human: Estimate | None
     gain: Estimate | None
+    worse_off: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +107,14 @@ class Paired:
                     f"{MAX_GROUPS}; add a column that puts them into bands"
                 )
             columns[str(column.name).removeprefix(CASE)] = column
-        for column in _unasked(team, self.instance):
-            columns.setdefault(str(column.name).removeprefix(CASE), column)
-        return {name: self._table(column) for name, column in columns.items()}
+        for name, column in _unasked(team, self.instance):
+            columns.setdefault(name, column)
+        tables = {name: self._table(column) for name, column in columns.items()}
+        groups = sum(map(len, tables.values()))
+        return {
+            name: tuple(replace(row, worse_off=_is_worse_off(row, groups)) for row in rows)
+            for name, rows in tables.items()
+        }
 
     def _table(self, column: pd.Series) -> tuple[GroupRow, ...]:
         levels = as_kind(column, "text").cat
@@ -123,7 +132,7 @@ class Paired:
 def group_tables(
     team: Team, instance: Instance, by: str | Iterable[str] | None = None
 ) -> dict[str, tuple[GroupRow, ...]]:
-    """The table by group for each column of `by`, of a fairness limit, or of `--keep`."""
+    """The table by group for each column of `by`, the label, a fairness limit, or `--keep`."""
     return Paired.of(team, instance).tables(team, column_names(by))
 
 
@@ -134,12 +143,28 @@ def column_names(given: str | Iterable[str] | None) -> list[str]:
     return [] if given is None else [str(name) for name in given]
 
 
-def _unasked(team: Team, instance: Instance) -> list[pd.Series]:
-    """The columns of the team's fairness limits and of `--keep`, if they make few groups."""
-    columns, kept = [], record_of(instance).keep
-    for name in (*team.conditions.group_columns(), *kept):
+def _unasked(team: Team, instance: Instance) -> Iterator[tuple[str, pd.Series]]:
+    """The label, and the columns of fairness limits and of `--keep` if they make few groups."""
+    record = record_of(instance)
+    if record.label is not None:
+        label = instance.cases.get(label_column(record.label))
+        if label is not None and label.nunique() <= limits.MAX_ACTIONS:
+            yield record.label.removeprefix(CASE), label
+    for name in (*team.conditions.group_columns(), *record.keep):
         try:
-            columns.append(instance.column(name))
+            column = instance.column(name)
         except InputError:  # the evaluation lists that limit as unchecked
             continue
-    return [column for column in columns if column.nunique() <= MAX_GROUPS]
+        if column.nunique() <= MAX_GROUPS:
+            yield str(column.name).removeprefix(CASE), column
+
+
+def _is_worse_off(row: GroupRow, groups: int) -> bool:
+    """Whether the gain's upper limit stays below 0 once the groups share its level (Bonferroni)."""
+    if row.gain is None or row.gain.high is None or row.gain.high >= 0:
+        return False
+
+    from scipy.special import stdtrit  # slow to load
+
+    alone, shared = stdtrit(row.cases - 1, [LEVEL, LEVEL / groups])
+    return bool(row.gain.value + (row.gain.high - row.gain.value) * shared / alone < 0)

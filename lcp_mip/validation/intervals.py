@@ -27,10 +27,11 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
-    def capped(self, most: float) -> "Estimate":
-        """The same upper end, with a `value` of at most this."""
-        low = None if self.low is None else min(self.low, most)
-        return Estimate(min(self.value, most), low, self.high)
+    def moved_to(self, value: float) -> "Estimate":
+        """Another value, with the interval widened if it must be to hold that."""
+        if self.low is None or self.high is None:
+            return Estimate(value)
+        return Estimate(value, min(self.low, value), max(self.high, value))
 
     def within(self, least: float, most: float) -> "Estimate":
         """This estimate of something that is known to lie from `least` to `most`."""
@@ -38,6 +39,11 @@ class Estimate:
         if self.low is None or self.high is None:
             return Estimate(value)
         return Estimate(value, min(max(self.low, least), most), min(max(self.high, least), most))
+
+
+def is_gain(difference: Estimate | None) -> bool:
+    """Whether a gain may be claimed: its whole interval is above zero."""
+    return difference is not None and difference.low is not None and difference.low > 0
 
 
 def has_model_scores(instance: Instance) -> bool:

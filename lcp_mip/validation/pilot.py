@@ -16,6 +16,7 @@ from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
 POWER = 0.8
 _FEWEST_PER_ARM = 20  # with fewer, a mean is too far from normal for the formula
+_LONGEST, _ALWAYS_SENSIBLE = 10, 10_000  # times the log's cases; cases
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
     """The size at which a pilot's 95% interval lies above zero 80% of the time, if `gain` is true.
 
     A pilot tests the cases that the AI takes over, not the choice among several people, so `gain`
-    is cut to what the AI's cases bring. None if that leaves no gain to find.
+    is cut to what the AI's cases bring. None if that leaves too little for a pilot of a
+    sensible size to find.
     """
     paired = Paired.of(team, instance)
     automated = paired.decisions.route == AI
@@ -57,6 +59,8 @@ def pilot_size(team: Team, instance: Instance, gain: float, audit: float = 0.5) 
         z**2 * np.mean(weight**2 * variance) / gain**2,
         _FEWEST_PER_ARM / (automated.mean() * min(audit, 1 - audit)),
     )
+    if cases > max(_LONGEST * len(instance), _ALWAYS_SENSIBLE):
+        return None
     step = 10 ** (math.floor(math.log10(cases)) - 1)  # two digits are all that it can claim
     return PilotSize(step * math.ceil(cases / step), audit, gain)
 

@@ -109,7 +109,7 @@ def test_the_page_holds_the_fits_figures(show, fit):
 
 def test_users_text_stays_text(show, fit):
     page = show(fit)
-    assert page.title().endswith(REWARD) and REWARD in page.inner_text("header")
+    assert page.title().endswith(repr(REWARD)) and REWARD in page.inner_text("header")
     for name in (TOWN, *ACTIONS):
         assert name in page.inner_text("#rules")
     assert (

@@ -4,6 +4,8 @@ from lcp_mip import Instance
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.validation.intervals import Estimate
 
+COSTS = {"action_cost": {"a": 0.1}}
+
 
 def outcome(rewards, **scoring):
     cases = {"reward": rewards}
@@ -18,8 +20,9 @@ def outcome(rewards, **scoring):
         ([0, -1], {"minimize": True}, "35 fewer cases per 1,000 with y = 1"),
         ([0, 1], {"good": "No"}, "35 more cases per 1,000 with y = No"),
         ([0, 1], {"label": "truth"}, "35 more right answers per 1,000"),
-        ([0, -7], {"minimize": True}, "35 less in total y per 1,000 cases"),
-        ([0, 1], {"action_cost": {"a": 1}}, "35 more in total y per 1,000 cases, counting costs"),
+        ([0, -7], {"minimize": True}, "a fall of 35 in 'y' per 1,000 cases"),
+        ([0, 0.9], COSTS, "a rise of 35 in 'y' per 1,000 cases, counting costs"),
+        ([0, 1], COSTS, "the equivalent of 35 more cases per 1,000 with y = 1, counting costs"),
     ],
 )
 def test_a_gain_in_words(rewards, scoring, words):
@@ -36,3 +39,11 @@ def test_a_minimised_outcome_is_turned_back():
     assert loss.level(Estimate(-0.25, -0.5, -0.125), 1000) == Estimate(250, 125, 500)
     assert loss.interval(Estimate(0.03, 0.012, 0.058)) == "12 to 58 fewer"
     assert loss.interval(Estimate(0.02, -0.005, 0.04)) == "5 more to 40 fewer"
+
+
+def test_any_columns_name_reads_as_english():
+    voted = outcome([0, 0.9], reward="voted")
+    assert voted.title == "Mean of 'voted' (higher is better)"
+    assert voted.size(0.012, "at least") == "a rise of at least 12"
+    assert voted.interval(Estimate(0.03, 0.012, 0.058)) == "a rise of 12 to 58"
+    assert voted.interval(Estimate(0.02, -0.005, 0.04)) == "a fall of 5 to a rise of 40"

@@ -111,7 +111,7 @@ def test_a_leaf_shows_its_support_and_a_loss_is_not_negated():
     assert "9 cases, none took it" in words(replace(team, policy=Leaf(0, 9, took=0)))
     team = replace(team, scoring=ScoringRecord(reward="relapse", minimize=True))
     assert "value 0.30 (0.18 to 0.42)" in words(team)
-    assert "mean relapse there (lower is better)" in words(team)
+    assert "mean of 'relapse' there (lower is better)" in words(team)
 
 
 def test_a_policy_that_gets_no_case_gives_no_advice():

@@ -28,6 +28,21 @@ def habit_log(cases=2000, seed=0, exceptions=0):
     return pd.DataFrame({"x": x, "z": z, "action": action, "reward": reward})
 
 
+def letters_log(effect, habit, cases=8000, seed=0):
+    """Staff write to the keen, as far as `habit` says, and the log lacks who is keen.
+
+    With no habit it is a trial, and has the `chance` of each logged action.
+    """
+    rng = np.random.default_rng(seed)
+    age, keen = rng.normal(size=cases), rng.random(cases) < 0.5
+    chance = 1 / (1 + np.exp(1 - 0.4 * np.sign(age) - habit * keen))
+    wrote = rng.binomial(1, chance)
+    voted = rng.binomial(1, 0.15 + 0.25 * keen + effect * wrote)
+    log = pd.DataFrame({"age": age, "size": rng.integers(1, 5, cases)})
+    log = log.assign(action=wrote, reward=voted)
+    return log if habit else log.assign(chance=np.where(wrote, chance, 1 - chance))
+
+
 def lending_log(cases=4000, seed=0, insight=2.0, skill=0.0):
     """Officers differ in leniency. Where x > 0 they act, with `insight`, on an unrecorded signal.
 

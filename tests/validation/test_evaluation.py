@@ -21,6 +21,7 @@ from lcp_mip import (
 from lcp_mip.cli import main
 from lcp_mip.core.options import Conditions
 from lcp_mip.core.rules import AI, OPEN, AtMost, Leaf, Split
+from tests.scoring.logs import QUICK, letters_log
 
 # Cases 0 and 1 go to the human; the AI takes "no" in cases 2 and 3, and "yes" in 4 and 5.
 TABLE = pd.DataFrame(
@@ -198,8 +199,42 @@ def test_a_log_is_scored_as_the_teams_own_was(bail_team, cli):
     assert found["value"] == pytest.approx(expected.value) and found["overall"]["gain"]["low"] > 0
     assert len(found["groups"]["ward"]) == 2 and found["current"]["gain"]["low"] > 0.2
     text = cli("evaluate", "team.json", "later.csv", *options).stdout
-    assert "less in total fled" in text and f"{-expected.value:.3f}" in text
+    assert "fewer cases per 1,000 with fled = 1, counting costs" in " ".join(text.split())
+    shown = float(text.partition("\n  Team ")[2].split()[0])
+    assert shown == pytest.approx(-expected.value, abs=0.001)  # the rounded rival plus the gain
     assert f"{expected.value:.3f}" not in text
+
+
+@pytest.fixture(scope="module")
+def writes_to_all():
+    """A team from the staff's own log, which allowed for hidden information."""
+    return Team.on(cross_fit(letters_log(0, 1, 500), **QUICK, hidden=2), None, Leaf(1))
+
+
+def test_a_trials_propensities_serve_a_team_that_had_none(writes_to_all, cli):
+    trial = letters_log(0.1, 0, 2000, seed=1).drop(columns="size")
+    expected = evaluate(writes_to_all, cross_fit(trial, **QUICK, propensity="chance"))
+    for given in "chance", trial["chance"].to_numpy():
+        found = evaluate(writes_to_all, trial, propensity=given)
+        assert found.gain_over_human == expected.gain_over_human
+    text = " ".join(str(found).split())
+    assert text.startswith("The team beats the humans alone on these cases: expect")
+    assert "this trial's random actions" in text and "Give the log itself" not in text
+    assert found.sensitivity["gain_over_human"].estimate < 1.5 and not found.fragile
+
+    writes_to_all.save("team.json")
+    trial.to_csv("trial.csv", index=False)
+    printed = cli("evaluate", "team.json", "trial.csv", "--propensity", "chance", "--json").stdout
+    assert json.loads(printed)["value"] == pytest.approx(expected.value)
+    refused = cli("evaluate", "team.json", "trial.csv", "--propensity", "0.5", status=2)
+    assert "contradict the log" in refused.stderr
+
+
+def test_propensities_that_would_do_nothing_are_refused(writes_to_all):
+    with pytest.raises(InputError, match="--propensity needs a log"):
+        evaluate(team(), INSTANCE, propensity=0.5)
+    with pytest.raises(InputError, match="--propensity does not apply.*'audit'"):
+        evaluate(writes_to_all, letters_log(0, 0, 50).assign(route="ai"), propensity=0.5)
 
 
 def test_an_instance_scored_another_way_is_refused(bail_team):

@@ -1,5 +1,6 @@
 """The table by group and the comparison with the rule in use, worked by hand."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -56,6 +57,18 @@ def test_the_humans_are_called_as_logged_only_if_they_are_valued_so():
     staff = {"human:Ann": 9.0, "human:Bo": 0.0, "case:human": ["Ann", "Bo"] * 3}
     instance = scored(TABLE.drop(columns="human:all").assign(**staff))[1]
     assert "Best human alone" in str(evaluate(Team.on(instance, None, Leaf(0)), instance))
+
+
+def test_a_group_is_worse_off_only_beyond_the_chance_of_all_groups():
+    noise = np.tile([1.0, -1.0], 1000)  # a group's mean has a standard error of 0.1
+    ward = np.arange(2000) // 100
+    gain = noise - 0.25 * (ward == 0) - 0.4 * (ward == 1)
+    table = pd.DataFrame({"x": 0, "gamma:no": gain, "gamma:yes": 0, "human:all": 0})
+    instance = Instance.from_table(table.assign(**{"case:ward": ward, "case:first": ward == 0}))
+    team = Team.on(instance, None, Leaf(0))
+    wards = group_tables(team, instance, by="ward")["ward"]
+    assert wards[0].gain.high < 0 and [row.group for row in wards if row.worse_off] == ["1"]
+    assert group_tables(team, instance, by="first")["first"][1].worse_off
 
 
 def test_an_unknown_or_continuous_column_is_refused():

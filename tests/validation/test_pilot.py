@@ -74,6 +74,7 @@ def test_pilots_of_the_advised_size_cover_and_mostly_find_the_gain(team, instanc
 
 def test_no_pilot_is_advised_without_a_gain_to_find(team, instance):
     assert pilot_size(team, instance, -0.1) is None
+    assert pilot_size(team, instance, TRUE_GAIN / 100) is None  # it would take millions
     assert pilot_size(Team.on(instance, Leaf(0), POLICY), instance, 0.1) is None
 
 

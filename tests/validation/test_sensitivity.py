@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
-from lcp_mip import Instance
-from lcp_mip.fitting.sensitivity import Witnesses, lower_bound, sensitivity
+from lcp_mip import Instance, cross_fit, fit
+from lcp_mip.validation.sensitivity import Witnesses, lower_bound, sensitivity
+from tests.scoring.logs import QUICK, letters_log, step_log
 
 
 def treat_everyone(reward, treated):
@@ -34,6 +35,14 @@ def test_lambda_of_a_binary_reward_by_hand():
     found = sensitivity(*treat_everyone(reward, np.arange(2000) < 1000))
     assert found.estimate == pytest.approx(2, rel=0.01)
     assert 1 < found.interval < found.estimate
+
+
+@pytest.mark.parametrize("log", [step_log(1000), letters_log(0.1, 1, 3000)])
+def test_a_scored_log_bears_what_the_log_does(log):
+    classes = {"router": "none", "policy": "tree:1"}
+    fits = fit(log, **QUICK, **classes), fit(cross_fit(log, **QUICK), **classes)
+    of_log, of_instance = (each.heldout.sensitivity["gain_over_human"] for each in fits)
+    assert of_instance.estimate == pytest.approx(of_log.estimate, rel=0.02)
 
 
 def test_a_gain_that_no_reweighting_erases_has_no_lambda():
