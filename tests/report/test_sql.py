@@ -247,6 +247,14 @@ def test_a_slope_on_a_column_that_allows_an_action(database):
     assert decided(database, replace(team, allowed={"2": "x"}), table) == [("ai", 0), ("ai", 0)]
 
 
+@pytest.mark.parametrize(("start", "action"), [((0, -2, -1), 0), ((-3, 2, 2), 1)])
+def test_a_scorecard_whose_lines_were_all_deleted(database, start, action):
+    table, card = pd.DataFrame({"x": [1]}), Scorecard("policy", start, ())
+    router = Split(LeadAtMost(card, 0, -6), Leaf(0), Leaf(AI))
+    team = team_of(table, Winner(card, (Leaf(0), Leaf(1), Leaf(2)), (0, 1, 2)), router)
+    assert decided(database, team, table) == [("ai", ACTIONS[action])]
+
+
 def test_a_scorecard_of_more_lines_than_an_expression_may_be_deep(database):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(4, size=(3, 300))).add_prefix("c")
