@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule, Split
+from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule, Split, leaves
 from lcp_mip.core.scorecard import Winner
 from lcp_mip.core.team import Team
 from lcp_mip.report.conditions import condition_text, sum_text
@@ -47,7 +47,7 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
     if isinstance(rule, Leaf):
         text = label_text(rule, role, team)
         kind = _kind(rule, role)
-        if not answer:
+        if not answer and len(leaves(team.rules.get(role, rule))) == 1:
             text = f"Always: {text}"
         elif kind != "human" or len(team.humans) == 1:  # a person's name stays as it is written
             text = _capital(text)
@@ -69,7 +69,7 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
         return Box(f"What does {shown(rule.feature)} say?", "question", children=children)
     if isinstance(rule, Winner):
         text = " ".join(f"{_capital(line)}." for line in winner_lines(rule, team))
-        children = tuple(_box(leaf, role, team, "then") for leaf in contenders(rule))
+        children = tuple(_box(leaf, role, team) for leaf in contenders(rule))
         return Box(text, "question", children=children)
     assert isinstance(rule, Split)
     children = _box(rule.yes, role, team, "yes"), _box(rule.no, role, team, "no")

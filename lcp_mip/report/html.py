@@ -20,7 +20,7 @@ from lcp_mip.report.layout import capital
 from lcp_mip.report.numbers import percent_text
 from lcp_mip.report.outcome import PER
 from lcp_mip.report.rules import cards_used, legend
-from lcp_mip.report.scorecards import card_table, card_title
+from lcp_mip.report.scorecards import card_tables, card_title
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 from lcp_mip.validation.pilot import PilotSize, pilot_size
@@ -155,7 +155,7 @@ def _answers(
 
 def _rules(team: Team) -> dict[str, Any]:
     gaps = not all(feature.complete for feature in team.features)
-    cards = {card_title(card, team): card_table(card, team) for card in cards_used(team)}
+    cards = {card_title(card, team): card_tables(card, team) for card in cards_used(team)}
     return {"cards": cards, "diagrams": diagrams(team), "legend": legend(team), "gaps": gaps}
 
 

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.features import level_codes
 from lcp_mip.core.rules import (
     AI,
     AtMost,
@@ -43,13 +44,13 @@ Codes = NDArray[Any]
 AUDITED = "audit: drawn at random for a person to decide"
 _NAMED = 4  # reasons for one decision, and terms of a sum that is written out
 _BLOCK = 50_000  # cases at a time, which bounds the memory that a long scorecard needs
-_MISSING, _NEW, _UNSAID, _ANSWERS = 2, 3, 4, 5  # how a case meets a test, after no and yes
+_MISSING, _NEW = 2, 3  # how a case can meet a test, after no and yes
 
 
 class _Factor(NamedTuple):
     """A line or a term: how far it pushes each case towards its decision, beyond a usual case."""
 
-    columns: frozenset[str]
+    column: str
     push: Floats
     state: Codes
     words: Callable[[int], str]
@@ -180,15 +181,29 @@ def _lines(
         push = sign * (line.points[option] - np.array(line.points))[rival] * (counts - mean)
         if isinstance(slope := line.term, Slope):
             state = np.where(cases[slope.feature].isna(), 0, counts + 1)
-            yield _Factor(frozenset([slope.feature]), push, state, partial(_steps, slope, mean))
+            yield _Factor(slope.feature, push, state, partial(_steps, slope, mean))
         else:
-            tests: list[Any] = [test for test, _ in slope]
-            state = np.zeros_like(counts)
-            for test, answer in reversed(slope):  # of a pair that failed, only the part at fault
-                told = (counts > 0) | (test.holds(cases) != answer)
-                state = state * _ANSWERS + np.where(told, _answers(test, team, cases), _UNSAID)
-            columns = frozenset(test.feature for test in tests)
-            yield _Factor(columns, push, state, partial(_clauses, tests, team))
+            yield from _clauses(slope, push, team, cases)
+
+
+def _clauses(
+    clauses: Sequence[Any], push: Floats, team: Team, cases: pd.DataFrame
+) -> Iterator[_Factor]:
+    """A line's push is shared by its clauses if they all hold, and else by those that fail."""
+    failed = np.array([test.holds(cases) != answer for test, answer in clauses])
+    told = failed | ~failed.any(axis=0)
+    for (test, _), share in zip(clauses, told / told.sum(axis=0), strict=True):
+        column = cases[test.feature]
+        if isinstance(test, Equals | InSet):  # the case's own level says more than those it lacks
+            state, words = level_codes(column), partial(_level_text, column)
+        else:
+            state, words = _answers(test, team, cases), partial(_answer_text, test, team)
+        yield _Factor(test.feature, share * push, state, words)
+
+
+def _level_text(column: pd.Series, code: int) -> str:
+    level = "is missing" if code < 0 else f"= {shown(column.cat.categories[code])}"
+    return f"{shown(str(column.name))} {level}"
 
 
 def _term(term: Term, weight: float | Floats, team: Team, cases: pd.DataFrame) -> _Factor:
@@ -204,7 +219,7 @@ def _term(term: Term, weight: float | Floats, team: Team, cases: pd.DataFrame) -
         sides = ("early", "late") if feature.kind == "date" else ("low", "high")
         return f"{shown(name)} is {sides[above]}"
 
-    return _Factor(frozenset([name]), weight * excess, (excess > 0).astype(np.intp), words)
+    return _Factor(name, weight * excess, (excess > 0).astype(np.intp), words)
 
 
 def _steps(slope: Slope, mean: float, state: int) -> str:
@@ -215,12 +230,6 @@ def _steps(slope: Slope, mean: float, state: int) -> str:
     start, step = Decimal(exact(slope.start)), Decimal(exact(slope.step))
     relation, steps = (">=", count) if count > mean else ("<", count + 1)
     return f"{shown(slope.feature)} {relation} {exact(float(start + steps * step))}"
-
-
-def _clauses(tests: Sequence[Any], team: Team, state: int) -> str:
-    answers = [(test, state // _ANSWERS**k % _ANSWERS) for k, test in enumerate(tests)]
-    said = (_answer_text(test, team, answer) for test, answer in answers if answer != _UNSAID)
-    return " and ".join(dict.fromkeys(said))
 
 
 def _answers(test: Any, team: Team, cases: pd.DataFrame) -> Codes:
@@ -242,17 +251,20 @@ def _answer_text(test: Any, team: Team, answer: int) -> str:
 def _strongest(factors: Iterable[_Factor]) -> list[Words]:
     """The columns that pushed each case most, in order, each in the words of its strongest line.
 
-    Lines on the same columns are added up first, since one may only undo another.
+    Lines on the same column are added up first, since one may only undo another.
     """
-    phrases: dict[str, int] = {}
-    totals: dict[frozenset[str], Floats] = {}
-    strongest: dict[frozenset[str], tuple[Floats, Codes]] = {}
-    for columns, push, state, words in factors:
-        places, states = pd.factorize(state)
-        codes = np.array([phrases.setdefault(words(s), len(phrases)) for s in states.tolist()])
-        most, named = strongest.get(columns, (-np.inf, -1))
-        strongest[columns] = np.maximum(most, push), np.where(push > most, codes[places], named)
-        totals[columns] = totals.get(columns, 0) + push
+    phrases: list[str] = []
+    totals: dict[str, Floats] = {}
+    strongest: dict[str, tuple[Floats, Codes]] = {}
+    for column, push, state, words in factors:
+        codes, states = pd.factorize(state)
+        most, named = strongest.get(column, (-np.inf, -1))
+        strongest[column] = (
+            np.maximum(most, push),
+            np.where(push > most, codes + len(phrases), named),
+        )
+        phrases += map(words, states.tolist())
+        totals[column] = totals.get(column, 0) + push
     if not totals:
         return []
     pushes = np.column_stack(list(totals.values()))
@@ -260,10 +272,8 @@ def _strongest(factors: Iterable[_Factor]) -> list[Words]:
     ranked = []
     for _ in range(min(_NAMED, len(totals))):
         best = np.arange(len(pushes)), pushes.argmax(axis=1)
-        ranked.append(
-            _worded(np.where(pushes[best] > 0, names[best], -1), list(phrases).__getitem__)
-        )
-        pushes[names == names[best][:, None]] = 0
+        ranked.append(_worded(np.where(pushes[best] > 0, names[best], -1), phrases.__getitem__))
+        pushes[best] = 0
     return ranked
 
 

@@ -166,12 +166,11 @@ def _change_text(drift: Drift, team: Team) -> str:
 
 
 def _ways_to_win(rule: Winner, action: int, team: Team) -> list[str]:
-    ways = [
-        [*conditions, *[f"it has {contest_text(rule, among, team)}"] * (len(among) > 1)]
-        for conditions, among in choices(rule, team)
-        if action in among
-    ]
-    return ways[0] if len(ways) == 1 else ["; or ".join(map(all_of, ways)) or "never"]
+    ways = [(conditions, among) for conditions, among in choices(rule, team) if action in among]
+    if len(ways) != 1:
+        return ["it has the highest total of those that compete" if ways else "never"]
+    ((conditions, among),) = ways
+    return conditions + [f"it has {contest_text(rule, among, team)}"] * (len(among) > 1)
 
 
 def _lines(rule: Rule, role: Role, team: Team) -> Iterator[tuple[str, str]]:

@@ -30,18 +30,17 @@ def card_title(card: Scorecard, team: Team) -> str:
     return f"{name} (add up the points; a high total favours {second}, a low one {first})"
 
 
-def card_table(card: Scorecard, team: Team) -> Table:
-    """The starting points, and a row for each line."""
+def card_tables(card: Scorecard, team: Team) -> list[Table]:
+    """The starting points and the lines. Columns that do not fit a page go on in another table."""
     first, names = (1, ["Points"]) if has_one_total(card) else (0, option_names(card, team))
     rows = [["Start with", *map(str, card.start[first:])]]
     rows += [[line_text(line, team), *map(_signed, line.points[first:])] for line in card.lines]
-    return Table(["Line", *names], rows)
+    return list(_parts(Table(["Line", *names], rows)))
 
 
 def card_text(card: Scorecard, team: Team) -> str:
-    """The table under its title. Columns that do not fit across go on in another table."""
-    parts = [_fitted(part) for part in _parts(card_table(card, team))]
-    return "\n".join([paragraph(card_title(card, team)), "\n\n".join(parts)])
+    tables = "\n\n".join(map(_fitted, card_tables(card, team)))
+    return f"{paragraph(card_title(card, team))}\n{tables}"
 
 
 def choices(rule: Winner, team: Team) -> list[tuple[list[str], tuple[int, ...]]]:

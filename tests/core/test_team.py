@@ -1,12 +1,14 @@
 """What `predict` returns, and when it warns."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
-from lcp_mip import InputError, Instance, Team, solve
+from lcp_mip import InputError, Instance, Team, load_team, solve
 from lcp_mip.core.drift import DriftWarning
 from lcp_mip.core.features import Feature
 from lcp_mip.core.rules import AI, OPEN, AtMost, IsMissing, Leaf, Split
@@ -101,6 +103,36 @@ def test_a_shifted_column_moves_the_leaves(dosing):
     table = patients(np.random.default_rng(1), 1000)
     drifted = dosing.drift(table.assign(weight=table["weight"] + 1))
     assert {drift.rule for drift in drifted} == {"policy"}
+
+
+def borrowers(rng, count):
+    table = pd.DataFrame(rng.normal(size=(count, 4)), columns=list("abcd"))
+    return table.assign(fee=rng.gamma(4, 50, count))
+
+
+@pytest.fixture(scope="module")
+def lending():
+    table = borrowers(np.random.default_rng(0), 2000)
+    gamma = pd.DataFrame({"deny": 0, "approve": table.eval("a + b + c + d + (fee - 200) / 200")})
+    return solve(Instance(table, gamma), router=None, policy="scorecard", threads=1).team
+
+
+def test_a_scorecard_names_the_line_whose_unit_changed(lending, tmp_path):
+    lending.save(tmp_path / "team.json")
+    team, table = load_team(tmp_path / "team.json"), borrowers(np.random.default_rng(1), 50)
+    cents = table.assign(fee=100 * table["fee"])
+    with pytest.warns(DriftWarning, match=r"made\n  scorecard line \(fee.* in training, .* now"):
+        reasons = team.predict(cents, explain=True)
+    assert team.drift(cents) == lending.drift(cents)
+    edited = replace(team, edited=True)
+    assert all(drift.line is None for drift in edited.drift(cents))
+    assert reasons["reason"][reasons["action"] == "approve"].str.contains("fee >").all()
+
+
+@pytest.mark.parametrize("count", [1, 100, 5000])
+def test_a_scorecards_lines_seldom_drift_by_chance(lending, count):
+    rng = np.random.default_rng(count)
+    assert sum(bool(lending.drift(borrowers(rng, count))) for _ in range(100)) < 5
 
 
 @pytest.mark.parametrize("count", [1, 10, 100, 5000])

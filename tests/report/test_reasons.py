@@ -94,7 +94,7 @@ def test_of_a_pair_that_failed_only_the_part_at_fault_is_named():
     pair = Clause(Equals("married", "yes")), Clause(AtMost("debt", 0.3))
     team = lender((pair, 5, 0.3), (Slope("debt", 0.1, 0.1, 6), 0, 3))
     assert reason(team).endswith("mainly because debt > 0.3")
-    assert reason(team, debt=0.1).endswith("mainly because married = yes and debt <= 0.3")
+    assert reason(team, debt=0.1).endswith("mainly because married = yes; debt <= 0.3")
 
 
 def test_a_winner_is_set_against_the_runner_up():
@@ -124,7 +124,7 @@ def test_each_reason_is_true_of_its_case_whatever_the_batch(actions, seed):
     assert whole[["route", "action"]].equals(team.predict(cases))
     pieces = [team.predict(part, explain=True) for part in (cases[:1], cases[1:50], cases[50:])]
     assert pd.concat(pieces).equals(whole)
-    named = whole["reason"].str.partition("mainly because ")[2].str.split("; | and ").explode()
+    named = whole["reason"].str.partition("mainly because ")[2].str.split("; ").explode()
     for words, rows in named[named != ""].groupby(named[named != ""]).groups.items():
         name, test = words.split(" ", 1)
         column = cases.loc[rows, name]
