@@ -7,19 +7,22 @@ from typing import NamedTuple
 import numpy as np
 
 from lcp_mip.core.arrays import Floats, Mask
+from lcp_mip.core.classes import Scorecards
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import Leaf, leaves
+from lcp_mip.core.rules import Leaf, charged_leaves
+from lcp_mip.core.scorecard import Learned
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Team
-from lcp_mip.fitting.certificate import Noise
+from lcp_mip.fitting.crossed import with_crossed_cuts
 from lcp_mip.fitting.fitted import FoldTeam
 from lcp_mip.fitting.leaves import largest_thin_leaf
-from lcp_mip.fitting.settings import Humans, Menu, Setting
+from lcp_mip.fitting.settings import Classes, Humans, Menu, Setting
 from lcp_mip.fitting.smoothing import Smoother
 from lcp_mip.reduction.answer import result_of
+from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.solve import solve
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate
@@ -37,6 +40,7 @@ class Training:
     def __init__(self, instance: Instance, judged: Instance, menu: Menu) -> None:
         self.instance, self.judged, self.menu = instance, judged, menu
         self.smoother = Smoother(instance)
+        self._points: Learned | None = None
         any_team = Team.on(judged, None, Leaf(0), None, menu.options.solve_options().conditions)
         staff = Paired.of(any_team, judged).human
         self.staff = judged.gamma.mean(axis=1) if staff is None else staff
@@ -44,6 +48,16 @@ class Training:
         gains = judged.gamma - self.staff[:, None]
         self.error = float(np.sqrt(share**2 @ (gains - share @ gains) ** 2).min())
         self.leaf_charge = menu.options.leaf_penalty + _LEAF_CHARGE * self.error
+
+    def learned(self, classes: Classes, clock: Clock) -> Classes:
+        """The classes with their scorecards. All start from one policy's points for all cases."""
+        if not classes.learned:
+            return classes
+        options = self.menu.quick(self.menu.settings(classes)[0])
+        options = with_scorecards(self.instance, options, clock, self._points)
+        if classes.router is None and isinstance(options.policy, Scorecards):
+            self._points = options.policy.learned
+        return classes._replace(router=options.router_class, policy=options.policy_class)
 
     @cached_property
     def smoothed(self) -> Instance:
@@ -95,7 +109,7 @@ class Candidate:
     def leaves(self) -> int:
         if self.setting.classes.router == Humans():
             return 0
-        return sum(len(leaves(rule)) for rule in (self.team.router, self.team.policy) if rule)
+        return charged_leaves(self.team.router) + charged_leaves(self.team.policy)
 
     @property
     def heldout_gain(self) -> float:
@@ -103,13 +117,6 @@ class Candidate:
         if self.validation:
             return self.validation.heldout
         return self.gain.value - self.leaves * self.error
-
-    def noise(self, clock: Clock) -> Noise:
-        """That of its class, at the class's share of the level."""
-        training, menu = self.training, self.training.menu
-        options, level = menu.quick(self.setting), menu.level(self.setting.classes)
-        effort, decisions = menu.effort(smoothed=False), self.paired.decisions
-        return Noise(training.judged, options, effort, training.staff, decisions, level, clock)
 
 
 def solve_setting(
@@ -144,6 +151,8 @@ def _result(training: Training, setting: Setting, options: SolveOptions, clock: 
     if result.team and setting.classes.router == Humans():  # solved with no gate, and no choice
         conditions = replace(options, overlap=training.menu.options.overlap).conditions
         result = replace(result, team=replace(result.team, conditions=conditions), free_value=None)
+    if result.status == "optimal" and setting.classes.learned and setting.classes.router:
+        return with_crossed_cuts(result, training.instance, options, training.menu, clock)
     return result
 
 

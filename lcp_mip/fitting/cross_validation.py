@@ -12,6 +12,7 @@ from lcp_mip.fitting.fitted import FoldTeam
 from lcp_mip.fitting.settings import Setting
 from lcp_mip.reduction.auto import budget_of, coded, first_grid, with_moves
 from lcp_mip.reduction.decoding import decisions_of
+from lcp_mip.reduction.scorecards import crossed
 from lcp_mip.reduction.setup import Setup, threads_of
 from lcp_mip.reduction.solver import optimum
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -31,7 +32,7 @@ def cross_validated(candidates: list[Candidate], clock: Clock) -> list[Candidate
     if options.max_bins == "all":  # which may be far too slow to solve again and again
         options = replace(options, max_bins="auto")
     effort = training.menu.effort(smoothed=False, solves=FOLDS)
-    setup = coded(training.instance, options, effort, clock.check)
+    setup = coded(training.instance, crossed(options), effort, clock.check)
     runner = Runner(clock, threads_of(options))
     folds = cross_folds(training.judged, FOLDS, options.seed)
     teams: dict[Candidate, list[FoldTeam]] = {candidate: [] for candidate in candidates}

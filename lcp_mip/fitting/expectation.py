@@ -12,7 +12,8 @@ def expected_gain(candidate: Candidate) -> float:
     The search fits the noise. Cross-validation shows by how much: the folds' teams gain more on
     their own cases than on the others. The most that a class earns from noise falls as 1/√cases,
     so on all cases that gap is √(1 - 1/folds) times as wide. Taking the gap off, rather than
-    reporting the folds' gain, keeps what the saved team owes to more cases and to finer bins.
+    reporting the folds' gain, keeps what the saved team owes to more cases and to finer bins. A
+    scorecard's cross-fitted totals are from most of the cases, so their gain is taken as it is.
 
     What is left, x, is about the true gain g, with a standard error s. But the team was kept
     because it looked good. If g is normal about 0 with variance v, then its posterior mean is
@@ -20,7 +21,7 @@ def expected_gain(candidate: Candidate) -> float:
     negative, and that gives x - s²/x. A loss is left as it is, since being picked only flatters.
     """
     gain, folds = candidate.heldout_gain, candidate.validation
-    if folds:
+    if folds and not candidate.setting.classes.learned:
         gap = max(folds.in_sample - folds.heldout, 0.0)
         gain = candidate.gain.value - math.sqrt(1 - 1 / FOLDS) * gap
     return gain if gain <= 0 else max(gain - candidate.error**2 / gain, 0.0)

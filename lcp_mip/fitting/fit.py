@@ -15,11 +15,10 @@ from lcp_mip.core.keywords import FitKeywords, with_options
 from lcp_mip.core.result import Result
 from lcp_mip.fitting.candidates import Candidate, solve_setting
 from lcp_mip.fitting.cases import ScoredCases, scored_cases
-from lcp_mip.fitting.certificate import Noise
-from lcp_mip.fitting.expectation import expected_gain
 from lcp_mip.fitting.fitted import Fit, Trial
 from lcp_mip.fitting.gains import Measured, current_rule, heldout_values
 from lcp_mip.fitting.leaves import FEWEST_TOOK, with_intervals
+from lcp_mip.fitting.luck import Luck
 from lcp_mip.fitting.options import FitOptions
 from lcp_mip.fitting.selection import best_alone, best_team
 from lcp_mip.fitting.settings import Menu
@@ -88,8 +87,8 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
             listed = shortlist(train, judged, menu, part, validate=certifies, rivals=judges)
 
         in_time = not clock.reason
-        noise = cache(partial(Candidate.noise, clock=clock)) if certifies else None
-        best = best_team(listed.eligible, noise if in_time else None)
+        luck = cache(partial(Luck, clock=clock)) if certifies else None
+        best = best_team(listed.eligible, luck if in_time else None)
         final, cut_short = _settled(best, listed, clock)
         found = replace(found, stopped="time_limit" if cut_short else None)
         found = _with_team(found, final, _trials(listed.eligible, best))
@@ -97,7 +96,7 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
         if isinstance(final, Candidate) and in_time and clock.reason != "interrupted":
             found = replace(found, groups=group_tables(final.team, cases.test, options.by))
             if judges:
-                found = _with_verdict(found, cases, final, listed.alone, noise, options)
+                found = _with_verdict(found, cases, final, listed.alone, luck, options)
                 found = _beside_black_box(found, final, cases, clock)
             elif not train.humans:
                 found = _noted(found, "With no 'human:<name>' column, there is no gain to measure.")
@@ -171,16 +170,16 @@ def _with_verdict(
     cases: ScoredCases,
     saved: Candidate,
     rivals: list[Candidate],
-    noise: Callable[[Candidate], Noise] | None,
+    luck: Callable[..., Luck] | None,
     options: FitOptions,
 ) -> Fit:
-    """`noise` is None where other cases value the team than chose it."""
+    """`luck` is None where other cases value the team than chose it."""
 
     def measured(candidate: Candidate) -> Measured:
-        if noise is None:
+        if luck is None:
             return Measured(candidate.team, Paired.of(candidate.team, cases.test))
-        optimism = candidate.gain.value - expected_gain(candidate)
-        return Measured(candidate.team, candidate.paired, noise(candidate), optimism)
+        own = luck(saved) if candidate is saved else luck(candidate, only_compared=True)
+        return Measured(candidate.team, candidate.paired, own)
 
     test = cases.test
     logged = Logged.of(saved.team, test, cases.scorer, cases.rows)
@@ -192,7 +191,7 @@ def _with_verdict(
         found = _noted(found, f"No AI alone was found {why}.")
     return replace(
         found,
-        result=replace(found.result, certified_gain=values.gain_over_human.low if noise else None),
+        result=replace(found.result, certified_gain=values.gain_over_human.low if luck else None),
         heldout=values,
         current=None if options.current is None else current_rule(team, options.current),
         pilot=pilot_size(saved.team, test, values.gain_over_human.value),

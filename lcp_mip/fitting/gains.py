@@ -10,9 +10,9 @@ from lcp_mip.core.record import record_of
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, best_human, deferral_costs, staff_costs
-from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.fitted import HeldoutValues, Method
 from lcp_mip.fitting.leaves import reward_range
+from lcp_mip.fitting.luck import Luck
 from lcp_mip.validation.current import (
     CurrentRule,
     against_current,
@@ -26,43 +26,25 @@ from lcp_mip.validation.sensitivity import Logged, Sensitivity
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    """A team on some cases. If they chose it, `noise` is that of its class.
-
-    Its mean reward on them then flatters it by `optimism`.
-    """
+    """A team on some cases. If they chose it, `luck` says how far they can flatter it."""
 
     team: Team
     paired: Paired
-    noise: Noise | None = None
-    optimism: float = 0.0
+    luck: Luck | None = None
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
         """The team's gain over a fixed rival's rewards per case. A rule's come with decisions."""
-        gains, staff = self.paired.team - rival, self.paired.human
+        gains = self.paired.team - rival
         if not gains.any():
             return Estimate(0.0, 0.0, 0.0)
-        found = estimate(gains, self.paired.instance, of=[self.paired.decisions, *decided])
-        if self.noise is None or staff is None:
-            return found
-        # The search only flatters a team, so the usual upper end holds.
-        low = self.noise.low(found, staff - rival)
-        return _ordered(found.value - self.optimism, low, found.high)
+        if self.luck:
+            return self.luck.over(rival, *decided)
+        return estimate(gains, self.paired.instance, of=[self.paired.decisions, *decided])
 
     def over_team(self, rival: "Measured") -> Estimate:
-        """The gain over a team that the same cases chose. Each end allows for one's search."""
-        if self.noise is None or not (self.paired.team - rival.paired.team).any():
-            return self.over(rival.paired.team, rival.paired.decisions)
-        low = self.over(rival.paired.team, rival.paired.decisions).low
-        reverse = rival.over(self.paired.team, self.paired.decisions).low
-        in_sample = estimate(self.paired.team - rival.paired.team, self.paired.instance).value
-        value = in_sample - self.optimism + rival.optimism
-        return _ordered(value, low, None if reverse is None else -reverse)
-
-
-def _ordered(value: float, low: float | None, high: float | None) -> Estimate:
-    if low is None or high is None:
-        return Estimate(value)
-    return Estimate(min(max(value, low), high), low, high)
+        if self.luck and rival.luck and (self.paired.team - rival.paired.team).any():
+            return self.luck.over_team(rival.luck)
+        return self.over(rival.paired.team, rival.paired.decisions)
 
 
 def heldout_values(

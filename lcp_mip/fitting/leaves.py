@@ -10,6 +10,7 @@ from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import FromColumn, Leaf, leaves, with_leaves
+from lcp_mip.core.scorecard import Winner
 from lcp_mip.core.team import Team, leaves_met
 from lcp_mip.core.value import assess, decisions_on
 from lcp_mip.scoring.recipe import known_actions
@@ -32,10 +33,11 @@ def largest_thin_leaf(team: Team, instance: Instance) -> int:
     """The cases of the largest leaf whose action too few of them took; 0 if there is none.
 
     Cases count by their weight, as in Kish's effective number. An action whose reward is known
-    needs none, and a model of the user's is taken as it is.
+    needs none, and a model of the user's is taken as it is. So are the winners of a scorecard,
+    since an action's points rest on all the cases that took it.
     """
     logged = instance.logged_action
-    if logged is None or isinstance(team.policy, FromColumn):
+    if logged is None or isinstance(team.policy, FromColumn | Winner):
         return 0
     known, weight = known_actions(instance.scoring, instance.actions), instance.weight
     if "case:reward" in instance.cases:

@@ -11,38 +11,74 @@ from lcp_mip.core.clock import Stopped
 from lcp_mip.core.record import record_of
 from lcp_mip.core.value import assess
 from lcp_mip.fitting.candidates import Candidate
-from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.expectation import expected_gain
+from lcp_mip.fitting.luck import Luck
+from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
 _HELDOUT_SHARE = 1 / 3  # of a team's merit; the rest is its value on smoothed scores
+_WORTH_HAVING = 0.4  # standard errors
+_LIKE_A_TREE = 7  # lines, as many as a tree of depth 3 has splits
+_CLEARLY, _PROBABLY = 2.0, 0.5  # standard errors
 
 
 def best_team(
-    candidates: list[Candidate], noise: Callable[[Candidate], Noise] | None = None
+    candidates: list[Candidate], luck: Callable[[Candidate], Luck] | None = None
 ) -> Candidate | None:
-    """The team of most merit. Given the classes' `noise`, a near rival with a certified gain wins.
+    """The tree of most merit, unless a scorecard earns more.
 
-    A team that takes cases from the humans for no expected gain counts only if there is no other.
+    Given their `luck`, a near rival of that tree wins if its gain is shown. A team that takes cases
+    from the humans for next to no expected gain counts only if there is no other.
     """
-    merits = _merits(candidates)
-    ranked = [c for c in merits if c.defers_all or expected_gain(c) > 0] or list(merits)
+    sound = _sound(candidates)
+    worth = [
+        c for c in sound if c.defers_all or expected_gain(c) > _WORTH_HAVING * c.error
+    ] or sound
+    merits = _merits(worth)
+    best = next(iter(merits), None)
+    if (card := _with_scorecards(best, worth)) is not best:
+        return card
     with suppress(Stopped):
-        for candidate in ranked:
-            near = merits[candidate] >= merits[ranked[0]] - candidate.training.error
-            if near and noise and noise(candidate).certifies(candidate.gain):
+        for candidate in merits:
+            near = merits[candidate] >= max(merits.values()) - candidate.training.error
+            if near and luck and luck(candidate).shows_gain:
                 return candidate
-    return next(iter(ranked), None)
+    return best
 
 
 def best_alone(candidates: list[Candidate]) -> Candidate | None:
     """Of these candidates with no router, the one that the team is compared with."""
-    return next(iter(_merits(candidates)), None)
+    sound = _sound(candidates)
+    return _with_scorecards(next(iter(_merits(sound)), None), sound)
+
+
+def _sound(candidates: list[Candidate]) -> list[Candidate]:
+    """Teams with a thin leaf count only if there is no other."""
+    return [candidate for candidate in candidates if not candidate.thin] or candidates
+
+
+def _with_scorecards(best: Candidate | None, candidates: list[Candidate]) -> Candidate | None:
+    """Each scorecard team in turn replaces the best so far, if it earns enough more."""
+    for card in (candidate for candidate in candidates if candidate.setting.classes.learned):
+        if best is None or _earns_more(card, best):
+            best = card
+    return best
+
+
+def _earns_more(card: Candidate, best: Candidate) -> bool:
+    """Cross-validation gave a long scorecard its lines, which is evidence against a small tree."""
+    if card.validation is None or best.validation is None:
+        return False
+    lead = card.paired.estimate(card.validation.gains - best.validation.gains)
+    error = card.training.error if lead.high is None else (lead.high - lead.value) / NORMAL_QUANTILE
+    lines = sum(len(own.lines) for own in card.team.scorecards.values())
+    needed = _PROBABLY if lines > _LIKE_A_TREE and not best.setting.classes.learned else _CLEARLY
+    return expected_gain(card) - expected_gain(best) > needed * error
 
 
 def _merits(candidates: list[Candidate]) -> dict[Candidate, float]:
-    """Best first. Teams with a thin leaf count only if there is no other."""
-    sound = [candidate for candidate in candidates if not candidate.thin] or candidates
-    merits = {candidate: _merit(candidate) if sound[1:] else 0.0 for candidate in sound}
+    """Of those that have no scorecard, best first."""
+    trees = [candidate for candidate in candidates if not candidate.setting.classes.learned]
+    merits = {candidate: _merit(candidate) if trees[1:] else 0.0 for candidate in trees}
     return dict(sorted(merits.items(), key=lambda item: -item[1]))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcp_mip.core.classes import Candidates, RuleClass, Trees
+from lcp_mip.core.classes import Candidates, RuleClass, Scorecards, Trees
 from lcp_mip.core.features import is_text
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -45,6 +45,10 @@ class Classes(NamedTuple):
     levels: str
 
     @property
+    def learned(self) -> bool:
+        return isinstance(self.router, Scorecards) or isinstance(self.policy, Scorecards)
+
+    @property
     def depth(self) -> int:
         return self.policy.depth + (self.router.depth if self.router else 0)
 
@@ -67,11 +71,9 @@ class Menu:
         self, instance: Instance, options: FitOptions, level: float = LEVEL, routed: bool = False
     ) -> None:
         self._instance, self.options, self._level = instance, options, level
-        self._free_policy = _is_auto(options.policy) and options.policy_class.exact
+        self._free_policy = _is_auto(options.policy) and isinstance(options.policy_class, Trees)
         self._free_router = _is_auto(options.router) and options.policy_class.exact
-        self._by_mip = bool(options.constraints) or not all(
-            limit.kind.router_only for limit in options.limits()
-        )
+        self._by_mip = options.limits_actions
         work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
         self._work = work if self._free_policy else _NAMED_WORK
         self._families: dict[str, Families] = {}
@@ -97,7 +99,8 @@ class Menu:
             splits = classes.depth and self.takes_leaf_size
             size = math.ceil(math.sqrt(len(self._instance)) / 2) if splits else 1
         # A class that the user named gets its optimum on the scores as they are.
-        if self.smooths and self._free_policy and not self._by_mip and classes.depth > 1:
+        smooths = self.smooths and self._free_policy and not (self._by_mip or classes.learned)
+        if smooths and classes.depth > 1:
             return [Setting(classes, size), Setting(classes, size, smoothed=True)]
         return [Setting(classes, size)]
 
@@ -133,7 +136,8 @@ class Menu:
             return [self.options.router_class]
         if not self._instance.humans:
             return [None]
-        routers: list[RuleClass | None] = [Trees(1)]
+        by_points = isinstance(self.options.router_class, Scorecards)
+        routers: list[RuleClass | None] = [Scorecards() if by_points else Trees(1)]
         if not self.options.policy_class.searched:  # a given policy leaves time for more
             routers.append(Trees(2))
         return routers if self.options.min_deferral else [None, *routers]
@@ -149,19 +153,24 @@ class Menu:
             classes += [Classes(router, policy, levels) for policy in policies]
         if options.levels == "auto" and self._has_many_levels():
             shallow = [c for c in classes if c.depth in (1, 2) and not c.policy.linear]
-            classes += [c._replace(levels="groups") for c in shallow]
+            classes += [c._replace(levels="groups") for c in shallow if not c.learned]
         classes.sort(key=lambda c: 2**c.policy.depth + 2 ** (c.router.depth if c.router else 0))
+        for router in routers if self._free_policy else ():
+            classes.append(Classes(router and self._beside_points(router), Scorecards(), levels))
         if any(routers) and (self._free_policy or self._free_router):
             policy = Trees(0) if options.policy_class.searched else options.policy_class
             classes.insert(0, Classes(Humans(), policy, levels))
         return classes
+
+    def _beside_points(self, router: RuleClass) -> RuleClass:
+        return Scorecards() if self._free_router else router
 
     def _affordable(self, classes: list[Classes]) -> list[Classes]:
         """The simplest classes always count, and the others if their solves are quick enough."""
         least = min(c.depth for c in classes if c.router != Humans())
 
         def affordable(c: Classes) -> bool:
-            if c.depth <= least:
+            if c.depth <= least or c.learned:
                 return True
             bins, most = 2, _MOST_WORK
             if self._free_policy and c.policy.depth > 2:
@@ -192,4 +201,6 @@ def _weight(classes: Classes) -> float:
     """Most of the level goes to the plain trees, which show most of the gains that can be shown."""
     if classes.levels == "groups" or classes.router == Humans():
         return 0.5
+    if classes.learned:
+        return 1.0
     return _PLAIN_WEIGHTS.get(classes.depth, 1.0) if classes.router is None else 1.0

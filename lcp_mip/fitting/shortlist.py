@@ -59,7 +59,7 @@ def _listed(training: Training, clock: Clock, validate: bool, rivals: bool) -> S
             clock.report(f"trying router {classes.router or 'none'}, policy {classes.policy}")
             # Among several classes, only the one that is chosen goes to the user's engine.
             options_of = menu.final if menu.eligible == [classes] else menu.quick
-            known = len(found)
+            known, classes = len(found), training.learned(classes, clock)
             for setting in menu.settings(classes):
                 solved = solve_setting(training, setting, options_of(setting), clock.part(2 / 3))
                 result = solved.result if isinstance(solved, Candidate) else solved

@@ -21,6 +21,7 @@ FOLDS = 5
 SHORT = 25  # lines
 _SIZES = (0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20, SHORT, 32, 40, 50, 70, 100, 150, 200)
 _LINE, _LONG = 0.001, 0.05  # charges, as shares of what a card explains
+_LOST = 0.004  # of the totals' variance, to rounding
 _MOST_CASES, _MOST_CELLS, _TERMS_A_FEATURE = 100_000, 20_000_000, 8
 
 
@@ -68,7 +69,8 @@ class Learner:
         counts = np.array([Line(q.term, ()).counts(self._sample) for q in questions], float)
         counts = counts.reshape(len(questions), len(weight))
         slopes = fitted.slopes / whole.units[fitted.terms, None]
-        card, scale = in_points(role, questions, counts, slopes, whole.totals(fitted).mean(axis=1))
+        level, lost = whole.totals(fitted).mean(axis=1), _LOST / 4 if sharp else _LOST
+        card, scale = in_points(role, questions, counts, slopes, level, lost)
         crossed = card.totals(self._table)
         for number, fold in folds.items() if card.lines else ():
             self._check()
@@ -85,7 +87,8 @@ class Learner:
         Unless `most` allows it, a card is long only on a table of more columns than a short one
         could read, and only if it then explains clearly more.
         """
-        longest = most or min(max(SHORT, self._table.shape[1]), MAX_LINES)
+        columns = self._table.shape[1]
+        longest = most or (min(columns * 4 // 3, MAX_LINES) if columns > SHORT else SHORT)
         sizes = [size for size in _SIZES if size < longest] + [longest]
         squares = np.zeros((len(PENALTIES), len(sizes)))
         for (number, fold), (k, penalty) in product(folds.items(), enumerate(PENALTIES)):

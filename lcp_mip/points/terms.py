@@ -66,7 +66,8 @@ def _slope(name: str, ordered: Floats) -> Slope | None:
         least = max(least, 1)
     power = math.floor(math.log10(least))
     step = next(s for digit in (1, 2, 5, 10) if (s := float(f"{digit}e{power}")) >= least)
-    start = _roundest(low - (high - low) / 20, low)
+    slack = (high - low) / 10
+    start = _roundest(low - slack, low) if slack >= step else low
     most, middle = (int((x - start) / step + 0.5) for x in (high, ordered[len(ordered) // 2]))
     return Slope(name, start, step, most, middle)
 

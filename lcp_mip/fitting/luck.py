@@ -1,0 +1,102 @@
+"""How far the cases that chose a team can flatter it. docs/fit.md has the rule, under "The limit".
+
+Whether a searched team gains at all is decided by its class's limit, which is a theorem. That limit
+answers for the worst team of the class too, so how much a team gains is read off cross-validation,
+as is all about a scorecard, whose learning no class covers. Those limits rest on simulation.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from statistics import NormalDist
+
+from lcp_mip.core.arrays import Floats
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.team import Decisions
+from lcp_mip.fitting.candidates import Candidate
+from lcp_mip.fitting.certificate import Noise
+from lcp_mip.fitting.expectation import expected_gain
+from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate, estimate
+
+# Each fold trains the other folds' teams. Where chance decides what they learn, a pair of cases
+# counts twice, which doubles the variance of the held-out mean.
+_UNSETTLED = math.sqrt(2)
+_SETTLED = 2.3  # standard errors below a gain that is shown; above 1.96, since the team was picked
+
+
+class Luck:
+    """That of a candidate. One that is `only_compared` is spared the solves on noise."""
+
+    def __init__(self, candidate: Candidate, clock: Clock, only_compared: bool = False) -> None:
+        self._candidate, self._clock = candidate, clock
+        self._level = candidate.training.menu.level(candidate.setting.classes)
+        self._by_folds = only_compared or candidate.setting.classes.learned
+        self._optimism = candidate.gain.value - expected_gain(candidate)
+        folds = candidate.validation
+        self._heldout = None if folds is None else folds.gains + candidate.training.staff
+
+    @cached_property
+    def shows_gain(self) -> bool:
+        """Whether a gain over the humans may be claimed."""
+        if not self._by_folds:
+            return self._noise.certifies(self._candidate.gain)
+        gain = self._by_cross_validation(self._candidate.training.staff, (), self._strict)
+        return gain.low is not None and gain.low > 0
+
+    def over(self, rival: Floats, *decided: Decisions) -> Estimate:
+        """The gain over a fixed rival's rewards per case. A rule's come with its decisions."""
+        errors = self._strict
+        if self.shows_gain:
+            errors = _UNSETTLED * NORMAL_QUANTILE if decided else _SETTLED
+        found = self._by_cross_validation(rival, decided, errors)
+        if self._by_folds:
+            return found
+        # The search only flatters a team, so the usual upper end holds.
+        in_sample = self._estimate(self._candidate.paired.team - rival, decided)
+        low = self._noise.low(in_sample, self._candidate.training.staff - rival)
+        if low is None or in_sample.high is None:
+            return Estimate(found.value)
+        if self.shows_gain and found.low is not None:
+            low = max(low, found.low)
+        return Estimate(min(max(found.value, low), in_sample.high), low, in_sample.high)
+
+    def over_team(self, other: "Luck") -> Estimate:
+        """The gain over a team that the same cases chose."""
+        paired = other._candidate.paired
+        errors = _UNSETTLED * NORMAL_QUANTILE
+        return self._by_cross_validation(paired.team, [paired.decisions], errors, other)
+
+    def _by_cross_validation(
+        self,
+        rival: Floats,
+        decided: Sequence[Decisions],
+        errors: float,
+        other: "Luck | None" = None,
+    ) -> Estimate:
+        """The gain to expect, within so many standard errors of both it and the folds' gain."""
+        own = self._estimate(self._candidate.paired.team - rival, decided)
+        value = own.value - self._optimism + (other._optimism if other else 0)
+        held_rival = other._heldout if other else rival
+        if self._heldout is None or held_rival is None:
+            return Estimate(value)
+        held = self._estimate(self._heldout - held_rival, decided)
+        if held.high is None or own.high is None:
+            return Estimate(value)
+        half = max(held.high - held.value, own.high - own.value) * errors / NORMAL_QUANTILE
+        return Estimate(value, min(value, held.value) - half, max(value, held.value) + half)
+
+    def _estimate(self, gains: Floats, decided: Sequence[Decisions]) -> Estimate:
+        paired = self._candidate.paired
+        return estimate(gains, paired.instance, of=[paired.decisions, *decided])
+
+    @property
+    def _strict(self) -> float:
+        """The standard errors that the folds' gain must clear, at the class's level."""
+        return _UNSETTLED * NormalDist().inv_cdf(1 - self._level)
+
+    @cached_property
+    def _noise(self) -> Noise:
+        candidate, training = self._candidate, self._candidate.training
+        options, effort = training.menu.quick(candidate.setting), training.menu.effort(False)
+        own = training.staff, candidate.paired.decisions, self._level
+        return Noise(training.judged, options, effort, *own, self._clock)
