@@ -157,7 +157,8 @@ class Costs(NamedTuple):
         `by_router` rules out fixing the policy, after which the router is a tree like any other.
         """
         if router.depth == 0:
-            return "roots", self.one_table(policy) or self.tree(policy)
+            sorting = 5 * self.cases * len(policy.levels) * _NANOSECOND  # most of a stump's time
+            return "roots", self.one_table(policy) or sorting + self.tree(policy)
         if router.depth == 1:
             return "roots", self._lines(router, *self.engine(router, policy)[1:])
         inner = Costs(self.cases / 2, self.actions).tree(policy) + _PYTHON_SEARCH
