@@ -89,14 +89,6 @@ class FlowModel:
         rewards would otherwise be too small or too large for a solver's tolerances.
     max_bins : int or str
         The bins whose thresholds the model holds.
-
-    Examples
-    --------
-    >>> import lcp_mip, pyomo.environ as pyo
-    >>> flow = lcp_mip.flow_model(lcp_mip.read_instance("instances/tiny.csv"), policy="tree:1")
-    >>> flow.model.review = pyo.Constraint(expr=flow.deferred(0) == 1)
-    >>> round(flow.solve().value, 3)
-    3.0
     """
 
     def __init__(self, instance: Instance, options: SolveOptions) -> None:

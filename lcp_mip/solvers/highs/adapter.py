@@ -18,7 +18,7 @@ from scipy import sparse
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, never_stop
 from lcp_mip.core.errors import InputError, InternalError
-from lcp_mip.solvers.highs.run import Findings, LinearModel, Watch, run_apart, run_here
+from lcp_mip.solvers.highs.run import HighsRun, LinearModel, Watch, run_apart, run_here
 from lcp_mip.solvers.steering import chosen
 
 _LARGE = 20_000  # coefficients; beyond this, HiGHS can be deaf to a stop for seconds
@@ -31,7 +31,7 @@ def maximize(
     options: Mapping[str, Any],
     warm_start: bool = False,
     shown: Callable[[float], float] = float,
-) -> Findings:
+) -> HighsRun:
     """Solve a bounded Pyomo model with a maximised objective, and load its incumbent, if any.
 
     `warm_start` starts from the values of the integer variables, 0 where unset. Progress gives the
@@ -118,7 +118,7 @@ def _watch(clock: Clock, shown: Callable[[float], float]) -> Watch:
     """Pass a stop to HiGHS and its progress back. Signal handlers also run in this callback."""
     due = clock.seconds + chosen("highs_report", _REPORT_EVERY)
 
-    def look(found: Findings) -> bool:
+    def look(found: HighsRun) -> bool:
         nonlocal due
         if clock.seconds >= due:
             due = clock.seconds + chosen("highs_report", _REPORT_EVERY)

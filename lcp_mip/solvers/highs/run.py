@@ -53,7 +53,7 @@ class LinearModel(NamedTuple):
 
 
 @dataclass
-class Findings:
+class HighsRun:
     """What a run knows so far. `bound` is inf while unknown.
 
     `objective` and `values` are its incumbent's, or None. `prices` are a solved LP's row duals.
@@ -76,10 +76,10 @@ class Findings:
         return self.status in (Status.kInfeasible, Status.kUnboundedOrInfeasible)
 
 
-Watch = Callable[[Findings], bool]  # called often; True ends the run
+Watch = Callable[[HighsRun], bool]  # called often; True ends the run
 
 
-def minimize(cost: Any, matrix: Any, upper: Any, bounds: Any, whole: Any = False) -> Findings:
+def minimize(cost: Any, matrix: Any, upper: Any, bounds: Any, whole: Any = False) -> HighsRun:
     """The x of least `cost @ x` with `matrix @ x <= upper`: a small matrix, dense or CSR."""
     count, rows = len(cost), len(upper)
     if isinstance(matrix, np.ndarray):  # SciPy's would take longer to load than a small solve
@@ -99,10 +99,10 @@ def run_here(
     options: Mapping[str, Any],
     start: Any = None,
     watch: Watch = lambda _: False,
-) -> Findings:
+) -> HighsRun:
     """`start` is a pair of arrays: some variables' positions, and their values."""
     highs = _loaded(model, options)
-    found = Findings(size=model.size)
+    found = HighsRun(size=model.size)
 
     def improved(event: Any) -> None:
         found.objective = event.data_out.objective_function_value
@@ -121,7 +121,7 @@ def run_here(
     # The scheduler keeps the thread count of its first run, and refuses any other.
     highspy.Highs.resetGlobalScheduler(True)
     highs.run()
-    info, ended = highs.getInfo(), Findings(highs.getModelStatus(), size=model.size)
+    info, ended = highs.getInfo(), HighsRun(highs.getModelStatus(), size=model.size)
     if info.primal_solution_status == highspy.kSolutionStatusFeasible:
         ended.objective = info.objective_function_value
         ended.values = np.array(highs.getSolution().col_value)
@@ -133,14 +133,14 @@ def run_here(
     return ended
 
 
-def run_apart(model: LinearModel, options: Mapping[str, Any], start: Any, watch: Watch) -> Findings:
+def run_apart(model: LinearModel, options: Mapping[str, Any], start: Any, watch: Watch) -> HighsRun:
     """As `run_here`, in a process that is ended when `watch` says so."""
     # Unlike multiprocessing, loky does not run the user's script again in the new process.
     # It must be joblib's copy: a second one would take its name, and break scikit-learn's workers.
     from joblib.externals.loky.backend import get_context
     from pyomo.common.tee import redirect_fd
 
-    context, found = get_context("loky"), Findings(size=model.size)
+    context, found = get_context("loky"), HighsRun(size=model.size)
     here, there = context.Pipe()
     child = context.Process(target=_serve, args=(there,), daemon=True)
     sys.stdout.flush()  # or `start` would, into the void
@@ -180,12 +180,12 @@ def _loaded(model: LinearModel, options: Mapping[str, Any]) -> highspy.Highs:
 
 
 def _serve(parent: Any) -> None:
-    """The other end of `run_apart`: sends each field of its findings when that changes."""
+    """The other end of `run_apart`: sends each field of its run when that changes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     model, options, start = parent.recv()
     sent: dict[str, Any] = {}
 
-    def send(found: Findings) -> bool:
+    def send(found: HighsRun) -> bool:
         news = {name: value for name, value in vars(found).items() if value is not sent.get(name)}
         sent.update(news)
         parent.send(news)

@@ -5,7 +5,7 @@ Prices cannot show this, since a mixture of teams may use every label.
 
 import numpy as np
 
-from lcp_mip.solvers.highs.run import Findings, minimize
+from lcp_mip.solvers.highs.run import HighsRun, minimize
 from lcp_mip.solvers.problem import Problem
 
 _MARGIN = 1e-6  # of a row's largest coefficient: covers HiGHS's tolerances
@@ -17,7 +17,7 @@ def has_spare_labels(problem: Problem) -> bool:
     return actions > 2**problem.policy.depth or routes > 2**problem.router.depth
 
 
-def label_shares(problem: Problem) -> Findings:
+def label_shares(problem: Problem) -> HighsRun:
     """Any shares of the cases by label that keep the rows, with no more labels than leaves.
 
     This small MIP forgets the features. If it has no solution, no team is feasible.

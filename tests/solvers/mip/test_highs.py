@@ -65,7 +65,7 @@ def test_a_process_is_ended_at_a_stop_and_its_death_is_an_error():
 
     model, _ = as_arrays(knapsack(6), Clock().check)
     found = highs_run.run_apart(model, {}, None, lambda _: True)
-    assert found == highs_run.Findings(size=model.size) and not multiprocessing.active_children()
+    assert found == highs_run.HighsRun(size=model.size) and not multiprocessing.active_children()
     with pytest.raises(InternalError, match="exit status"):
         highs_run.run_apart(model, {}, None, kill)
 
