@@ -25,6 +25,8 @@ Choice = Literal[
     "steps",  # how many such steps a subproblem gets before it gives way, whatever the clock says
     "workers",  # what runs a job's batches in place of `Threads`
     "share_work",  # whether workers run a job, on threads or on a cluster
+    "before_batch",  # what is called with each batch before it is sent to a cluster
+    "connect",  # the seconds to wait for a cluster's scheduler
     "reprice",  # whether the path MIP prices smaller trees and known routers first
     "bins_kernel",  # whether a kernel bins a feature's values
     "highs_apart",  # whether HiGHS runs in a process of its own

@@ -38,18 +38,17 @@ def every_job_on_the_cluster(steer):
 
 
 @pytest.fixture
-def before_batch(monkeypatch):
+def before_batch(steer):
     """Takes the number of a batch, and what to do before it is sent to the workers."""
-    start, started = cluster._JobWorkers.start, []
+    started = []
 
     def arrange(number, action):
-        def starting(workers, batch):
+        def starting(batch):
             if len(started) == number:
                 action()
             started.append(batch)
-            start(workers, batch)
 
-        monkeypatch.setattr(cluster._JobWorkers, "start", starting)
+        steer(before_batch=starting)
         return started
 
     return arrange
@@ -172,8 +171,8 @@ def test_the_search_goes_on_here_when_the_scheduler_is_lost(before_batch):
             solves("team", local.scheduler_address)
 
 
-def test_a_scheduler_that_cannot_be_reached(monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+def test_a_scheduler_that_cannot_be_reached(monkeypatch, steer):
+    steer(connect=0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]

@@ -27,6 +27,7 @@ from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.parallel.schedule import LOOK, Batch, Worked, Workers, WorkersLost
 from lcp_mip.solvers.parallel.work import Job, Stop, Subproblem
+from lcp_mip.solvers.steering import chosen
 
 BATCH_SECONDS = 0.4  # against some milliseconds to send a batch and fetch what it found
 _CONNECT_SECONDS = 10
@@ -76,7 +77,7 @@ def _connected(scheduler: Any) -> Any:
         raise InputError(f"--scheduler needs an address such as tcp://HOST:8786, got {address!r}")
     target = address.strip() if address is scheduler else scheduler  # a cluster knows its TLS keys
     try:
-        return Client(target, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(target, timeout=chosen("connect", _CONNECT_SECONDS), set_as_default=False)
     except Exception as error:  # whatever listens there may answer anything
         raise InputError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
 
@@ -195,6 +196,7 @@ class _JobWorkers:
         return sum(self._threads.values())
 
     def start(self, batch: Batch) -> None:
+        chosen("before_batch", lambda _: None)(batch)
         busy = Counter(sent.worker for sent in self._sent.values())
         worker = max(self._threads, key=lambda worker: self._threads[worker] - busy[worker])
         codes = [copies.on(worker) for copies in self._codes]
