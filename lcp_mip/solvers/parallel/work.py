@@ -55,7 +55,7 @@ class Job(Protocol):
 
     def halves(self, subproblem: Subproblem) -> list[Subproblem]:
         """The subproblem in two parts for idle workers, or whole if that would not pay."""
-        ...
+        return [subproblem]
 
 
 @dataclass

@@ -14,6 +14,7 @@ from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import (
     Findings,
     Incumbent,
+    Job,
     NodeQueue,
     Plan,
     Stop,
@@ -61,7 +62,7 @@ class Block(NamedTuple):
         return *self.root, self.yes.plan(yes), self.no.plan(no)
 
 
-class Blocks:
+class Blocks(Job):
     """The job of probing these routers for teams under a level, one router to a subproblem."""
 
     def __init__(
@@ -109,9 +110,6 @@ class Blocks:
         for rank, listed in enumerate(self._routers):
             if (lower_bound := self._priced.lower_bound(listed.loss)) <= self._level:
                 yield Subproblem(lower_bound, (rank,), 1 / len(self._routers))
-
-    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
-        return [subproblem]
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop

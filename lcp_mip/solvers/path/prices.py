@@ -24,8 +24,6 @@ class Known(NamedTuple):
     loss: float
     excess: Floats
     feasible: bool
-    router: Plan
-    policy: Plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +90,7 @@ class Relaxation:
         excess = np.array([row.use[taken].sum() for row in self.priced]) - self.limits
         feasible = self.problem.is_feasible(*trees) if self.problem.split_use else excess <= 0
         excess += self.least_split_use * (splits_in(router) + splits_in(policy))
-        return Known(-self.problem.total(*trees), excess, bool(np.all(feasible)), router, policy)
+        return Known(-self.problem.total(*trees), excess, bool(np.all(feasible)))
 
     def at(self, prices: Floats) -> "Priced":
         loss = -self.problem.gain
@@ -132,23 +130,20 @@ class Planes:
 
     def __init__(self, relaxation: Relaxation) -> None:
         self.size: ModelSize | None = None
-        self._teams: dict[tuple[Plan, Plan], Known] = {}
+        self.teams: dict[tuple[Plan, Plan], Known] = {}
         self._typical, self._cases = relaxation.typical_loss, max(relaxation.problem.cases, 1)
         by_case = np.array([np.ptp(row.use, axis=1).sum() for row in relaxation.priced])
         spread = (by_case + relaxation.least_split_use) / self._cases
         self._spread = np.where(spread > 0, spread, 1.0)
         self._most = np.full(len(spread), 2.0)
 
-    def add(self, team: Known) -> None:
-        self._teams.setdefault((team.router, team.policy), team)
-
     def cap(self, prices: Floats) -> float:
-        return min(team.loss + float(prices @ team.excess) for team in self._teams.values())
+        return min(team.loss + float(prices @ team.excess) for team in self.teams.values())
 
     def next_prices(self) -> tuple[Floats, bool]:
         """The prices, and whether one was held down, so that higher ones may have a higher cap."""
-        losses = np.array([team.loss for team in self._teams.values()])
-        excess = np.array([team.excess for team in self._teams.values()]) / self._spread
+        losses = np.array([team.loss for team in self.teams.values()])
+        excess = np.array([team.excess for team in self.teams.values()]) / self._spread
         heights = ((losses - losses.min()) / (self._typical * self._cases)).clip(max=10 * _HIGHEST)
         rows = np.column_stack([(-excess / self._cases).clip(-1e6, 1e6), np.ones(len(losses))])
         cost = np.append(np.full(len(self._most), 1e-7), -1.0)  # of equal prices, the lowest

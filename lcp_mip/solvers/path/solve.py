@@ -16,10 +16,10 @@ from lcp_mip.solvers.path.leaves import has_spare_labels, label_shares
 from lcp_mip.solvers.path.prices import Known, Planes, Priced, Relaxation
 from lcp_mip.solvers.problem import ModelSize, OverBudget, Problem, Solution, larger
 from lcp_mip.solvers.search.costs import Shape
-from lcp_mip.solvers.search.plans import policy_of, tree_of
+from lcp_mip.solvers.search.plans import ai_rows, policy_of, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.routing import constant_teams
-from lcp_mip.solvers.search.search import estimate, progress, search, smaller_depths
+from lcp_mip.solvers.search.search import estimate, search, smaller_depths, solve_search
 from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
 from lcp_mip.solvers.work import Work
@@ -40,35 +40,33 @@ def solve_path(
     above: float = -math.inf,
     budget: float = math.inf,
 ) -> Solution:
-    """The best feasible team with a total `above` this one; with `any_team`, the first found.
+    """The best feasible team, unless its total is not `above` this; with `any_team`, any one.
 
     Raises OverBudget rather than probe a level for more than `budget` estimated seconds.
     """
-    return _Path(problem, runner, any_team, -above, budget).solve()
+    relaxation = Relaxation(problem)
+    if not relaxation.priced:  # then one search is the whole proof
+        return solve_search(problem, runner)
+    return _Path(relaxation, runner, any_team, -above, budget).solve()
 
 
 class _Path:
     """Losses here are the problem's. No team better than `_best` loses under `_lower_bound`."""
 
     def __init__(
-        self, problem: Problem, runner: Runner, any_team: bool, cutoff: float, budget: float
+        self, relaxation: Relaxation, runner: Runner, any_team: bool, cutoff: float, budget: float
     ) -> None:
-        self._problem, self._runner, self._any_team = problem, runner, any_team
+        self._relaxation, self._problem = relaxation, relaxation.problem
+        self._runner, self._any_team = runner, any_team
         self._clock, self._stop, self._budget = runner.clock, runner.clock.stop, budget
-        self._relaxation = Relaxation(problem)
-        self._planes = Planes(self._relaxation)
-        self._negligible = _NEGLIGIBLE * self._relaxation.typical_loss
+        self._planes, self._negligible = Planes(relaxation), _NEGLIGIBLE * relaxation.typical_loss
         self._best, self._lower_bound = Incumbent(cutoff), 0.0
         self._routers: list[Plan] = []  # those that won a round, latest last
         self._size: ModelSize | None = None
 
     def solve(self) -> Solution:
-        unpriced = self._relaxation.at(np.zeros(len(self._relaxation.priced)))
         try:
-            if self._relaxation.priced:
-                self._price_and_probe(unpriced)
-            else:
-                self._search(unpriced)
+            self._price_and_probe()
         except OverBudget as error:
             error.so_far = self._solution()
             raise
@@ -83,15 +81,8 @@ class _Path:
         bound = -min(self._lower_bound, best.loss)
         return Solution(trees, -best.loss, bound, proved and not self._inaccurate, size)
 
-    def _search(self, unpriced: Priced) -> None:
-        """With no row to price, one search is the whole proof."""
-        report = progress(self._problem, unpriced.quantum, self._runner, "searching")
-        queue = search(unpriced.task, self._runner, report)
-        if (best := queue.best[0]).router is not None:
-            self._offer(self._relaxation.known(best.router, policy_of(best, unpriced.task)))
-        self._lower_bound = unpriced.lower_bound(queue.lower_bound()) if queue.open else math.inf
-
-    def _price_and_probe(self, unpriced: Priced) -> None:
+    def _price_and_probe(self) -> None:
+        unpriced = self._relaxation.at(np.zeros(len(self._relaxation.priced)))
         for team in constant_teams(unpriced.task):
             if not team.tier:
                 self._learn(team.router, team.policy)
@@ -119,13 +110,10 @@ class _Path:
         trees = tree_of(self._best.router), tree_of(self._best.policy)
         return self._problem.clipped(*trees) is not None
 
-    def _offer(self, team: Known) -> None:
-        if team.feasible and team.loss < self._best.loss:
-            self._best = Incumbent(team.loss, (0,), 0, team.router, team.policy)
-
     def _learn(self, router: Plan, policy: Plan) -> Known:
-        self._planes.add(team := self._relaxation.known(router, policy))
-        self._offer(team)
+        team = self._planes.teams[router, policy] = self._relaxation.known(router, policy)
+        if team.feasible and team.loss < self._best.loss:
+            self._best = Incumbent(team.loss, (0,), 0, router, policy)
         return team
 
     def _report(self, phase: str) -> Callable[[NodeQueue], None]:
@@ -254,6 +242,5 @@ def _anonymous(router: Plan) -> Plan:
 
 
 def _best_policy(task: Task, router: Plan, depth: int, runner: Runner) -> Plan:
-    rows = np.flatnonzero(task.router.labels(tree_of(router)) == AI)
-    alone = task.policy_on(rows, depth)
+    alone = task.policy_on(ai_rows(router, task), depth)
     return policy_of(best_tree(alone, runner.clock.stop), alone)

@@ -98,10 +98,6 @@ class Engines:
             self._shallow = _Shallow(task.alone(self._sides, task.loss), self.kind, costs)
 
     @cached_property
-    def reach(self) -> Floats:
-        return np.ascontiguousarray(self.task.loss.T).max(axis=0)
-
-    @cached_property
     def sorted_roots(self) -> Sorted:
         same = self._sides.depth and np.may_share_memory(self._sides.codes, self._roots.codes)
         return self._shallow.sorted if same else Sorted.of(self._roots)
@@ -244,7 +240,7 @@ class _Shallow:
             self._wide_codes,
             self.sorted,
             side,
-            np.ascontiguousarray(task.loss.T).max(axis=0),
+            task.reach,
             stumps=Stumps.on(bins, task.penalty, task.min_leaf, stop),
             inner=line_of(0, self._wide_codes[0], side.order[0], int(levels.max())),
             bar=Bar(np.zeros(1), np.zeros(1, np.int64), np.zeros((1, 5)), 0.0, False),

@@ -7,7 +7,6 @@ that wins is tried on all cases, and some of those that it gets wrong are counte
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -50,9 +49,6 @@ class HardCases(Roots):
     def __init__(self, task: Task, engines: Engines | None = None) -> None:
         super().__init__(task, engines)
         self._known: KnownBounds = KnownBounds(self.engines.task, self._splits)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HardCases, (self._task,)
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop

@@ -7,7 +7,6 @@ from itertools import combinations
 
 import numpy as np
 
-from lcp_mip.core.rules import AI
 from lcp_mip.solvers.codes.columns import Column, Splits
 from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -15,7 +14,7 @@ from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Plan
 from lcp_mip.solvers.problem import Problem, Solution
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.kernels.sums import Rows
-from lcp_mip.solvers.search.plans import completed, splits_in, tree_of
+from lcp_mip.solvers.search.plans import ai_rows, completed, loss_of, sides_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import progress, solution_of
@@ -43,7 +42,7 @@ def solve_with_sets(
     job = RootPairs(task, _level_cuts(task.policy, features))
     runner.run(job, queue, seconds, progress(problem, quantum, runner, "searching sets of levels"))
     if (best := queue.best[0]).router is not None:
-        cases = np.flatnonzero(task.router.labels(tree_of(best.router)) == AI).astype(np.uint32)
+        cases = ai_rows(best.router, task)
         added: list[Column] = []
         queue.best[0] = best._replace(policy=_with_sets(best.policy, task, cases, features, added))
         problem = replace(problem, policy=problem.policy.extended(added))
@@ -74,15 +73,12 @@ def _with_sets(
 ) -> Plan:
     """The plan with its open parts worked out. The columns of its sets are appended to `added`."""
     if isinstance(plan, tuple):
-        column, code, yes, no = plan
-        holds = task.policy.codes[column][rows] <= code
-        yes = _with_sets(yes, task, rows[holds], features, added)
-        return column, code, yes, _with_sets(no, task, rows[~holds], features, added)
+        sides = zip(plan[2:], sides_of(plan, task, rows), strict=True)
+        return *plan[:2], *(_with_sets(below, task, own, features, added) for below, own in sides)
     if plan is not None:
         return plan
     stump, chosen = completed(None, task, rows, 1), None
-    labels = task.policy.labels(tree_of(stump))[rows]
-    least = task.loss[rows, labels].sum() + task.penalty * splits_in(stump)
+    least = loss_of(stump, task, rows)
     for levels in features:
         sums = levels.sums(task.loss, rows)
         for first, second in combinations(range(sums.shape[1]), 2):

@@ -64,7 +64,10 @@ def relabelled(plan: Plan, shift: int) -> Plan:
     return plan + shift
 
 
+def ai_rows(router: Plan, task: Task) -> Rows:
+    return np.flatnonzero(task.router.labels(tree_of(router)) == AI).astype(np.uint32)
+
+
 def policy_of(team: Incumbent, task: Task) -> Plan:
     """A team's policy, with nothing left open."""
-    rows = np.flatnonzero(task.router.labels(tree_of(team.router)) == AI).astype(np.uint32)
-    return completed(team.policy, task, rows, task.policy.depth)
+    return completed(team.policy, task, ai_rows(team.router, task), task.policy.depth)

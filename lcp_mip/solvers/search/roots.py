@@ -52,7 +52,7 @@ class Roots:
         self._cuts, self._ai_tier = self._splits.cuts + self._rootless, ai_tier(task)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Roots, (self._task,)
+        return type(self), (self._task,)
 
     def identity(self) -> tuple[Any, ...]:
         return "table" if self._one_table else "roots", *self._task.identity()
@@ -170,7 +170,7 @@ class Roots:
             stride = int(levels * min(jump, 1)) * (levels * jump >= _SHORTEST_JUMP)
         line = line_of(column, self._splits.codes[column], order, levels, stride)
         line = line._replace(grain=task.grain)
-        last = lines.prepare(line, ranked, engines.reach, task.min_leaf, span)
+        last = lines.prepare(line, ranked, engines.task.reach, task.min_leaf, span)
         if not self._team:
             return line, span, None
         stumped = Stumped(task, line, last, int(span[LOW]), int(span[HIGH]))

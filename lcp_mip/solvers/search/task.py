@@ -52,6 +52,11 @@ class Task:
         return common_divisor(self.loss, self.penalty)
 
     @cached_property
+    def reach(self) -> Floats:
+        """By case, its worst action's loss."""
+        return np.ascontiguousarray(self.loss.T).max(axis=0)
+
+    @cached_property
     def units(self) -> Units:
         return Units.of(self.loss)
 

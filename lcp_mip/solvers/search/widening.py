@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lcp_mip.core.rules import AI
-from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem
+from lcp_mip.solvers.parallel.work import Findings, Incumbent, Job, Plan, Stop, Subproblem
 from lcp_mip.solvers.search.hard_cases import hard_share
 from lcp_mip.solvers.search.kernels.recursion import Recursion
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
@@ -21,7 +21,7 @@ _SETTING_UP = 50_000  # the effort that finding the hard cases is worth
 _POSITION = -1, 2**62  # among equals: after the constant teams, and before the whole search's
 
 
-class Widening:
+class Widening(Job):
     """Finds policies that take every case. Its one subproblem is a width and the loss to beat.
 
     Each search starts afresh and leaves the next wider one as its remainder, so the trees found
@@ -39,9 +39,6 @@ class Widening:
         task = self._task
         if ai_tier(task) < len(task.room) and task.cases >= task.min_leaf:
             yield Subproblem(0.0, (1, math.inf), 1.0)
-
-    def halves(self, subproblem: Subproblem) -> list[Subproblem]:
-        return [subproblem]
 
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
