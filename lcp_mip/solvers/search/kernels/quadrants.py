@@ -11,7 +11,7 @@ under a `min_leaf`, the number of cases. A *block* is the same for the cases of 
 with their slots added up.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ from lcp_mip.solvers.search.kernels.pairs import (
 )
 from lcp_mip.solvers.search.kernels.sets import two_set_splits
 from lcp_mip.solvers.search.kernels.sums import Rows
-from lcp_mip.solvers.search.kernels.vectors import load, lowest, minimum, splat, store
+from lcp_mip.solvers.search.kernels.vectors import load, splat, store
 
 
 class Tensors(NamedTuple):
@@ -65,16 +65,6 @@ class Quadrants(NamedTuple):
     differences: int
     penalty: float
     min_leaf: int
-
-
-class _Terms(NamedTuple):
-    """Where a branch's sums start in a tensor."""
-
-    part: int  # its part, in that leaf's slot
-    side: int  # the whole side, in the other leaf's slot
-    cut_off: int  # the part, in the other leaf's slot
-    part_counts: float  # 1, or 0 for a human's leaf
-    rest_counts: float
 
 
 @kernel
@@ -149,16 +139,11 @@ def _grow_part(state: Quadrants, position: int, filled: int) -> None:
 def _set_bounds(state: Quadrants, part: Floats, branches: Branches, side: int) -> float:
     """Set the lower bounds of a side's branches, and return the lowest."""
     half, least = np.floor(state.penalty / 2), np.inf  # two quadrants share a subtree's penalty
-    whole, slot_size = state.whole[side], state.blocks[0].size
     for branch in range(branches.first[side], branches.first[side + 1]):
         bound = branches.least[branch, 0]
-        if max(branches.labels[branch, 0], branches.labels[branch, 1]) == HUMAN:
-            pass
-        elif state.differences == 1 and part.shape[2] == 1 and not len(state.levels):
-            bound += _two_label_stumps(part[side], whole, branches, branch, slot_size, half)
-        else:
+        if max(branches.labels[branch, 0], branches.labels[branch, 1]) != HUMAN:
             _add_branch(state.blocks[0], part[side], branches, branch, False)
-            _add_branch(state.blocks[1], whole, branches, branch, False)
+            _add_branch(state.blocks[1], state.whole[side], branches, branch, False)
             bound += _two_subtrees(state, half, 1)[0]
         state.bounds[branch], least = bound, min(least, bound)
     return least
@@ -221,51 +206,21 @@ def _two_subtrees(state: Quadrants, penalty: float, min_leaf: int) -> tuple[floa
 
 
 @inlined
-def _two_label_stumps(
-    part: Floats, whole: Floats, branches: Branches, branch: int, slot_size: int, penalty: float
-) -> float:
-    """What `_two_subtrees` gives for one branch with two inner labels, without making its blocks.
-
-    A stump then loses the sum on one side of its cut, so only the extreme sums matter.
-    """
-    terms = _terms(part, branches, branch, slot_size)
-    inside = _branch_sums(part, terms, 0)[0]
-    outside = _branch_sums(whole, terms, 0)[0] - inside
-    totals = splat(inside, EIGHT), splat(outside, EIGHT)
-    yes = no = other_yes = other_no = splat(0.0, EIGHT)
-    for cell in range(0, part.shape[3], 8):
-        sums = _branch_sums(part, terms, cell)
-        others = _branch_sums(whole, terms, cell) - sums
-        yes, no = minimum(yes, sums), minimum(no, totals[0] - sums)
-        other_yes, other_no = minimum(other_yes, others), minimum(other_no, totals[1] - others)
-    stump, other_stump = lowest(minimum(yes, no)), lowest(minimum(other_yes, other_no))
-    return min(0.0, inside, stump + penalty) + min(0.0, outside, other_stump + penalty)
-
-
-@inlined
 def _add_branch(block: Floats, tensor: Floats, branches: Branches, branch: int, keep: bool) -> None:
-    """Put the sums over a branch's cases in a block, whose old sums stay if `keep`."""
+    """Put the sums over a branch's cases in a block, whose old sums stay if `keep`.
+
+    Each of its two leaves is read in its label's slot, and a human's leaf counts for nothing.
+    """
     size, row = block.shape[1] * block.shape[2], tensor.shape[2] * tensor.shape[3]
-    terms = _terms(tensor, branches, branch, size)
+    label, other = branches.labels[branch, 0], branches.labels[branch, 1]
+    part = branches.position[branch] * tensor.shape[1] * row
+    own_slot, other_slot = max(label, 0) * size, max(other, 0) * size
+    own_counts, other_counts = splat(label != HUMAN, EIGHT), splat(other != HUMAN, EIGHT)
     for down in range(len(block)):
         for cell in range(0, size, 8):
-            total = _branch_sums(tensor, terms, down * row + cell)
+            own, rest = down * row + own_slot + cell, down * row + other_slot + cell
+            outside = load(tensor, rest, EIGHT) - load(tensor, part + rest, EIGHT)
+            total = load(tensor, part + own, EIGHT) * own_counts + outside * other_counts
             if keep:
                 total = total + load(block, down * size + cell, EIGHT)
             store(block, down * size + cell, total)
-
-
-@inlined
-def _terms(tensor: Floats, branches: Branches, branch: int, slot_size: int) -> _Terms:
-    label, other = branches.labels[branch, 0], branches.labels[branch, 1]
-    part = branches.position[branch] * tensor.shape[1] * tensor.shape[2] * tensor.shape[3]
-    own, rest = max(label, 0) * slot_size, max(other, 0) * slot_size
-    return _Terms(part + own, rest, part + rest, 1.0 * (label != HUMAN), 1.0 * (other != HUMAN))
-
-
-@inlined
-def _branch_sums(tensor: Floats, terms: _Terms, cell: int) -> Any:
-    """A vector of sums over a branch's two leaves, each in its label's slot."""
-    rest = load(tensor, terms.side + cell, EIGHT) - load(tensor, terms.cut_off + cell, EIGHT)
-    part = load(tensor, terms.part + cell, EIGHT)
-    return part * splat(terms.part_counts, EIGHT) + rest * splat(terms.rest_counts, EIGHT)
