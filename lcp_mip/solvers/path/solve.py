@@ -26,7 +26,7 @@ from lcp_mip.solvers.work import Work
 
 _MOST_ROUNDS = 300
 _NEGLIGIBLE = 0.25  # typical losses of one case: prices that could gain no more are good enough
-_WIDENING = 3.0
+_WIDENING = 3.0  # of the gap, from one level to the next
 _COSTLY = 0.2  # estimated seconds of a search, from which rounds on known routers pay
 _RECENT_ROUTERS = 4
 _TRIAL_LEVELS = 4  # probed under those routers alone
@@ -205,17 +205,10 @@ class _Path:
 
     def _close_gap(self, priced: Priced) -> None:
         """Lists and probes ever more routers, until none is left that could be better."""
-        routers: list[Incumbent] = []
-        if not self._over:
-            self._probe_known(priced, self._lower_bound)
-        start, listed = self._lower_bound, -math.inf
-        for level in self._levels(start):
+        for level in self._levels(self._lower_bound):
             if self._over:
                 break
-            if level > listed:  # stump routers are few, so one search can serve several levels
-                ahead = _WIDENING**2 if priced.task.router.depth < 2 else 1
-                listed = max(level, min(start + ahead * (level - start), self._best.loss))
-                routers = self._listed(priced, listed)
+            routers = self._listed(priced, level)
             if self._stop[0]:
                 break
             queue = self._probe(priced, routers, level)
