@@ -25,13 +25,9 @@ from lcp_mip.solvers.kernel_cache import compile_or_load, config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels work in arrays that Python hands them, so they need no allocator.
-_OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "no_rewrites": True,
-}
+# Numba's manual omits `_nrt` and the options that leave out wrappers. Kernels work in arrays that
+# Python hands them, so they need no reference counts; unused wrappers add a quarter to a first run.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _RECURSIVE: set[Any] = set()
 _UNDER_WAY: set[Any] = set()  # routines
 _ONE_AT_A_TIME = threading.RLock()

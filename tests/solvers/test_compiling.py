@@ -21,7 +21,7 @@ from lcp_mip.solvers.path.fronts import best_pair, undominated
 from lcp_mip.solvers.search.engines import STACK, line_of
 from lcp_mip.solvers.search.kernels.groups import Groups
 from lcp_mip.solvers.search.kernels.lines import prepare
-from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row, sorted_columns
+from lcp_mip.solvers.search.kernels.sums import Sorted, cut_sums, every_row
 
 
 def double(number):
@@ -152,7 +152,7 @@ def plain_answers():
     values = np.random.default_rng(0).integers(0, 5, (3, 2500))
     codes = np.array([binned(column / 2, None).codes for column in values])
     splits, loss = Splits(2, codes, np.full(3, 5)), 1.0 * values.T
-    (order, ranked), span = sorted_columns(splits), np.zeros(STACK[1])
+    (order, ranked), span = Sorted.of(splits)[:2], np.zeros(STACK[1])
     line = line_of(0, codes[0], order[0], 5)
     last = prepare(line, ranked[0], loss[:, 1].copy(), 600, span)
     columns, kept = loss[:40].copy(), np.zeros(40, np.int64)

@@ -1,7 +1,6 @@
 """Having HiGHS solve a flow model exactly, whatever the size of the rewards."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from pyomo import core as pyo
@@ -11,7 +10,7 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import leaves
 from lcp_mip.solvers.flow.team import SPREAD, FlowTeam
 from lcp_mip.solvers.highs.adapter import maximize
-from lcp_mip.solvers.problem import Problem, Solution, TreePair
+from lcp_mip.solvers.problem import ModelSize, Problem, Solution, TreePair
 
 _BOUND_MARGIN = 1e-6  # in units of loss: covers HiGHS's tolerances in an unfinished proof
 
@@ -86,11 +85,13 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     finally:
         model.objective.set_value(stated)
         model.del_component(model._rejected)
-    return replace(best_of(problem, known, bound), model_size=size)
+    return best_known(problem, known, bound, size)
 
 
-def best_of(problem: Problem, known: list[TreePair], bound: float) -> Solution:
+def best_known(
+    problem: Problem, known: list[TreePair], bound: float, size: ModelSize | None
+) -> Solution:
     """The answer of a solve that was stopped."""
     best = max(known, key=lambda trees: problem.total(*trees), default=None)
     total = problem.total(*best) if best else -math.inf
-    return Solution(best, total, max(bound, total), proved=False)
+    return Solution(best, total, max(bound, total), proved=False, model_size=size)

@@ -10,7 +10,7 @@ from lcp_mip.core.rules import AI, Leaf, Rule, Split, Tree
 from lcp_mip.core.team import Team
 from lcp_mip.solvers.codes.columns import Cut, Not, Splits
 from lcp_mip.solvers.flow.additions import Additions, Original, badly_scaled
-from lcp_mip.solvers.flow.optimize import best_of, optimize
+from lcp_mip.solvers.flow.optimize import best_known, optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
 from lcp_mip.solvers.flow.presolve import Presolve
 from lcp_mip.solvers.flow.team import FlowTeam
@@ -40,7 +40,7 @@ def solve_flow(
     teams += [(Leaf(AI), Leaf(action)) for action in range(problem.actions)]
     teams += [(Leaf(human), Leaf(0)) for human in range(problem.humans)]
     feasible = [trees for trees in teams if trees and problem.is_feasible(*trees)]
-    return replace(best_of(problem, feasible, found.bound), model_size=found.model_size)
+    return best_known(problem, feasible, found.bound, found.model_size)
 
 
 def solve_extended(original: Original, options: SolveOptions, runner: Runner) -> Solution:

@@ -30,8 +30,11 @@ class Sorted(NamedTuple):
 
     @classmethod
     def of(cls, splits: Splits) -> "Sorted":
-        cases = splits.codes.shape[1]
-        return cls(*sorted_columns(splits), np.array([cases]), np.zeros(cases, np.uint8))
+        _, cases = shape = splits.codes.shape
+        order, ranked = np.empty(shape, np.uint32), np.empty(shape, np.int32)
+        starts = np.empty(splits.levels.max(initial=0) + 1, np.uint32)
+        _count_sort(splits.codes, splits.levels, starts, order, ranked)
+        return cls(order, ranked, np.array([cases]), np.zeros(cases, np.uint8))
 
     def blank(self) -> "Sorted":
         """Room for a subset of these cases, and one more: `keep_rows` writes past the last."""
@@ -56,14 +59,6 @@ def keep_rows(source: Sorted, rows: Rows, kept: Sorted) -> None:
     for row in rows:
         marks[row] = 0
     kept.size[0] = len(rows)
-
-
-def sorted_columns(splits: Splits) -> tuple[Rows, NDArray[np.int32]]:
-    """Each column's cases in the order of its codes, and the codes in that order."""
-    order, ranked = np.empty(splits.codes.shape, np.uint32), np.empty(splits.codes.shape, np.int32)
-    starts = np.empty(splits.levels.max(initial=0) + 1, np.uint32)
-    _count_sort(splits.codes, splits.levels, starts, order, ranked)
-    return order, ranked
 
 
 def cut_sums(splits: Splits, rows: Rows, table: Floats) -> Floats:

@@ -148,9 +148,8 @@ def add_where(_: Any, vector: Any, mask: Any, number: Any) -> Any:
 @_operation
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """Lane k is that of `chosen` wherever bit k of the mask is set, and else that of `other`."""
-    return chosen(types.uint64, chosen, other), lambda _c, builder, _s, args: _selected(
-        builder, *args
-    )
+    signature = chosen(types.uint64, chosen, other)
+    return signature, lambda _c, builder, _s, args: _selected(builder, *args)
 
 
 @_operation
