@@ -140,13 +140,18 @@ class Scorecards(RuleClass):
     """A cut-off on the leads of one scorecard, of at most so many `lines`, or else a short one.
 
     The scorecard must be `learned` before a search, which may cut its `crossed` totals instead.
+    Of more than two actions, only those that are `cut` may get a cut-off.
     """
 
     lines: int | None = None
     learned: Learned | None = field(default=None, compare=False, repr=False)
     crossed: bool = field(default=False, compare=False)
-    depth: int = field(default=1, compare=False)
+    cut: tuple[int, ...] | None = field(default=None, compare=False)
     searched = True
+
+    @property
+    def depth(self) -> int:
+        return 0 if self.cut == () else 1
 
     def columns(self, coder: Coder[Family_co]) -> Family_co:
         return coder.leads(self)

@@ -46,8 +46,10 @@ def solve_budgets(
         if action is None:
             limit = Conditions(max_deferral=budget)
             return free.within(limit, replace(options, max_deferral=budget))
-        caps = {**(options.max_share or {}), action: budget}
-        return free.within(Conditions(max_share={action: budget}), replace(options, max_share=caps))
+        return free.within(Conditions(max_share={action: budget}), capped(budget))
+
+    def capped(budget: float) -> SolveOptions:
+        return replace(options, max_share={**(options.max_share or {}), str(action): budget})
 
     effort = grids.MANY_SOLVES
     earlier: list[list[Optimum]] = [[] for _ in rising]  # in case a coarser attempt is stopped
@@ -55,7 +57,8 @@ def solve_budgets(
         work = _CAPPED_SHARE * effort.bins
         effort = replace(effort, every=work, bins=work)
     with clock:
-        options = with_scorecards(instance, options, clock, cut_off=action is not None)
+        learned = with_scorecards(instance, options if action is None else capped(1.0), clock)
+        options = replace(options, router=learned.router, policy=learned.policy)
         attempt = first_attempt(Setup.of(instance, options, clock.check), effort, clock)
         while True:
             setups = [within(attempt.setup, budget) for budget in rising]

@@ -54,7 +54,7 @@ class Coding:
         """The router's family and the policy's. A router may also cut the policy's leads."""
         router, policy = (rules.columns(self.families) for rules in self.classes)
         if isinstance(policy, Leads) and self.classes[0].depth:
-            router = Leads(policy.totals, router, sureness=True)
+            router = Leads(policy.totals, router, for_router=True)
         return router, policy
 
     @property

@@ -15,7 +15,6 @@ from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.simplify import simplified
 from lcp_mip.reduction.solver import Optimum, solver_for
-from lcp_mip.solvers.codes.leads import as_winner
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
 
 
@@ -40,11 +39,11 @@ def team_of(variant: Setup, trees: TreePair, options: SolveOptions) -> Team:
         variant.problem.router.readable(trees[0]),
         variant.problem.policy.readable(trees[1]),
     )
-    totals, depth = variant.coding.contested, options.policy_class.depth
+    totals = variant.coding.contested
     return Team.on(
         variant.instance,
         (variant.given[0] or router) if options.router_class else None,
-        as_winner(policy, totals, depth) if totals else variant.given[1] or policy,
+        totals.policy(policy) if totals else variant.given[1] or policy,
         variant.gate,
         options.conditions,
     )

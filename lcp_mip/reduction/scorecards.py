@@ -10,6 +10,7 @@ from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.classes import Scorecards, Trees
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.names import position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Role
 from lcp_mip.core.scorecard import LeadAtMost, Learned, Scorecard
@@ -28,16 +29,11 @@ _EFFORT = Effort(every=0.5, bins=0.5, features=2.0)
 
 
 def with_scorecards(
-    instance: Instance,
-    options: SolveOptions,
-    clock: Clock,
-    start: Learned | None = None,
-    cut_off: bool = False,
+    instance: Instance, options: SolveOptions, clock: Clock, start: Learned | None = None
 ) -> SolveOptions:
     """The options with their scorecards learned, or as far as the clock allowed.
 
-    `start` is the policy's scorecard for all cases, if that is known already. Among more than two
-    actions, a `cut_off` is searched only if it is asked for, or if a constraint may need one.
+    `start` is the policy's scorecard for all cases, if that is known already.
     """
     classes = options.router_class, options.policy_class
     if not any(isinstance(rules, Scorecards) and not rules.learned for rules in classes):
@@ -45,8 +41,7 @@ def with_scorecards(
     learning = _Learning(instance, options, clock)
     with suppress(Stopped):
         learning.run(start)
-    cut_off |= len(instance.actions) == 2 or options.limits_actions
-    return _holding(options, learning.best, depth=int(cut_off))
+    return _holding(options, learning.best, instance)
 
 
 def crossed(options: SolveOptions) -> SolveOptions:
@@ -138,7 +133,7 @@ class _Learning:
     def _searched(self, cards: _Cards) -> _Outcome:
         """With only the router's limits, which are quick to keep."""
         options = self._options.with_router_limits_only().on_default_solver()
-        options = _holding(replace(options, max_bins="auto"), cards, depth=int(self._actions == 2))
+        options = _holding(replace(options, max_bins="auto"), cards, self._instance)
         setup = coded(self._instance, crossed(options), _EFFORT, self._clock.check)
         runner = Runner(self._clock, threads_of(options))
         found = with_moves(optimum(setup, runner, phase="learning the points"), _EFFORT)
@@ -175,10 +170,20 @@ class _Learning:
         return Learned(card, card.totals(self._setup.coding.table))
 
 
-def _holding(options: SolveOptions, cards: _Cards, depth: int) -> SolveOptions:
+def _holding(options: SolveOptions, cards: _Cards, instance: Instance) -> SolveOptions:
     router, policy = options.router_class, options.policy_class
     if isinstance(router, Scorecards):
         router = replace(router, learned=cards.router)
     if isinstance(policy, Scorecards):
-        policy = replace(policy, learned=cards.policy, depth=depth)
+        policy = replace(policy, learned=cards.policy, cut=_cut_actions(options, instance))
     return replace(options, router=router, policy=policy)
+
+
+def _cut_actions(options: SolveOptions, instance: Instance) -> tuple[int, ...] | None:
+    """Those that a constraint names, or all if it names none. Without one, no cut-off is needed."""
+    if len(actions := instance.actions) == 2:
+        return None
+    limits = [limit for limit in options.limits() if not limit.kind.router_only]
+    if options.constraints or any(not limit.option.endswith("_share") for limit in limits):
+        return tuple(range(len(actions)))
+    return tuple(sorted({position(limit.key, actions, "action") for limit in limits}))

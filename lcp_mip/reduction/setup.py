@@ -25,7 +25,6 @@ from lcp_mip.reduction.rows import rows_of, weighted
 from lcp_mip.reduction.variants import GivenRule, with_given, with_sorted_sets
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Families, Grid
-from lcp_mip.solvers.codes.leads import contest_winners
 from lcp_mip.solvers.codes.sets import Levels
 from lcp_mip.solvers.problem import Problem
 
@@ -120,7 +119,7 @@ class Setup:
         routers = self._given(self.options.router_class, "router", range(AI, self.coding.humans))
         policies = self._given(self.options.policy_class, "policy", range(self.coding.actions))
         totals = self.coding.contested
-        winners = contest_winners(totals, self.options.policy_class.depth) if totals else None
+        winners = totals.winners() if totals else None
         for router, policy in product(routers, policies):
             problem, choices = self.problem, self.choices
             if router or policy or totals:

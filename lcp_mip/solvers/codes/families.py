@@ -175,11 +175,11 @@ class Directions(Family):
 class Leads(Family):
     """Splits on a scorecard's leads, before those of the family `beside` it.
 
-    With `sureness`, the lead of the highest total is among them, whichever option has it.
+    A policy's scorecard has more columns `for_router` than for itself.
     """
 
-    def __init__(self, totals: Totals, beside: Family, sureness: bool = False) -> None:
-        self.totals, self._beside, self._options = totals, beside, totals.options(sureness)
+    def __init__(self, totals: Totals, beside: Family, for_router: bool = False) -> None:
+        self.totals, self._beside, self._options = totals, beside, totals.leads(for_router)
 
     def width(self, features: Sequence[str]) -> int:
         return len(self._options) + self._beside.width(features)
@@ -216,8 +216,7 @@ class Families:
         return self._axes
 
     def leads(self, rules: Scorecards) -> Family:
-        assert rules.learned, "`with_scorecards` comes first"
-        return Leads(Totals(rules.learned, self.table, rules.crossed), Family())
+        return Leads(Totals(rules, self.table), Family())
 
     def directions(self, rules: Linear) -> Family:
         for known, family in self._directions:
