@@ -40,6 +40,7 @@ def test_it_learns_the_rule_and_values_it():
     fitted = estimator(policy=None, router=None, heldout=True).fit(X, REWARD, ACTION)
     decisions = fitted.predict(X[["town", "age"]])
     assert list(decisions["action"]) == list(BEST) and decisions.index.equals(X.index)
+    assert fitted.predict(X, explain=True)["reason"].str.contains("policy: ").all()
     assert fitted.heldout_.shows_gain
     assert fitted.score(X, REWARD, ACTION) == pytest.approx(1, abs=0.05)
     assert (fitted.n_features_in_, list(fitted.feature_names_in_)) == (2, ["age", "town"])

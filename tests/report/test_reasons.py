@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import Team
+from lcp_mip import Instance, Team
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -141,3 +142,13 @@ def test_each_reason_is_true_of_its_case_whatever_the_batch(actions, seed):
 def test_no_cases_have_no_reasons():
     found = random_team(0, ["deny", "approve"]).predict(applicants(0), explain=True)
     assert found.shape == (0, 3)
+
+
+def test_a_long_sum_is_not_written_out():
+    instance = Instance(np.eye(6), np.zeros((6, 2)))
+    test = SumAtMost(tuple(Term(f"x{k}", k + 1) for k in range(6)), 3)
+    team = Team.on(instance, None, Split(test, Leaf(0), Leaf(1)))
+    assert team.predict(np.ones((1, 6)), explain=True)["reason"][0] == (
+        "policy: the weighted sum > 3, mainly because "
+        "x5 = 1 (yes); x4 = 1 (yes); x3 = 1 (yes); x2 = 1 (yes)"
+    )
