@@ -46,7 +46,7 @@ def solve(instance: Instance, **options: Unpack[CertifyKeywords]) -> Result:
 def solve_with(instance: Instance, options: CertifyOptions, clock: Clock) -> Result:
     if not options.certify:
         return solve_instance(instance, options, clock)
-    from lcp_mip.fitting.certificate import solve_and_certify
+    from lcp_mip.fitting.certify import solve_and_certify
 
     return solve_and_certify(instance, options, clock)
 

@@ -6,29 +6,22 @@ its true gain by more than a high quantile of that optimum, so the limit holds f
 saved, however it was chosen.
 """
 
-from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.result import Result
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import chosen, human_rewards
-from lcp_mip.fitting.leaves import with_intervals
-from lcp_mip.reduction import grids
 from lcp_mip.reduction.auto import first_grid
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.setup import Setup, threads_of
-from lcp_mip.reduction.solve import require_instance, solve
 from lcp_mip.reduction.solver import optimum
 from lcp_mip.solvers.parallel.schedule import Runner
-from lcp_mip.validation.groups import Paired
-from lcp_mip.validation.intervals import LEVEL, NORMAL_QUANTILE, Estimate, units_of
+from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate, units_of
 from lcp_mip.validation.reliance import unseen_error
 
 _FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_SECONDS = 16, 64, 1.5  # as counted in solvers/work.py
@@ -180,43 +173,3 @@ def _upper_tail(draws: Floats, level: float) -> float:
     normal = NormalDist().inv_cdf(1 - level)
     factor = stdtrit(count - 1, 1 - level) * np.sqrt(1 + 1 / count) + skew * (normal**2 - 1) / 6
     return float(mean + factor * deviation)
-
-
-def solve_and_certify(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
-    """`solve`, with `certified_gain` and the leaves' intervals. The solve gets half of the time."""
-    require_instance(instance)
-    if not instance.humans:
-        raise InputError("--certify needs a 'human:<name>' column, to measure the gain from")
-    if not options.policy_class.exact:
-        raise InputError("--certify needs an exact class; `fit` tests logistic on cases set aside")
-    instance = instance.allowing(options.allowed)
-    with clock:
-        effort = grids.CERTIFIED
-        result = solve(instance, options, clock.part(1 / 2), effort)
-        if result.status == "infeasible" and result.max_bins != "all":  # finer bins may have a team
-            result = solve(instance, options, clock.part(1 / 2), effort := grids.ONE_SOLVE)
-        if result.team is None or clock.reason == "interrupted":
-            return result
-        result = replace(result, team=with_intervals(result.team, instance))
-        try:
-            low, note = _certified(instance, options, effort, result, clock)
-        except Stopped:
-            return replace(result, status="interrupted")
-    return replace(result, certified_gain=low, notes=(*result.notes, note), seconds=clock.seconds)
-
-
-def _certified(
-    instance: Instance, options: SolveOptions, effort: Effort, result: Result, clock: Clock
-) -> tuple[float | None, str]:
-    assert result.team
-    paired = Paired.of(result.team, instance)
-    assert paired.human is not None
-    gains = paired.team - paired.human
-    noise = Noise(instance, options, effort, paired.human, paired.decisions, LEVEL, clock)
-    low = noise.low(paired.estimate(gains)) if gains.any() else 0.0
-    if low is None:
-        return None, "No gain is certified: that needs ten independent cases, and no DM scores."
-    return low, (
-        "The certified gain assumes that the scores are unbiased, that no case's scores come from "
-        "a model fitted on that case, and that cases or clusters are independent."
-    )

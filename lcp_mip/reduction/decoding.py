@@ -102,6 +102,8 @@ def _off_the_bins(setup: Setup, problem: Problem, trees: TreePair) -> int:
 def _notes(setup: Setup, proved: bool, team: Team | None) -> Iterator[str]:
     instance, (in_router, in_policy) = setup.instance, setup.many_levels
     yield from notes.on_features(instance.ids, setup.features, len(setup.coding.features))
+    if team and team.scorecards:
+        yield notes.ON_POINTS
     names = [levels.feature for levels in in_router or in_policy]
     upper_splits = bool(in_router) or setup.problem.policy.depth > 1
     yield from notes.on_sets(names, setup.every_last_set, upper_splits)

@@ -10,6 +10,11 @@ from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import gate_exceptions, untried_choices
 
+ON_POINTS = (
+    "The points were learned from these cases, by regression, and are not proved best. "
+    "What is searched exactly is the router and the cut-offs, given those points."
+)
+
 
 def on_doubts(instance: Instance) -> list[str]:
     return list(dict.fromkeys(record_of(instance).doubts.values()))
