@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from lcp_mip.core.clock import Stopped
 from lcp_mip.core.record import record_of
+from lcp_mip.core.team import decided_alike
 from lcp_mip.core.value import assess
 from lcp_mip.fitting.candidates import Candidate
 from lcp_mip.fitting.expectation import expected_gain
@@ -17,8 +18,8 @@ from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
 _HELDOUT_SHARE = 1 / 3  # of a team's merit; the rest is its value on smoothed scores
 _WORTH_HAVING = 0.4  # standard errors
-_LIKE_A_TREE = 7  # lines, as many as a tree of depth 3 has splits
-_CLEARLY, _PROBABLY = 2.0, 0.5  # standard errors
+_FEW_LINES, _ALIKE = 7, 0.9  # as many as a tree of depth 3 has splits; and a share of the cases
+_CLEARLY, _PROBABLY = 1.0, 0.25  # standard errors
 
 
 def best_team(
@@ -26,8 +27,8 @@ def best_team(
 ) -> Candidate | None:
     """The tree of most merit, unless a scorecard earns more.
 
-    Given their `luck`, a near rival of that tree wins if its gain is shown. A team that takes cases
-    from the humans for next to no expected gain counts only if there is no other.
+    If `luck` shows no gain for that team, a tree of nearly the most merit wins if it shows one. A
+    team that takes cases from the humans for next to nothing counts only if there is no other.
     """
     sound = _sound(candidates)
     worth = [
@@ -35,14 +36,15 @@ def best_team(
     ] or sound
     merits = _merits(worth)
     best = next(iter(merits), None)
-    if (card := _with_scorecards(best, worth)) is not best:
-        return card
+    card = _with_scorecards(best, worth)
     with suppress(Stopped):
+        if card and card is not best and (not luck or luck(card).shows_gain):
+            return card
         for candidate in merits:
             near = merits[candidate] >= max(merits.values()) - candidate.training.error
             if near and luck and luck(candidate).shows_gain:
                 return candidate
-    return best
+    return card
 
 
 def best_alone(candidates: list[Candidate]) -> Candidate | None:
@@ -65,14 +67,19 @@ def _with_scorecards(best: Candidate | None, candidates: list[Candidate]) -> Can
 
 
 def _earns_more(card: Candidate, best: Candidate) -> bool:
-    """Cross-validation gave a long scorecard its lines, which is evidence against a small tree."""
+    """A long scorecard is itself evidence against a small tree: cross-validation chose its lines.
+
+    A short one may be the tree in other words, so it must differ from it, and be clearly better.
+    """
     if card.validation is None or best.validation is None:
         return False
     lead = card.paired.estimate(card.validation.gains - best.validation.gains)
     error = card.training.error if lead.high is None else (lead.high - lead.value) / NORMAL_QUANTILE
-    lines = sum(len(own.lines) for own in card.team.scorecards.values())
-    needed = _PROBABLY if lines > _LIKE_A_TREE and not best.setting.classes.learned else _CLEARLY
-    return expected_gain(card) - expected_gain(best) > needed * error
+    more = expected_gain(card) - expected_gain(best)
+    if any(len(own.lines) > _FEW_LINES for own in card.team.scorecards.values()):
+        return more > _PROBABLY * error
+    alike = decided_alike(card.paired.decisions, best.paired.decisions).mean()
+    return more > _CLEARLY * error and bool(alike < _ALIKE)
 
 
 def _merits(candidates: list[Candidate]) -> dict[Candidate, float]:

@@ -199,8 +199,6 @@ def _is_auto(spec: object) -> bool:
 
 def _weight(classes: Classes) -> float:
     """Most of the level goes to the plain trees, which show most of the gains that can be shown."""
-    if classes.levels == "groups" or classes.router == Humans():
+    if classes.levels == "groups" or classes.router == Humans() or classes.learned:
         return 0.5
-    if classes.learned:
-        return 1.0
     return _PLAIN_WEIGHTS.get(classes.depth, 1.0) if classes.router is None else 1.0

@@ -5,7 +5,6 @@ say more, and the soft value of the decisions listens to those.
 """
 
 import numpy as np
-from scipy.optimize import minimize
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.scorecard import lead
@@ -21,6 +20,8 @@ def ascent(terms: Floats, totals: Floats, rewards: Floats, weight: Floats) -> Fl
     The terms are orthonormal, so a move costs its square in standard errors of the regression. All
     arrays have a column for each case.
     """
+    from scipy.optimize import minimize  # slow to load
+
     noise = np.sqrt(np.average((rewards - totals) ** 2, axis=1, weights=weight).mean())
     softness = _SOFTNESS * np.average(lead(totals, None), weights=weight)
     shape = len(terms), len(totals)

@@ -1,15 +1,18 @@
 """From a solver's trees of cuts back to decisions, readable rules and a result."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
-from lcp_mip.core.rules import AI, FIXED
+from lcp_mip.core.rules import AI, FIXED, Split
+from lcp_mip.core.scorecard import LeadAtMost
 from lcp_mip.core.staff import fallback_of
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.team import Decisions, Team, decided_alike
 from lcp_mip.reduction import notes
 from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.setup import Setup
@@ -40,13 +43,25 @@ def team_of(variant: Setup, trees: TreePair, options: SolveOptions) -> Team:
         variant.problem.policy.readable(trees[1]),
     )
     totals = variant.coding.contested
-    return Team.on(
+    team = Team.on(
         variant.instance,
         (variant.given[0] or router) if options.router_class else None,
         totals.policy(policy) if totals else variant.given[1] or policy,
         variant.gate,
         options.conditions,
     )
+    return _cut_at_zero(team, variant.instance)
+
+
+def _cut_at_zero(team: Team, instance: Instance) -> Team:
+    """Where the humans get the totals around 0, many cut-offs tie, and 0 is the plain one."""
+    if not (team.router and isinstance(rule := team.policy, Split)):
+        return team
+    if not isinstance(rule.test, LeadAtMost):
+        return team
+    plain = replace(team, policy=replace(rule, test=replace(rule.test, threshold=0)))
+    alike = decided_alike(*(each.decide(instance, warn=False) for each in (team, plain)))
+    return plain if alike.all() and not team.allowed else team
 
 
 def decoded(

@@ -14,6 +14,7 @@ from lcp_mip.core.names import position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Role
 from lcp_mip.core.scorecard import LeadAtMost, Learned, Scorecard
+from lcp_mip.points.learner import Learner
 from lcp_mip.reduction.auto import coded, with_moves
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.setup import Setup, threads_of
@@ -89,8 +90,6 @@ class _Learning:
 
         A second scorecard, or points for only some cases, must earn clearly more.
         """
-        from lcp_mip.points.learner import Learner  # loads SciPy
-
         setup, options = self._setup, self._options
         if not self._weight.any():
             return

@@ -31,10 +31,11 @@ def test_the_mean_error_is_small_and_below_that_of_the_in_sample_gain(errors, sh
     assert abs(expected - true) < min(allowed, in_sample - true)
 
 
-def expected(in_sample, error, on_seen=0.0, on_unseen=0.0):
+def expected(in_sample, error, on_seen=0.0, on_unseen=0.0, learned=False):
     folds = Validation(np.empty(0), on_unseen, on_seen, ())
     gain = SimpleNamespace(value=in_sample)
     team = SimpleNamespace(gain=gain, error=error, validation=folds, heldout_gain=on_unseen)
+    team.setting = SimpleNamespace(classes=SimpleNamespace(learned=learned))
     return expected_gain(team)
 
 
@@ -48,6 +49,11 @@ def test_the_shrinkage_is_the_posterior_mean_under_the_likeliest_prior(gain):
 def test_a_team_keeps_what_the_folds_teams_lacked_on_their_own_cases_too():
     assert expected(14.0, 0.0, on_seen=4.0, on_unseen=4.0) == 14
     assert expected(14.0, 0.0, on_seen=7.0, on_unseen=4.0) == pytest.approx(14 - np.sqrt(6))
+
+
+def test_a_scorecard_is_expected_to_gain_what_a_regression_does():
+    """With n cases and k folds, the three gains are g + c/n, g - c/n and g - ck/(n(k - 1))."""
+    assert expected(10 + 4, 0.0, on_unseen=10 - 5, learned=True) == pytest.approx(10 - 4)
 
 
 def test_luck_in_the_folds_adds_nothing_and_a_loss_is_not_shrunk():

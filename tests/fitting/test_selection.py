@@ -20,6 +20,7 @@ class Figures:
 
     def __post_init__(self):
         self.validation, self.gain = None, SimpleNamespace(value=self.heldout_gain)
+        self.setting = SimpleNamespace(classes=SimpleNamespace(learned=False))
         menu = SimpleNamespace(smooths=False)
         self.training = SimpleNamespace(menu=menu, error=1.0, leaf_charge=0.1)
 
@@ -27,8 +28,8 @@ class Figures:
 HUMANS = Figures(0, error=0, leaves=0, defers_all=True)
 
 
-def noise(candidate):
-    return SimpleNamespace(certifies=lambda gain: candidate.certified)
+def luck(candidate):
+    return SimpleNamespace(shows_gain=candidate.certified)
 
 
 def test_a_team_pays_its_standard_error_and_its_leaves():
@@ -51,10 +52,15 @@ def test_cases_leave_the_humans_for_no_expected_gain_only_if_they_must():
     assert best_team([overfitted]) is overfitted
 
 
+def test_a_gain_of_next_to_nothing_is_not_worth_having():
+    assert best_team([Figures(1.21, leaves=0), HUMANS]) is HUMANS
+    assert best_team([Figures(1.23, leaves=0), HUMANS]) is not HUMANS
+
+
 def test_a_certified_gain_is_worth_a_standard_error_and_no_more():
     best, near, far = Figures(5), Figures(4.1, certified=True), Figures(3.9, certified=True)
-    assert best_team([best, near], noise) is near
-    assert best_team([best, far], noise) is best
+    assert best_team([best, near], luck) is near
+    assert best_team([best, far], luck) is best
     assert best_team([best, near]) is best
 
 

@@ -1,0 +1,201 @@
+"""Given the points, every solver finds the best router and cut-off; and the points fit the team."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyomo.environ as pyo
+import pytest
+
+import lcp_mip
+from lcp_mip.core.clock import Clock
+from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.scorecard import Slope
+from lcp_mip.reduction.scorecards import with_scorecards
+
+
+def cases(seed, actions=2, count=90, humans=1):
+    """Few distinct values, so that every cut-off and router can be listed."""
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 3, (count, 3))
+    town = rng.choice(["York", "Bath", "Hull"], count)
+    X = pd.DataFrame(x, columns=list("abc"), dtype=float).assign(town=town)
+    X.loc[rng.random(count) < 0.1, "b"] = np.nan
+    signal = (x - 1) @ rng.normal(size=(3, actions)) + np.outer(town == "York", range(actions))
+    gamma = signal + 0.4 * rng.normal(size=signal.shape)
+    human = signal.max(axis=1)[:, None] - 0.6 + (x[:, [2]] == 0) + rng.normal(size=(count, humans))
+    logged = pd.DataFrame({"action": rng.integers(actions, size=count), "group": x[:, 0] > 0})
+    staff = pd.DataFrame(human).add_prefix("h")
+    return lcp_mip.Instance(X, gamma, staff, weight=rng.uniform(0.5, 1.5, count), cases=logged)
+
+
+def by_hand(card, table):
+    """(cases, options), one case at a time."""
+
+    def times(term, row):
+        if isinstance(term, Slope):
+            value = table[term.feature].iloc[row]
+            steps = range(1, term.most + 1)
+            passed = sum(value >= round(term.start + k * term.step, 9) for k in steps)
+            return term.missing if np.isnan(value) else passed
+        return all(test.holds(table)[row] == answer for test, answer in term)
+
+    start = np.array(card.start)
+    return np.array(
+        [
+            start + sum(times(line.term, row) * np.array(line.points) for line in card.lines)
+            for row in range(len(table))
+        ]
+    )
+
+
+def leads(totals):
+    return [totals[:, k] - np.delete(totals, k, axis=1).max(axis=1) for k in range(totals.shape[1])]
+
+
+def stumps(columns, labels):
+    """Each label is an array by case."""
+    yield from labels
+    for column, (low, high) in product(columns, product(labels, repeat=2)):
+        yield from (np.where(column <= cut, low, high) for cut in np.unique(column)[:-1])
+
+
+def brute_force(instance, max_deferral=1.0, max_ai_share=None, cost=0.0):
+    asked = SolveOptions(
+        policy="scorecard", max_deferral=max_deferral, max_ai_share=max_ai_share, cost=cost
+    )
+    learned = with_scorecards(instance, asked, Clock())
+    router, policy = (
+        by_hand(rules.learned.card, instance.features)
+        for rules in (learned.router_class, learned.policy_class)
+    )
+    count, actions = policy.shape
+    always = [np.full(count, k) for k in range(max(actions, 1 + len(instance.humans)))]
+    if actions == 2:
+        policies = stumps(leads(policy), always[:2])
+    elif max_ai_share:
+        capped = int(*max_ai_share)
+        without = np.where(np.arange(actions) == capped, -np.inf, policy).argmax(axis=1)
+        policies = stumps([leads(policy)[capped]], [policy.argmax(axis=1), always[capped], without])
+    else:
+        policies = [policy.argmax(axis=1)]
+    columns = [*leads(router), *leads(policy), np.max(leads(policy), axis=0)]
+    routes = np.unique(list(stumps(columns, always[: 1 + len(instance.humans)])), axis=0)
+    share, rows, best = instance.weight / instance.weight.sum(), np.arange(count), -np.inf
+    by_humans = np.where(routes > 0, instance.human[rows, routes - 1] - cost, 0) @ share
+    for taken in policies:
+        feasible = (routes > 0) @ share <= max_deferral + 1e-9
+        for action, cap in (max_ai_share or {}).items():
+            feasible &= (routes == 0) @ (share * (taken == int(action))) <= cap + 1e-9
+        values = by_humans + (routes == 0) @ (share * instance.gamma[rows, taken])
+        best = max(best, values[feasible].max(initial=-np.inf))
+    return best
+
+
+ENGINES = [{}, {"solver": "mip"}, {"formulation": "flow"}]
+LIMITS = [{}, {"max_deferral": 0.2, "cost": 0.1}, {"max_ai_share": {"1": 0.15}}]
+
+
+@pytest.mark.parametrize("limits", LIMITS)
+@pytest.mark.parametrize(
+    ("seed", "actions", "humans"), [(0, 2, 1), (1, 3, 1), (2, 2, 2), (3, 4, 2)]
+)
+def test_every_solver_finds_the_best_router_and_cut_off(seed, actions, humans, limits):
+    instance = cases(seed, actions, humans=humans)
+    best = brute_force(instance, **limits)
+    for engine in ENGINES:
+        result = lcp_mip.solve(instance, policy="scorecard", **limits, **engine)
+        assert result.status == "optimal" and result.team.scorecards
+        assert result.value == pytest.approx(best, abs=1e-9)
+
+
+@pytest.mark.parametrize("actions", [2, 3])
+def test_the_flow_model_takes_a_rule_of_ones_own(actions):
+    instance = cases(4, actions)
+    free = lcp_mip.solve(instance, policy="scorecard")
+    case = int(np.argmax(free.team.decide(instance).route < 0))
+    flow = lcp_mip.flow_model(instance, policy="scorecard")
+    flow.model.review = pyo.Constraint(expr=flow.deferred(case) == 1)
+    result = flow.solve()
+    assert result.team.decide(instance).route[case] == 0 and result.value < free.value
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"router": "tree:2"},
+        {"router": "linear:1"},
+        {"router": None, "max_share": {"0": 0.3, "2": 0.4}},
+        {"router": "scorecard:2", "policy": "tree:2"},
+        {"action_parity": {"group": 0.2}},
+        {"parity": {"group": 0.05}, "min_deferral": 0.1},
+        {"min_leaf": 20, "leaf_penalty": 0.01},
+        {"allowed": {"1": "group"}},
+        {"max_bins": 4},
+    ],
+)
+def test_it_goes_with_other_classes_and_limits(options, tmp_path):
+    instance = cases(5, 3, count=200)
+    result = lcp_mip.solve(instance, **{"policy": "scorecard"} | options)
+    assert result.status == "optimal" and all(use.met for use in result.uses)
+    result.team.save(tmp_path / "team.json")
+    assert lcp_mip.load_team(tmp_path / "team.json") == result.team
+
+
+def test_the_number_of_lines_is_a_limit():
+    team = lcp_mip.solve(cases(6, count=400), policy="scorecard:2").team
+    assert 1 <= len(team.scorecards["policy"].lines) <= 2
+    with pytest.raises(lcp_mip.InputError, match="scorecard:300 or less"):
+        lcp_mip.solve(cases(6), policy="scorecard:301")
+    with pytest.raises(lcp_mip.InputError, match="unknown policy class"):
+        lcp_mip.solve(cases(6), policy="scorecard:0")
+
+
+def test_the_points_fit_the_cases_that_the_ai_gets():
+    """Where humans are good the best action reverses, so that on all cases no direction shows."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 6))
+    good = X[:, :3].sum(axis=1) > 0
+    effect = X[:, 3:].sum(axis=1) * np.where(good, -1, 1)
+    gamma = np.outer(effect, [-0.5, 0.5]) + rng.normal(size=(3000, 2)) / 2
+    instance = lcp_mip.Instance(X, gamma, np.where(good, 0.6 * np.abs(effect), 0))
+    route, action = lcp_mip.solve(instance, policy="scorecard").team.decide(instance)
+    assert ((route >= 0) == good).mean() > 0.93
+    assert (action == (effect > 0))[~good].mean() > 0.93
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e12])
+def test_the_unit_of_the_rewards_changes_nothing(unit):
+    plain = cases(7, count=300)
+    scaled = lcp_mip.Instance(
+        plain.features, plain.gamma * unit, plain.human * unit, weight=plain.weight * unit
+    )
+    first, second = (lcp_mip.solve(each, policy="scorecard").team for each in (plain, scaled))
+    assert (first.router, first.policy) == (second.router, second.policy)
+
+
+@pytest.mark.parametrize("count", [1, 2, 6])
+def test_too_few_cases_for_any_line_give_a_plain_team(count):
+    instance = lcp_mip.Instance({"x": np.ones(count)}, [[0, 1, 2]] * count, np.zeros(count))
+    result = lcp_mip.solve(instance, policy="scorecard")
+    assert result.value == 2 and not result.team.scorecards
+
+
+def test_a_stop_before_the_points_are_learned_proves_nothing():
+    result = lcp_mip.solve(cases(8), policy="scorecard", time_limit=0)
+    assert result.status == "time_limit"
+
+
+def test_a_frontier_over_an_actions_share_keeps_each_budget():
+    instance, budgets = cases(9, 3, count=200), [0.1, 0.3]
+    found = lcp_mip.frontier(
+        instance,
+        policy="scorecard",
+        router=None,
+        vary="max-share:1",
+        budgets=budgets,
+        heldout=False,
+    )
+    for budget, row in zip(budgets, found.points, strict=True):
+        taken = row.result.team.decide(instance).action == 1
+        assert np.average(taken, weights=instance.weight) <= budget + 1e-9
