@@ -99,7 +99,7 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     status, choice = result.status.replace("_", " "), verdict.choice_sentence(fit)
     yield _Block(paragraph(f"Status: {status} ({class_text(result)}). {choice}"))
     yield _Block(paragraph(black_box_sentence(fit)))
-    yield _Block(paragraphs([undetected_sentence(fit), _pilot_sentence(fit)]))
+    yield _Block(paragraphs([undetected_sentence(fit), _next_step(fit)]))
     yield _Block(paragraph(verdict.leak_sentence(fit)))
     yield _Block(notes_text(fit_cautions(fit)))
     for note in dict.fromkeys((*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes)):
@@ -111,7 +111,7 @@ def _everything(fit: Fit, team: Team) -> Iterator[str]:
     yield paragraphs(opening(fit))
     yield _values(fit)
     yield paragraphs([*verdict.gain_sentences(fit), *verdict.method_sentences(fit)])
-    yield paragraphs([undetected_sentence(fit), _shift_sentence(fit, team), _pilot_sentence(fit)])
+    yield paragraphs([undetected_sentence(fit), _shift_sentence(fit, team), _next_step(fit)])
     if fit.heldout:
         table = route_table(fit.heldout.routes, Outcome.of(team, fit.instance))
         yield titled_table(f"Who gets which cases, and their value{_sample(fit)}", table)
@@ -166,7 +166,9 @@ def _shift_sentence(fit: Fit, team: Team) -> str:
     return shift_sentence(paired.overall(), float(gated))
 
 
-def _pilot_sentence(fit: Fit) -> str:
+def _next_step(fit: Fit) -> str:
+    """The advice is left out where the verdict makes it plain."""
     standing = Standing.of(fit)
-    advice = verdict.advice(standing) if standing.is_promising or standing.is_fragile else ""
+    is_plain = standing.finding == "gain" or standing.deferral_rate == 1
+    advice = verdict.advice(standing) if standing.is_fragile or not is_plain else ""
     return f"{advice} {verdict.pilot_sentence(standing, fit.pilot)}".strip()

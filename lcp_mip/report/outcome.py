@@ -55,14 +55,8 @@ class Outcome:
     def mean(self) -> str:
         """What a mean reward is called, once `level` has turned it."""
         if self.name == "accuracy":
-            mean = self.name
-        elif self.event:
-            mean = f"share of {self.event}"
-        else:
-            mean = (
-                f"mean {self.name}" if self.name in ("reward", "payoff") else f"mean of {self.name}"
-            )
-        return mean + self._costs
+            return self.name + self._costs
+        return (f"share of {self.event}" if self.event else self._of("mean")) + self._costs
 
     @property
     def direction(self) -> str:
@@ -77,7 +71,7 @@ class Outcome:
         """What `level(rewards, PER)` measures."""
         if self.event:
             return self._unit + self._costs
-        return f"total of {self.name} per {PER:,} cases{self._costs}"
+        return f"{self._of('total')} per {PER:,} cases{self._costs}"
 
     def signed(self, reward: Reward) -> Reward:
         """A mean reward in the outcome's own direction."""
@@ -121,13 +115,17 @@ class Outcome:
     @property
     def _unit(self) -> str:
         if not self.event:
-            return f"in {self.name} per {PER:,} cases"
+            return f"in the {self._of('total')} per {PER:,} cases"
         cases, preposition, condition = self.event.partition(" with ")
         return f"{cases} per {PER:,}{preposition}{condition}"
 
     @property
     def _costs(self) -> str:
         return (" plus costs" if self.minimize else " net of costs") if self.net else ""
+
+    def _of(self, figure: str) -> str:
+        """Such as "mean reward", or "mean of 'voted'"."""
+        return f"{figure} {'' if self.name in ('reward', 'payoff') else 'of '}{self.name}"
 
     def _rises(self, gain: float) -> bool:
         return gain < 0 if self.minimize else gain >= 0

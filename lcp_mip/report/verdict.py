@@ -260,7 +260,7 @@ def pilot_sentence(standing: Standing, pilot: PilotSize | None) -> str:
         return ""
     if pilot is None:
         return (
-            "The AI's gain is too small for a pilot of a sensible size to confirm. One can still "
+            "No pilot of a sensible size could confirm so small a gain from the AI, but one can "
             "rule out a large loss (`lcp-mip predict --audit 0.5`)."
         )
     return (
@@ -383,8 +383,6 @@ def method_sentences(fit: Fit) -> Iterator[str]:
 def choice_sentence(fit: Fit) -> str:
     """How the team's classes, leaf size and scores came about."""
     sentences = []
-    if fit.heldout and not fit.heldout.shows_gain and fit.heldout.deferral_rate < 1:
-        sentences.append("The team is a best guess, not shown to beat the humans.")
     for trial in fit.trials:
         if trial.chosen and trial.router == "humans":
             who = "one person" if fit.team and len(fit.team.humans) > 1 else "humans"

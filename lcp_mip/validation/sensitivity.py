@@ -35,10 +35,10 @@ SLIGHT = 1.5  # an influence that moves an even chance to 60%
 class Sensitivity:
     """The marginal sensitivity model's Λ at which a gain's estimate, or its interval, reaches 0.
 
-    Either is None where even `MAX_LAMBDA` leaves the gain standing. For scale, the recorded
-    `column` that sways the actions most changes their odds by `column_odds`; both are None if no
-    column does. The gain is `fragile` if its `estimate` is below `SLIGHT`, and nothing rules out
-    an unrecorded influence.
+    Either is None where even `MAX_LAMBDA` leaves the gain standing. The rest is set only where
+    something unrecorded can have swayed the actions. The gain is then `fragile` if its `estimate`
+    is below `SLIGHT`. For scale, the recorded `column` that sways the actions most, if any does,
+    changes their odds by `column_odds`.
     """
 
     estimate: float | None
@@ -132,9 +132,10 @@ class Logged:
         if not witnesses:
             return None
         found = sensitivity(gains, witnesses, self.instance, optimism, margin)
-        slight = found.estimate is not None and found.estimate < SLIGHT
-        fragile = slight and record_of(self.instance).hidden_test.possible
+        if not record_of(self.instance).hidden_test.possible:
+            return found
         column, odds = self._most_swaying or (None, None)
+        fragile = found.estimate is not None and found.estimate < SLIGHT
         return replace(found, column=column, column_odds=odds, fragile=fragile)
 
     def best_case(self, team: Team, rival: Team | None, strength: float) -> float | None:

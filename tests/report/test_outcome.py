@@ -20,8 +20,8 @@ def outcome(rewards, **scoring):
         ([0, -1], {"minimize": True}, "35 fewer cases per 1,000 with y = 1"),
         ([0, 1], {"good": "No"}, "35 more cases per 1,000 with y = No"),
         ([0, 1], {"label": "truth"}, "35 more right answers per 1,000"),
-        ([0, -7], {"minimize": True}, "a fall of 35 in 'y' per 1,000 cases"),
-        ([0, 0.9], COSTS, "a rise of 35 in 'y' per 1,000 cases, counting costs"),
+        ([0, -7], {"minimize": True}, "a fall of 35 in the total of 'y' per 1,000 cases"),
+        ([0, 0.9], COSTS, "a rise of 35 in the total of 'y' per 1,000 cases, counting costs"),
         ([0, 1], COSTS, "the equivalent of 35 more cases per 1,000 with y = 1, counting costs"),
     ],
 )

@@ -104,7 +104,7 @@ def test_a_promising_team_is_one_to_pilot_at_a_sensible_size(found, tmp_path):
     for text in everything_said(promising, tmp_path):
         assert "pilot it before" in text and f"A pilot needs {promising.pilot.cases:,}" in text
     for text in everything_said(replace(promising, pilot=None), tmp_path):
-        assert "too small for a pilot of a sensible size" in text
+        assert "No pilot of a sensible size" in text
 
 
 def claims(seed, labels=("refund", "repair")):
