@@ -93,20 +93,20 @@ def next_steps(
     standing: Standing, found: Evaluation, pilot: PilotSize | None, groups: Groups
 ) -> Iterator[str]:
     """`found` is the team on the cases that the page describes."""
-    yield advice(standing)
-    if sentence := pilot_sentence(standing, pilot):
-        yield sentence
-    yield from _checks(found, groups)
-
-
-def _checks(found: Evaluation, groups: Groups) -> Iterator[str]:
-    """Who may lose by the team: a group of cases, or one of the staff."""
     if harmed := [name for name, rows in groups.items() if any(row.worse_off for row in rows)]:
         yield (
             "Decide whether the loss for those who are worse off is acceptable. If not, "
             f"`lcp-mip fit --no-harm {shlex.quote(harmed[0])}` finds rules that leave no such "
             "group worse off in the log."
         )
+    yield advice(standing)
+    if sentence := pilot_sentence(standing, pilot):
+        yield sentence
+    yield from _checks(found)
+
+
+def _checks(found: Evaluation) -> Iterator[str]:
+    """The limits that are missed, and the staff who get far more to do."""
     if missed := [shown(use.measure or use.name) for use in found.uses if not use.met]:
         yield f"Look into the limits that are missed ({'; '.join(missed)})."
     busier = [s for s in load_shifts(found)[1:] if s.before and s.after > 1.5 * s.before]

@@ -93,7 +93,8 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     yield _Block(_values(fit) + "\n")
     yield _Block(team_text(team) + "\n")
     for column, text in zip(fit.groups, _groups(fit), strict=True):
-        yield _Block(text + "\n", 1, f"the table by {shown(column)}")
+        rank = _ESSENTIAL if column == Outcome.of(team).label else 1
+        yield _Block(text + "\n", rank, f"the table by {shown(column)}")
     yield _Block(paragraph(_shift_sentence(fit, team)), 4, "the mix of actions")
     yield _Block(paragraph(_uses_sentence(fit)), 2, "the constraints")
     status, choice = result.status.replace("_", " "), verdict.choice_sentence(fit)

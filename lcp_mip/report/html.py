@@ -144,8 +144,9 @@ def _answers(
         "loads": answers.load_shifts(own),
         "worth": standing.value and standing.table(PER),
         "worth_plot": standing.value and _images(partial(standing_plot, standing, cases=PER)),
-        "groups": [answers.worth_by_group(*entry, outcome) for entry in found.groups.items()],
-        "arrows": set(found.groups) != {outcome.label},
+        "groups": {
+            name: answers.worth_by_group(name, rows, outcome) for name, rows in found.groups.items()
+        },
         "certainty": verdict.certainty(standing),
         "assumption": verdict.assumption(standing) if own.routes[0].cases else "",
         "steps": list(answers.next_steps(standing, own, pilot, found.groups)),

@@ -75,10 +75,7 @@ class Standing:
         """The gain over the humans to expect on new cases, if that is known."""
         if self.figures is None or self.source == "in_sample":
             return None
-        gain, human = self.figures.gain_over_human, self.figures.human
-        if gain is None or human is None or self.value is None:
-            return None
-        return self._within_reach(gain, human)
+        return self.rivals[0].gain if self.figures.gain_over_human else None
 
     @property
     def sensitivity(self) -> Sensitivity | None:
@@ -126,10 +123,11 @@ class Standing:
         if isinstance(figures, HeldoutValues) and figures.ai and figures.gain_over_ai:
             name = "Best AI where allowed" if self.instance.allowed else "Best AI alone"
             rivals.append(Rival(name, figures.ai, figures.gain_over_ai, AI_COLOR))
-        if rule := self.current:
+        if (rule := self.current) and self.value:
             name = f"Rule in use ({shown(rule.column)})"
-            rivals.append(Rival(name, rule.value, rule.gain, MUTED_COLOR))
-        return rivals
+            gain = rule.gain.moved_to(self.value.value - rule.value.value)
+            rivals.append(Rival(name, rule.value, gain, MUTED_COLOR))
+        return [self._within_reach(rival) for rival in rivals]
 
     def table(self, cases: int | None = None) -> Table:
         """Per case, gains are positive where the team is better. Totals move with the outcome."""
@@ -144,12 +142,13 @@ class Standing:
         rows = [(rival.name, *own) for rival, own in zip(self.rivals, cells, strict=True)]
         return Table(header, [("Team", team, ""), *rows])
 
-    def _within_reach(self, gain: Estimate, rival: Estimate) -> Estimate:
-        """Less what chance has put outside the rewards' range, as in the table."""
+    def _within_reach(self, rival: Rival) -> Rival:
+        """Without what chance has put outside the rewards' range, on either side."""
         assert self.value is not None
-        least, most = self.outcome.least, self.outcome.most
-        own, other = (e.value - e.within(least, most).value for e in (self.value, rival))
-        return gain.moved_to(gain.value - own + other)
+        ends = self.outcome.least, self.outcome.most
+        own, other = (e.value - e.within(*ends).value for e in (self.value, rival.value))
+        gain = rival.gain.moved_to(rival.gain.value - own + other)
+        return rival._replace(value=rival.value.within(*ends), gain=gain)
 
 
 def _hidden(found: Evaluation) -> Hidden:

@@ -53,7 +53,8 @@ def _what_it_bears(standing: Standing) -> str:
     if standing.deferral_rate == 1:
         return f"{text}."
     if found.column is None or found.column_odds is None:
-        trial = " (if the actions were drawn at random, give --propensity)" if found.fragile else ""
+        mendable = found.fragile and record_of(standing.instance).is_whole
+        trial = " (if the actions were drawn at random, give --propensity)" if mendable else ""
         return f"{text}. No recorded column clearly changes them{trial}."
     return (
         f"{text}. The strongest recorded column, {found.column!r}, changes them "
@@ -207,7 +208,7 @@ def certainty(standing: Standing) -> str:
         "open": "That range includes no change at all, so a gain has not been shown.",
     }[finding]
     if standing.is_fragile:
-        meaning = "But it allows for chance alone, and the true gain may well be nothing."
+        meaning = "That range ignores what the log lacks, so the true gain may well be nothing."
     elif finding == "gain" and _condition(standing):
         meaning = "So chance alone does not explain the gain."
     return (
@@ -232,7 +233,7 @@ def advice(standing: Standing) -> str:
             "to see whether the gain lasts."
         )
     if standing.is_fragile:
-        return "Do not rely on this gain until a randomised trial confirms it."
+        return "Do not rely on this gain until a randomised pilot confirms it."
     if finding == "gain":
         return "Have someone who knows these cases read the rules, and ask whether they make sense."
     if standing.deferral_rate == 1 and (finding == "unchanged" or not _names_people(standing)):

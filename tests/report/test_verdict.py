@@ -131,6 +131,13 @@ def test_a_label_that_loses_is_named_first_and_gets_its_table(tmp_path):
         assert "fraud" in terminal[:300] and "fraud" in page.partition('class="tiles"')[0]
 
 
+def test_the_advised_limit_protects_that_label(tmp_path):
+    options = {"action": "said", "label": "truth", "router": "tree:1", "policy": "tree:1"}
+    log = claims(0).rename(columns={"action": "truth"})
+    assert "fit --no-harm truth" in everything_said(fit(log, **options), tmp_path)[1]
+    assert not any(row.worse_off for row in fit(log, **options, no_harm="truth").groups["truth"])
+
+
 def test_a_pilot_has_its_table_by_label_too():
     team = fit(claims(0), action="said", label="action", router="none", policy="tree:1").team
     log = claims(1).rename(columns={"action": "truth"})
