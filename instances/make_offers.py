@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
 
 from lcp_mip.io.tables import write_table
 
 HERE = Path(__file__).parent
 SOURCE = HERE.parent / "lcp_mip" / "paper" / "data" / "adult.csv.gz"
 SALE, WASTE = 15, -10  # what an offer earns if the customer buys, and if not
+LAPSE = 0.05  # how often an agent goes against the impression
+IMPRESSION = "case:impression"  # the prefix keeps it from the rules: only a call brings it
 LOG, LATER, NEW = slice(0, 6_000), slice(6_000, 9_000), slice(9_000, 13_000)
 
 
@@ -32,24 +33,37 @@ def customers(rng: np.random.Generator) -> pd.DataFrame:
     )
 
 
-def offer_chance(table: pd.DataFrame) -> np.ndarray:
-    """Agents weigh the whole file of a married customer, and call the others at random."""
-    file = pd.get_dummies(table[["age", "education", "occupation", "hours", "capital_gain"]])
-    file = (file - file.mean()) / file.std()
-    married = table["married"] == "yes"
-    experience = married & (table.index >= NEW.stop)  # customers who are in none of the tables
-    model = LogisticRegression().fit(file[experience], table["buys"][experience])
-    worthwhile = model.predict_proba(file)[:, 1] > WASTE / (WASTE - SALE)
-    return np.where(married, np.where(worthwhile, 0.95, 0.05), 0.35)
+def keen_chance(table: pd.DataFrame) -> np.ndarray:
+    """On the phone, married customers mostly sound as they mean. The others sound keen at random."""
+    return np.where(table["married"] == "yes", np.where(table["buys"], 0.98, 0.02), 0.35)
+
+
+def offer_chance(keen: np.ndarray) -> np.ndarray:
+    """Agents go by the call. Given the chance that a customer sounds keen, it is the mean."""
+    return LAPSE + (1 - 2 * LAPSE) * keen
+
+
+def offer_profit(table: pd.DataFrame) -> np.ndarray:
+    return np.where(table["buys"], SALE, WASTE)
+
+
+def simulated(seed: int = 0) -> pd.DataFrame:
+    """Every customer, with the agent's impression and decision, and the profit."""
+    rng = np.random.default_rng(seed)
+    table = customers(rng)
+    keen = rng.random(len(table)) < keen_chance(table)
+    offered = rng.random(len(table)) < offer_chance(keen)
+    return table.assign(
+        **{IMPRESSION: np.where(keen, "keen", "cool")},
+        decision=np.where(offered, "offer", "skip"),
+        profit=offered * offer_profit(table),
+    )
 
 
 if __name__ == "__main__":
-    rng = np.random.default_rng(0)
-    table = customers(rng)
-    offered = rng.random(len(table)) < offer_chance(table)
-    decision = np.where(offered, "offer", "skip")
-    profit = offered * np.where(table["buys"], SALE, WASTE)
-    log = table.drop(columns="buys").assign(decision=decision, profit=profit)
+    table = simulated()
+    log = table.drop(columns="buys")
+    new = table.drop(columns="profit").rename(columns={"decision": "agent_would"})
     write_table(log[LOG], HERE / "offers" / "log.csv")
     write_table(log[LATER], HERE / "offers" / "later.csv")
-    write_table(table.assign(agent_would=decision)[NEW], HERE / "offers" / "new.csv")
+    write_table(new[NEW], HERE / "offers" / "new.csv")
