@@ -34,7 +34,7 @@ def customers(rng: np.random.Generator) -> pd.DataFrame:
 
 
 def keen_chance(table: pd.DataFrame) -> np.ndarray:
-    """On the phone, married customers mostly sound as they mean. The others sound keen at random."""
+    """On the phone, married customers mostly sound as they mean. Others sound keen at random."""
     return np.where(table["married"] == "yes", np.where(table["buys"], 0.98, 0.02), 0.35)
 
 

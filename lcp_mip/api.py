@@ -51,7 +51,7 @@ def solve_with(instance: Instance, options: CertifyOptions, clock: Clock) -> Res
     return solve_and_certify(instance, options, clock)
 
 
-@with_options(SolveKeywords, SolveOptions, without=("levels",), defaults=_FROM_THE_TEAM)
+@with_options(SolveKeywords, SolveOptions, without=("levels", "ridge"), defaults=_FROM_THE_TEAM)
 def polish(instance: Instance, team: Team, **options: Unpack[SolveKeywords]) -> Result:
     """Find the optimum over linear classes that a logistic team's boundaries have joined.
 

@@ -26,7 +26,7 @@ FUNCTIONS = {
         {"checkpoint", "estimator"},
         {"teams", "decisions", "heldout"},
     ),
-    "flow_model": ("export", [SolveOptions], {"checkpoint", "scheduler"}, set()),
+    "flow_model": ("export", [SolveOptions], {"checkpoint", "scheduler", "ridge"}, set()),
 }
 
 
@@ -54,7 +54,8 @@ def test_a_function_and_its_command_take_the_declared_options(name):
 
 
 def test_polish_takes_the_options_of_a_solve():
-    assert set(keywords_of(lcp_mip.polish)) == {e.name for e in fields(SolveOptions)} - {"levels"}
+    lacking = {"levels", "ridge"}
+    assert set(keywords_of(lcp_mip.polish)) == {e.name for e in fields(SolveOptions)} - lacking
 
 
 def test_the_estimator_takes_every_option_of_fit():

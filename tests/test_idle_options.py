@@ -38,6 +38,7 @@ def team(instance):
         ("solve cases.csv --policy logistic", "--levels groups"),
         ("solve cases.csv --policy linear:1 --router none", "--levels groups"),
         ("solve cases.csv --policy tree:0 --router tree:0", "--levels groups"),
+        ("solve cases.csv", "--ridge 0.1"),
         ("solve cases.csv", "--sheet first"),
         ("solve cases.csv", "--text absent"),
         ("solve cases.parquet", "--separator ,"),

@@ -6,13 +6,13 @@ from typing import Any
 import click
 
 from lcp_mip.cli import arguments, outputs
-from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.options import CompareOptions
 from lcp_mip.scoring.options import ScoreOptions
 
 
 @arguments.command(
     "--action --reward --good --exclude --team --decisions --plot --json --policy --router "
-    "--cost --no-heldout"
+    "--cost --ridge --no-heldout"
 )
 @click.argument("source", metavar="INSTANCE|LOG", type=arguments.TABLE)
 @click.option(
@@ -26,11 +26,11 @@ from lcp_mip.scoring.options import ScoreOptions
 )
 @arguments.no_heldout_option
 @arguments.plot_option
-@arguments.options_of(ScoreOptions, SolveOptions, without=("checkpoint", "estimator"))
+@arguments.options_of(ScoreOptions, CompareOptions, without=("checkpoint", "estimator"))
 @arguments.json_option
 @arguments.table_options
 def command(source: Path, plot: Path | None, as_json: bool, **options: Any) -> None:
-    """Put the exact team beside the gradient team and the paper's baselines.
+    """Put the exact team beside the scorecard and gradient teams and the paper's baselines.
 
     Every method is trained on the same cases and valued on the same held-out folds. A LOG needs
     --action and --reward, and takes the other options of `score`. An INSTANCE takes only --folds

@@ -15,7 +15,7 @@ _OF_A_RUN = "solver", "formulation", "presolve", "time_limit", "seed", "checkpoi
     "--output --json --policy --router --min-leaf --max-bins --max-deferral --max-ai-share --cost"
 )
 @click.argument("instance", type=arguments.TABLE)
-@arguments.options_of(SolveOptions, without=_OF_A_RUN)
+@arguments.options_of(SolveOptions, without=(*_OF_A_RUN, "ridge"))
 @arguments.output_option(
     type=arguments.Written(),
     metavar="MODEL",

@@ -64,6 +64,7 @@ class _SolveSettings(TypedDict, total=False):
     levels: str
     min_leaf: int | None
     leaf_penalty: float
+    ridge: float
     cost: float | NumberByName
     max_deferral: float | None
     min_deferral: float | None

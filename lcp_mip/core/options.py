@@ -100,6 +100,14 @@ class SolveOptions(Conditions):
         Group.RULES,
         "A split on text tests one level, or a set of levels.",
     )
+    ridge: float = option(
+        0.0,
+        Number(0),
+        "X",
+        Group.RULES,
+        "Penalty on the gradient team's squared weights, such as 0.01. With 0 it fits the cases "
+        "as closely as it can.",
+    )
     allowed: Mapping[Any, Any] | None = allowed_option()
     solver: str = option(
         "auto",
@@ -157,6 +165,8 @@ class SolveOptions(Conditions):
         if not self.policy_class.exact:
             exact = "max_bins", "solver", "formulation", "presolve", "warm_start", *long_run
             self.refuse(*exact, where="on logistic, which is trained by gradient ascent")
+        else:
+            self.refuse("ridge", where="without --policy logistic")
         if self.formulation == "flow":
             self.refuse(*long_run, where="on the flow MIP; it serves the search and the path MIP")
         else:
@@ -197,3 +207,13 @@ class SolveOptions(Conditions):
             kind = str(other).strip().lower().partition(":")[0]
             spec = kind if kind in ("logistic", "scorecard") else default
         return rule_class(spec, role)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(SolveOptions):
+    """The classes are those of the exact methods, and `ridge` is for the gradient team."""
+
+    def require_effect(self) -> None:
+        if not self.policy_class.exact:
+            raise InputError("a comparison always runs logistic; give it tree or linear classes")
+        SolveOptions.require_effect(replace(self, ridge=SolveOptions.ridge))

@@ -52,7 +52,7 @@ def candidates(
     @cache
     def gradient(ridge: float) -> Team:
         logistic = SolveOptions(policy="logistic", overlap=options.overlap, seed=options.seed)
-        rules = fit_logistic(instance, logistic, clock, ridge)
+        rules = fit_logistic(instance, replace(logistic, ridge=ridge), clock)
         clock.check()
         return Team.on(instance, *rules)
 

@@ -43,7 +43,7 @@ _DATA = pyo.Set, pyo.SetOf, pyo.RangeSet, pyo.Param, pyo.Expression, pyo.Suffix
 @with_options(
     SolveKeywords,
     SolveOptions,
-    without=("checkpoint", "scheduler"),
+    without=("checkpoint", "scheduler", "ridge"),
     defaults={"formulation": "flow"},
 )
 def flow_model(instance: Instance, **keywords: Unpack[SolveKeywords]) -> "FlowModel":

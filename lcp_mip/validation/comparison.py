@@ -11,7 +11,7 @@ from lcp_mip.core.errors import InputError, located
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.keywords import LogKeywords, with_options
-from lcp_mip.core.options import SolveOptions
+from lcp_mip.core.options import CompareOptions, SolveOptions
 from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.result import Result
 from lcp_mip.core.shares import shares_of
@@ -90,7 +90,7 @@ class Comparison:
         return late_bound("report.comparisons:comparison_text")(self)
 
 
-@with_options(LogKeywords, ScoreOptions, SolveOptions, without=("checkpoint", "estimator"))
+@with_options(LogKeywords, ScoreOptions, CompareOptions, without=("checkpoint", "estimator"))
 def compare(
     source: Any,
     *,
@@ -99,7 +99,7 @@ def compare(
     heldout: bool = True,
     **keywords: Unpack[LogKeywords],
 ) -> Comparison:
-    """Put the exact team beside the gradient team and the paper's baselines.
+    """Put the exact team beside the scorecard and gradient teams and the paper's baselines.
 
     Parameters
     ----------
@@ -133,9 +133,7 @@ def compare(
     if twice := loaded.keys() & tables.keys():
         raise InputError(f"{min(twice)!r} names both a team and decisions; rename one")
     cases, folds, solving = read_source(source, keywords, holds_out=heldout)
-    options = SolveOptions.of(solving)
-    if not options.policy_class.exact:
-        raise InputError("a comparison always runs logistic; give it tree or linear classes")
+    options = CompareOptions.of(solving)
 
     with Clock(options.time_limit, options.progress) as clock:
         try:

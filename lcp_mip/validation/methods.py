@@ -1,4 +1,4 @@
-"""The methods of the paper's section 5.1, and the gradient team, trained on the same cases."""
+"""The methods of the paper's section 5.1, and the scorecard and gradient teams."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lcp_mip.core.classes import Candidates, Linear, RuleClass
+from lcp_mip.core.classes import Candidates, Linear, RuleClass, Scorecards
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lcp_mip.scoring.scorer import Scorer
 
 EXACT, GRADIENT, POLISHED = "hai-dr", "hai-dr-gradient", "hai-dr-polished"
+SCORECARD = "hai-dr-scorecard"
 METHODS = {  # the paper's keys, and what they are in plain words
     "human": "Humans alone",
     "dm": "AI, on predicted rewards",
@@ -34,10 +35,20 @@ METHODS = {  # the paper's keys, and what they are in plain words
     "hai-ips": "Team, on weighted rewards",
     GRADIENT: "Team, by gradient",
     POLISHED: "Team, gradient polished",
+    SCORECARD: "Team, scorecard",
     EXACT: "Team, exact",
 }
 # Shares of a time limit, in the order of training. Time that one leaves passes to the later ones.
-_TIME_SHARES = {EXACT: 6, "dr-ai": 1, "ptc-dr": 1, GRADIENT: 2, POLISHED: 1, "dm": 1, "hai-ips": 4}
+_TIME_SHARES = {
+    EXACT: 6,
+    "dr-ai": 1,
+    "ptc-dr": 1,
+    SCORECARD: 2,
+    GRADIENT: 2,
+    POLISHED: 1,
+    "dm": 1,
+    "hai-ips": 4,
+}
 _FROM_LOG = ("dm", "hai-ips")
 
 
@@ -107,8 +118,13 @@ def _solves(
         fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
         yield "ptc-dr", _after(alone, solved("ptc-dr", instance, fixed))
 
+    cards = replace(options, policy=Scorecards(), router=options.router_class and Scorecards())
+    yield SCORECARD, solve(instance, cards, part(SCORECARD), grids.MANY_SOLVES)
+
     # Gradient ascent can keep no limit, so it is given none.
-    kept = {name: getattr(options, name) for name in ("cost", "overlap", "seed", "threads")}
+    kept = {
+        name: getattr(options, name) for name in ("cost", "overlap", "ridge", "seed", "threads")
+    }
     logistic = SolveOptions(policy="logistic", router=options.router_class and "logistic", **kept)
     gradient = solve(instance, logistic, ascent := part(GRADIENT))
     if gradient.status == "heuristic" and ascent.remaining == 0:

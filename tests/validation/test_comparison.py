@@ -12,6 +12,7 @@ from lcp_mip.validation import methods
 from lcp_mip.validation.folds import forward_folds
 
 FROM_INSTANCE = {"human", "dr-ai", "ptc-dr", "hai-dr", "hai-dr-gradient", "hai-dr-polished"}
+FROM_INSTANCE.add("hai-dr-scorecard")
 SMALL = {"policy": "tree:1", "folds": 2}
 
 
@@ -29,7 +30,8 @@ def from_log():
 def test_a_log_gives_every_method_near_its_true_value(from_log):
     true = {"human": -1 / 3, "dm": 5, "dr-ai": 5, "ptc-dr": 6, "dm-complex": 25 / 3}
     true |= dict.fromkeys(["hai-dr", "hai-dr-gradient", "hai-dr-polished", "ai-ai"], 22 / 3)
-    assert set(from_log.methods) == {*true, "hai-ips"}
+    assert set(from_log.methods) == {*true, "hai-ips", "hai-dr-scorecard"}
+    assert true["ptc-dr"] < from_log.methods["hai-dr-scorecard"].heldout.low < true["dm-complex"]
     assert not from_log.approximate
     for name, value in true.items():
         method = from_log.methods[name]
@@ -79,6 +81,37 @@ def test_held_out_values_come_from_teams_that_never_saw_those_cases():
         assert method.heldout.value < method.value
 
 
+@pytest.fixture(scope="module")
+def dense():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 6))
+    effect = X.sum(axis=1) + rng.normal(size=600)
+    return Instance(X, np.c_[-effect, effect], np.where(X[:, 0] > 1, 6.0, -1.0))
+
+
+@pytest.mark.parametrize("options", [{}, {"router": None}, {"max_deferral": 0.05}])
+def test_the_scorecard_team_beats_a_stump_on_many_small_effects_within_the_limits(dense, options):
+    found = compare(dense, **SMALL, **options).methods["hai-dr-scorecard"]
+    assert "policy" in found.team.scorecards and found.difference.low > 0 and not found.broken
+    assert (found.team.router is None) == ("router" in options)
+    assert found.deferral_rate <= options.get("max_deferral", 1)
+
+
+def test_scorecards_can_be_the_exact_class(dense):
+    found = compare(dense, policy="scorecard:3", heldout=False).methods
+    assert found["dr-ai"].value <= found["hai-dr"].value < found["hai-dr-scorecard"].value
+
+
+def test_the_ridge_reaches_the_gradient_team_and_is_refused_where_there_is_none(dense):
+    found = compare(dense, policy="tree:1", heldout=False, ridge=0.1).methods["hai-dr-gradient"]
+    smooth, close = (solve(dense, policy="logistic", ridge=ridge).value for ridge in (0.1, 0))
+    assert found.value == pytest.approx(smooth) and smooth < close
+    with pytest.raises(InputError, match="--ridge.*without --policy logistic"):
+        solve(dense, ridge=0.1)
+    with pytest.raises(InputError, match="ridge"):
+        compare(dense, ridge=-1)
+
+
 def test_given_teams_and_decisions_get_their_distance(instance):
     best, alone = solve(instance, policy="tree:1"), solve(instance, policy="tree:1", router=None)
     oracle = pd.DataFrame({"action": instance.gamma.argmax(axis=1)})
@@ -123,8 +156,8 @@ def test_an_instance_without_humans(instance):
 
 
 def test_ctrl_c_keeps_the_methods_that_have_run(instance, monkeypatch):
-    def interrupted(cases, options, clock):
-        result = solve(cases, options, clock)
+    def interrupted(cases, options, clock, *effort):
+        result = solve(cases, options, clock, *effort)
         if result.solver == "gradient":
             clock.halt("interrupted")
         return replace(result, status=clock.reason or result.status)
@@ -133,7 +166,8 @@ def test_ctrl_c_keeps_the_methods_that_have_run(instance, monkeypatch):
     monkeypatch.setattr(methods, "solve", interrupted)
     comparison = compare(instance, **SMALL)
     assert comparison.status == "interrupted"
-    assert list(comparison.methods) == ["human", "dr-ai", "ptc-dr", "hai-dr-gradient", "hai-dr"]
+    teams = ["hai-dr-gradient", "hai-dr-scorecard", "hai-dr"]
+    assert list(comparison.methods) == ["human", "dr-ai", "ptc-dr", *teams]
     assert "interrupted" in str(comparison)
 
 
@@ -146,8 +180,8 @@ def test_a_time_limit_is_shared_between_the_solves(instance, monkeypatch):
 
     solve_on = methods.solve_on
     monkeypatch.setattr(methods, "solve_on", recorded)
-    compare(instance, time_limit=1100, heldout=False, policy="tree:1")
-    assert limits == pytest.approx([600, 220, 275], rel=0.1)
+    compare(instance, time_limit=1300, heldout=False, policy="tree:1")
+    assert limits == pytest.approx([600, 1300 / 7, 1300 / 6], rel=0.1)
 
 
 def test_logistic_is_refused_as_the_exact_class(instance):

@@ -19,11 +19,11 @@ from lcp_mip.solvers.gradient.objective import Objective, likeliest
 
 
 def fit_logistic(
-    instance: Instance, options: SolveOptions, clock: Clock, ridge: float = 0.0
+    instance: Instance, options: SolveOptions, clock: Clock
 ) -> tuple[Rule | None, Rule]:
     """The router (None without one) and the policy, trained together on eq. 6.
 
-    A `ridge` penalty on the weights gives up in-sample value for a smoother team.
+    The options' `ridge` penalty on the weights gives up in-sample value for a smoother team.
     """
     human = human_rewards(instance, options)
     ai = handed_back(instance, ai_scores(instance, options), human)
@@ -35,7 +35,7 @@ def fit_logistic(
     humans = len(instance.humans) if options.router_class else 0
     objective = _objective(matrix, ai, human[:, :humans], instance.weight)
     with threadpool_limits(1):  # the order of sums, and so the team, must not depend on the cores
-        weights = best_weights(objective, options.seed, clock, ridge)
+        weights = best_weights(objective, options.seed, clock, options.ridge)
 
     def rule(part: Floats, labels: Sequence[int]) -> Rule:
         taken = np.unique(likeliest(part, objective.inputs))

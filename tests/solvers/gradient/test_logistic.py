@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,9 @@ LOGISTIC = SolveOptions(policy="logistic")
 
 
 def value(instance, options=LOGISTIC, clock=None, ridge=0.0):
-    team = Team.on(instance, *fit_logistic(instance, options, clock or Clock(), ridge))
+    team = Team.on(
+        instance, *fit_logistic(instance, replace(options, ridge=ridge), clock or Clock())
+    )
     return assess(decisions_on(team, instance), instance, options.conditions).value
 
 
@@ -84,7 +88,8 @@ def test_a_ridge_generalises_better_among_many_useless_features():
     train, test = Instance(X[:200], effect[:200] + noise), Instance(X[200:], effect[200:])
     options = SolveOptions(policy="logistic", router=None)
     sharp, smooth = (
-        Team.on(train, *fit_logistic(train, options, Clock(), ridge)) for ridge in (0, 0.01)
+        Team.on(train, *fit_logistic(train, replace(options, ridge=ridge), Clock()))
+        for ridge in (0, 0.01)
     )
 
     def on(team, instance):
