@@ -10,7 +10,7 @@ from lcp_mip.io.tables import write_table
 HERE = Path(__file__).parent
 SOURCE = HERE.parent / "lcp_mip" / "paper" / "data" / "adult.csv.gz"
 SALE, WASTE = 15, -10  # what an offer earns if the customer buys, and if not
-LAPSE = 0.05  # how often an agent goes against the impression
+MISHEARD, LAPSE = 0.02, 0.05  # how often an impression is wrong, and an agent goes against it
 IMPRESSION = "case:impression"  # the prefix keeps it from the rules: only a call brings it
 LOG, LATER, NEW = slice(0, 6_000), slice(6_000, 9_000), slice(9_000, 13_000)
 
@@ -34,13 +34,16 @@ def customers(rng: np.random.Generator) -> pd.DataFrame:
 
 
 def keen_chance(table: pd.DataFrame) -> np.ndarray:
-    """On the phone, married customers mostly sound as they mean. Others sound keen at random."""
-    return np.where(table["married"] == "yes", np.where(table["buys"], 0.98, 0.02), 0.35)
+    """On the phone, most customers sound as they mean."""
+    return np.where(table["buys"], 1 - MISHEARD, MISHEARD)
 
 
-def offer_chance(keen: np.ndarray) -> np.ndarray:
-    """Agents go by the call. Given the chance that a customer sounds keen, it is the mean."""
-    return LAPSE + (1 - 2 * LAPSE) * keen
+def offer_chance(table: pd.DataFrame, keen: np.ndarray) -> np.ndarray:
+    """Agents ring the married and go by the call. To the others they make offers at random.
+
+    `keen` says who sounded keen, or gives the chance of that.
+    """
+    return np.where(table["married"] == "yes", LAPSE + (1 - 2 * LAPSE) * keen, 0.35)
 
 
 def offer_profit(table: pd.DataFrame) -> np.ndarray:
@@ -52,9 +55,10 @@ def simulated(seed: int = 0) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     table = customers(rng)
     keen = rng.random(len(table)) < keen_chance(table)
-    offered = rng.random(len(table)) < offer_chance(keen)
+    offered = rng.random(len(table)) < offer_chance(table, keen)
+    impression = np.select([table["married"] == "no", keen], ["no call", "keen"], "cool")
     return table.assign(
-        **{IMPRESSION: np.where(keen, "keen", "cool")},
+        **{IMPRESSION: impression},
         decision=np.where(offered, "offer", "skip"),
         profit=offered * offer_profit(table),
     )

@@ -43,7 +43,7 @@ def _method_table(comparison: Comparison) -> Table:
     }
     if comparison.heldout_cases:
         columns["held-out (95%)"] = [estimate_text(method.heldout) for method in methods.values()]
-        columns["minus the exact team (95%)"] = [
+        columns["lead over exact (95%)"] = [
             ABSENT if name == EXACT else estimate_text(method.difference, signed=True)
             for name, method in methods.items()
         ]
