@@ -38,6 +38,20 @@ def test_many_small_effects_are_found_and_a_scorecard_is_advised(tmp_path):
         assert "black-box model" in text and "--policy scorecard" in " ".join(text.split())
 
 
+def test_a_full_scorecard_is_advised_to_grow():
+    found = fit(instance(*drawn()), **QUICK | {"policy": "scorecard:2"})
+    assert found.heldout.policy_to_try == "scorecard:100"
+
+
+def test_a_model_of_ones_own_is_advised_where_a_scorecard_has_had_its_chance():
+    X, _ = drawn(cases=3000, columns=3)
+    signs = np.sign(X.to_numpy() - 0.3).prod(axis=1)
+    found = fit(instance(X, signs), **QUICK | {"policy": "scorecard:100"})
+    assert found.heldout.policy_to_try == "column:NAME" and "of your own" in " ".join(
+        str(found).split()
+    )
+
+
 def test_nothing_is_said_where_a_small_tree_is_the_truth():
     X, _ = drawn()
     found = fit(instance(X, np.sign(X["x0"].to_numpy())), **QUICK | {"max_bins": "auto"})
