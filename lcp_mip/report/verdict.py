@@ -53,7 +53,8 @@ def _what_it_bears(standing: Standing) -> str:
     if standing.deferral_rate == 1:
         return f"{text}."
     if found.column is None or found.column_odds is None:
-        trial = " (if the actions were drawn at random, give --propensity)" if found.fragile else ""
+        mendable = found.fragile and record_of(standing.instance).is_whole
+        trial = " (if the actions were drawn at random, give --propensity)" if mendable else ""
         return f"{text}. No recorded column clearly changes them{trial}."
     return (
         f"{text}. The strongest recorded column, {found.column!r}, changes them "
@@ -207,7 +208,7 @@ def certainty(standing: Standing) -> str:
         "open": "That range includes no change at all, so a gain has not been shown.",
     }[finding]
     if standing.is_fragile:
-        meaning = "But it allows for chance alone, and the true gain may well be nothing."
+        meaning = "That range ignores what the log lacks, so the true gain may well be nothing."
     elif finding == "gain" and _condition(standing):
         meaning = "So chance alone does not explain the gain."
     return (
@@ -232,7 +233,7 @@ def advice(standing: Standing) -> str:
             "to see whether the gain lasts."
         )
     if standing.is_fragile:
-        return "Do not rely on this gain until a randomised trial confirms it."
+        return "Do not rely on this gain until a randomised pilot confirms it."
     if finding == "gain":
         return "Have someone who knows these cases read the rules, and ask whether they make sense."
     if standing.deferral_rate == 1 and (finding == "unchanged" or not _names_people(standing)):
@@ -260,7 +261,7 @@ def pilot_sentence(standing: Standing, pilot: PilotSize | None) -> str:
         return ""
     if pilot is None:
         return (
-            "The AI's gain is too small for a pilot of a sensible size to confirm. One can still "
+            "No pilot of a sensible size could confirm so small a gain from the AI, but one can "
             "rule out a large loss (`lcp-mip predict --audit 0.5`)."
         )
     return (
@@ -383,8 +384,6 @@ def method_sentences(fit: Fit) -> Iterator[str]:
 def choice_sentence(fit: Fit) -> str:
     """How the team's classes, leaf size and scores came about."""
     sentences = []
-    if fit.heldout and not fit.heldout.shows_gain and fit.heldout.deferral_rate < 1:
-        sentences.append("The team is a best guess, not shown to beat the humans.")
     for trial in fit.trials:
         if trial.chosen and trial.router == "humans":
             who = "one person" if fit.team and len(fit.team.humans) > 1 else "humans"

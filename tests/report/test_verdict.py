@@ -104,7 +104,7 @@ def test_a_promising_team_is_one_to_pilot_at_a_sensible_size(found, tmp_path):
     for text in everything_said(promising, tmp_path):
         assert "pilot it before" in text and f"A pilot needs {promising.pilot.cases:,}" in text
     for text in everything_said(replace(promising, pilot=None), tmp_path):
-        assert "too small for a pilot of a sensible size" in text
+        assert "No pilot of a sensible size" in text
 
 
 def claims(seed, labels=("refund", "repair")):
@@ -129,6 +129,13 @@ def test_a_label_that_loses_is_named_first_and_gets_its_table(tmp_path):
         assert [row.group for row in each.groups["action"] if row.worse_off] == ["fraud"]
         terminal, page = everything_said(each, tmp_path)
         assert "fraud" in terminal[:300] and "fraud" in page.partition('class="tiles"')[0]
+
+
+def test_the_advised_limit_protects_that_label(tmp_path):
+    options = {"action": "said", "label": "truth", "router": "tree:1", "policy": "tree:1"}
+    log = claims(0).rename(columns={"action": "truth"})
+    assert "fit --no-harm truth" in everything_said(fit(log, **options), tmp_path)[1]
+    assert not any(row.worse_off for row in fit(log, **options, no_harm="truth").groups["truth"])
 
 
 def test_a_pilot_has_its_table_by_label_too():
