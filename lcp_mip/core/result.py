@@ -49,6 +49,11 @@ class Result:
         """Whether the solve ran to its end, and found a team."""
         return self.status in ("optimal", "heuristic")
 
+    @property
+    def by_points(self) -> bool:
+        """Whether a class is that of scorecards, whose points are learned and not proved."""
+        return any(name.startswith("scorecard") for name in (self.router, self.policy))
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain JSON values."""
         return plain_fields(self)

@@ -11,7 +11,8 @@ from lcp_mip.core.rules import Role
 from lcp_mip.core.scorecard import Clause, Line, Scorecard, Slope
 from lcp_mip.points.terms import Question
 
-_SPREADS = 1.15 ** np.arange(60)  # the standard deviations of the totals to try, in points
+_SPREADS = 1.15 ** np.arange(50)  # the standard deviations of the totals to try, in points
+_NOTHING = 1e-5  # in rewards of at most 1; single precision leaves errors nearly that large
 _ROUND_STEPS = (1, 2, 3, 4, 5, 10, 15, 20, 25)  # times a power of ten
 
 
@@ -44,7 +45,7 @@ def in_points(
     middle = (slopes.shape[1] - 1) // 2
     slopes = slopes - (np.sort(slopes)[:, [middle]] if middle else slopes[:, :1])
     spread = np.sqrt((slopes.T @ counts).var(axis=1).sum())
-    if not spread:
+    if spread < _NOTHING:
         return Scorecard(role, tuple(int(k == level.argmax()) for k in range(len(level))), ()), 0.0
     wordings = [list(_wordings(q.term, own)) for q, own in zip(questions, counts, strict=True)]
     lines = list(zip(wordings, slopes, counts.var(axis=1), strict=True))

@@ -8,6 +8,7 @@ import numpy as np
 from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
+from lcp_mip.reduction.notes import ON_POINTS
 from lcp_mip.report import verdict
 from lcp_mip.report.answers import shift_sentence
 from lcp_mip.report.diagnostics import diagnostics_text
@@ -104,7 +105,7 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     yield _Block(paragraph(verdict.leak_sentence(fit)))
     yield _Block(notes_text(fit_cautions(fit)))
     for note in dict.fromkeys((*(fit.diagnostics.notes if fit.diagnostics else ()), *result.notes)):
-        if not (fit.heldout and note == fit.heldout.doubt):  # that one is the verdict
+        if note not in (fit.heldout and fit.heldout.doubt, ON_POINTS):  # those were said above
             yield _Block(notes_text([note]), 3, "more notes")
 
 

@@ -72,7 +72,7 @@ def humans_label(team: Team | None) -> str:
 def status_text(result: Result, smoothed: bool = False) -> str:
     reached = "the optimum on smoothed scores" if smoothed else "a local optimum"
     none = "no team"
-    if _has_points(result):
+    if result.by_points:
         reached = "the router is the optimum on cross-fitted totals"
         none = "given the points that were learned, no team"
     found = "this is the best team so far" if result.team else "no feasible team had been found"
@@ -83,10 +83,6 @@ def status_text(result: Result, smoothed: bool = False) -> str:
         "infeasible": f"infeasible (proved: {none} in the class meets the constraints)",
         "heuristic": f"heuristic ({reached}; nothing is proved)",
     }[result.status]
-
-
-def _has_points(result: Result) -> bool:
-    return any(name.startswith("scorecard") for name in (result.router, result.policy))
 
 
 def class_text(result: Result) -> str:

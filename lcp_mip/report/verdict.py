@@ -365,10 +365,15 @@ def method_sentences(fit: Fit) -> Iterator[str]:
         return
     if heldout.method == "class":
         luck = "the luck that cross-validation shows" if fit.folds else "an allowance for each leaf"
+        limit = (
+            "The class was also solved on noise, to see how much it can seem to gain by chance. "
+            "That decides whether a gain is shown; cross-validation may then raise its lower limit."
+        )
+        if fit.result.by_points:
+            limit = "The limits come from cross-validation, widened since its folds share cases."
         yield (
             "The figures are for the saved team. The expected gain is the in-sample one, less "
-            f"{luck}. The lower limit allows for the search: the class was also solved on noise, "
-            "to see how much it can seem to gain by chance."
+            f"{luck}. {limit}"
         )
     else:
         which = "later cases" if heldout.method == "later" else "cases that were set aside"
@@ -397,6 +402,12 @@ def choice_sentence(fit: Fit) -> str:
             "The humans' cases are dealt as they are today, since naming people was not shown to "
             "do better."
         )
+    if fit.team and fit.team.scorecards:
+        rest = "given them, the router and the cut-offs are proved best"
+        if fit.result.status == "heuristic":
+            rest = "the router is the best on cross-fitted totals, which do not flatter them"
+        if fit.result.finished:
+            sentences.append(f"The points were learned by regression; {rest}.")
     if fit.smoothed:
         sentences.append(
             "It is the optimum on smoothed scores, which hold less noise. Every value is from the "
@@ -411,7 +422,7 @@ def _flags(fit: Fit, trial: Trial) -> str:
     With both classes given, a fit takes the plain scores and names people. Rules or directions
     that were given in Python have no flag, and their classes' names count them.
     """
-    if fit.smoothed or fit.stopped or (_is_dealt(fit) and not _names_people(fit)):
+    if fit.result.status != "optimal" or fit.stopped or (_is_dealt(fit) and not _names_people(fit)):
         return ""
     if fit.result.finer_thresholds or fit.result.features:
         return ""

@@ -8,7 +8,7 @@ import pytest
 
 from lcp_mip import InputError, Instance, fit
 from lcp_mip.core.rules import leaves
-from lcp_mip.fitting.candidates import Candidate
+from lcp_mip.fitting.certificate import Noise
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.fits import fit_text
 from lcp_mip.scoring import scorer
@@ -102,14 +102,15 @@ def test_someone_who_joined_in_the_later_period_gets_no_case():
 
 
 def test_time_that_runs_out_on_noise_lowers_the_limit_and_keeps_the_verdict(monkeypatch):
-    unhurried, noise = fitted(**REWARD).heldout.gain_over_human, Candidate.noise
+    trees = REWARD | {"policy": "tree:1"}
+    unhurried, start = fitted(**trees).heldout.gain_over_human, Noise.__init__
 
-    def out_of_time(self, clock):
-        clock.halt("time_limit")
-        return noise(self, clock)
+    def out_of_time(self, *arguments):
+        arguments[-1].halt("time_limit")
+        start(self, *arguments)
 
-    monkeypatch.setattr(Candidate, "noise", out_of_time)
-    found = fitted(**REWARD)
+    monkeypatch.setattr(Noise, "__init__", out_of_time)
+    found = fitted(**trees)
     check(found)
     assert found.stopped == "time_limit" and found.heldout.gain_over_human.low <= unhurried.low
     assert "not ruled out within the time limit" in " ".join(str(found).split())

@@ -168,14 +168,12 @@ def test_the_printed_flags_give_the_saved_team(lead, columns, given, cli, tmp_pa
     assert (tmp_path / "again.json").read_text() == (tmp_path / "chosen.json").read_text()
 
 
-def test_given_settings_give_the_team_and_the_limit_of_score_then_solve():
+def test_given_settings_give_the_team_and_at_least_the_limit_of_score_then_solve():
     found = fit(step_log(), **STUMPS, **QUICK)
     result = solve(cross_fit(step_log(), **QUICK), **STUMPS, certify=True)
     assert found.trials == ()
-    assert (found.result.value, found.heldout.gain_over_human.low) == (
-        result.value,
-        result.certified_gain,
-    )
+    assert found.result.value == result.value
+    assert found.heldout.gain_over_human.low >= result.certified_gain > 0
 
 
 def test_a_log_and_its_instance_in_any_unit_give_the_same_verdict(step):
