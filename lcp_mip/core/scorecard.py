@@ -44,7 +44,7 @@ class Slope:
 
 
 @dataclass(frozen=True)
-class Line:
+class CardLine:
     """Gives each option its `points`: for each step of a slope, or once if all the clauses hold.
 
     A solved team's lines also record the `mean` of their counts on the cases that chose the team.
@@ -77,7 +77,7 @@ class Scorecard:
 
     role: Role
     start: tuple[int, ...]
-    lines: tuple[Line, ...]
+    lines: tuple[CardLine, ...]
 
     def totals(self, cases: pd.DataFrame) -> Points:
         """(options, cases)"""

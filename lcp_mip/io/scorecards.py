@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lcp_mip.core.scorecard import Clause, Line, Scorecard, Slope
+from lcp_mip.core.scorecard import CardLine, Clause, Scorecard, Slope
 from lcp_mip.io.entries import Entry, plain_number
 from lcp_mip.io.feature_tests import FeatureFormat
 from lcp_mip.io.labels import Labels
@@ -44,7 +44,7 @@ class ScorecardFormat:
                 raise member.error(f"a total could pass {MOST_POINTS:,} here; give fewer points")
         return Scorecard(self._labels.role, start, tuple(lines))
 
-    def _write_term(self, line: Line) -> dict[str, Any]:
+    def _write_term(self, line: CardLine) -> dict[str, Any]:
         if isinstance(slope := line.term, Slope):
             sizes = plain_number(slope.start), plain_number(slope.step)
             values = slope.feature, *sizes, int(slope.most), int(slope.missing)
@@ -52,10 +52,12 @@ class ScorecardFormat:
         clauses = [self._features.write_clause(clause) for clause in slope]
         return {"if": clauses[0] if len(clauses) == 1 else clauses}
 
-    def _read_line(self, entry: Entry) -> Line:
+    def _read_line(self, entry: Entry) -> CardLine:
         entry.allow(["if", *([] if "if" in entry else _SLOPE_KEYS), "points", "mean_count"])
         points = self._read_points(entry["points"])
-        line = Line(self._read_clauses(entry) if "if" in entry else self._read_slope(entry), points)
+        line = CardLine(
+            self._read_clauses(entry) if "if" in entry else self._read_slope(entry), points
+        )
         if "mean_count" not in entry:
             return line
         # An edit may have taken steps away.

@@ -11,7 +11,7 @@ import pandas as pd
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.limits import MAX_LINES
 from lcp_mip.core.rules import Role
-from lcp_mip.core.scorecard import Learned, Line
+from lcp_mip.core.scorecard import CardLine, Learned
 from lcp_mip.points.regression import PENALTIES, Regression, TermTable
 from lcp_mip.points.rounding import in_points
 from lcp_mip.points.terms import questions_on
@@ -66,7 +66,7 @@ class Learner:
         whole = Regression(self._terms, target, weight, pairs=length.lines > 0)
         fitted = whole.fitted(length.penalty, length.lines, sharp)
         questions = [whole.question(term) for term in fitted.terms]
-        counts = np.array([Line(q.term, ()).counts(self._sample) for q in questions], float)
+        counts = np.array([CardLine(q.term, ()).counts(self._sample) for q in questions], float)
         counts = counts.reshape(len(questions), len(weight))
         slopes = fitted.slopes / whole.units[fitted.terms, None]
         level, lost = whole.totals(fitted).mean(axis=1), _LOST / 4 if sharp else _LOST

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.core.scorecard import Clause, Line, Slope
+from lcp_mip.core.scorecard import CardLine, Clause, Slope
 from lcp_mip.points.ascent import ascent
 from lcp_mip.points.selection import (
     Floats32,
@@ -38,7 +38,7 @@ class TermTable(NamedTuple):
         values, units = np.empty((len(questions), len(cases)), np.float32), np.ones(len(questions))
         for k, question in enumerate(questions):
             check()
-            counts = Line(question.term, ()).counts(cases)
+            counts = CardLine(question.term, ()).counts(cases)
             if isinstance(question.term, Slope):
                 units[k] = 2 * counts.std() or 1
             values[k] = counts / units[k]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import Role
-from lcp_mip.core.scorecard import Clause, Line, Scorecard, Slope
+from lcp_mip.core.scorecard import CardLine, Clause, Scorecard, Slope
 from lcp_mip.points.terms import Question
 
 _SPREADS = 1.15 ** np.arange(50)  # the standard deviations of the totals to try, in points
@@ -55,7 +55,9 @@ def in_points(
             break
     start = scale * level - sum(wording.mean * points for _, wording, points in rounded)
     order = sorted(range(len(rounded)), key=lambda k: _place(questions[k]))
-    kept = [Line(rounded[k][1].term, _whole(rounded[k][2])) for k in order if rounded[k][2].any()]
+    kept = [
+        CardLine(rounded[k][1].term, _whole(rounded[k][2])) for k in order if rounded[k][2].any()
+    ]
     return Scorecard(role, _whole(start - start[0]), tuple(kept)), float(scale)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lcp_mip.core.features import Feature
 from lcp_mip.core.rules import AtMost, Equals, InSet, IsMissing, SumAtMost, Term, Test, readers
-from lcp_mip.core.scorecard import LeadAtMost, Line, Scorecard, Slope
+from lcp_mip.core.scorecard import CardLine, LeadAtMost, Scorecard, Slope
 from lcp_mip.core.team import Team
 from lcp_mip.core.thresholds import threshold_text
 from lcp_mip.report.layout import shown
@@ -69,7 +69,7 @@ def all_of(conditions: Sequence[str]) -> str:
     return " and ".join(bracketed(conditions))
 
 
-def line_text(line: Line, team: Team) -> str:
+def line_text(line: CardLine, team: Team) -> str:
     """When, or how often, a case gets the line's points."""
     if not isinstance(slope := line.term, Slope):
         return all_of([condition_text(test, team, answer) for test, answer in slope])

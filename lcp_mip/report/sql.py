@@ -32,7 +32,7 @@ from lcp_mip.core.rules import (
     leaves,
     readers,
 )
-from lcp_mip.core.scorecard import Clause, LeadAtMost, Line, Scorecard, Slope, Winner
+from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard, Slope, Winner
 from lcp_mip.core.team import Team, human_routes
 from lcp_mip.core.thresholds import threshold_text
 from lcp_mip.report.sql_columns import LevelMatcher, as_number, stop
@@ -179,7 +179,7 @@ class _RuleWriter:
             self._cards[card] = CardTotals(self._query, card, options, terms)
         return self._cards[card]
 
-    def _line(self, line: Line) -> Step | str:
+    def _line(self, line: CardLine) -> Step | str:
         """The count of a slope's steps, or else the condition for the line's points."""
         if isinstance(line.term, Slope):
             name = line.term.feature

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from lcp_mip.core.scorecard import ROUNDING, Line, Scorecard, Slope
+from lcp_mip.core.scorecard import ROUNDING, CardLine, Scorecard, Slope
 from lcp_mip.report.sql_query import Query, Step
 
 _RUN = 100  # terms in one pair of brackets, so that no card is too deep for a database
@@ -36,7 +36,7 @@ class CardTotals:
         query: Query,
         card: Scorecard,
         options: Sequence[str],
-        terms: Mapping[Line, Step | str],
+        terms: Mapping[CardLine, Step | str],
     ) -> None:
         self._query, self._role = query, card.role
         # Few databases take every character in a name.

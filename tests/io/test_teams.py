@@ -27,7 +27,7 @@ from lcp_mip.core.rules import (
     Term,
     leaves,
 )
-from lcp_mip.core.scorecard import Clause, Cutoff, LeadAtMost, Line, Scorecard, Slope, Winner
+from lcp_mip.core.scorecard import CardLine, Clause, Cutoff, LeadAtMost, Scorecard, Slope, Winner
 from lcp_mip.io.teams import team_from_dict, team_to_dict
 
 DATA = Path(__file__).parent / "data"  # written by earlier releases, and never to be written again
@@ -85,15 +85,15 @@ CARD = Scorecard(
     "policy",
     (0, -3),
     (
-        Line(Slope("age", 20.0, 10.0, 4, missing=2), (0, 2)),
-        Line((Clause(AtMost("wait", 5_400.0), False),), (0, -4)),
-        Line((Clause(Equals("ward", "5"), False), Clause(AtMost("band", 0.0, True))), (5, 0)),
-        Line(
+        CardLine(Slope("age", 20.0, 10.0, 4, missing=2), (0, 2)),
+        CardLine((Clause(AtMost("wait", 5_400.0), False),), (0, -4)),
+        CardLine((Clause(Equals("ward", "5"), False), Clause(AtMost("band", 0.0, True))), (5, 0)),
+        CardLine(
             (Clause(IsMissing("seen"), False), Clause(InSet("ward", ("9",), True), False)), (1, 1)
         ),
     ),
 )
-ROUTER_CARD = Scorecard("router", (0, 0), (Line((Clause(IsMissing("wait")),), (0, 7)),))
+ROUTER_CARD = Scorecard("router", (0, 0), (CardLine((Clause(IsMissing("wait")),), (0, 7)),))
 SCORED = Team.on(
     INSTANCE,
     router=Split(

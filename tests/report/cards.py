@@ -5,7 +5,7 @@ import pandas as pd
 
 from lcp_mip import Instance, Team
 from lcp_mip.core.rules import AI, AtMost, Equals, IsMissing, Leaf, Split
-from lcp_mip.core.scorecard import Clause, Cutoff, LeadAtMost, Line, Scorecard, Slope, Winner
+from lcp_mip.core.scorecard import CardLine, Clause, Cutoff, LeadAtMost, Scorecard, Slope, Winner
 
 TERMS = (
     Slope("age", 20, 5, 12),
@@ -42,7 +42,9 @@ def random_card(rng, role, options, one_total):
     """Its totals are near each other, so that ties are common."""
     points = rng.integers(-2, 3, (len(TERMS), options))
     points[:, 0] *= not one_total
-    lines = tuple(Line(term, tuple(own.tolist())) for term, own in zip(TERMS, points, strict=True))
+    lines = tuple(
+        CardLine(term, tuple(own.tolist())) for term, own in zip(TERMS, points, strict=True)
+    )
     means = Scorecard(role, (0,) * options, lines).totals(applicants(100)).mean(axis=1)
     return Scorecard(role, tuple((-means).astype(int).tolist()), lines)
 

@@ -19,7 +19,7 @@ from lcp_mip.core.rules import (
     SumAtMost,
     Term,
 )
-from lcp_mip.core.scorecard import Clause, LeadAtMost, Line, Scorecard, Slope, Winner
+from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard, Slope, Winner
 from lcp_mip.report.reasons import AUDITED
 from tests.report.cards import applicants, instance_of, random_team
 
@@ -34,7 +34,7 @@ def reason(team, **case):
 
 def lender(*lines, start=0, router=None):
     """Each line is a term, its points for approval, and its mean count."""
-    card = Scorecard("policy", (0, start), tuple(Line(t, (0, p), mean) for t, p, mean in lines))
+    card = Scorecard("policy", (0, start), tuple(CardLine(t, (0, p), mean) for t, p, mean in lines))
     routing = router and Split(LeadAtMost(card, None, router), Leaf(0), Leaf(AI))
     return Team.on(LOANS, routing, Split(LeadAtMost(card, 1, 0), Leaf(0), Leaf(1)))
 
@@ -100,7 +100,7 @@ def test_of_a_pair_that_failed_only_the_part_at_fault_is_named():
 
 def test_a_winner_is_set_against_the_runner_up():
     york, married = ((Clause(Equals(*test)),) for test in (("town", "York"), ("married", "yes")))
-    card = Scorecard("policy", (0, 0, 0), (Line(york, (9, 9, 0)), Line(married, (0, 1, 0))))
+    card = Scorecard("policy", (0, 0, 0), (CardLine(york, (9, 9, 0)), CardLine(married, (0, 1, 0))))
     policy = Winner(card, tuple(map(Leaf, range(3))), (0, 1, 2))
     assert reason(Team.on(instance_of(["low", "mid", "high"]), None, policy)) == (
         "policy: action mid has the highest total, mainly because married = yes"

@@ -11,7 +11,7 @@ import pytest
 
 from lcp_mip import Team
 from lcp_mip.core.rules import Equals, Leaf, Split
-from lcp_mip.core.scorecard import Clause, LeadAtMost, Line, Scorecard
+from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard
 from lcp_mip.report.charts import team_plot
 from tests.report.cards import applicants, instance_of, random_team
 
@@ -144,7 +144,7 @@ def test_many_actions_stay_within_a_hundred_columns(actions):
 
 def card_team(level, router=None):
     cases = instance_of(["deny", "approve"])
-    card = Scorecard("policy", (0, -1), (Line((Clause(Equals("town", level)),), (0, 3)),))
+    card = Scorecard("policy", (0, -1), (CardLine((Clause(Equals("town", level)),), (0, 3)),))
     return Team.on(cases, router, Split(LeadAtMost(card, 1, 0), Leaf(0), Leaf(1)))
 
 

@@ -30,7 +30,16 @@ from lcp_mip.core.rules import (
     Term,
     weighted_sum,
 )
-from lcp_mip.core.scorecard import Clause, Cutoff, LeadAtMost, Line, Scorecard, Slope, Winner, lead
+from lcp_mip.core.scorecard import (
+    CardLine,
+    Clause,
+    Cutoff,
+    LeadAtMost,
+    Scorecard,
+    Slope,
+    Winner,
+    lead,
+)
 from lcp_mip.io.teams import team_from_dict, team_to_dict
 from lcp_mip.report.sql_dialects import Dialect
 from tests.report.databases import DATABASES, SQLite, rows_of
@@ -145,7 +154,7 @@ def random_card(rng, cases, role, options, first_scores):
         return (first_scores * int(rng.integers(-1, 2)), *rng.integers(-1, 2, options - 1).tolist())
 
     terms = [Slope(NUMBER, -0.7, 0.3, 4, 2), Slope(COUNT, 0.0, 3.0, 2), *map(clauses, [1, 2] * 5)]
-    return Scorecard(role, points(), tuple(Line(term, points()) for term in terms))
+    return Scorecard(role, points(), tuple(CardLine(term, points()) for term in terms))
 
 
 def scorecard_team(seed):
@@ -235,7 +244,7 @@ def test_a_slope_counts_alike_on_the_edges_of_its_steps(database, start, step, t
     else:
         cells = range(-10, 20)
     table = pd.DataFrame({"x": pd.array([*cells, None], "Int64" if type == "whole" else None)})
-    team = telling_the_total(pd.DataFrame({"x": [1.0]}), [Line(slope, (0, 1))], range(8))
+    team = telling_the_total(pd.DataFrame({"x": [1.0]}), [CardLine(slope, (0, 1))], range(8))
     expected = rows_of(team.predict(table))
     assert decided(database, team, table, types={"x": type}) == expected
     assert {total for _, total in expected} == set(range(8))
@@ -243,7 +252,7 @@ def test_a_slope_counts_alike_on_the_edges_of_its_steps(database, start, step, t
 
 def test_a_slope_on_a_column_that_allows_an_action(database):
     table = pd.DataFrame({"x": [0, 1]})
-    team = telling_the_total(table, [Line(Slope("x", 0.0, 1.00001, 2), (0, 1))], [0, 1])
+    team = telling_the_total(table, [CardLine(Slope("x", 0.0, 1.00001, 2), (0, 1))], [0, 1])
     assert decided(database, replace(team, allowed={"2": "x"}), table) == [("ai", 0), ("ai", 0)]
 
 
@@ -260,7 +269,7 @@ def test_a_scorecard_of_more_lines_than_an_expression_may_be_deep(database):
     table = pd.DataFrame(rng.integers(4, size=(3, 300))).add_prefix("c")
     terms = [Slope(name, 0.0, 1.0, 2) for name in table]
     terms += [(Clause(AtMost(name, k)),) for name in table for k in range(3)]
-    lines = [Line(term, (0, int(rng.integers(1, 10**5)))) for term in terms]
+    lines = [CardLine(term, (0, int(rng.integers(1, 10**5)))) for term in terms]
     totals = Scorecard("policy", (0, 0), tuple(lines)).totals(table)[1].tolist()
     team = telling_the_total(table, lines, [*totals, *(total - 1 for total in totals)])
     assert decided(database, team, table) == [("ai", total) for total in totals]
@@ -268,7 +277,7 @@ def test_a_scorecard_of_more_lines_than_an_expression_may_be_deep(database):
 
 def test_the_winner_and_its_lead_among_many_actions(database):
     table, actions = pd.DataFrame({"x": np.arange(0.0, 240, 7)}), list(range(120))
-    line = Line(Slope("x", 0.0, 1.0, 240), tuple(2 * k for k in actions))
+    line = CardLine(Slope("x", 0.0, 1.0, 240), tuple(2 * k for k in actions))
     card = Scorecard("policy", tuple(-2 * k * k for k in actions), (line,))  # odd x is a tie
     router = Split(LeadAtMost(card, None, 1), Leaf(0), Leaf(AI))
     policy = Winner(card, tuple(map(Leaf, actions)), tuple(actions))
