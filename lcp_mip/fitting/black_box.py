@@ -16,7 +16,7 @@ from lcp_mip.solvers.compiling import kernel
 
 _PENALTIES, _LEAF_PENALTY = (10.0, 100.0, 1000.0), 10.0  # in cases
 _RIDGE_COLUMNS = 300
-_STAGES = 10, 25, 60  # trees
+_STAGES = 10, 30, 75  # trees
 _BINS, _DEPTH, _RATE = 32, 4, 0.2
 _TREE_CASES, _TREE_COLUMNS = 3000, 24  # the most that one tree sees
 Codes = NDArray[np.uint8]
@@ -27,9 +27,9 @@ class BlackBox:
 
     def __init__(self, features: pd.DataFrame, seed: int) -> None:
         matrix = Design.of(features).matrix
-        matrix = (matrix - matrix.mean(axis=0)) / np.where(np.ptp(matrix, 0), np.ptp(matrix, 0), 1)
-        spread = np.maximum(matrix.std(axis=0), 1e-6)
-        self._inputs = (matrix / spread).clip(-5, 5).astype(np.float32)
+        matrix = matrix / np.abs(matrix).max(axis=0, initial=1e-300)  # so that no square overflows
+        spread = np.where(np.ptp(matrix, axis=0), matrix.std(axis=0), 1)
+        self._inputs = ((matrix - matrix.mean(axis=0)) / spread).clip(-5, 5).astype(np.float32)
         cuts = np.quantile(matrix, np.arange(1, _BINS) / _BINS, axis=0, method="lower")
         self._codes = np.column_stack(list(map(np.searchsorted, cuts.T, matrix.T))).astype(np.uint8)
         self._rng = np.random.default_rng(seed)
@@ -41,7 +41,9 @@ class BlackBox:
         weight = weight / weight.mean()
         mean = weight @ target / len(target)
         task = train, target - mean, weight, rows
-        return mean[:, None] + np.stack([*self._ridges(*task), *self._boosted(*task)], axis=-1)
+        flat = np.zeros((len(rows), len(mean)))  # a blend shrinks by this, not by a useless model
+        models = flat, *self._ridges(*task), *self._boosted(*task)
+        return mean[:, None] + np.stack(models, axis=-1)
 
     def _ridges(
         self, train: Positions, target: Floats, weight: Floats, rows: Positions

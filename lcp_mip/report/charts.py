@@ -84,7 +84,7 @@ def team_plot(team: Team) -> Figure:
     width = _COLUMN * max(2, 1 + max(root.depth for root in rules.values()))
     width = max([width, *(0.2 + _LETTER * len(line) for line in cards)])
     top = _LINE * len(cards)
-    with new_figure(width, top + sum(heights) + 2 * _LINE) as figure:
+    with new_figure(width, top + sum(heights) + 3 * _LINE) as figure:
         figure.set_layout_engine("none")
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(figure.get_figheight(), 0))
         axes.set_axis_off()
@@ -94,7 +94,9 @@ def team_plot(team: Team) -> Figure:
             axes.text(0.1, top + 1.5 * _LINE, title, weight="bold")
             _draw(axes, root, _COLUMN / 2, top + 2 * _LINE)
             top += height
-        axes.text(0.1, top + _LINE, legend(team), color=MUTED_COLOR, size=8)
+        axes.text(
+            0.1, top + _LINE / 2, legend(team), color=MUTED_COLOR, size=8, va="top", wrap=True
+        )
     return figure
 
 
