@@ -9,7 +9,7 @@ Each split trains on 70%. Each method is offered one annotator at a time, and th
     threshold  logistic regression, which defers to the best annotator when least confident
     surrogate  a linear model with an output per label and per annotator, trained on the
                cross-entropy surrogate loss for learning to defer
-    trees      `fit` with its defaults
+    default    `fit` with its defaults
     column     `fit` with `--policy column:`, choosing when that logistic regression defers
 """
 
@@ -86,11 +86,11 @@ def accuracies(table: pd.DataFrame, seed: int) -> pd.DataFrame:
     for staff in [*([name] for name in ANNOTATORS), ANNOTATORS]:
         answers = {
             "annotator": test[best_of(train, staff)],
-            "tree alone": alone,
+            "AI alone": alone,
             "logistic alone": test["answer"],
             "threshold": threshold(train, test, staff),
             "surrogate": surrogate(train, test, staff),
-            "trees": team(train, test, staff, **plain),
+            "default": team(train, test, staff, **plain),
             "column": team(train, test, staff, **column),
         }
         offered = staff[0] if len(staff) == 1 else "all five"
@@ -104,8 +104,8 @@ if __name__ == "__main__":
     runs = pd.concat([accuracies(focus, seed) for seed in range(splits)])
     # Paired with whichever of its two members is better on average.
     means = runs.groupby(level=0).transform("mean")
-    better = runs["annotator"].where(means["annotator"] > means["tree alone"], runs["tree alone"])
-    runs["trees less better"] = runs["trees"] - better
+    better = runs["annotator"].where(means["annotator"] > means["AI alone"], runs["AI alone"])
+    runs["trees less better"] = runs["default"] - better
     by_staff = runs.groupby(level=0, sort=False)
     print(f"Mean accuracy over {splits} splits", by_staff.mean().round(3).to_string(), sep="\n")
     print("Standard deviation between splits", by_staff.std().round(3).to_string(), sep="\n")

@@ -7,6 +7,7 @@ as is all about a scorecard, whose learning no class covers. Those limits rest o
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -21,7 +22,7 @@ from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate, estimate
 # Each fold trains the other folds' teams. Where chance decides what they learn, a pair of cases
 # counts twice, which doubles the variance of the held-out mean.
 _UNSETTLED = math.sqrt(2)
-_SETTLED = 2.3  # standard errors below a gain that is shown; above 1.96, since the team was picked
+_ERRORS = _UNSETTLED * NORMAL_QUANTILE
 
 
 class Luck:
@@ -45,10 +46,9 @@ class Luck:
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
         """The gain over a fixed rival's rewards per case. A rule's come with its decisions."""
-        errors = self._strict
-        if self.shows_gain:
-            errors = _UNSETTLED * NORMAL_QUANTILE if decided else _SETTLED
-        found = self._by_cross_validation(rival, decided, errors)
+        found = self._by_cross_validation(rival, decided, _ERRORS)
+        if found.low is not None:
+            found = replace(found, low=found.low - self._unshown)
         if self._by_folds:
             return found
         # The search only flatters a team, so the usual upper end holds.
@@ -56,15 +56,20 @@ class Luck:
         low = self._noise.low(in_sample, self._candidate.training.staff - rival)
         if low is None or in_sample.high is None:
             return Estimate(found.value)
-        if self.shows_gain and found.low is not None:
+        if found.low is not None:
             low = max(low, found.low)
         return Estimate(min(max(found.value, low), in_sample.high), low, in_sample.high)
 
     def over_team(self, other: "Luck") -> Estimate:
         """The gain over a team that the same cases chose."""
         paired = other._candidate.paired
-        errors = _UNSETTLED * NORMAL_QUANTILE
-        return self._by_cross_validation(paired.team, [paired.decisions], errors, other)
+        return self._by_cross_validation(paired.team, [paired.decisions], _ERRORS, other)
+
+    @cached_property
+    def _unshown(self) -> float:
+        """What the folds promise over the humans, where that may not be claimed."""
+        low = self._by_cross_validation(self._candidate.training.staff, (), _ERRORS).low
+        return 0.0 if low is None or low <= 0 or self.shows_gain else low
 
     def _by_cross_validation(
         self,
