@@ -105,7 +105,7 @@ if __name__ == "__main__":
     # Paired with whichever of its two members is better on average.
     means = runs.groupby(level=0).transform("mean")
     better = runs["annotator"].where(means["annotator"] > means["AI alone"], runs["AI alone"])
-    runs["trees less better"] = runs["default"] - better
+    runs["default less better"] = runs["default"] - better
     by_staff = runs.groupby(level=0, sort=False)
     print(f"Mean accuracy over {splits} splits", by_staff.mean().round(3).to_string(), sep="\n")
     print("Standard deviation between splits", by_staff.std().round(3).to_string(), sep="\n")
