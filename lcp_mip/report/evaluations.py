@@ -20,7 +20,7 @@ from lcp_mip.report.rules import TITLES, is_unused, rules_of
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import group_table, leaf_table, route_table
 from lcp_mip.validation.evaluation import Evaluation
-from lcp_mip.validation.intervals import MIN_UNITS
+from lcp_mip.validation.intervals import MIN_UNITS, Estimate
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
@@ -69,6 +69,11 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
         yield "These are DM scores, a model's bare predictions, so they get no interval."
     elif evaluation.low is None:
         yield f"An interval needs at least {MIN_UNITS} effective cases, or clusters if any."
+    elif any(value.low is None for value in _values_of_parts(evaluation)):
+        yield (
+            f"A leaf or group needs {MIN_UNITS} cases that took the AI's action, or clusters if "
+            "any, for an interval. A value without one is little more than a guess."
+        )
     if evaluation.in_sample:
         yield (
             "In-sample values and intervals flatter the team. For its value on new cases, give a "
@@ -79,11 +84,6 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     elif evaluation.design == "pilot" and len(evaluation.team.humans) > 1:
         yield "A pilot tests the AI's cases, not which human should get the others."
     own, scored = record_of(evaluation.team), record_of(evaluation.instance)
-    if scored.known_propensity and own.is_whole and not own.known_propensity:
-        yield (
-            "The humans' figures are for this trial's random actions, not for the people of the "
-            "team's own log. To compare the team with a rule, give --current."
-        )
     allowed_for = own.hidden_test.strength > evaluation.hidden == 1
     if allowed_for and evaluation.design == "log" and scored.hidden_test.possible:
         yield (
@@ -91,6 +91,11 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
             "assume that they do not. Give the log itself to allow for it."
         )
     yield from verdict.current_cautions(Standing.of(evaluation))
+
+
+def _values_of_parts(evaluation: Evaluation) -> Iterator[Estimate]:
+    yield from (row.value for rows in evaluation.leaves.values() for row in rows if row.value)
+    yield from (row.team for rows in evaluation.groups.values() for row in rows)
 
 
 def overlap_notes(evaluation: Evaluation) -> Iterator[str]:

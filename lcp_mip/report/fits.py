@@ -16,13 +16,14 @@ from lcp_mip.report.layout import notes_text, paragraph, paragraphs, shown, spac
 from lcp_mip.report.numbers import rounded
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import class_text, cost_sentence, result_text, uses_text
-from lcp_mip.report.rules import team_text
+from lcp_mip.report.rules import cards_used, rules_text
+from lcp_mip.report.scorecards import card_excerpt
 from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import group_table, route_table
 from lcp_mip.validation.groups import Paired
 
-_SCREEN = 40  # lines
-_ESSENTIAL = 0
+_SCREEN = 40  # lines, beside those of scorecards
+_CARD, _ESSENTIAL = -1, 0
 
 
 class _Block(NamedTuple):
@@ -43,8 +44,8 @@ def fit_text(fit: Fit, verbose: bool = False) -> str:
     blocks = [block for block in _summary(fit, fit.team) if block.text.strip()]
     kept: list[_Block] = []
     for block in sorted(blocks, key=lambda block: block.rank):
-        lines = sum(each.text.count("\n") + 1 for each in (*kept, block))
-        if block.rank == _ESSENTIAL or lines < _SCREEN:
+        lines = sum(each.text.count("\n") + 1 for each in (*kept, block) if each.rank != _CARD)
+        if block.rank <= _ESSENTIAL or lines < _SCREEN:
             kept.append(block)
     left = dict.fromkeys(block.name for block in blocks if block not in kept)
     hint = f"--verbose adds {', '.join([*left, 'the method'])} and the checks of the log."
@@ -92,7 +93,8 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     result = fit.result
     yield _Block(paragraphs(opening(fit)) + "\n")
     yield _Block(_values(fit) + "\n")
-    yield _Block(team_text(team) + "\n")
+    yield from (_Block(card_excerpt(card, team), _CARD) for card in cards_used(team))
+    yield _Block(rules_text(team) + "\n")
     for column, text in zip(fit.groups, _groups(fit), strict=True):
         rank = _ESSENTIAL if column == Outcome.of(team).label else 1
         yield _Block(text + "\n", rank, f"the table by {shown(column)}")

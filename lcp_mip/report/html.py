@@ -13,6 +13,7 @@ from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
 from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
+from lcp_mip.reduction.notes import ON_POINTS
 from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
@@ -20,7 +21,7 @@ from lcp_mip.report.layout import capital
 from lcp_mip.report.numbers import percent_text
 from lcp_mip.report.outcome import PER
 from lcp_mip.report.rules import cards_used, legend
-from lcp_mip.report.scorecards import card_tables, card_title
+from lcp_mip.report.scorecards import LONG_CARD, card_tables, card_title
 from lcp_mip.report.standing import Standing
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 from lcp_mip.validation.pilot import PilotSize, pilot_size
@@ -84,7 +85,8 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
     if held and later:
         uses["Held out"] = held.uses
     details = [*verdict.gain_sentences(fit), *verdict.method_sentences(fit)]
-    details += [verdict.choice_sentence(fit), results.cost_sentence(fit.result), *fit.result.notes]
+    details += [verdict.choice_sentence(fit), results.cost_sentence(fit.result)]
+    details += [note for note in fit.result.notes if note != ON_POINTS]  # the choice has said it
     cautions = [fits.undetected_sentence(fit), *fits.fit_cautions(fit), verdict.leak_sentence(fit)]
     page = _answers(fit, standing, evaluate(team, fit.instance), fit.pilot) | {
         "source": "fit",
@@ -179,5 +181,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(percent=percent_text, capital=capital)
-    templates.globals.update(colors=ROUTE_COLORS, team_color=TEAM_COLOR, per=PER)
+    templates.globals.update(
+        colors=ROUTE_COLORS, team_color=TEAM_COLOR, per=PER, long_card=LONG_CARD
+    )
     return templates

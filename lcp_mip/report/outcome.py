@@ -93,6 +93,10 @@ class Outcome:
         equivalent = "the equivalent of " if self.event and self.net else ""
         return f"{equivalent}{self.size(gain)} {self.unit}"
 
+    def headline(self, gain: float) -> str:
+        """`change`, and also per case, since a total of weights or blood counts means little."""
+        return self.change(gain) + ("" if self.event else f" ({amount_text(abs(gain))} a case)")
+
     def size(self, gain: float, limit: str = "") -> str:
         """The start of `change`: "35 fewer" or "a fall of 35". A `limit` precedes the number."""
         amount = f"{limit} {amount_text(abs(gain) * PER)}".strip()

@@ -24,6 +24,7 @@ from lcp_mip.core.rules import (
     Equals,
     Highest,
     InSet,
+    Leaf,
     Role,
     Rule,
     SumAtMost,
@@ -81,7 +82,8 @@ def _reason(team: Team, cases: pd.DataFrame, at: dict[Role, int], route: int) ->
         decides = role == "policy" or label != AI
         if tests := list(_tests(rule, at[role], team, cases)):
             held = _joined(": ", [role, _joined(" and ", tests)])
-            main = _strongest(_factors(rule, at[role], team, cases)) if decides else []
+            settles = decides or (role == "router" and isinstance(team.policy, Leaf))
+            main = _strongest(_factors(rule, at[role], team, cases)) if settles else []
             parts.append(
                 _joined("; ", [_joined(", mainly because ", [held, *main[:1]]), *main[1:]])
             )

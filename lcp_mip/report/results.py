@@ -29,6 +29,9 @@ def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, 
     yield "Status", status_text(result, smoothed)
     yield "Class", class_text(result)
     yield "Solver", f"{_engine(result)}; {counted(result.cases, 'case')} in {result.seconds:.2f} s"
+    if size := result.model_size:
+        variables = f"{counted(size['variables'], 'variable')} ({size['integers']:,} integer)"
+        yield "Model", f"{variables} and {counted(size['constraints'], 'constraint')}"
     if result.value is not None:
         caveat = "lower is better; expect more" if outcome.minimize else "expect less"
         yield "Value", f"{level(result.value)} in-sample ({caveat} on new cases)"
@@ -48,12 +51,8 @@ def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, 
 def _engine(result: Result) -> str:
     if not result.formulation:
         return result.solver
-    if (size := result.model_size) is None:
-        return f"{result.formulation} MIP, settled by the search alone"
-    return (
-        f"{result.formulation} MIP; HiGHS solved {counted(size['variables'], 'variable')} "
-        f"({size['integers']:,} integer) and {counted(size['constraints'], 'constraint')}"
-    )
+    how = "solved by HiGHS" if result.model_size else "settled by the search alone"
+    return f"{result.formulation} MIP, {how}"
 
 
 def _certified_text(gain: float) -> str:

@@ -45,19 +45,22 @@ _DRIFTS_NAMED, _LONGEST_PATH = 4, 200  # in a warning; the second is in characte
 
 
 def team_text(team: Team) -> str:
-    """The scorecards, and then the rules as indented lines, with each leaf's figures beside it."""
+    return "\n".join([*(card_text(card, team) for card in cards_used(team)), rules_text(team)])
+
+
+def rules_text(team: Team) -> str:
+    """The rules as indented lines, with each leaf's figures beside it."""
     lines: list[tuple[str, str]] = []
     for role, rule in rules_of(team):
         lines.append((TITLES[role], ""))
         lines.extend(("  " + text, note) for text, note in _lines(rule, role, team))
     width = max((len(text) for text, note in lines if note and len(text) <= _ALIGNED), default=0)
     text = "\n".join(f"{text:<{width}}   {note}".rstrip() for text, note in lines)
-    cards = [card_text(card, team) for card in cards_used(team)]
-    return "\n".join([*cards, text, paragraph(legend(team))]).rstrip()
+    return f"{text}\n{paragraph(legend(team))}".rstrip()
 
 
 def legend(team: Team) -> str:
-    """Where an action is barred, what new levels count as, and what the leaves' figures mean."""
+    """Where an action is barred, what new levels and gaps count as, and what the figures mean."""
     fallback = label_text(Leaf(team.fallback), "router", team)
     barred = [
         f"Action {shown(action)} needs a yes in {shown(column)}; where the rules ask for it "
@@ -68,7 +71,19 @@ def legend(team: Team) -> str:
     terms = [line.term for card in cards_used(team) for line in card.lines]
     asked += [clause for term in terms if not isinstance(term, Slope) for clause in term]
     denied = [test for test, holds in asked if not holds]
-    return " ".join([*barred, *other_levels(denied, team), _figures_legend(team)]).strip()
+    said = [*barred, *other_levels(denied, team), _gaps_legend(team), _figures_legend(team)]
+    return " ".join(filter(None, said))
+
+
+def _gaps_legend(team: Team) -> str:
+    """A scorecard's lines mention gaps only in columns that had some."""
+    cards = cards_used(team)
+    if not any(team.feature(part.feature).complete for card in cards for part in card.readers()):
+        return ""
+    learned = not team.edited and all(line.mean is not None for c in cards for line in c.lines)
+    if learned:
+        return "A gap in a column that had none counts as about its median, or as no level."
+    return "The team file says what a gap counts in a column that had none."
 
 
 def _figures_legend(team: Team) -> str:

@@ -2,9 +2,10 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lcp_mip.core.rules import Leaf, Rule, paths
-from lcp_mip.core.scorecard import LeadAtMost, Scorecard, Winner
+from lcp_mip.core.scorecard import CardLine, LeadAtMost, Scorecard, Winner
 from lcp_mip.core.team import Team
 from lcp_mip.report.conditions import (
     condition_text,
@@ -16,6 +17,7 @@ from lcp_mip.report.conditions import (
 from lcp_mip.report.layout import WIDTH, Table, paragraph, shown, table_text
 
 _LEAST_LABEL = 40  # characters that the columns of points leave to a line's words
+LONG_CARD, _EXCERPT = 40, 15  # lines: the most that a summary shows whole, and else its excerpt
 
 
 def card_title(card: Scorecard, team: Team) -> str:
@@ -41,6 +43,23 @@ def card_tables(card: Scorecard, team: Team) -> list[Table]:
 def card_text(card: Scorecard, team: Team) -> str:
     tables = "\n\n".join(map(_fitted, card_tables(card, team)))
     return f"{paragraph(card_title(card, team))}\n{tables}"
+
+
+def card_excerpt(card: Scorecard, team: Team) -> str:
+    """As `card_text`, but of a long scorecard only the lines that move the totals most."""
+    if len(card.lines) <= LONG_CARD:
+        return card_text(card, team)
+    strongest = set(sorted(card.lines, key=_sway, reverse=True)[:_EXCERPT])
+    short = replace(card, lines=tuple(line for line in card.lines if line in strongest))
+    tables = "\n\n".join(map(_fitted, card_tables(short, team)))
+    rest = f"  and {len(card.lines) - len(short.lines):,} lines that count less; --verbose has all"
+    return f"{paragraph(card_title(card, team))}\n{tables}\n{rest}"
+
+
+def _sway(line: CardLine) -> float:
+    """Roughly how far the line moves a lead from its mean."""
+    mean = line.most / 2 if line.mean is None else line.mean
+    return (max(line.points) - min(line.points)) * mean * (1 - mean / line.most)
 
 
 def choices(rule: Winner, team: Team) -> list[tuple[list[str], tuple[int, ...]]]:

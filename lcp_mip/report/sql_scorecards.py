@@ -52,9 +52,8 @@ class CardTotals:
                 total = query.let(f"total_{name}", _added([self.totals[k], *parts]), read)
                 self._steps.append(total)
                 self.totals[k] = total.name
-        if (
-            len(self._steps) > 1
-        ):  # a lone total is read few times, and SQLite then keeps its indexes
+        # A lone total is read few times, and SQLite then keeps its indexes.
+        if len(self._steps) > 1:
             query.compute_once(self._steps)
 
     def lead(self, option: int | None) -> str:

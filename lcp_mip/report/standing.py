@@ -109,8 +109,16 @@ class Standing:
         return "gain" if is_gain(gain) else "loss" if gain.high < 0 else "open"
 
     @property
+    def is_trial(self) -> bool:
+        """Whether the logged actions were drawn with known chances, and by nobody in particular."""
+        is_log = self.source not in ("pilot", "deployed") and len(self.instance.humans) == 1
+        return is_log and record_of(self.instance).known_propensity
+
+    @property
     def staff(self) -> str:
         """Several humans are valued on the cases that the log gave them, if it says which."""
+        if self.is_trial:
+            return "Random actions"
         if len(self.instance.humans) == 1 or self.source == "pilot":
             return "Humans alone"
         return "Humans as logged" if is_dealt(self.instance) else "Best human alone"

@@ -38,7 +38,22 @@ def qualifications(found: Fit | Evaluation) -> list[str]:
         return []
     standing = Standing.of(found)
     harmed = [(name, row) for name, rows in found.groups.items() for row in rows if row.worse_off]
-    return list(filter(None, [_what_it_bears(standing), _who_loses(standing, harmed)]))
+    said = _on_a_trial(standing), _what_it_bears(standing), _who_loses(standing, harmed)
+    return list(filter(None, said))
+
+
+def _on_a_trial(standing: Standing) -> str:
+    if not standing.is_trial:
+        return ""
+    kept = ", also in the cases left to them" if standing.deferral_rate else ""
+    hint = "" if standing.current else " To compare the team with a rule, give --current."
+    return f"Here the humans stand for this trial's random actions{kept}.{hint}"
+
+
+def _rival(standing: Standing) -> str:
+    if standing.is_trial:
+        return "the trial's random actions"
+    return "the " + standing.staff.replace("as logged", "alone").lower()
 
 
 def _what_it_bears(standing: Standing) -> str:
@@ -96,11 +111,11 @@ def _answer(standing: Standing) -> str:
         return figures.doubt
     if finding == "in_sample":
         return "These very cases chose the team, so they cannot show that it beats the humans."
-    rival = "the " + standing.staff.replace("as logged", "alone").lower()
-    where, change = _WHERE.get(standing.source, ""), outcome.change(gain.value)
+    rival = _rival(standing)
+    where = _WHERE.get(standing.source, "")
     if finding == "gain":
         least = outcome.size(gain.low or 0.0, "at least")
-        claim = f"expect {change}, and with 97.5% confidence {least}."
+        claim = f"expect {outcome.headline(gain.value)}, and with 97.5% confidence {least}."
         if standing.is_fragile:
             return (
                 f"The team seems to beat {rival}{where}, but the gain is fragile. "
@@ -109,8 +124,8 @@ def _answer(standing: Standing) -> str:
         text = f"The team beats {rival}{where}{_condition(standing)}: {claim}"
     elif finding == "loss":
         text = (
-            f"The team does worse than {rival}{where}: {_case(standing)}expect {change} "
-            f"(95% interval: {outcome.interval(gain)})."
+            f"The team does worse than {rival}{where}: {_case(standing)}expect "
+            f"{outcome.change(gain.value)} (95% interval: {outcome.interval(gain)})."
         )
     else:
         source = "pilot" if standing.source == "pilot" else "log"
@@ -131,7 +146,7 @@ def _why_not(standing: Standing, gain: float) -> str:
         return "in every case the team earns what they do"
     if standing.finding == "no_interval":
         return "it has too few independent cases, or no unbiased scores, for an interval"
-    case, change = _case(standing), standing.outcome.change(gain)
+    case, change = _case(standing), standing.outcome.headline(gain)
     if gain == 0:
         return f"{case}the team is expected to do no better"
     if gain < 0:
@@ -204,7 +219,7 @@ def certainty(standing: Standing) -> str:
         return "These cases give no interval, so any difference could be chance."
     meaning = {
         "gain": "Even the worse end of that range is an improvement.",
-        "loss": "Even the better end of that range is worse than the humans alone.",
+        "loss": f"Even the better end of that range is worse than {_rival(standing)}.",
         "open": "That range includes no change at all, so a gain has not been shown.",
     }[finding]
     if standing.is_fragile:
@@ -405,7 +420,7 @@ def choice_sentence(fit: Fit) -> str:
     if fit.team and fit.team.scorecards:
         rest = "given them, the router and the cut-offs are proved best"
         if fit.result.status == "heuristic":
-            rest = "the router is the best on cross-fitted totals, which do not flatter them"
+            rest = "the router is the best on cross-fitted totals, which no case's own score shaped"
         if fit.result.finished:
             sentences.append(f"The points were learned by regression; {rest}.")
     if fit.smoothed:

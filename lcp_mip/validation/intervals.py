@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.record import record_of
 from lcp_mip.core.team import Decisions
 from lcp_mip.scoring.folds import cluster_codes
-from lcp_mip.validation.reliance import doubt_on, unseen_error
+from lcp_mip.validation.reliance import doubt_on, unseen_error, witnesses
 
 LEVEL = 0.025  # the chance that the truth lies beyond one end of an interval
 NORMAL_QUANTILE = NormalDist().inv_cdf(1 - LEVEL)
@@ -100,16 +101,28 @@ def estimate(
 
     For a difference between two teams, pass the per-case differences. With equal weights and no
     clusters, this is Student's interval. Values that rest on the scores `of` a team's decisions, or
-    of two teams', also allow for what those scores cannot show.
+    of two teams', also allow for what those scores cannot show. A leaf or group in which few took
+    the AI's action gets no interval, since its scores are little more than a model's guess.
     """
     weight = instance.weight if where is None else instance.weight * where
     per_case = np.asarray(values, dtype=np.float64)
     mean = float(np.average(per_case, weights=weight))
     if (units := units_of(instance, weight)) is None:
         return Estimate(mean)
+    if where is not None and not where.all() and witnesses(instance, where, of) < MIN_UNITS:
+        return Estimate(mean)
     residual = np.bincount(units.of_case, weight / weight.sum() * (per_case - mean))
     half = float(np.linalg.norm(units.multiplier * residual))
     half = float(np.hypot(half, NORMAL_QUANTILE * unseen_error(instance, weight, of)))
+    if where is not None and _all_right(per_case[where], instance):
+        effective = weight.sum() ** 2 / (weight @ weight)
+        half = float(NORMAL_QUANTILE**2 / (effective + NORMAL_QUANTILE**2))  # Wilson's
     if instance.scoring and doubt_on(instance, weight, of):
         half = max(half, float(np.ptp(instance.scoring.reward_range)) + abs(mean))
     return Estimate(mean, mean - half, mean + half)
+
+
+def _all_right(values: Floats, instance: Instance) -> bool:
+    """Whether every answer was right. Those show no spread, but the next may still be wrong."""
+    record = record_of(instance)
+    return record.label is not None and not record.payoff and bool((values == 1).all())

@@ -45,6 +45,29 @@ def unseen_error(instance: Instance, weight: Floats, teams: Sequence[Decisions])
     return math.sqrt(sum(_missed_in_log(instance, share, teams)))
 
 
+def witnesses(instance: Instance, where: Mask, teams: Sequence[Decisions]) -> float:
+    """How many of these cases show the reward of the action that the AI would give them.
+
+    Infinite if none is needed, or the instance does not tell.
+    """
+    logged = instance.logged_action
+    if logged is None or "case:reward" not in instance.cases or STANDS_FOR in instance.cases:
+        return math.inf
+    recorded = ~np.isnan(numbers(instance.cases["case:reward"]))
+    counts = [math.inf]
+    for route, action in teams:
+        relied = where & (route < 0) & _estimated(instance)[action]
+        if relied.any():
+            counts.append(np.count_nonzero(relied & recorded & (action == logged)))
+    return min(counts)
+
+
+def _estimated(instance: Instance) -> Mask:
+    """Per action, whether its reward is known only where it was taken."""
+    known = known_actions(instance.scoring, instance.actions)
+    return np.array([name not in known for name in instance.actions])
+
+
 def _missed_in_log(
     instance: Instance, share: Floats, teams: Sequence[Decisions]
 ) -> Iterator[float]:
@@ -52,8 +75,7 @@ def _missed_in_log(
     if "case:propensity" not in instance.cases:
         return
     rows, logged = np.arange(len(instance)), instance.logged_action
-    known = known_actions(instance.scoring, instance.actions)
-    estimated = np.array([name not in known for name in instance.actions])
+    estimated = _estimated(instance)
     chance = numbers(instance.cases["case:propensity"])
     odds, squares = _errors(instance, instance.gamma[rows, logged], chance)
     witness = estimated[logged] & ~np.isnan(squares)

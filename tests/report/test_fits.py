@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import lcp_mip
+from lcp_mip.core.rules import AtMost, Leaf, Split
+from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard
 from lcp_mip.report.answers import shift_sentence
 from lcp_mip.report.fits import fit_text
 
@@ -48,6 +50,19 @@ def test_who_decides_and_which_action_rises(fit):
     assert "The AI decides 100.0% of the cases" in fit_text(fit, verbose=True)
 
 
+def test_the_first_line_gives_an_amount_per_case_too(fit):
+    gain = fit.heldout.gain_over_human.value
+    assert f"per 1,000 cases ({gain:.2g} a case), and" in " ".join(str(fit).split())
+
+
+def test_a_scorecard_does_not_push_other_things_off_the_screen(fit):
+    lines = [CardLine((Clause(AtMost("x", k / 40)),), (0, -1)) for k in range(40)]
+    card = Scorecard("policy", (0, 20), tuple(lines))
+    policy = Split(LeadAtMost(card, 1, 0), Leaf(0), Leaf(1))
+    team = replace(fit.team, policy=policy)
+    assert "By odd" in str(replace(fit, result=replace(fit.result, team=team)))
+
+
 def test_a_minimised_outcome_is_not_negated(fit):
     assert f" {-fit.heldout.human.value:.3f} (" in str(fit)
     assert " -3." not in str(fit) and " -3." not in str(fit.result)
@@ -64,6 +79,7 @@ def test_a_solve_says_what_was_certified_solved_and_searched(fit):
     )
     text = " ".join(str(result).split())
     assert "at least 0.25 over the humans" in text and "if the scores are unbiased" in text
-    assert "HiGHS solved 1,200 variables (40 integer) and 1 constraint" in text
+    assert "flow MIP, solved by HiGHS;" in text
+    assert "Model 1,200 variables (40 integer) and 1 constraint" in text
     assert "narrowed to 1 feature: 'x'" in text
     assert "HiGHS" not in str(replace(result, model_size=None))

@@ -52,6 +52,15 @@ def test_a_trees_reason_is_the_tests_that_held():
     )
 
 
+def test_where_the_ai_has_one_action_the_routers_total_explains_it():
+    team = lender(((Clause(Equals("married", "yes")),), 3, 0.5))
+    team = replace(team, router=Split(team.policy.test, Leaf(0), Leaf(AI)), policy=Leaf(1))
+    assert reason(team) == (
+        "router: the total is 3 (at least 1), mainly because married = yes"
+        " | policy: the same for every case"
+    )
+
+
 def test_constant_rules_and_columns_of_actions():
     assert reason(Team.on(LOANS, Leaf(AI), Leaf(1))) == "policy: the same for every case"
     assert reason(Team.on(LOANS, Leaf(0), Leaf(1))) == "router: the same for every case"

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lcp_mip import Team
-from lcp_mip.core.rules import Equals, Leaf, Split
+from lcp_mip import Instance, Team, solve
+from lcp_mip.core.rules import AtMost, Equals, Leaf, Split
 from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard
 from lcp_mip.report.charts import team_plot
+from lcp_mip.report.scorecards import card_excerpt, card_text
 from tests.report.cards import applicants, instance_of, random_team
 
 EIGHT = [f"grade_{letter * 5}" for letter in "abcdefgh"]
@@ -155,6 +156,38 @@ def test_the_page_and_the_plot_hold_the_table():
     assert "the total is at most 0?" in page
     drawn = [" ".join(text.get_text().split()) for text in team_plot(team).axes[0].texts]
     assert "town = <b>$York$ +3" in drawn
+
+
+def test_a_summary_shows_the_lines_of_a_long_scorecard_that_count_most():
+    def line(age, points, mean):
+        return CardLine((Clause(AtMost("age", age)),), (0, points), mean)
+
+    lines = [line(age, 1 + age % 2, 0.5) for age in range(20, 80)]
+    card = Scorecard("policy", (0, -1), (line(18, 9, 0.001), *lines, line(90, -5, 0.8)))
+    policy = Split(LeadAtMost(card, 1, 0), Leaf(0), Leaf(1))
+    team = Team.on(instance_of(["deny", "approve"]), None, policy)
+    short = card_excerpt(card, team)
+    assert "age <= 90" in short and "+2" in short and "+1" not in short and "+9" not in short
+    assert short.endswith("and 47 lines that count less; --verbose has all")
+    assert "age <= 18" in str(team) and "It has 62 lines." in team._repr_html_()
+    plain = replace(card, lines=card.lines[:40])
+    assert card_excerpt(plain, team) == card_text(plain, team)
+
+
+@pytest.mark.filterwarnings("ignore:.*(missing|gaps|drifted)")
+def test_a_gap_in_a_column_that_had_none_counts_as_the_legend_says():
+    cases = applicants(600)[["age", "town"]].fillna("Ely")
+    gain = (cases.age - 55) / 20 + (cases.age > 70) + (cases.town == "York") - (cases.town == "Ely")
+    scores = pd.DataFrame({"deny": 0.0, "approve": gain})
+    team = solve(Instance(cases, scores), policy="scorecard", router="none").team
+    assert "counts as about its median, or as no level" in " ".join(str(team).split())
+    median = cases.age.median()
+    probes = pd.DataFrame({"age": [None, median - 5, median + 5], "town": [None, "Rye", "Rye"]})
+    gap, below, above = team.scorecards["policy"].totals(team.read(probes, warn=False))[1]
+    assert below <= gap <= above
+    by_hand = Team.on(instance_of(["deny", "approve"]), None, random_team(2, ["a", "b"]).policy)
+    assert "The team file says what a gap counts" in " ".join(str(by_hand).split())
+    assert "A gap" not in str(card_team("York"))
 
 
 def test_a_scorecard_that_no_case_needs_is_not_shown():

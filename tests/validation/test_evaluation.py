@@ -218,8 +218,8 @@ def test_a_trials_propensities_serve_a_team_that_had_none(writes_to_all, cli):
         found = evaluate(writes_to_all, trial, propensity=given)
         assert found.gain_over_human == expected.gain_over_human
     text = " ".join(str(found).split())
-    assert text.startswith("The team beats the humans alone on these cases: expect")
-    assert "this trial's random actions" in text and "Give the log itself" not in text
+    assert text.startswith("The team beats the trial's random actions on these cases: expect")
+    assert "Random actions" in text and "Give the log itself" not in text
     assert found.sensitivity["gain_over_human"].estimate < 1.5 and not found.fragile
 
     writes_to_all.save("team.json")

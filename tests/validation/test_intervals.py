@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from lcp_mip import Instance, Team, cross_fit
-from lcp_mip.core.rules import Leaf
+from lcp_mip import Instance, Team, cross_fit, evaluate
+from lcp_mip.core.rules import AtMost, Leaf, Split
 from lcp_mip.fitting.leaves import with_intervals
 from lcp_mip.validation.intervals import Estimate, estimate
 from tests.scoring.logs import QUICK
@@ -89,3 +89,32 @@ def test_only_a_known_reward_makes_a_run_of_zeros_certain(known):
     leaf = with_intervals(skipping, instance).policy
     assert leaf.value == 0
     assert leaf.low == leaf.high == 0 if known else leaf.low < 0 < leaf.high
+
+
+@pytest.mark.parametrize("took", [0, 9, 10])
+def test_a_leaf_in_which_few_took_the_action_has_no_interval(took):
+    """Its scores are a model's guess, here about 1 where the truth is 11."""
+    rng = np.random.default_rng(0)
+    x, action = np.arange(600), rng.integers(2, size=600)
+    action[:20] = np.arange(20) < took
+    reward = action * np.where(x < 20, 11, 1) + rng.normal(size=600)
+    log = pd.DataFrame({"x": x, "odd": x < 20, "action": action, "reward": reward})
+    instance = cross_fit(log, **QUICK, confounders=["x"], features=["x"], keep="odd")
+    team = Team.on(instance, None, Split(AtMost("x", 19.5), Leaf(1), Leaf(0)))
+    found = evaluate(team, instance, overlap="off")
+    small, large = found.leaves["policy"]
+    thin = [small.value, small.gain_over_human, found.groups["odd"][-1].gain]
+    assert [each.low is None for each in thin] == [took < 10] * 3
+    assert large.value.low is not None and found.low is not None
+    assert (with_intervals(team, instance).policy.yes.low is None) == (took < 10)
+    assert ("little more than a guess" in " ".join(str(found).split())) == (took < 10)
+
+
+def test_a_run_of_right_answers_is_not_certain():
+    x = np.arange(200)
+    log = pd.DataFrame({"x": x, "action": x % 2, "truth": (x >= 30) * (x // 2 % 2)})
+    instance = cross_fit(log, action="action", label="truth")
+    team = Team.on(instance, None, Split(AtMost("x", 29.5), Leaf(0), Leaf(1)))
+    leaf = with_intervals(team, instance).policy.yes
+    wilson = stats.binomtest(30, 30).proportion_ci(method="wilson")
+    assert (leaf.value, leaf.low, leaf.high) == pytest.approx((1, *wilson))
