@@ -99,7 +99,7 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
     }
     if scoring:
         page["overlap"] = {
-            "plot": _images(partial(overlap_plot, fit)),
+            "plot": scoring.modelled and _images(partial(overlap_plot, fit)),
             "table": diagnostics.actions_table(scoring),
             "sentences": [*diagnostics.diagnostic_sentences(scoring), *scoring.notes],
             "columns": list(diagnostics.column_sentences(scoring)),

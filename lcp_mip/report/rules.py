@@ -82,8 +82,8 @@ def _gaps_legend(team: Team) -> str:
         return ""
     learned = not team.edited and all(line.mean is not None for c in cards for line in c.lines)
     if learned:
-        return "A gap in a column that had none counts as about its median, or as no level."
-    return "The team file says what a gap counts in a column that had none."
+        return "In a column that had no gaps, a gap counts as about the median, or as no level."
+    return "The team file says what a gap counts in a column that had no gaps."
 
 
 def _figures_legend(team: Team) -> str:

@@ -58,7 +58,7 @@ def witnesses(instance: Instance, where: Mask, teams: Sequence[Decisions]) -> fl
     for route, action in teams:
         relied = where & (route < 0) & _estimated(instance)[action]
         if relied.any():
-            counts.append(np.count_nonzero(relied & recorded & (action == logged)))
+            counts.append(int((relied & recorded & (action == logged)).sum()))
     return min(counts)
 
 

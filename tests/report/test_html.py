@@ -203,3 +203,12 @@ def test_the_drawn_team_keeps_its_boxes_apart(fit):
     assert len(boxes) == 3 + 15
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+
+
+def test_a_page_on_labels_does_not_speak_of_propensities(tmp_path):
+    x = np.arange(300)
+    log = pd.DataFrame({"x": x, "said": x % 2, "truth": (x > 100) * 1})
+    found = lcp_mip.fit(log, action="said", label="truth", policy="tree:1", router="none")
+    found.save_report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "If always taken" in page and "its propensity" not in page

@@ -180,14 +180,14 @@ def test_a_gap_in_a_column_that_had_none_counts_as_the_legend_says():
     gain = (cases.age - 55) / 20 + (cases.age > 70) + (cases.town == "York") - (cases.town == "Ely")
     scores = pd.DataFrame({"deny": 0.0, "approve": gain})
     team = solve(Instance(cases, scores), policy="scorecard", router="none").team
-    assert "counts as about its median, or as no level" in " ".join(str(team).split())
+    assert "counts as about the median, or as no level" in " ".join(str(team).split())
     median = cases.age.median()
     probes = pd.DataFrame({"age": [None, median - 5, median + 5], "town": [None, "Rye", "Rye"]})
     gap, below, above = team.scorecards["policy"].totals(team.read(probes, warn=False))[1]
     assert below <= gap <= above
     by_hand = Team.on(instance_of(["deny", "approve"]), None, random_team(2, ["a", "b"]).policy)
     assert "The team file says what a gap counts" in " ".join(str(by_hand).split())
-    assert "A gap" not in str(card_team("York"))
+    assert "a gap counts" not in str(card_team("York"))
 
 
 def test_a_scorecard_that_no_case_needs_is_not_shown():
