@@ -17,7 +17,7 @@ from lcp_mip.fitting.luck import Luck
 from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
 _HELDOUT_SHARE = 1 / 3  # of a team's merit; the rest is its value on smoothed scores
-_WORTH_HAVING = 0.4  # standard errors
+_WORTH_HAVING = 0.7  # standard errors
 _FEW_LINES, _ALIKE = 7, 0.9  # as many as a tree of depth 3 has splits; and a share of the cases
 _CLEARLY, _PROBABLY = 1.0, 0.25  # standard errors
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.scorecard import CardLine, Clause, Slope
 from lcp_mip.points.ascent import ascent
 from lcp_mip.points.selection import (
@@ -22,6 +22,7 @@ from lcp_mip.points.terms import Question
 
 PENALTIES = (8.0, 64.0, 512.0)  # each as if so many more cases had shown no effect
 _MOST_TERMS, _MOST_PAIRED, _PAIRS = 500, 150, 30
+_FEWEST, _FEWEST_IN_PAIR = 2, 25  # cases for each option
 _BEFORE_PAIRS = 12  # terms, whose residual the pairs are to explain
 _ANSWERS = tuple(product((True, False), repeat=2))
 
@@ -67,7 +68,7 @@ class Regression:
         self._weight = weight * (weight.sum() / (weight @ weight))  # to the effective count
         self._level = np.average(target[:, self._rows], axis=1, weights=weight)
         self._target = target[:, self._rows] - self._level[:, None]
-        self._paths: dict[float, Path] = {}
+        self._paths: dict[float, tuple[int, Path]] = {}  # with the size that was asked for
 
         mass = self._weight.astype(np.float32)
         centred, self._centre = self._centred(table.values.take(self._rows, axis=1))
@@ -170,15 +171,23 @@ class Regression:
             values[~single] = self._products(rows)[terms[~single] - len(self._singles)]
         return values - self._centre[terms, None]
 
+    def _too_rare(self) -> Mask:
+        """The tests that part off so few cases that each option rests on a handful."""
+        terms = [self._table.questions[k].term for k in self._singles]
+        fewest = [-np.inf if isinstance(term, Slope) else _FEWEST for term in terms]
+        fewest += [_FEWEST_IN_PAIR] * (4 * len(self._pairs))
+        parted = np.minimum(self._centre, 1 - self._centre) * self._weight.sum()
+        return parted < np.array(fewest) * len(self._target)
+
     def _path(self, penalty: float, size: int) -> Path:
         """A term that has rivals pays a toll: what the best of them would gain by chance."""
-        known = self._paths.get(penalty)
-        if known is None or len(known.order) < min(size, len(self._centre)):
+        if penalty not in self._paths or self._paths[penalty][0] < size:
             rivals = [self._table.questions[k].rivals for k in self._singles]
             rivals += [max(len(self._singles), 2) ** 2] * (4 * len(self._pairs))
             noise = np.average(self._target**2, axis=1, weights=self._weight).sum()
             toll = 2 * np.log(rivals) * noise / (len(self._target) - 1)
+            toll[self._too_rare()] = np.inf
             # A rare test is shrunk less than its few cases alone would have it.
             spread = np.sqrt(4 * self._moments.gram.diagonal() / self._weight.sum() + 1e-4)
-            known = self._paths[penalty] = forward_path(self._moments, penalty * spread, toll, size)
-        return known
+            self._paths[penalty] = size, forward_path(self._moments, penalty * spread, toll, size)
+        return self._paths[penalty][1]

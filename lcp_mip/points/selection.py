@@ -38,7 +38,7 @@ def forward_path(moments: Moments, penalty: Floats, toll: Floats, size: int) -> 
 
     It is a pivoted Cholesky factorisation, and costs O(terms × size²).
     """
-    size = min(size, len(penalty))
+    size = min(size, int(np.isfinite(toll).sum()))
     factor, effects = np.zeros((size, len(penalty))), np.zeros((size, moments.cross.shape[1]))
     left, cross, toll = moments.gram.diagonal() + penalty, moments.cross.copy(), toll.copy()
     order = np.zeros(size, np.intp)

@@ -33,8 +33,8 @@ def luck(candidate):
 
 
 def test_a_team_pays_its_standard_error_and_its_leaves():
-    assert best_team([Figures(1.1), HUMANS]) is HUMANS
-    assert best_team([HUMANS, Figures(1.3)]) is not HUMANS
+    assert best_team([Figures(1.5, leaves=6), HUMANS]) is HUMANS
+    assert best_team([HUMANS, Figures(1.5)]) is not HUMANS
     assert best_team([Figures(5.3, leaves=8), Figures(5)]).leaves == 2
     assert best_team([Figures(5.3, error=2), Figures(5)]).error == 1
 
@@ -53,8 +53,8 @@ def test_cases_leave_the_humans_for_no_expected_gain_only_if_they_must():
 
 
 def test_a_gain_of_next_to_nothing_is_not_worth_having():
-    assert best_team([Figures(1.21, leaves=0), HUMANS]) is HUMANS
-    assert best_team([Figures(1.23, leaves=0), HUMANS]) is not HUMANS
+    assert best_team([Figures(1.40, leaves=0), HUMANS]) is HUMANS
+    assert best_team([Figures(1.42, leaves=0), HUMANS]) is not HUMANS
 
 
 def test_a_certified_gain_is_worth_a_standard_error_and_no_more():

@@ -109,3 +109,13 @@ def test_a_large_table_is_learned_from_a_sample(monkeypatch):
     found, total, _ = learned(table, table["x0"].to_numpy(), noise=0.5)
     assert np.corrcoef(lead(found.crossed, 1), table["x0"])[0, 1] > 0.98
     assert 0.7 < (lead(found.crossed, 1) == total).mean() < 1
+
+
+def test_no_line_rests_on_a_handful_of_cases():
+    table = normal(2000, 4).assign(code=["rare"] * 2 + ["a", "b"] * 999)
+    corner = (table["x1"] > 1.2) & (table["x2"] > 1.2)
+    effect = table["x0"] + 30 * (table["code"] == "rare") + 3 * corner
+    cases = stored_features(table)
+    for line in learned(table, effect.to_numpy())[0].card.lines:
+        if not isinstance(line.term, Slope):
+            assert line.counts(cases).sum() >= (50 if len(line.term) == 2 else 4)
