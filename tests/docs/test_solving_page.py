@@ -6,3 +6,7 @@ def test_the_examples_run(run):
     assert names["best"].value >= names["by_tree"].value
     assert names["deferring"].policy == "column:model"
     assert names["deferring"].value >= names["deferring"].human_value
+
+
+def test_scorecards_page(run):
+    assert run("scorecards.md")[1]["solve"]["policy"] == "scorecard:8"
