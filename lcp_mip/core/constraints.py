@@ -169,6 +169,7 @@ class ConstraintKind(NamedTuple):
     of_cases: bool = True
     router_only: bool = False  # whether a team keeps it is settled by its router
     by_group: bool = False  # it names a column of groups
+    by_action: bool = False  # it names an action
 
 
 class Limit(NamedTuple):
@@ -298,13 +299,13 @@ class Constraints(Options):
         Pairs(SHARE),
         "ACTION=F",
         "Largest share of cases that get an action from the AI.",
-        ConstraintKind(_max_ai_share, "Cases in which the AI takes action {}"),
+        ConstraintKind(_max_ai_share, "Cases in which the AI takes action {}", by_action=True),
     )
     max_share: Mapping[str, float | str] | None = _constraint(
         _or_today(SHARE, "a number from 0 to 1"),
         "ACTION=F",
         "Largest share of cases in which the team takes an action; F may be `today`.",
-        ConstraintKind(_max_share, "Cases in which the team takes action {}"),
+        ConstraintKind(_max_share, "Cases in which the team takes action {}", by_action=True),
     )
     parity: Mapping[str, float] | None = _constraint(
         Pairs(SHARE),

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from lcp_mip.core.classes import RuleClass, Trees, rule_class
+from lcp_mip.core.classes import RuleClass, Scorecards, Trees, rule_class
 from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import (
     ANY,
@@ -19,6 +19,9 @@ from lcp_mip.core.declaration import (
     python_option,
 )
 from lcp_mip.core.errors import InputError
+
+if TYPE_CHECKING:  # `--help` loads this module, and that one loads pandas
+    from lcp_mip.core.scorecard import Scorecard
 
 
 class _Switch(Choice):
@@ -77,14 +80,15 @@ class SolveOptions(Conditions):
         "CLASS",
         Group.RULES,
         "What the AI does: tree:D, scorecard[:N], linear:K[:W], column:NAME or logistic. "
-        "auto is tree:2.",
+        "auto is tree:2, or scorecard or logistic if the router is.",
     )
     router: Any = option(
         "auto",
         ANY,
         "CLASS",
         Group.RULES,
-        "Who decides: tree:D, scorecard[:N], linear:K[:W], logistic or none. auto is tree:1.",
+        "Who decides: tree:D, scorecard[:N], linear:K[:W], logistic or none. "
+        "auto is tree:1, or scorecard or logistic if the policy is.",
     )
     max_bins: int | str = option(
         "auto",
@@ -180,6 +184,12 @@ class SolveOptions(Conditions):
     def limits_actions(self) -> bool:
         """Whether some constraint may bear on what the AI does, and not only on who decides."""
         return bool(self.constraints) or not all(limit.kind.router_only for limit in self.limits())
+
+    @property
+    def scorecards(self) -> list["Scorecard"]:
+        """Those that the classes have learned."""
+        classes = self.router_class, self.policy_class
+        return [c.learned.card for c in classes if isinstance(c, Scorecards) and c.learned]
 
     def with_router_limits_only(self) -> Self:
         others = [limit.option for limit in self.limits() if not limit.kind.router_only]

@@ -1,5 +1,6 @@
 """The best team of one setting on all cases."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.classes import Scorecards
-from lcp_mip.core.clock import Clock
+from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
@@ -55,7 +56,7 @@ class Training:
             return classes
         options = self.menu.quick(self.menu.settings(classes)[0])
         options = with_scorecards(self.instance, options, clock, self._points)
-        if classes.router is None and isinstance(options.policy, Scorecards):
+        if not (classes.router or clock.reason) and isinstance(options.policy, Scorecards):
             self._points = options.policy.learned
         return classes._replace(router=options.router_class, policy=options.policy_class)
 
@@ -152,7 +153,8 @@ def _result(training: Training, setting: Setting, options: SolveOptions, clock: 
         conditions = replace(options, overlap=training.menu.options.overlap).conditions
         result = replace(result, team=replace(result.team, conditions=conditions), free_value=None)
     if result.status == "optimal" and setting.classes.learned and setting.classes.router:
-        return with_crossed_cuts(result, training.instance, options, training.menu, clock)
+        with suppress(Stopped):
+            return with_crossed_cuts(result, training.instance, options, training.menu, clock)
     return result
 
 

@@ -16,6 +16,7 @@ from lcp_mip.fitting.luck import Luck
 from lcp_mip.fitting.options import FitOptions
 from lcp_mip.fitting.settings import Classes, Menu
 from lcp_mip.reduction import grids
+from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.solve import require_instance, solve
 from lcp_mip.validation.groups import Paired
@@ -62,6 +63,7 @@ def _with_scorecards(instance: Instance, options: SolveOptions, clock: Clock) ->
     """No class covers what a scorecard learns, so its team and its limit are those of `fit`."""
     named = {entry.name: getattr(options, entry.name) for entry in fields(SolveOptions)}
     named |= {"router": options.router_class, "policy": options.policy_class}
+    named["checkpoint"] = SharedPath.of(instance, options, "certify")  # leaf sizes may be raised
     training = Training(instance, instance, menu := Menu(instance, FitOptions(**named)))
     (setting,) = menu.settings(training.learned(menu.eligible[0], clock))
     found = solve_setting(training, setting, menu.final(setting), clock.part(1 / 2))

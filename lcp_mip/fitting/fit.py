@@ -123,6 +123,9 @@ def _settled(
     if best and best.options == menu.final(setting):
         return best, listed.cut_short
     part = Clock(_LAST_MOMENT) if clock.reason and not best else clock.part(1 / 2)
+    if not best:
+        with part:
+            setting = setting._replace(classes=listed.training.learned(setting.classes, part))
     last = solve_setting(listed.training, setting, menu.final(setting), part)
     result = last.result if isinstance(last, Candidate) else last
     if best and isinstance(last, Candidate) and result.finished:

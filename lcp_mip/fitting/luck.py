@@ -26,22 +26,26 @@ _ERRORS = _UNSETTLED * NORMAL_QUANTILE
 
 
 class Luck:
-    """That of a candidate. One that is `only_compared` is spared the solves on noise."""
+    """That of a candidate. One that is `only_compared` is spared the solves on noise.
+
+    `optimism` is how far its cases are expected to flatter it, and `heldout` each case's reward
+    under the team that did not see it.
+    """
 
     def __init__(self, candidate: Candidate, clock: Clock, only_compared: bool = False) -> None:
-        self._candidate, self._clock = candidate, clock
+        self.candidate, self._clock = candidate, clock
         self._level = candidate.training.menu.level(candidate.setting.classes)
         self._by_folds = only_compared or candidate.setting.classes.learned
-        self._optimism = candidate.gain.value - expected_gain(candidate)
+        self.optimism = candidate.gain.value - expected_gain(candidate)
         folds = candidate.validation
-        self._heldout = None if folds is None else folds.gains + candidate.training.staff
+        self.heldout = None if folds is None else folds.gains + candidate.training.staff
 
     @cached_property
     def shows_gain(self) -> bool:
         """Whether a gain over the humans may be claimed."""
         if not self._by_folds:
-            return self._noise.certifies(self._candidate.gain)
-        gain = self._by_cross_validation(self._candidate.training.staff, (), self._strict)
+            return self._noise.certifies(self.candidate.gain)
+        gain = self._by_cross_validation(self.candidate.training.staff, (), self._strict)
         return gain.low is not None and gain.low > 0
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
@@ -52,8 +56,8 @@ class Luck:
         if self._by_folds:
             return found
         # The search only flatters a team, so the usual upper end holds.
-        in_sample = self._estimate(self._candidate.paired.team - rival, decided)
-        low = self._noise.low(in_sample, self._candidate.training.staff - rival)
+        in_sample = self._estimate(self.candidate.paired.team - rival, decided)
+        low = self._noise.low(in_sample, self.candidate.training.staff - rival)
         if low is None or in_sample.high is None:
             return Estimate(found.value)
         if found.low is not None:
@@ -62,13 +66,13 @@ class Luck:
 
     def over_team(self, other: "Luck") -> Estimate:
         """The gain over a team that the same cases chose."""
-        paired = other._candidate.paired
+        paired = other.candidate.paired
         return self._by_cross_validation(paired.team, [paired.decisions], _ERRORS, other)
 
     @cached_property
     def _unshown(self) -> float:
         """What the folds promise over the humans, where that may not be claimed."""
-        low = self._by_cross_validation(self._candidate.training.staff, (), _ERRORS).low
+        low = self._by_cross_validation(self.candidate.training.staff, (), _ERRORS).low
         return 0.0 if low is None or low <= 0 or self.shows_gain else low
 
     def _by_cross_validation(
@@ -79,19 +83,19 @@ class Luck:
         other: "Luck | None" = None,
     ) -> Estimate:
         """The gain to expect, within so many standard errors of both it and the folds' gain."""
-        own = self._estimate(self._candidate.paired.team - rival, decided)
-        value = own.value - self._optimism + (other._optimism if other else 0)
-        held_rival = other._heldout if other else rival
-        if self._heldout is None or held_rival is None:
+        own = self._estimate(self.candidate.paired.team - rival, decided)
+        value = own.value - self.optimism + (other.optimism if other else 0)
+        held_rival = other.heldout if other else rival
+        if self.heldout is None or held_rival is None:
             return Estimate(value)
-        held = self._estimate(self._heldout - held_rival, decided)
+        held = self._estimate(self.heldout - held_rival, decided)
         if held.high is None or own.high is None:
             return Estimate(value)
         half = max(held.high - held.value, own.high - own.value) * errors / NORMAL_QUANTILE
         return Estimate(value, min(value, held.value) - half, max(value, held.value) + half)
 
     def _estimate(self, gains: Floats, decided: Sequence[Decisions]) -> Estimate:
-        paired = self._candidate.paired
+        paired = self.candidate.paired
         return estimate(gains, paired.instance, of=[paired.decisions, *decided])
 
     @property
@@ -101,7 +105,7 @@ class Luck:
 
     @cached_property
     def _noise(self) -> Noise:
-        candidate, training = self._candidate, self._candidate.training
+        candidate, training = self.candidate, self.candidate.training
         options, effort = training.menu.quick(candidate.setting), training.menu.effort(False)
         own = training.staff, candidate.paired.decisions, self._level
         return Noise(training.judged, options, effort, *own, self._clock)

@@ -1,6 +1,7 @@
 """What a scorecard's lines may ask: slopes, steps and levels, in round numbers."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -62,14 +63,16 @@ def _slope(name: str, ordered: Floats) -> Slope | None:
     reach = _REACH * (high - low)
     low, high = max(low - reach, float(ordered[0])), min(high + reach, float(ordered[-1]))
     least = (high - low) / _SLOPE_STEPS
-    if (ordered == np.rint(ordered)).all():
+    if not sys.float_info.min <= least <= sys.float_info.max / _SLOPE_STEPS / 10:
+        return None  # its steps could not be counted
+    if is_whole := (ordered == np.rint(ordered)).all():
         least = max(least, 1)
     power = math.floor(math.log10(least))
     step = next(s for digit in (1, 2, 5, 10) if (s := float(f"{digit}e{power}")) >= least)
     slack = (high - low) / 10
     start = _roundest(low - slack, low) if slack >= step else low
     most, middle = (int((x - start) / step + 0.5) for x in (high, ordered[len(ordered) // 2]))
-    return Slope(name, start, step, most, middle)
+    return Slope(name, float(math.ceil(start)) if is_whole else start, step, most, middle)
 
 
 def _steps(name: str, ordered: Floats) -> Iterator[AtMost]:
@@ -98,4 +101,4 @@ def _roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` to `high`."""
     middle = low / 2 + high / 2
     shorter = (float(f"{middle:.{digits}g}") if digits else 0.0 for digits in range(18))
-    return next(number for number in shorter if low <= number <= high)
+    return next((number for number in shorter if low <= number <= high), low)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.constraints import Share
-from lcp_mip.core.errors import InternalError
+from lcp_mip.core.errors import InputError, InternalError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.record import record_of
@@ -26,7 +26,7 @@ from lcp_mip.core.rules import (
     leaves,
     with_leaves,
 )
-from lcp_mip.core.scorecard import with_cards
+from lcp_mip.core.scorecard import cards_in, with_cards
 from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
 from lcp_mip.core.value import Assessment, assess, human_rewards
 from lcp_mip.reduction.notes import on_doubts, on_overlap
@@ -79,6 +79,11 @@ def result_of(
 
 def _with_means(team: Team, cases: pd.DataFrame) -> Team:
     """The team with the mean count of each line of its scorecards, for drift and for reasons."""
+    if any(card != team.scorecards[card.role] for card in cards_in(team.policy)):
+        raise InputError(
+            "the router and the policy read two different scorecards of the actions, and a team "
+            "holds one; give the policy that the router was chosen with"
+        )
     cards = {}
     for role, card in team.scorecards.items():
         means = (float(f"{line.counts(cases).mean():.6g}") for line in card.lines)

@@ -19,6 +19,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AtMost, Rule, Split, SumAtMost, Tree
+from lcp_mip.core.scorecard import LeadAtMost
 from lcp_mip.core.team import Team
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.checkpoint import Checkpoint, sharing_checkpoint
@@ -312,6 +313,7 @@ def _with_warm_start(setup: Setup, grid: Grid) -> Grid:
             return []
         test, holds = rule.test, rule.test.holds(cases)
         is_cut = isinstance(test, AtMost) or (linear and isinstance(test, SumAtMost))
+        is_cut |= isinstance(test, LeadAtMost) and test.card in setup.options.scorecards
         own = Column((~holds).astype(np.uint8), len(set(holds)) * is_cut, lambda _: test)
         return [own, *cuts(rule.yes, linear), *cuts(rule.no, linear)]
 

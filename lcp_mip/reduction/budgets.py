@@ -8,11 +8,12 @@ from typing import Any
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.options import Conditions, SolveOptions
+from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.auto import coarser, first_attempt
 from lcp_mip.reduction.decoding import decoded
+from lcp_mip.reduction.polishing import best_of_classes
 from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.solve import require_instance
@@ -34,7 +35,8 @@ def solve_budgets(
 ) -> list[Result]:
     """What `solve` gives with each budget as `max_deferral`, or as the `action`'s `max_share`.
 
-    All share one set of bins. It enters `clock`, once for all.
+    All share one set of bins, and each takes the better of the scorecards that the smallest and
+    the largest budget learn. It enters `clock`, once for all.
     """
     if not (rising := sorted(set(budgets))):
         return []
@@ -42,39 +44,54 @@ def solve_budgets(
     if not options.policy_class.exact:
         raise InputError("logistic keeps no budget; use a tree or linear class")
 
-    def within(free: Setup, budget: float) -> Setup:
-        if action is None:
-            limit = Conditions(max_deferral=budget)
-            return free.within(limit, replace(options, max_deferral=budget))
-        return free.within(Conditions(max_share={action: budget}), capped(budget))
+    with clock:
+        # The points suit the cases that the AI gets, so each end of the budgets learns its own.
+        ends = dict.fromkeys((rising[-1], rising[-1 if action else 0]))
+        learned = [with_scorecards(instance, _limited(options, b, action), clock) for b in ends]
+        if learned[0].scorecards == learned[-1].scorecards:
+            del learned[1:]
+        classes = (replace(options, router=own.router, policy=own.policy) for own in learned)
+        runs = [_on_shared_bins(instance, rising, own, clock, action) for own in classes]
+    return [best_of_classes([run[rising.index(budget)] for run in runs]) for budget in budgets]
 
-    def capped(budget: float) -> SolveOptions:
-        return replace(options, max_share={**(options.max_share or {}), str(action): budget})
+
+def _limited(options: SolveOptions, budget: float, action: str | None) -> SolveOptions:
+    if action is None:
+        return replace(options, max_deferral=budget)
+    return replace(options, max_share={**(options.max_share or {}), action: budget})
+
+
+def _on_shared_bins(
+    instance: Instance,
+    rising: Sequence[float],
+    options: SolveOptions,
+    clock: Clock,
+    action: str | None,
+) -> list[Result]:
+    def within(free: Setup, budget: float) -> Setup:
+        limit = _limited(SolveOptions(), budget, action).conditions
+        return free.within(limit, _limited(options, budget, action))
 
     effort = grids.MANY_SOLVES
     earlier: list[list[Optimum]] = [[] for _ in rising]  # in case a coarser attempt is stopped
     if action is not None:
         work = _CAPPED_SHARE * effort.bins
         effort = replace(effort, every=work, bins=work)
-    with clock:
-        learned = with_scorecards(instance, options if action is None else capped(1.0), clock)
-        options = replace(options, router=learned.router, policy=learned.policy)
-        attempt = first_attempt(Setup.of(instance, options, clock.check), effort, clock)
-        while True:
-            setups = [within(attempt.setup, budget) for budget in rising]
-            with runner_for(attempt.setup, clock) as runner:
-                results = _in_one_search(setups, runner)
-                found = [] if results else list(_one_by_one(setups, runner, attempt.budget))
-            if not found or not found[-1].abandoned:
-                break
-            for own, last in zip(reversed(earlier), found, strict=False):
-                own.append(last)
-            attempt = coarser(attempt, found[-1])
-        results = results or [
-            decoded(last, clock, last if last.proved else best_of(last, *own))
-            for last, own in zip(reversed(found), earlier, strict=True)
-        ]
-    return [results[rising.index(budget)] for budget in budgets]
+    attempt = first_attempt(Setup.of(instance, options, clock.check), effort, clock)
+    while True:
+        setups = [within(attempt.setup, budget) for budget in rising]
+        with runner_for(attempt.setup, clock) as runner:
+            results = _in_one_search(setups, runner)
+            found = [] if results else list(_one_by_one(setups, runner, attempt.budget))
+        if not found or not found[-1].abandoned:
+            break
+        for own, last in zip(reversed(earlier), found, strict=False):
+            own.append(last)
+        attempt = coarser(attempt, found[-1])
+    return results or [
+        decoded(last, clock, last if last.proved else best_of(last, *own))
+        for last, own in zip(reversed(found), earlier, strict=True)
+    ]
 
 
 def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | None:

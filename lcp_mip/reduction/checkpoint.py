@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core import limits
+from lcp_mip.core.classes import Scorecards
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.instance import Instance
@@ -203,6 +204,8 @@ def _run_digest(instance: Instance, options: SolveOptions, extra: object) -> str
     if instance.allowed:
         extra = extra, instance.barred
     classes = options.router_class, options.policy_class, options.max_bins
+    if any(isinstance(rules, Scorecards) for rules in classes):  # their points depend on the seed
+        extra = extra, options.seed
     chosen, default = vars(options.conditions) | {"levels": options.levels}, SolveOptions()
     conditions = {
         name: value

@@ -50,7 +50,7 @@ def team_of(variant: Setup, trees: TreePair, options: SolveOptions) -> Team:
         variant.gate,
         options.conditions,
     )
-    return _cut_at_zero(team, variant.instance)
+    return team if variant.given[1] else _cut_at_zero(team, variant.instance)
 
 
 def _cut_at_zero(team: Team, instance: Instance) -> Team:

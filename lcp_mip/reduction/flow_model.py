@@ -95,8 +95,10 @@ class FlowModel:
     def __init__(self, instance: Instance, options: SolveOptions) -> None:
         with Clock() as clock:
             options = with_scorecards(instance, options, clock)
-        self._instance, self._options = instance, options
+        if clock.reason:  # the points are half learned, and a model has no status to say so
+            raise KeyboardInterrupt
         self._setup, *others = coded(instance, options).variants()
+        self._instance, self._options = instance, self._setup.options
         if others:
             raise InputError("the flow model takes one class of rules, not a list of candidates")
         self.max_bins, problem = self._setup.max_bins, self._setup.problem
@@ -219,8 +221,12 @@ class FlowModel:
     def _legend(self, ending: str) -> Iterator[str]:
         instance, condition_text = self._instance, late_bound("report.conditions:condition_text")
         yield self.optimum_text(ending)
-        for kind, names in (("action", instance.actions), ("human", instance.humans)):
-            yield from (f"{kind}{k}: {name!r}" for k, name in enumerate(names))
+        totals, actions = self._setup.coding.contested, list(map(repr, instance.actions))
+        if totals:
+            contests = ([actions[k] for k in among] for among in totals.contests)
+            actions = [f"the highest total among {', '.join(names)}" for names in contests]
+        for kind, names in (("action", actions), ("human", map(repr, instance.humans))):
+            yield from (f"{kind}{k}: {name}" for k, name in enumerate(names))
         yield "A node's split is at the highest code whose cut(node_yes_no_column_code) is 1."
         for role, tree in self._trees().items():
             for column, count in tree.cuts.items():

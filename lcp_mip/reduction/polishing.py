@@ -29,7 +29,7 @@ def polish(instance: Instance, team: Team, options: SolveOptions, clock: Clock) 
         results.append(solve(instance, classes, clock.part(1 / (len(pairs) - len(results)))))
         if results[-1].status == "interrupted":
             break
-    return _best(results, searched_all=len(results) == len(pairs))
+    return best_of_classes(results, searched_all=len(results) == len(pairs))
 
 
 def _classes(
@@ -44,7 +44,7 @@ def _classes(
     return [joined]
 
 
-def _best(results: list[Result], searched_all: bool) -> Result:
+def best_of_classes(results: Sequence[Result], searched_all: bool = True) -> Result:
     """The result for the union of these results' classes."""
     best = max(results, key=lambda r: -inf if r.objective is None else r.objective)
     if len(results) == 1 and searched_all:

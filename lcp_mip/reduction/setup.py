@@ -19,6 +19,7 @@ from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.rules import AI, OPEN, Rule, Tree, labels_of
 from lcp_mip.core.shares import shares_of
 from lcp_mip.core.staff import handed_back
+from lcp_mip.core.team import Team
 from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.rows import rows_of, weighted
@@ -66,6 +67,9 @@ class Setup:
         gate, kept = gate_of(instance, options)
         rows, humans = np.flatnonzero(kept == OPEN), humans_of(instance, options)
         coding = coding_of(instance, options, rows, check, families)
+        if isinstance(start := options.warm_start, Team) and (totals := coding.contested):
+            start = replace(start, policy=totals.stump(start.policy))
+            options = replace(options, warm_start=start)
         scores = ai_scores(instance, options), human_rewards(instance, options), instance.gamma
         gain, best = _gains(scores, instance, kept, humans)
         # A tree has one more leaf than splits.

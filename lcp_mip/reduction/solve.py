@@ -10,6 +10,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import OPEN, charged_leaves
+from lcp_mip.core.scorecard import LeadAtMost
 from lcp_mip.core.team import Team
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.answer import result_of
@@ -46,7 +47,15 @@ def solve_on(
                 result = replace(result, conflict=_conflict(setup, found.runner, budget / 4))
             elif result.status == "optimal" and setup.shares:
                 result = replace(result, free_value=_free_value(found, effort))
-        return replace(result, seconds=clock.seconds), setup.grid
+        return replace(result, seconds=clock.seconds), setup.grid and _on_features(setup.grid)
+
+
+def _on_features(grid: Grid) -> Grid:
+    """Without its cuts of a scorecard's leads, since another solve learns other points."""
+    router, policy = (
+        tuple(cut for cut in cuts if not isinstance(cut.test(0), LeadAtMost)) for cuts in grid.finer
+    )
+    return grid._replace(finer=(router, policy))
 
 
 def require_instance(instance: Any) -> None:

@@ -110,7 +110,7 @@ def _solves(
         return solve_on(grid, scores, options, part(name), grids.MANY_SOLVES)[0]
 
     options = replace(options, warm_start=None)  # it is of the exact team's class
-    no_router = replace(options.without_router_limits(), router=None)
+    no_router = replace(options.without_router_limits(), router=None, policy=options.policy_class)
     alone = solved("dr-ai", instance, no_router)
     yield "dr-ai", alone
     if alone.team:

@@ -83,3 +83,23 @@ def test_the_team_keeps_its_constraints():
     route, action = found.team.decide(instance)
     assert found.team.scorecards
     assert np.mean((route < 0) & (action == 1)) <= 0.2 and np.mean(route >= 0) <= 0.1
+
+
+def test_with_no_time_to_try_a_scorecard_the_last_solve_still_gives_a_team():
+    found = fit(scored(dense, count=200)[0], policy="scorecard", time_limit=0)
+    assert found.team and found.stopped == "time_limit"
+
+
+def test_where_the_usual_leaf_size_is_infeasible_a_scorecard_takes_smaller_leaves():
+    instance = scored(lambda X: X.sum(axis=1), count=400, columns=3)[0]
+    found = fit(instance, policy="scorecard", min_deferral=0.002, max_deferral=0.02, threads=1)
+    assert 0.002 <= found.result.deferral_rate <= 0.02
+
+
+def test_a_certified_solve_that_raises_its_leaf_size_keeps_its_checkpoint(tmp_path):
+    x = np.arange(200.0)
+    gamma = np.outer(np.where(x < 10, 30, -1), [0, 1])
+    instance = Instance({"x": x}, gamma, np.full(200, -5), cases={"action": (x % 5 == 0) * 1})
+    path = tmp_path / "run.json"
+    result = solve(instance, policy="scorecard", certify=True, checkpoint=path)
+    assert result.team.conditions.min_leaf > 1

@@ -1,5 +1,7 @@
 """Given the points, every solver finds the best router and cut-off; and the points fit the team."""
 
+import signal
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,10 +10,14 @@ import pyomo.environ as pyo
 import pytest
 
 import lcp_mip
+from lcp_mip.core.classes import Candidates
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.scorecard import Slope
+from lcp_mip.core.rules import AI, AtMost, Leaf, Split
+from lcp_mip.core.scorecard import LeadAtMost, Slope
+from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.scorecards import with_scorecards
+from lcp_mip.reduction.solve import solve_on
 
 
 def cases(seed, actions=2, count=90, humans=1):
@@ -151,14 +157,18 @@ def test_the_number_of_lines_is_a_limit():
         lcp_mip.solve(cases(6), policy="scorecard:0")
 
 
-def test_the_points_fit_the_cases_that_the_ai_gets():
+def reversing(count):
     """Where humans are good the best action reverses, so that on all cases no direction shows."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(3000, 6))
+    X = rng.normal(size=(count, 6))
     good = X[:, :3].sum(axis=1) > 0
     effect = X[:, 3:].sum(axis=1) * np.where(good, -1, 1)
-    gamma = np.outer(effect, [-0.5, 0.5]) + rng.normal(size=(3000, 2)) / 2
-    instance = lcp_mip.Instance(X, gamma, np.where(good, 0.6 * np.abs(effect), 0))
+    gamma = np.outer(effect, [-0.5, 0.5]) + rng.normal(size=(count, 2)) / 2
+    return lcp_mip.Instance(X, gamma, np.where(good, 0.6 * np.abs(effect), 0)), good, effect
+
+
+def test_the_points_fit_the_cases_that_the_ai_gets():
+    instance, good, effect = reversing(3000)
     route, action = lcp_mip.solve(instance, policy="scorecard").team.decide(instance)
     assert ((route >= 0) == good).mean() > 0.93
     assert (action == (effect > 0))[~good].mean() > 0.93
@@ -199,3 +209,124 @@ def test_a_frontier_over_an_actions_share_keeps_each_budget():
     for budget, row in zip(budgets, found.points, strict=True):
         taken = row.result.team.decide(instance).action == 1
         assert np.average(taken, weights=instance.weight) <= budget + 1e-9
+
+
+def skilled_humans(count=600):
+    """The humans beat the AI on the whole, but not where the second feature is low."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(count, 3))
+    gamma = np.outer(X[:, 0], [-1, 1]) + 0.3 * rng.normal(size=(count, 2))
+    return lcp_mip.Instance(X, gamma, np.abs(X[:, 0]) + 0.2 + 0.6 * X[:, 1])
+
+
+def test_a_router_beside_a_tree_learns_against_the_ai_alone():
+    card, stump = (
+        lcp_mip.solve(skilled_humans(), router=router, policy="tree:1")
+        for router in ("scorecard", "tree:1")
+    )
+    assert card.value > stump.value - 0.01
+
+
+@pytest.mark.parametrize("policy", ["tree:1", "scorecard"])
+def test_a_router_is_learned_where_no_team_without_one_keeps_the_limits(policy):
+    known = skilled_humans()
+    gamma = known.gamma if policy == "tree:1" else np.tile([0, 1], (len(known), 1))
+    instance = lcp_mip.Instance(known.features, gamma, known.human)
+    result = lcp_mip.solve(
+        instance, router="scorecard", policy=policy, min_deferral=0.2, max_deferral=0.4
+    )
+    assert result.status == "optimal" and 0.2 <= result.deferral_rate <= 0.4
+
+
+@pytest.mark.parametrize("actions", [2, 3])
+def test_a_score_for_never_does_not_drown_the_others(actions):
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    gamma = X[:, :actions].copy()
+    gamma[X[:, 2] > 1, 1] = -1e20
+    card, tree = (
+        lcp_mip.solve(lcp_mip.Instance(X, gamma), policy=policy, router=None, max_bins=64)
+        for policy in ("scorecard", "tree:2")
+    )
+    assert card.value > tree.value
+
+
+@pytest.mark.parametrize("unit", [5e-324, 1e307])
+def test_a_column_at_the_ends_of_the_floats_gets_steps(unit):
+    x = np.random.default_rng(0).integers(-15, 16, 300)
+    instance = lcp_mip.Instance({"x": x * unit}, np.outer(x, [0, 1]))
+    assert lcp_mip.solve(instance, policy="scorecard", router=None).value > 0.9 * x.clip(0).mean()
+
+
+def test_a_slope_on_whole_numbers_starts_at_one():
+    x = np.append(0, np.random.default_rng(0).integers(3, 7, 299))
+    instance = lcp_mip.Instance({"x": x}, np.outer(x - 4.5, [0, 1]))
+    card = lcp_mip.solve(instance, policy="scorecard", router=None).team.scorecards["policy"]
+    assert card.lines[0].term.start == 3
+
+
+@pytest.mark.parametrize("limits", LIMITS)
+@pytest.mark.parametrize("actions", [2, 3])
+def test_its_own_team_is_a_warm_start(actions, limits):
+    options = {"policy": "scorecard", **limits}
+    first = lcp_mip.solve(cases(1, actions), **options)
+    again = lcp_mip.solve(cases(1, actions), formulation="flow", warm_start=first.team, **options)
+    assert again.value == pytest.approx(first.value)
+
+
+def test_a_models_legend_says_what_its_labels_stand_for(tmp_path):
+    flow = lcp_mip.flow_model(cases(4, 3), policy="scorecard", max_ai_share={"1": 0.2})
+    flow.write(tmp_path / "model.lp")
+    assert "action2: the highest total among '0', '2'" in (tmp_path / "model.lp").read_text()
+
+
+def test_no_model_is_built_on_points_that_ctrl_c_cut_short(monkeypatch):
+    monkeypatch.setattr(Clock, "report", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        lcp_mip.flow_model(cases(4), policy="scorecard")
+
+
+def test_a_checkpoint_resumes_only_with_the_seed_of_its_points(tmp_path):
+    options = {"policy": "scorecard", "checkpoint": tmp_path / "run.json"}
+    assert lcp_mip.solve(cases(1), **options).team == lcp_mip.solve(cases(1), **options).team
+    with pytest.raises(lcp_mip.InputError, match="other options"):
+        lcp_mip.solve(cases(1), seed=1, **options)
+
+
+def test_a_given_policy_keeps_its_cut_off():
+    instance = lcp_mip.Instance(skilled_humans().features, skilled_humans().gamma, np.full(600, 9))
+    learned = lcp_mip.solve(instance, policy="scorecard", router=None).team.policy
+    given = replace(learned, test=replace(learned.test, threshold=3))
+    assert lcp_mip.solve(instance, policy=Candidates([given])).team.policy == given
+
+
+def test_the_ends_of_a_frontier_get_points_for_their_own_cases():
+    instance, budgets = reversing(1500)[0], [0, 1]
+    found = lcp_mip.frontier(instance, policy="scorecard", budgets=budgets, heldout=False)
+    for budget, point in zip(budgets, found.points, strict=True):
+        alone = lcp_mip.solve(instance, policy="scorecard", max_deferral=budget)
+        assert point.result.value >= alone.value - 1e-9
+
+
+def test_a_grid_passes_no_cut_of_its_points_to_another_solve():
+    options = SolveOptions(policy="scorecard", router="tree:2")
+    effort = Effort(every=1e-9, bins=1e-2, moves=False)
+    instance = skilled_humans()
+    other = lcp_mip.Instance(instance.features, instance.gamma[:, ::-1], instance.human)
+    _, grid = solve_on(None, instance, options, Clock(), effort)
+    assert {type(cut.test(0)) for side in grid.finer for cut in side} == {AtMost}
+    assert solve_on(grid, other, options, Clock(), effort)[0].status == "optimal"
+
+
+def test_a_given_router_cannot_read_other_points_than_the_policy():
+    instance = skilled_humans()
+    card = lcp_mip.solve(instance, policy="scorecard:1", router=None).team.scorecards["policy"]
+    edited = replace(card, start=(0, 99))
+    router = Candidates([Split(LeadAtMost(edited, None, 3), Leaf(0), Leaf(AI))])
+    with pytest.raises(lcp_mip.InputError, match="two different scorecards"):
+        lcp_mip.solve(instance, policy="scorecard", router=router)
+
+
+def test_a_scorecard_router_is_compared_with_a_scorecard_alone():
+    found = lcp_mip.compare(cases(1), router="scorecard", heldout=False)
+    alone = lcp_mip.solve(cases(1), policy="scorecard", router=None)
+    assert found.methods["dr-ai"].value == pytest.approx(alone.value)

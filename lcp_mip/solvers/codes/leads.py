@@ -8,7 +8,7 @@ import pandas as pd
 
 from lcp_mip.core.arrays import Positions
 from lcp_mip.core.classes import Scorecards
-from lcp_mip.core.rules import Leaf, Rule, Tree
+from lcp_mip.core.rules import Leaf, Rule, Split, Tree
 from lcp_mip.core.scorecard import Cutoff, LeadAtMost, Winner, highest, lead
 from lcp_mip.solvers.codes.bins import binned
 from lcp_mip.solvers.codes.columns import Column
@@ -53,6 +53,19 @@ class Totals:
     def winners(self) -> Positions:
         """(cases, contests): the action that each label stands for."""
         return np.column_stack([highest(self._values, among) for among in self.contests])
+
+    def stump(self, policy: Rule) -> Rule:
+        """The inverse of `policy`. A rule that is no stump over these labels is left as it is."""
+        label = {among: Leaf(k) for k, among in enumerate(self.contests)}
+        if isinstance(policy, Leaf):
+            return label.get((policy.label,), policy if self._card.lines else Leaf(0))
+        if not (isinstance(policy, Winner) and policy.card == self._card and policy.among in label):
+            return policy
+        if policy.cutoff is None:
+            return label[policy.among]
+        action, threshold, instead = policy.cutoff
+        test = LeadAtMost(self._card, action, threshold)
+        return Split(test, label[instead], label[policy.among]) if instead in label else policy
 
     def policy(self, tree: Tree) -> Rule:
         """What a readable stump over those labels stands for."""
