@@ -215,7 +215,7 @@ class SolveOptions(Conditions):
     def _class(role: str, spec: Any, other: Any, default: str) -> RuleClass | None:
         if isinstance(spec, str) and spec == "auto":
             kind = str(other).strip().lower().partition(":")[0]
-            spec = kind if kind in ("logistic", "scorecard") else default
+            spec = str(other) if kind in ("logistic", "scorecard") else default
         return rule_class(spec, role)
 
 

@@ -136,8 +136,7 @@ class Menu:
             return [self.options.router_class]
         if not self._instance.humans:
             return [None]
-        by_points = isinstance(self.options.router_class, Scorecards)
-        routers: list[RuleClass | None] = [Scorecards() if by_points else Trees(1)]
+        routers = [self.options.router_class]  # a stump, or a scorecard beside a named one
         if not self.options.policy_class.searched:  # a given policy leaves time for more
             routers.append(Trees(2))
         return routers if self.options.min_deferral else [None, *routers]

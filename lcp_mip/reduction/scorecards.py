@@ -108,8 +108,7 @@ class _Learning:
             return
         first = best = self._searched(self.best)
         if isinstance(options.router_class, Scorecards):
-            ai = first.ai if first else self._ai_alone()
-            best = self._searched(self._with_router(self.best, ai, sharp=False))
+            best = self._searched(self._with_router(self.best, self._ai_alone(), sharp=False))
             if not best or (first and not _is_clear(best, first)):
                 return
             self.best = best.cards

@@ -106,7 +106,7 @@ def _facts(comparison: Comparison) -> Iterator[tuple[str, str]]:
 def _notes(comparison: Comparison) -> Iterator[str]:
     yield (
         "In-sample values flatter the methods that fit most. 'optimal' is proved for each method's "
-        "own objective and class."
+        "own objective and class; for a scorecard, given the points that were learned."
     )
     if comparison.approximate:
         yield (

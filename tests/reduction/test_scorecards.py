@@ -330,3 +330,15 @@ def test_a_scorecard_router_is_compared_with_a_scorecard_alone():
     found = lcp_mip.compare(cases(1), router="scorecard", heldout=False)
     alone = lcp_mip.solve(cases(1), policy="scorecard", router=None)
     assert found.methods["dr-ai"].value == pytest.approx(alone.value)
+
+
+def test_a_router_finds_the_few_cases_on_which_the_ai_beats_strong_humans():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(2000, 8))
+        effect, edge = X[:, :4].sum(axis=1) / 2, 0.9 + 0.4 * X[:, 4:].sum(axis=1)
+        gamma = np.outer(effect, [-1, 1]) + rng.normal(0, 0.5, (2000, 2))
+        instance = lcp_mip.Instance(X, gamma, np.abs(effect) + edge + rng.normal(0, 0.5, 2000))
+        route, action = lcp_mip.solve(instance, policy="scorecard").team.decide(instance)
+        assert (action == (effect > 0))[route < 0].mean() > 0.9
+        assert ((route < 0) == (edge < 0)).mean() > 0.95
