@@ -18,6 +18,7 @@ from lcp_mip.validation.intervals import NORMAL_QUANTILE
 
 _HELDOUT_SHARE = 1 / 3  # of a team's merit; the rest is its value on smoothed scores
 _WORTH_HAVING = 0.7  # standard errors
+_WORTH_READING = 0.02  # of a gain; for less, the shorter rules stay
 _FEW_LINES, _ALIKE = 7, 0.9  # as many as a tree of depth 3 has splits; and a share of the cases
 _CLEARLY, _PROBABLY = 1.0, 0.25  # standard errors
 
@@ -76,6 +77,8 @@ def _earns_more(card: Candidate, best: Candidate) -> bool:
     lead = card.paired.estimate(card.validation.gains - best.validation.gains)
     error = card.training.error if lead.high is None else (lead.high - lead.value) / NORMAL_QUANTILE
     more = expected_gain(card) - expected_gain(best)
+    if more < _WORTH_READING * expected_gain(best):
+        return False
     if any(len(own.lines) > _FEW_LINES for own in card.team.scorecards.values()):
         return more > _PROBABLY * error
     alike = decided_alike(card.paired.decisions, best.paired.decisions).mean()
