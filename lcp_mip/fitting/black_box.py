@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.fitting.terms import largest
+from lcp_mip.points.selection import largest
 from lcp_mip.scoring.design import Design
 from lcp_mip.solvers.compiling import kernel
 

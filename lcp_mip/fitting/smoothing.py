@@ -12,14 +12,8 @@ import numpy as np
 
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.instance import Instance
-from lcp_mip.fitting.terms import (
-    Floats32,
-    Terms,
-    interactions,
-    largest,
-    single_terms,
-    steps_to_pair,
-)
+from lcp_mip.fitting.terms import Terms, afforded, interactions, single_terms, steps_to_pair
+from lcp_mip.points.selection import Floats32, largest
 
 _EFFECTS, _SWEEPS = 6, 6
 _PRIOR_VARIANCES = np.array([0.0, 4, 16, 64, 512, 16384])[:, None, None]  # in squared errors
@@ -84,26 +78,32 @@ def _posterior(
     terms: Terms, rows: Positions, mass: Floats32, weighted: Floats32
 ) -> tuple[Floats32, Terms]:
     """The summed effects for all cases, centred, and the terms that carry most of them."""
-    known = terms.values.take(rows, axis=1)
-    centre = known @ mass
-    known -= centre[:, None]
-    squares = np.square(known)
-    spread = np.sqrt(np.maximum(squares @ mass, 1e-6))[:, None]
-    z = known @ weighted / spread
-    best = largest(np.square(z).sum(axis=1) / 2 + np.log(terms.prior), _TRIED_TERMS)  # log odds
+    centre = terms.centre(rows, mass)
+    masses = np.column_stack([mass, np.square(weighted)])
+    pulls, squares = np.zeros((len(centre), weighted.shape[1])), np.zeros((len(centre), 1))
+    for part, centred in terms.chunks(rows, centre):
+        pulls += centred @ weighted[part]
+        squares = squares + np.square(centred, out=centred) @ masses[part]
+    spread = np.sqrt(np.maximum(squares[:, :1], 1e-6))
+    z = pulls / spread
+    log_odds = np.square(z).sum(axis=1) / 2 + np.log(terms.prior)
+    best = largest(log_odds, afforded(_TRIED_TERMS, len(rows)))
+    terms, centre, spread, z = terms.take(best), centre[best], spread[best], z[best]
     # A term that rests on a few extreme scores is that much less certain.
-    noise = np.maximum(squares @ np.square(weighted) / spread**2, 1)
-    scaled = known[best] * np.sqrt(mass)
-    correlation = scaled @ scaled.T / (spread[best] * spread[best].T)
-    effects = np.zeros_like(z)
-    effects[best] = _summed_effects(z[best], correlation, noise[best], terms.prior[best])
-    slopes, kept = effects / spread, largest(np.square(effects).sum(axis=1), _KEPT_TERMS)
-    return terms.values.T @ slopes - centre @ slopes, Terms(terms.values[kept], terms.prior[kept])
+    noise = np.maximum(squares[best, 1:] / spread**2, 1)
+    covariance = np.zeros((len(best), len(best)))
+    for part, centred in terms.chunks(rows, centre):
+        centred *= np.sqrt(mass[part])
+        covariance += centred @ centred.T
+    effects = _summed_effects(z, covariance / (spread * spread.T), noise, terms.prior)
+    slopes, cases = (effects / spread).astype(np.float32), np.arange(terms.values.shape[1])
+    fitted = np.vstack([centred.T @ slopes for _, centred in terms.chunks(cases, centre)])
+    return fitted, terms.take(largest(np.square(effects).sum(axis=1), _KEPT_TERMS))
 
 
 def _summed_effects(z: Floats, correlation: Floats, noise: Floats, prior: Floats) -> Floats:
     """Fits each single effect in turn to what the others leave."""
-    effects, correlation = np.zeros((_EFFECTS, *z.shape)), correlation.astype(np.float64)
+    effects = np.zeros((_EFFECTS, *z.shape))
     for _ in range(_SWEEPS):
         for k in range(_EFFECTS):
             others = effects.sum(axis=0) - effects[k]
