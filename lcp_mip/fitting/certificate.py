@@ -75,11 +75,17 @@ class Noise:
         """Whether this in-sample gain has a limit above zero. A few draws often show it has not."""
         if gain.low is None or gain.low <= 0:
             return False
+        if self.dwarfed_by(gain):
+            return True
         for count, deviations in () if self._counted else _EARLY_LOOKS:
             draws = self._draws(count)
             if gain.value <= draws.mean() + deviations * draws.std():
                 return False
         return (self.low(gain) or 0) > 0
+
+    def dwarfed_by(self, gain: Estimate) -> bool:
+        """Whether even the cautious count of teams shows this gain, which then needs no draws."""
+        return gain.low is not None and self._lowered(gain, self._counted_margin(None)) > 0
 
     def low(self, gain: Estimate, rest: Floats | None = None) -> float | None:
         """The lower limit on a team's gain over the humans, given its in-sample `gain`.
@@ -90,12 +96,15 @@ class Noise:
         if gain.low is None:
             return None
         if self._counted:
-            return min(gain.value - self._counted_margin(rest), gain.low)
+            return self._lowered(gain, self._counted_margin(rest))
         draws = self._draws(self._count)
         if rest is not None:
             draws += [self._share @ (self._signs(k) * rest) for k in range(self._count)]
-        # Flipped signs cannot show the losses that an action's few cases happened to miss.
-        margin = _upper_tail(draws, self._level)
+        return self._lowered(gain, _upper_tail(draws, self._level))
+
+    def _lowered(self, gain: Estimate, margin: float) -> float:
+        """Flipped signs cannot show the losses that an action's few cases happened to miss."""
+        assert gain.low is not None
         unseen = NormalDist().inv_cdf(1 - self._level) * self._unseen
         return min(gain.value - float(np.hypot(max(margin, 0), unseen) + min(margin, 0)), gain.low)
 

@@ -57,7 +57,9 @@ class Luck:
             return found
         # The search only flatters a team, so the usual upper end holds.
         in_sample = self._estimate(self.candidate.paired.team - rival, decided)
-        low = self._noise.low(in_sample, self.candidate.training.staff - rival)
+        low = found.low
+        if low is None or not self._dwarfs_noise:
+            low = self._noise.low(in_sample, self.candidate.training.staff - rival)
         if low is None or in_sample.high is None:
             return Estimate(found.value)
         if found.low is not None:
@@ -68,6 +70,10 @@ class Luck:
         """The gain over a team that the same cases chose."""
         paired = other.candidate.paired
         return self._by_cross_validation(paired.team, [paired.decisions], _ERRORS, other)
+
+    @cached_property
+    def _dwarfs_noise(self) -> bool:
+        return self._noise.dwarfed_by(self.candidate.gain)
 
     @cached_property
     def _unshown(self) -> float:
