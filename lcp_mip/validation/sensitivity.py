@@ -5,9 +5,10 @@ did not get an arm may then fall short of similar cases that did, by the bound t
 scoring/worst_case.py states (Dorn and Guo 2023). Here it is applied to one team's decisions.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -203,6 +204,7 @@ def sensitivity(
     For gains that chose the team, the mean is lowered by `optimism` and the interval by `margin`.
     """
 
+    @cache
     def bound(strength: float) -> Estimate:
         return lower_bound(gains, witnesses, instance, strength)
 
@@ -225,10 +227,10 @@ def lower_bound(
 
 
 def _first_zero(falling: Callable[[float], float]) -> float | None:
-    low, high = 1.0, MAX_LAMBDA
-    if falling(high) > 0:
+    from scipy.optimize import brentq  # slow to load
+
+    if falling(MAX_LAMBDA) > 0:
         return None
-    while high > 1.002 * low:
-        middle = (low * high) ** 0.5
-        low, high = (middle, high) if falling(middle) > 0 else (low, middle)
-    return low
+    if falling(1.0) <= 0:
+        return 1.0
+    return math.exp(brentq(lambda log: falling(math.exp(log)), 0, math.log(MAX_LAMBDA), xtol=1e-3))
