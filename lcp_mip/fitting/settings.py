@@ -75,7 +75,8 @@ class Menu:
         self._free_router = _is_auto(options.router) and options.policy_class.exact
         self._by_mip = options.limits_actions
         work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
-        self._work = work if self._free_policy else _NAMED_WORK
+        # A long table gets more work for its bins. Fine ones, with moves, make up for the rest.
+        self._every, self._work = (_WORK, work) if self._free_policy else (_NAMED_WORK,) * 2
         self._families: dict[str, Families] = {}
         router, policy = options.router_class, options.policy_class
         # With a leaf size, every router of depth 3 would have to be listed.
@@ -116,8 +117,8 @@ class Menu:
 
     def effort(self, smoothed: bool, solves: int = 1) -> Effort:
         """That of `auto`, shared by so many solves. Without noise, every move would seem clear."""
-        work = self._work / solves
-        return Effort(work, work, _MOST_WORK, moves=not smoothed, certified=True)
+        every, bins = self._every / solves, self._work / solves
+        return Effort(every, bins, _MOST_WORK, moves=not smoothed, certified=True)
 
     def final(self, setting: Setting) -> SolveOptions:
         """The options of a solve on all cases, with the engine that the user set."""

@@ -52,7 +52,8 @@ def affordable_grid(coding: Coding, whole: Grid, gain: Floats, effort: Effort) -
         return every
     least = coding.work(whole._replace(bins=_FEWEST_BINS))
     if least <= effort.features * pruning:
-        return coding.finest(whole, max(effort.bins, min(least, effort.features)))
+        grid = coding.finest(whole, max(effort.bins, min(least, effort.features)))
+        return grid._replace(bins=grid.bins or LADDER[0]) if effort.every < effort.bins else grid
     ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
     # With fewer features than one rule can read, a smaller class is the better remedy.
     fewest = max(2, router.size, policy.size if policy.linear else 0)
