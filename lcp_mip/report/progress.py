@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from numba.core import event
 
 from lcp_mip.core.clock import Progress
+from lcp_mip.core.kernel_cache import writable_folder
 from lcp_mip.report.numbers import rounded
-from lcp_mip.solvers.kernel_cache import writable_folder
 
 QUIET_SECONDS = 2.0  # a shorter run shows nothing
 _REDRAW_SECONDS = 0.2

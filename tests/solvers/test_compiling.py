@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from numba.core import event
 
+from lcp_mip.core.kernel_cache import sources_digest, writable_folder
 from lcp_mip.solvers.codes.bins import binned
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.compiling import kernel
-from lcp_mip.solvers.kernel_cache import sources_digest, writable_folder
 from lcp_mip.solvers.path.fronts import best_pair, undominated
 from lcp_mip.solvers.search.engines import STACK, line_of
 from lcp_mip.solvers.search.kernels.groups import Groups

@@ -25,7 +25,7 @@ def sources_digest(package: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if path.parent.name == "kernels" or b"solvers.compiling" in source:
+        if path.parent.name == "kernels" or b".compiling" in source:
             digest.update(source)
     return digest.hexdigest()[:12]
 
