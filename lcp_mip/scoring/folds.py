@@ -29,8 +29,9 @@ def fold_numbers(strata: Positions, clusters: Positions | None, count: int, seed
         rarest = np.full(clusters.max() + 1, len(rarity))
         np.minimum.at(rarest, clusters, rarity[strata])
         return fold_numbers(rarest, None, count, seed)[clusters]
+    narrow = strata.astype(np.min_scalar_type(strata.max(initial=0)))  # sorts quickly
     order = rng.permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
+    order = order[np.argsort(narrow[order], kind="stable")]
     folds = np.empty(len(strata), dtype=np.intp)
     folds[order] = np.arange(len(strata)) % count
     return folds

@@ -41,6 +41,8 @@ from lcp_mip.scoring.rewards import (
 )
 from lcp_mip.scoring.roles import Roles, roles_of
 
+LARGE = 12_500  # cases
+
 
 @dataclass(frozen=True, eq=False)
 class Log:
@@ -216,7 +218,8 @@ class Log:
         """These cases as a model's training sample."""
         weight = self.weight if np.ptp(self.weight) else None
         seed = self.options.seed % 2**32
-        return Sample(X, arm, arms, reward, weight, cluster_codes(self.cases), seed)
+        is_large = len(self) > LARGE
+        return Sample(X, arm, arms, reward, weight, cluster_codes(self.cases), seed, is_large)
 
     def require_cases(self, fewest: int, purpose: str) -> None:
         """Refuses a log with too few rewards of an action whose reward must be estimated."""

@@ -7,6 +7,7 @@ order of the rows. So the cases are grouped by each of these, and the models' er
 import math
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,8 @@ from lcp_mip.core.features import kind_of
 from lcp_mip.scoring.adjustment import Observed
 from lcp_mip.scoring.folds import cluster_codes
 from lcp_mip.scoring.groupings import Grouping, standardised
-from lcp_mip.scoring.log import Log
+from lcp_mip.scoring.log import LARGE, Log
+from lcp_mip.scoring.threads import mapping
 
 ROW_ORDER = "the order of the rows"
 _FALSE_ALARMS = 0.01  # over a log's columns, and again over all that follows time
@@ -64,8 +66,11 @@ def suspects_of(log: Log, seen: Observed, without: str | None = None) -> list[Su
     clocks = [*map(_named, log.roles.clocks), ROW_ORDER]
     if when := next((named for named in clocks if named in orders), None):
         large = (each for each in by_level if len(log) >= _ADJUSTED * len(each.tested.sizes))
-        for place in [each for each in large if each.named not in clocks][:_CROSSED]:
-            by_time += _crossed(place, when, orders[when])
+        places, ranks = [each for each in large if each.named not in clocks], orders[when]
+        in_time = np.argsort(ranks, kind="stable")
+        with mapping(len(log) > LARGE) as mapped:
+            crossed = mapped(lambda p: list(_crossed(p, when, ranks, in_time)), places[:_CROSSED])
+            by_time += chain.from_iterable(crossed)
     return [*_with_bar(by_level, seen), *_with_bar(by_time, seen)]
 
 
@@ -75,14 +80,16 @@ def suspicions(
     """Of the suspects that surely bear on the arm or the reward, and perhaps on both."""
     choice = standardised((seen.took - propensity)[:, seen.tested], seen.weight)
     error = standardised(seen.errors(mean), seen.weight * seen.usable)
-    found = []
-    for suspect in suspects:
+
+    def strength_of(suspect: Suspect) -> float:
         levels, (a, b) = suspect.tested.merged(suspect.clusters, choice, error)
         alone = [max(levels.sharing(each).max(), 0) for each in (a, b)]
         joint = float(levels.covarying(a, b).max())
-        strength = math.hypot(min(alone), joint)
-        if math.hypot(*alone, joint) > suspect.bar and strength > _HINT:
-            found.append(Suspicion(strength, suspect))
+        return math.hypot(min(alone), joint) if math.hypot(*alone, joint) > suspect.bar else 0.0
+
+    with mapping(len(error) > LARGE) as mapped:
+        strengths = list(mapped(strength_of, suspects))
+    found = [each for each in map(Suspicion, strengths, suspects) if each.strength > _HINT]
     return sorted(found, key=lambda suspicion: -suspicion.strength)
 
 
@@ -122,7 +129,7 @@ def _orders(log: Log, columns: Mapping[str, pd.Series]) -> Iterator[tuple[str, P
 
 def _is_plain(column: pd.Series, levels: int) -> bool:
     """Whether a stored column can be no code: it has two values, or fractions that seldom recur."""
-    fractions = column.dtype == np.float64 and bool((column % 1 > 0).any())
+    fractions = column.dtype == np.float64 and bool((np.floor(column) < column).any())
     return levels <= 2 or (fractions and levels > len(column) / 2)
 
 
@@ -136,10 +143,11 @@ def _stretches(
         )
 
 
-def _crossed(place: Suspect, when: str, ranks: Positions) -> Iterator[Suspect]:
+def _crossed(place: Suspect, when: str, ranks: Positions, in_time: Positions) -> Iterator[Suspect]:
     """What is particular to one level at one time, such as a store's promotion."""
-    order = np.argsort(place.tested.codes * len(ranks) + ranks, kind="stable")
-    starts = np.r_[True, (np.diff(place.tested.codes[order]) != 0) | (np.diff(ranks[order]) != 0)]
+    codes = place.tested.codes.astype(np.min_scalar_type(len(place.tested.sizes)))  # sorts quickly
+    order = in_time[np.argsort(codes[in_time], kind="stable")]
+    starts = np.r_[True, (np.diff(codes[order]) != 0) | (np.diff(ranks[order]) != 0)]
     named, cells = f"{place.named} together with {when}", np.empty_like(order)
     cells[order] = starts.cumsum() - 1
     if starts.sum() <= len(ranks) / 2:

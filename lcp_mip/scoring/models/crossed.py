@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from threadpoolctl import ThreadpoolController
 
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.scoring.models.blending import blend_weights, calibration
 from lcp_mip.scoring.models.learners import fit_candidates
-from lcp_mip.scoring.models.sample import Model, Sample
+from lcp_mip.scoring.models.sample import Model, Sample, blocks
+from lcp_mip.scoring.threads import Mapper, mapping, native_pools
 
 _THREADED_CELLS = 2_000_000  # on smaller matrices the models' threads cost more than they save
 _MIN_CONSTANT = 30  # cases of an arm with one reward, to take it that the arm has no other
@@ -29,17 +28,30 @@ class CrossFitted:
 
     def __init__(self, spec: Any, sample: Sample, folds: Positions, check: Callable[[], None]):
         numbers, usable = np.unique(folds), sample.usable
-        fitted = []
-        with _quickly(sample.X):
-            for fold in numbers:
+        # Your own models need not be safe in threads, and a forest takes too long to wait for.
+        self._threaded = sample.of_large_log and spec in ("auto", "linear", "boosting")
+
+        def fitted(fold: int) -> list[Model]:
+            return _fit_varying_arms(spec, sample.take(usable & (folds != fold)))
+
+        def predict(task: tuple[list[Model], Positions]) -> None:
+            models, rows = task
+            predicted[rows] = _stacked(models, sample.X.take(rows, axis=0))
+
+        with self._quickly(sample.X) as mapped:
+            fits, self._candidates = mapped(fitted, numbers), []
+            for _ in numbers:
                 check()
-                fitted.append(_fit_varying_arms(spec, sample.take(usable & (folds != fold))))
-            count = min(map(len, fitted))  # a small fold fits only the simplest
-            self._candidates = [models[:count] for models in fitted]
+                self._candidates.append(next(fits))
+            count = min(map(len, self._candidates))  # a small fold fits only the simplest
+            self._candidates = [models[:count] for models in self._candidates]
             predicted = np.empty((len(sample), sample.arms, count))
-            for fold, models in zip(numbers, self._candidates, strict=True):
-                rows = np.flatnonzero(folds == fold)
-                predicted[rows] = _stacked(models, sample.X.take(rows, axis=0))
+            tasks = [
+                (models, rows)
+                for fold, models in zip(numbers, self._candidates, strict=True)
+                for rows in blocks(np.flatnonzero(folds == fold))
+            ]
+            list(mapped(predict, tasks))
         judges = replace(sample, X=np.empty((len(sample), 0))).take(usable)
         self._weights = blend_weights(predicted[usable, judges.arm], judges)
         self._calibrated: Model = lambda blend: blend
@@ -49,9 +61,23 @@ class CrossFitted:
         self.own: Floats = self._calibrated(blend)
 
     def __call__(self, X: Any) -> Floats:
-        with _quickly(X):
-            blends = [_stacked(models, X) @ self._weights for models in self._candidates]
-        return self._calibrated(np.mean(blends, axis=0))
+        def blend(rows: Positions) -> Floats:
+            part = X.take(rows, axis=0)
+            return np.mean([_stacked(each, part) @ self._weights for each in self._candidates], 0)
+
+        with self._quickly(X) as mapped:
+            return self._calibrated(np.vstack(list(mapped(blend, blocks(np.arange(len(X)))))))
+
+    @contextmanager
+    def _quickly(self, X: Any) -> Iterator[Mapper]:
+        """Spares the models the threads that they would waste, and a check made already."""
+        threads = 1 if self._threaded or X.size < _THREADED_CELLS else None
+        with (
+            mapping(self._threaded) as mapped,
+            native_pools().limit(limits=threads),
+            config_context(assume_finite=True),
+        ):
+            yield mapped
 
 
 def _stacked(models: list[Model], X: Any) -> Floats:
@@ -86,14 +112,3 @@ def _fit_varying_arms(spec: Any, sample: Sample) -> list[Model]:
     part = sample.take(varying[sample.arm])
     part = replace(part, arm=(varying.cumsum() - 1)[part.arm], arms=int(varying.sum()))
     return [with_constants(model) for model in fit_candidates(spec, part)]
-
-
-@contextmanager
-def _quickly(X: Any) -> Iterator[None]:
-    """Spares the models the threads that a small `X` would waste, and a check made already."""
-    threads = 1 if X.size < _THREADED_CELLS else None
-    with _pools().limit(limits=threads), config_context(assume_finite=True):
-        yield
-
-
-_pools = cache(ThreadpoolController)

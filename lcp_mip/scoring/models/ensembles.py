@@ -13,14 +13,19 @@ from sklearn.ensemble import (
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.scoring.models.sample import Model, Sample, by_arm, with_arm
+from lcp_mip.scoring.models.schedule import Schedule
 
 
 def boosting(sample: Sample, levels: Floats | None = None) -> Model:
     """Trees seldom spend a split on a small effect, so a reward starts from each arm's level."""
+    start = np.zeros(sample.arms) if levels is None else levels
+    if sample.of_large_log:
+        from lcp_mip.scoring.models.large_boosting import large_boosting  # loads Numba
+
+        return large_boosting(sample, start)
     if sample.reward is None:
         model = _boosted(HistGradientBoostingClassifier, sample, lambda part: (part.X, part.arm))
         return model.predict_proba
-    start = np.zeros(sample.arms) if levels is None else levels
 
     def inputs(part: Sample) -> tuple[Floats, Floats]:
         assert part.reward is not None
@@ -41,21 +46,21 @@ def forest(sample: Sample) -> Model:
 
 
 def _boosted(kind: Any, sample: Sample, inputs: Callable[[Sample], tuple[Floats, Any]]) -> Any:
+    schedule = Schedule.of(sample)
     model = kind(
-        max_leaf_nodes=int(np.clip(np.sqrt(len(sample)) / 6, 6, 31)),
-        min_samples_leaf=int(np.clip(len(sample) // 20, 2, 20)),
-        learning_rate=0.2 if sample.reward is None else 0.25,
-        # A leaf's reward is shrunk as if this many more of its cases had earned the usual.
-        l2_regularization=1.0 if sample.reward is None else min(40, len(sample) / 40),
-        max_iter=200 if sample.parts else 20,
-        early_stopping=bool(sample.parts),
-        n_iter_no_change=4,
-        tol=1e-4,
+        max_leaf_nodes=schedule.leaves,
+        min_samples_leaf=schedule.fewest,
+        learning_rate=schedule.rate,
+        l2_regularization=schedule.penalty,
+        max_iter=schedule.rounds,
+        early_stopping=sample.held is not None,
+        n_iter_no_change=schedule.patience,
+        tol=schedule.gain,
         random_state=sample.seed,
     )
-    if sample.parts is None:
+    if sample.held is None:
         return model.fit(*inputs(sample), sample.weight)
-    training, held = sample.parts
+    training, held = sample.take(~sample.held), sample.take(sample.held)
     X_val, y_val = inputs(held)
     validation = {"X_val": X_val, "y_val": y_val, "sample_weight_val": held.weight}
     return model.fit(*inputs(training), training.weight, **validation)

@@ -17,7 +17,7 @@ _NAMED = {"linear": line, "boosting": boosting, "forest": forest}
 _SMOOTH_COLUMNS, _TREE_COLUMNS = 24, 150
 _SMOOTH_ARMS = 4  # two lines and the network have slopes for each arm
 _CASES_PER_SLOPE = 25
-_RANKED_CASES = 10_000
+_SMOOTH_CASES = 10_000  # also enough to rank the columns
 
 
 def fit_candidates(spec: Any, sample: Sample) -> list[Model]:
@@ -42,16 +42,17 @@ def _built_in(spec: str, sample: Sample) -> list[Model]:
     if spec != "auto":
         return [_NAMED[spec](sample)]
     models = [line(sample)]
-    if sample.parts is None:
+    if sample.held is None:
         return models
-    levels = models[0](sample.parts[1].X).mean(axis=0)
+    levels = models[0](sample.X[sample.held]).mean(axis=0)
     if sample.reward is None:
         models.append(shares(sample))
-    ranked = _ranked_columns(sample.thinned(_RANKED_CASES))
+    some = sample.thinned(_SMOOTH_CASES)
+    ranked = _ranked_columns(some)
     few, many = np.sort(ranked[:_SMOOTH_COLUMNS]), np.sort(ranked[:_TREE_COLUMNS])
     models.append(_on_columns(many, partial(boosting, levels=levels), sample))
     if sample.arms <= _SMOOTH_ARMS and len(sample) >= _CASES_PER_SLOPE * len(few):
-        models += [_on_columns(few, learn, sample) for learn in (two_lines, network)]
+        models += [_on_columns(few, learn, some) for learn in (two_lines, network)]
     return models
 
 

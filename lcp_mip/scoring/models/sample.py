@@ -1,11 +1,12 @@
 """The cases that one model is fitted on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.scoring.folds import fold_numbers
@@ -13,6 +14,7 @@ from lcp_mip.scoring.folds import fold_numbers
 Model = Callable[[Any], Floats]
 
 _MIN_VALIDATED = 100  # fewer cases cannot spare a validation set
+_BLOCK = 12_500  # cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,8 @@ class Sample:
     """Training cases, among which every arm occurs.
 
     `X` is a matrix, or a frame for a user's model. `reward` is None for a propensity model, and
-    `weight` is None where all cases weigh the same.
+    `weight` is None where all cases weigh the same. The models of a large log are made in quicker
+    ways.
     """
 
     X: Any
@@ -30,6 +33,7 @@ class Sample:
     weight: Floats | None
     clusters: Positions | None
     seed: int
+    of_large_log: bool = False
 
     @property
     def usable(self) -> Mask:
@@ -43,24 +47,24 @@ class Sample:
         weight = None if self.weight is None else self.weight[rows] / self.weight[rows].mean()
         clusters = None if self.clusters is None else self.clusters[rows]
         X = self.X.take(rows, axis=0)
-        return Sample(X, self.arm[rows], self.arms, reward, weight, clusters, self.seed)
+        return replace(
+            self, X=X, arm=self.arm[rows], reward=reward, weight=weight, clusters=clusters
+        )
 
     def thinned(self, cases: int) -> "Sample":
         """About this many cases at most, with every arm among them."""
         if len(self) <= cases:
             return self
         order = np.random.default_rng(self.seed).permutation(len(self))
-        firsts = np.unique(self.arm, return_index=True)[1]
+        firsts = pd.Series(self.arm).drop_duplicates().index
         return self.take(np.union1d(order[:cases], firsts))
 
     @cached_property
-    def parts(self) -> "tuple[Sample, Sample] | None":
-        """Four fifths to fit on and one to validate on, if both can hold every arm."""
+    def held(self) -> Mask | None:
+        """A fifth of the cases to validate on, if both they and the rest can hold every arm."""
         held = fold_numbers(self.arm, self.clusters, 5, self.seed) == 0
         counts = np.bincount(2 * self.arm + held, minlength=2 * self.arms)
-        if len(self) < _MIN_VALIDATED or not counts.all():
-            return None
-        return self.take(~held), self.take(held)
+        return held if len(self) >= _MIN_VALIDATED and counts.all() else None
 
     def residuals(self, model: Model) -> Floats:
         """(cases, arms): the model's errors. A reward's error stands under the case's own arm."""
@@ -71,6 +75,11 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.arm)
+
+
+def blocks(rows: Positions, most: int = _BLOCK) -> list[Positions]:
+    """These rows in even parts. By default, a part's inputs fit in the processor's cache."""
+    return np.array_split(rows, max(-(-len(rows) // most), 1))
 
 
 def shares(sample: Sample) -> Model:

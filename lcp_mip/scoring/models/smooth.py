@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.scoring.models.moments import ridge_by_moments
 from lcp_mip.scoring.models.sample import Model, Sample, by_arm, with_arm
 
 _PENALTIES = np.logspace(-1, 6, 8)
@@ -18,7 +19,6 @@ _MIN_OWN_SLOPES = 20  # cases of an arm
 _SCALED_CASES = 100_000  # enough for a mean and a deviation
 _SEARCHED_CASES = 4_000  # enough to place a split
 _MIN_SIDE = 0.1  # of the cases, on each side of a split
-_SMOOTH_CASES = 10_000
 _IDLE_SLOPE, _TAILS = 0.15, 1.0
 
 
@@ -27,7 +27,11 @@ def line(sample: Sample) -> Model:
     standard = _standardiser(sample.X)
     if sample.reward is None:
         return _logistic(sample, standard)
-    return _ridge(sample, sample.reward, standard)
+    if sample.of_large_log and len(sample) >= sample.arms * sample.X.shape[1]:
+        slopes, intercepts = ridge_by_moments(sample, standard, _PENALTIES, _MIN_OWN_SLOPES)
+    else:
+        slopes, intercepts = _ridge(sample, sample.reward, standard)
+    return lambda X: standard(X) @ slopes.T + intercepts
 
 
 def two_lines(sample: Sample) -> Model:
@@ -35,7 +39,6 @@ def two_lines(sample: Sample) -> Model:
 
     This is one step of model-based partitioning. It finds a slanted rule that holds in one region.
     """
-    sample = sample.thinned(_SMOOTH_CASES)
     few = sample.thinned(_SEARCHED_CASES)
     whole = line(few)
     column, threshold = _least_stable_split(few, few.residuals(whole))
@@ -84,7 +87,6 @@ def rule_with_lapses(sample: Sample) -> Model:
 
 def network(sample: Sample) -> Model:
     """One hidden layer, penalised heavily and stopped after few steps."""
-    sample = sample.thinned(_SMOOTH_CASES)
     standard = _standardiser(sample.X)
 
     def inputs(X: Floats) -> Any:
@@ -122,11 +124,12 @@ def _logistic(sample: Sample, standard: Model) -> Model:
     # set through the columns' scale, because scikit-learn's versions name it differently.
     scale = 2 / np.sqrt(sample.X.shape[1])
     model = LogisticRegression(max_iter=500)
-    model.fit(scale * standard(sample.X), sample.arm, sample_weight=sample.weight)
+    Z = standard(sample.X)
+    model.fit(np.multiply(Z, scale, out=Z), sample.arm, sample_weight=sample.weight)
     return lambda X: model.predict_proba(scale * standard(X))
 
 
-def _ridge(sample: Sample, reward: Floats, standard: Model) -> Model:
+def _ridge(sample: Sample, reward: Floats, standard: Model) -> tuple[Floats, Floats]:
     """Slopes shared by the arms, then each arm's own departure from them, shrunk separately."""
     Z = standard(sample.X)
     own = [sample.arm == a for a in range(sample.arms)]
@@ -145,7 +148,7 @@ def _ridge(sample: Sample, reward: Floats, standard: Model) -> Model:
     shared = slopes(slice(None), rest)
     rest = rest - Z @ shared
     slope = np.array([shared + slopes(rows, rest) for rows in own])
-    return lambda X: standard(X) @ slope.T + (levels - (means * slope).sum(axis=1))
+    return slope, levels - (means * slope).sum(axis=1)
 
 
 def _least_stable_split(sample: Sample, residuals: Floats) -> tuple[int, float]:
