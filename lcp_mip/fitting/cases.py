@@ -8,6 +8,7 @@ import numpy as np
 from lcp_mip.core.arrays import Mask, Positions
 from lcp_mip.core.classes import ActionColumn
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import GAMMA, HUMAN, Instance
 from lcp_mip.core.names import counted
@@ -33,7 +34,8 @@ _SET_ASIDE = 4  # one case in so many tests a team whose class has no exact sear
 class ScoredCases(NamedTuple):
     """`train` chooses the team, and `test` values it: the `rows` of the source, scored unbiasedly.
 
-    With the method "class", both hold all the cases.
+    With the method "class", both hold all the cases. If they are `sampled`, for want of time, the
+    source is that sample of the log.
     """
 
     method: Method
@@ -43,6 +45,7 @@ class ScoredCases(NamedTuple):
     scorer: "Scorer | None"
     diagnostics: "Diagnostics | None"
     notes: tuple[str, ...]
+    sampled: bool
 
 
 def scored_cases(
@@ -52,18 +55,27 @@ def scored_cases(
     _check_names(train, options)  # before any model is fitted
     later = later_cases(train, options.test_from) if options.test_from else None
     scorer = diagnostics = None
+    sampled, notes = False, []
     if not isinstance(source, Instance):
-        from lcp_mip.scoring.diagnostics import diagnose  # loads scikit-learn
-        from lcp_mip.scoring.scorer import Scorer
+        from lcp_mip.fitting.sampling import scorer_in_time  # loads scikit-learn
+        from lcp_mip.scoring.diagnostics import diagnose
 
         clock.report("scoring the log")
+        # A checkpoint is resumed on the same cases, whatever the next run's limit.
+        needs_all = options.checkpoint is not None or bool(case_by_case(options))
+        scorer = scorer_in_time(source, clock, 2 if options.test_from else 1, needs_all)
         with clock.unwinding():
-            scorer = Scorer(source, clock.check)
             diagnostics = diagnose(scorer)
         train = scorer.instance()
         test = train if source.options.estimator == "dr" else scorer.instance(estimator="dr")
+        if sampled := len(train) < len(source):
+            notes.append(
+                f"There was time for a random sample of {len(train):,} of the log's "
+                f"{len(source):,} cases. Every figure and constraint refers to that sample."
+            )
+            later = later_cases(train, options.test_from) if options.test_from else None
     method: Method = "class"
-    rows, notes = np.arange(len(train)), []
+    rows = np.arange(len(train))
     if later is not None:
         choosing, valuing = apart(test, later, options.seed)
         if unused := np.count_nonzero(~choosing & ~valuing):
@@ -80,7 +92,17 @@ def scored_cases(
             raise InputError("there are too few cases or clusters to set some aside")
         method, rows = "set_aside", folds[0].rows
         train, test = folds[0].train, test.take(rows)
-    return ScoredCases(method, train, test, rows, scorer, diagnostics, tuple(notes))
+    return ScoredCases(method, train, test, rows, scorer, diagnostics, tuple(notes), sampled)
+
+
+def case_by_case(options: FitOptions) -> list[Share]:
+    """The constraints that hold a number for each case, and so fit no part of the log."""
+    return [
+        own
+        for own in options.constraints
+        if isinstance(own, Share)
+        and any(np.ndim(part) == 2 and len(part) > 1 for part in (own.ai, own.human, own.fixed))
+    ]
 
 
 def _earlier(whole: "Scorer", rows: Mask, clock: Clock) -> Instance:

@@ -6,15 +6,12 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Unpack
 
-import numpy as np
-
 from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.keywords import FitKeywords, with_options
 from lcp_mip.core.result import Result
 from lcp_mip.fitting.candidates import Candidate, solve_setting
-from lcp_mip.fitting.cases import ScoredCases, scored_cases
+from lcp_mip.fitting.cases import ScoredCases, case_by_case, scored_cases
 from lcp_mip.fitting.fitted import Fit, Trial
 from lcp_mip.fitting.gains import Measured, current_rule, heldout_values
 from lcp_mip.fitting.leaves import FEWEST_TOOK, with_intervals
@@ -90,7 +87,7 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
         luck = cache(partial(Luck, clock=clock)) if certifies else None
         best = best_team(listed.eligible, luck if in_time else None)
         final, cut_short = _settled(best, listed, clock)
-        found = replace(found, stopped="time_limit" if cut_short else None)
+        found = replace(found, stopped="time_limit" if cut_short or cases.sampled else None)
         found = _with_team(found, final, _trials(listed.eligible, best))
         # If solving on noise used up the time, the remaining draws count with their bounds.
         if isinstance(final, Candidate) and in_time and clock.reason != "interrupted":
@@ -223,10 +220,8 @@ def _finished(found: Fit, clock: Clock) -> Fit:
 
 def _refuse_case_by_case(options: FitOptions) -> None:
     """Only a fit that values the team on other cases solves on a part of them."""
-    for own in options.constraints if options.test_from else ():
-        parts = (own.ai, own.human, own.fixed) if isinstance(own, Share) else ()
-        if any(np.ndim(part) == 2 and len(part) > 1 for part in parts):
-            raise InputError(
-                f"constraint {own.name!r} counts case by case, and --test-from solves on a part "
-                "of the log; give a function from an instance to that Share instead"
-            )
+    if options.test_from and (shares := case_by_case(options)):
+        raise InputError(
+            f"constraint {shares[0].name!r} counts case by case, and --test-from solves on a part "
+            "of the log; give a function from an instance to that Share instead"
+        )
