@@ -1,10 +1,8 @@
-"""Time and memory of scoring, and the share of that time outside the models' own fitting.
+"""Time and memory of scoring, and the share of that time that threads do not share.
 
 python benchmarks/scoring.py CASES
 """
 
-import cProfile
-import pstats
 import resource
 import sys
 import time
@@ -13,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.scoring.cross_fitting import score
+from lcp_mip.scoring.log import LARGE
 
 
 def wide_log(cases: int) -> pd.DataFrame:
@@ -26,27 +25,16 @@ def wide_log(cases: int) -> pd.DataFrame:
     return pd.DataFrame(X.T, copy=False).add_prefix("x").assign(action=action, reward=reward)
 
 
-def seconds_in_models(profile: cProfile.Profile) -> dict[str, float]:
-    """Time inside scikit-learn, split into the calls that predict and those that fit."""
-    spent = {"predicting": 0.0, "fitting": 0.0}
-    for (file, _, name), (*_, callers) in pstats.Stats(profile).stats.items():
-        for (caller, _, _), (*_, seconds) in callers.items():
-            if "sklearn" in file and "lcp_mip" in caller:
-                spent["predicting" if name.startswith(("predict", "apply")) else "fitting"] += (
-                    seconds
-                )
-    return spent
-
-
 if __name__ == "__main__":
     log = wide_log(int(sys.argv[1]))
+    score(wide_log(LARGE + 1), action="action", reward="reward")  # loads the kernels
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    began = time.process_time()
-    with cProfile.Profile(time.process_time) as profile:
-        score(log, action="action", reward="reward")
-    total = time.process_time() - began
+    clocks = time.perf_counter, time.process_time, time.thread_time
+    began = np.array([clock() for clock in clocks])
+    score(log, action="action", reward="reward")
+    wall, total, serial = [clock() for clock in clocks] - began
     added = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    shares = ", ".join(f"{k} {v / total:.0%}" for k, v in seconds_in_models(profile).items())
     print(
-        f"{len(log):,} cases: {total:.1f} CPU s ({shares}); {added / 1024:,.0f} MB beyond the log"
+        f"{len(log):,} cases: {wall:.1f} s, {total:.1f} CPU s ({serial / total:.0%} in the main "
+        f"thread); {added / 1024:,.0f} MB beyond the log"
     )

@@ -59,11 +59,13 @@ def scored_cases(
     if not isinstance(source, Instance):
         from lcp_mip.fitting.sampling import scorer_in_time  # loads scikit-learn
         from lcp_mip.scoring.diagnostics import diagnose
+        from lcp_mip.scoring.threads import native_pools
 
         clock.report("scoring the log")
         # A checkpoint is resumed on the same cases, whatever the next run's limit.
         needs_all = options.checkpoint is not None or bool(case_by_case(options))
-        scorer = scorer_in_time(source, clock, 2 if options.test_from else 1, needs_all)
+        with native_pools().limit(limits=options.threads):
+            scorer = scorer_in_time(source, clock, 2 if options.test_from else 1, needs_all)
         with clock.unwinding():
             diagnostics = diagnose(scorer)
         train = scorer.instance()
