@@ -114,9 +114,9 @@ RUNS = [lcp_mip.solve, lcp_mip.fit, lcp_mip.frontier, lcp_mip.compare]
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_a_warm_start_needs_the_flow_mip_and_a_team_of_its_classes(run, instance, team):
-    with pytest.raises(lcp_mip.InputError, match="warm_start has no effect without --formulation"):
-        run(instance, warm_start=team, **STUMPS)
+def test_a_warm_start_needs_a_team_of_the_classes(run, instance, team):
+    with pytest.raises(lcp_mip.InputError, match="warm_start is outside the classes"):
+        run(instance, warm_start=team, router="tree:0", policy="tree:0")
     with pytest.raises(lcp_mip.InputError, match="warm_start is outside the classes"):
         run(instance, warm_start=team, **FLOW | {"router": "tree:0", "policy": "tree:0"})
     with pytest.raises(lcp_mip.InputError, match="warm_start needs a Team"):

@@ -151,7 +151,9 @@ class SolveOptions(Conditions):
     constraints: Sequence[Any] = python_option(
         (), "Your own limits: each a `Share`, or a function from an instance to one."
     )
-    warm_start: Any = python_option(None, "A team of the class for the flow MIP to start from.")
+    warm_start: Any = python_option(
+        None, "A team of the class to start from. If it is feasible, the answer is no worse."
+    )
     progress: Callable[[Any], None] | None = python_option(
         None, "A function that is told how a long run is going."
     )
@@ -174,7 +176,7 @@ class SolveOptions(Conditions):
         if self.formulation == "flow":
             self.refuse(*long_run, where="on the flow MIP; it serves the search and the path MIP")
         else:
-            self.refuse("presolve", "warm_start", where="without --formulation flow")
+            self.refuse("presolve", where="without --formulation flow")
         classes = self.router_class, self.policy_class
         splits = any(isinstance(rules, Trees) and rules.depth for rules in classes)
         if self.levels == "groups" and not splits:

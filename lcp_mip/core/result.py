@@ -16,7 +16,8 @@ class Result:
     """A team, its in-sample value, and what was proved about the class it came from.
 
     `team` and its figures are None where no feasible team is known. No team in the class has an
-    objective above `bound`, which is None for a heuristic or an infeasible class.
+    objective above `bound`, which is None for a heuristic or an infeasible class. `searched` is
+    the share of the class that is settled: 1 with a proof, and None for a heuristic.
     """
 
     status: Status
@@ -25,6 +26,7 @@ class Result:
     objective: float | None = None
     bound: float | None = None
     gap: float | None = None
+    searched: float | None = None
     deferral_rate: float | None = None
     solver: str  # search, mip or gradient
     formulation: str | None = None  # path or flow, for the MIP

@@ -18,9 +18,7 @@ from lcp_mip.core.clock import Clock, Stopped, never_stop
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.rules import AtMost, Rule, Split, SumAtMost, Tree
-from lcp_mip.core.scorecard import LeadAtMost
-from lcp_mip.core.team import Team
+from lcp_mip.core.rules import Tree
 from lcp_mip.reduction import grids
 from lcp_mip.reduction.checkpoint import Checkpoint, sharing_checkpoint
 from lcp_mip.reduction.grids import (
@@ -33,7 +31,7 @@ from lcp_mip.reduction.grids import (
 from lcp_mip.reduction.setup import Setup, threads_of
 from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for
 from lcp_mip.scoring.folds import cluster_codes
-from lcp_mip.solvers.codes.columns import Column, Cut, Splits
+from lcp_mip.solvers.codes.columns import Cut, Splits
 from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.solvers.moves import moved
 from lcp_mip.solvers.parallel.schedule import Runner
@@ -94,14 +92,15 @@ def first_attempt(setup: Setup, effort: Effort, clock: Clock, grid: Grid | None 
     """Its setup has no grid if the run stops first."""
     setup, budget = sharing_checkpoint(setup), budget_of(setup.options, effort)
     known: list[Optimum] = []
+    started = _started(setup)
     with suppress(Stopped):
         if grid is None and setup.options.max_bins == "auto" and not effort.certified:
             grid = Checkpoint(setup).earlier_grid(setup) if setup.options.checkpoint else None
             if grid is None:
                 grid, known, effort = _prepared(setup, effort, clock)
                 clock.check()
-        setup = setup.on(grid or first_grid(setup, effort, known))
-    return Attempt(setup, budget, known)
+        setup = _holding_warm_start(setup.on(grid or first_grid(setup, effort, known)))
+    return Attempt(setup, budget, known + started)
 
 
 def first_grid(setup: Setup, effort: Effort, known: Sequence[Optimum] = ()) -> Grid:
@@ -129,7 +128,7 @@ def coded(
 ) -> Setup:
     """The setup on a grid that is chosen without any solve."""
     setup = Setup.of(instance, options, check)
-    return setup.on(first_grid(setup, effort or grids.MANY_SOLVES))
+    return _holding_warm_start(setup.on(first_grid(setup, effort or grids.MANY_SOLVES)))
 
 
 def budget_of(options: SolveOptions, effort: Effort) -> float:
@@ -304,18 +303,31 @@ def _with_cuts_of(team: Optimum, setup: Setup, grid: Grid) -> Grid:
 
 def _with_warm_start(setup: Setup, grid: Grid) -> Grid:
     """A warm start may come from `auto`, and so have thresholds off the bins."""
-    if not isinstance(team := setup.options.warm_start, Team):
-        return grid
-    cases = team.read(setup.instance, warn=False).iloc[setup.open]
+    start = setup.warm_start
+    return setup.coding.with_cuts(grid, *start.columns(setup.options)) if start else grid
 
-    def cuts(rule: Rule | None, linear: bool) -> list[Column]:
-        if not isinstance(rule, Split):
-            return []
-        test, holds = rule.test, rule.test.holds(cases)
-        is_cut = isinstance(test, AtMost) or (linear and isinstance(test, SumAtMost))
-        is_cut |= isinstance(test, LeadAtMost) and test.card in setup.options.scorecards
-        own = Column((~holds).astype(np.uint8), len(set(holds)) * is_cut, lambda _: test)
-        return [own, *cuts(rule.yes, linear), *cuts(rule.no, linear)]
 
-    router, policy = (rules.linear for rules in setup.coding.classes)
-    return setup.coding.with_cuts(grid, cuts(team.router, router), cuts(team.policy, policy))
+def _started(setup: Setup) -> list[Optimum]:
+    """The warm start if it is feasible, on splits of its own: a stop may leave no others."""
+    if not (start := setup.warm_start):
+        return []
+    sides = zip(setup.coding.classes, start.columns(setup.options), strict=True)
+    router, policy = (Splits.of(rules.depth, own, setup.problem.cases) for rules, own in sides)
+    own = replace(setup, problem=replace(setup.problem, router=router, policy=policy))
+    return [
+        _known(variant, trees)
+        for variant in own.variants()
+        if (trees := variant.problem.start) and variant.problem.is_feasible(*trees)
+    ]
+
+
+def _holding_warm_start(setup: Setup) -> Setup:
+    """Refuses a warm start that the grid lacks. Sets of many levels are not all on a grid."""
+    if setup.options.warm_start is None or any(v.problem.start for v in setup.variants()):
+        return setup
+    if any(setup.many_levels) and _started(replace(setup, grid=None)):
+        return setup
+    raise InputError(
+        "warm_start is outside the classes searched; give the --router, --policy, --max-bins "
+        "and --levels that hold its rules"
+    )

@@ -107,7 +107,7 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
         return None
     limits = [[row.limit for row in setup.problem.rows] for setup in setups]
     task, quantum = task_of(problem, -problem.gain, problem.rows, limits)
-    queue = search(task, runner, progress(problem, quantum, runner, "searching"))
+    queue = search(task, runner, progress(problem, quantum, runner, "searching"), problem.start)
     solutions: dict[Any, Solution] = {}
     results = []
     for tier, (setup, best) in enumerate(zip(setups, queue.best, strict=True)):

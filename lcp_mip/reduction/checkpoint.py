@@ -94,8 +94,8 @@ class Checkpoint:
         self._due = -math.inf
         self.save()
 
-    def resume(self, job: Job, queue: NodeQueue) -> None:
-        name = _digest([self._codes, job.identity()])
+    def resume(self, job: Job, queue: NodeQueue, codes: tuple[Any, ...]) -> None:
+        name = _digest([self._codes, codes, job.identity()])
         if name in self._queues:  # the same search again
             self._note_queues()
         self._queues[name] = queue

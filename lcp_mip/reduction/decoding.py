@@ -91,6 +91,7 @@ def decoded(
         expected=objective,
         status=("optimal" if team else "infeasible") if proof.proved else clock.reason,
         bound=None if proof.proved and not team else proof.bound,
+        searched=_searched(proof),
         notes=list(_notes(setup, proof.proved, team)),
         solver="search" if solver == "search" else "mip",
         formulation=None if solver == "search" else solver,
@@ -101,6 +102,13 @@ def decoded(
         model_size=proof.solution.model_size,
         clock=clock,
     )
+
+
+def _searched(proof: Optimum) -> float:
+    """Without the rounding errors of the shares, and 1 only with a proof."""
+    if proof.proved:
+        return 1.0
+    return min(round(proof.solution.searched, 9), 1 - 1e-9) if proof.variant.grid else 0.0
 
 
 def _off_the_bins(setup: Setup, problem: Problem, trees: TreePair) -> int:

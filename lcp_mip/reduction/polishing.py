@@ -52,8 +52,10 @@ def best_of_classes(results: Sequence[Result], searched_all: bool = True) -> Res
     bounds = [r.bound for r in results if r.bound is not None]
     bound = max(bounds) if bounds and searched_all else None
     unfinished = [r.status for r in results if r.status in ("time_limit", "interrupted")]
+    searched = sum(r.searched or 0.0 for r in results) / len(results)
     return replace(
         best,
+        searched=searched if searched_all else None,
         status=unfinished[-1] if unfinished else best.status,
         bound=bound,
         gap=None if bound is None or best.objective is None else bound - best.objective,

@@ -24,6 +24,7 @@ from lcp_mip.core.value import ai_scores, human_rewards
 from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.rows import rows_of, weighted
 from lcp_mip.reduction.variants import GivenRule, with_given, with_sorted_sets
+from lcp_mip.reduction.warm_start import WarmStart
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.solvers.codes.sets import Levels
@@ -112,6 +113,11 @@ class Setup:
         """For the router and the policy, the features whose sets are chosen by the scores."""
         return self.coding.many_levels(self.grid) if self.grid else ([], [])
 
+    @property
+    def warm_start(self) -> WarmStart | None:
+        team = self.options.warm_start
+        return None if team is None else WarmStart.of(team, self.instance, self.open)
+
     def on(self, grid: Grid) -> Self:
         """This setup with the grid's splits. Raises `Stopped` if the run ends first."""
         bounded = self.options.time_limit is not None or self.options.scheduler is not None
@@ -123,7 +129,7 @@ class Setup:
         routers = self._given(self.options.router_class, "router", range(AI, self.coding.humans))
         policies = self._given(self.options.policy_class, "policy", range(self.coding.actions))
         totals = self.coding.contested
-        winners = totals.winners() if totals else None
+        winners, start = totals.winners() if totals else None, self.warm_start
         for router, policy in product(routers, policies):
             problem, choices = self.problem, self.choices
             if router or policy or totals:
@@ -132,6 +138,8 @@ class Setup:
                     choices = np.take_along_axis(self.choices, choices, axis=1)
             if self.grid and any(self.many_levels):
                 problem = with_sorted_sets(problem, *self.many_levels, self.grid.bins)
+            if start:
+                problem = replace(problem, start=start.trees(problem, router, policy))
             given = router.rule if router else None, policy.rule if policy else None
             yield replace(self, problem=problem, choices=choices, given=given)
 

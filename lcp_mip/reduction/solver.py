@@ -79,21 +79,22 @@ def optimum(
     `budget` is the work past which the path MIP gives up.
     """
     best: Optimum | None = None
-    bound, proved = -math.inf, True
+    bound, proved, searched = -math.inf, True, []
     for variant in setup.variants():
         found = _of_variant(variant, runner, budget, phase)
         best = best_of(best, found) if best else found
         bound = max(bound, variant.problem.objective(found.solution.bound))
         proved &= found.solution.proved
+        searched.append(found.solution.proved or found.solution.searched)
         if found.abandoned:
             bound = math.inf if any(variant.given) else bound  # other rules may be left untried
             break
     assert best is not None
     problem = best.variant.problem
     total = (bound - problem.constant) / problem.scale
-    return Optimum(
-        best.variant, replace(best.solution, bound=total, proved=proved), found.abandoned
-    )
+    share = sum(searched) / len(searched)
+    solution = replace(best.solution, bound=total, proved=proved, searched=share)
+    return Optimum(best.variant, solution, found.abandoned)
 
 
 def _of_variant(variant: Setup, runner: Runner, budget: float, phase: str) -> Optimum:

@@ -39,6 +39,8 @@ def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, 
         yield "Objective", f"{level(result.objective)} (the value with the leaf penalty)"
     if result.bound is not None:
         gap = "" if result.gap is None else f", gap {rounded(result.gap, 3)}"
+        if result.searched is not None and result.searched < 1:
+            gap += f"; {int(100 * result.searched)}% of the class searched"
         yield "Bound", level(result.bound) + gap
     if result.team and result.human_value is not None:
         yield humans_label(result.team), level(result.human_value)

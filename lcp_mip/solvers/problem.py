@@ -48,6 +48,8 @@ class Problem:
 
     `split_use`, if given, holds a (columns, rows) table for the router and one for the policy: what
     each split on that column adds to each row. No entry is negative.
+
+    `start` is a team of these splits for the solvers to begin with. It may break the limits.
     """
 
     router: Splits
@@ -60,6 +62,7 @@ class Problem:
     constant: float = 0.0
     scale: float = 1.0
     split_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    start: TreePair | None = None
 
     @property
     def cases(self) -> int:
@@ -123,12 +126,7 @@ class Problem:
         return uses
 
     def keeps_min_leaf(self, router: Tree, policy: Tree) -> bool:
-        if self.min_leaf <= 1:
-            return True
-        routed = leaf_of(router, self.router.codes, self.cases)
-        decided = leaf_of(policy, self.policy.codes, self.cases)[self.router.labels(router) == AI]
-        sizes = np.append(np.bincount(routed), np.bincount(decided))
-        return bool((sizes[sizes > 0] >= self.min_leaf).all())
+        return leaves_hold(self.min_leaf, (router, policy), self.router, self.policy)
 
     def is_feasible(self, router: Tree, policy: Tree) -> bool:
         if self.rows and (self.uses(router, policy) > [row.limit for row in self.rows]).any():
@@ -142,6 +140,7 @@ class Solution:
 
     No feasible team's total is above `bound`. `proved` with no trees means infeasible.
     `model_size` is that of the largest model that HiGHS solved, if it solved any.
+    `searched` is the share of the class that was settled, where a proof was not reached.
     """
 
     trees: TreePair | None
@@ -149,6 +148,18 @@ class Solution:
     bound: float
     proved: bool
     model_size: ModelSize | None = None
+    searched: float = 0.0
+
+
+def leaves_hold(fewest: int, trees: TreePair, router: Splits, policy: Splits) -> bool:
+    """Whether each leaf that decides some case decides at least so many."""
+    if fewest <= 1:
+        return True
+    cases = router.codes.shape[1]
+    routed = leaf_of(trees[0], router.codes, cases)
+    decided = leaf_of(trees[1], policy.codes, cases)[router.labels(trees[0]) == AI]
+    sizes = np.append(np.bincount(routed), np.bincount(decided))
+    return bool((sizes[sizes > 0] >= fewest).all())
 
 
 def cuts_in(tree: Tree) -> list[Cut]:
@@ -179,5 +190,5 @@ def solved_accurately(problem: Problem, solver: Callable[[Problem], Solution]) -
         if again.proved or (again.trees and again.total > total):
             solution = again
         else:
-            solution = replace(solution, total=total, bound=again.bound, proved=False)
+            solution = replace(again, trees=solution.trees, total=total)
     return solution

@@ -14,6 +14,7 @@ Choice = Literal[
     "one_table",  # whether a tree of depth 2 alone is read from one pair table
     "share_bounds",  # whether a solved root cut bounds the other columns, where the engine allows
     "seed",  # whether a smaller class is solved first
+    "coarse_bins",  # the bins on which a search is bounded and seeded at once; 0 for none
     "widen",  # whether narrow searches for a deep tree come first
     "at_once",  # whether the whole search for a deep tree is one subproblem
     "hard_cases",  # whether it counts only hard cases, where it can

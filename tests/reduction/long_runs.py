@@ -43,7 +43,7 @@ def ctrl_c():
 
 
 @contextmanager
-def counted_turns(at=None, action=None):
+def counted_turns(at=None, action=None, coarse_bins=0):
     """Yields the subproblems that get a turn, all on this thread, and acts before turn `at`."""
     turns = []
 
@@ -68,7 +68,7 @@ def counted_turns(at=None, action=None):
         def close(self):
             pass
 
-    with steered(workers=InTurn, share_work=True, steps=2, at_once=False):
+    with steered(workers=InTurn, share_work=True, steps=2, at_once=False, coarse_bins=coarse_bins):
         yield turns
 
 

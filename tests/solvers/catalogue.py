@@ -34,6 +34,7 @@ COLUMNS = {
     "extreme": lambda rng, n: rng.choice([-1.7e308, -5e-324, 0.0, 1.6e308, 1.7e308], n),
     "text": lambda rng, n: rng.choice(["a", "b", "c"], n),
     "levels?": lambda rng, n: np.array(_with_gaps(rng, rng.integers(-1, 2, n)), dtype=float),
+    "real?": lambda rng, n: np.array(_with_gaps(rng, rng.normal(size=n)), dtype=float),
     "constant?": lambda rng, n: np.array(_with_gaps(rng, np.ones(n)), dtype=float),
     "boolean?": lambda rng, n: pd.array(_with_gaps(rng, rng.random(n) < 0.5), dtype="boolean"),
     "text?": lambda rng, n: _with_gaps(rng, rng.choice(["a", "b", "c"], n).tolist()),

@@ -72,12 +72,19 @@ class Splits:
 
     def makes(self, holds: NDArray[np.bool_], first: int) -> bool:
         """Whether some cut, from the `first` column on, holds for just these cases."""
-        codes = self.codes[first:]
+        return self.cut_like(holds, first) is not None
+
+    def cut_like(self, holds: NDArray[np.bool_], first: int = 0) -> Cut | None:
+        """The first such cut."""
+        columns = np.arange(first, len(self.codes))
         for cases in (slice(_GLANCE), slice(None)):  # a few cases rule out most columns
-            low, high = codes[:, cases][:, holds[cases]], codes[:, cases][:, ~holds[cases]]
+            codes = self.codes[columns, cases]
+            low, high = codes[:, holds[cases]], codes[:, ~holds[cases]]
             if low.size and high.size:
-                codes = codes[low.max(axis=1) < high.min(axis=1)]
-        return bool(len(codes))
+                columns = columns[low.max(axis=1) < high.min(axis=1)]
+        if not len(columns):
+            return None
+        return Cut(int(columns[0]), int(self.codes[columns[0], holds].max(initial=0)))
 
     @cached_property
     def cuts(self) -> int:

@@ -79,7 +79,7 @@ class Presolve:
         self._problem, self._rows, self._options = problem, rows, options
         self._clock, self._budget = runner.clock, budget
         # The steps' own figures are about relaxations, so they report through this object.
-        steps = Clock(listener=self._report)
+        steps = Clock(runner.clock.remaining, self._report)
         steps.stop = runner.clock.stop
         self._runner = replace(runner, clock=steps)
         self._best = Solution(None, -math.inf, math.inf, False)
@@ -196,6 +196,7 @@ class Presolve:
             policy=policy,
             rows=tuple(rows),
             split_use=(router_use, policy_use),
+            start=None,  # its columns have other numbers
         )
         solver = partial(
             solve_path, runner=self._runner, above=self._best.total, budget=self._budget

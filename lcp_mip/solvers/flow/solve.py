@@ -3,12 +3,9 @@
 import math
 from dataclasses import replace
 
-from lcp_mip.core.clock import Clock, Stopped
-from lcp_mip.core.errors import InputError
+from lcp_mip.core.clock import Stopped
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.rules import AI, Leaf, Rule, Split, Tree
-from lcp_mip.core.team import Team
-from lcp_mip.solvers.codes.columns import Cut, Not, Splits
+from lcp_mip.core.rules import AI, Leaf
 from lcp_mip.solvers.flow.additions import Additions, Original, badly_scaled
 from lcp_mip.solvers.flow.optimize import best_known, optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
@@ -25,9 +22,8 @@ def solve_flow(
 
     The presolve keeps to the `budget`, as `solve_path` does.
     """
-    start, clock = None, runner.clock
+    start, clock = problem.start, runner.clock
     try:
-        start = as_cuts(options.warm_start, problem, clock)
         if options.presolve == "on":
             found = Presolve(problem, OwnRows.none(problem), options, runner, budget).solve(start)
         else:
@@ -61,53 +57,31 @@ def solve_extended(original: Original, options: SolveOptions, runner: Runner) ->
     if original.is_narrowed():
         options.refuse("warm_start", where="once the model's own variables are fixed or bounded")
         return solved_unaided(None)
-    start = as_cuts(options.warm_start, flow.problem, Clock())
+    start = flow.problem.start
+
+    def or_start(found: Solution) -> Solution:
+        """A stop may come before a solver has taken up the warm start."""
+        if found.proved or not start or (total := flow.problem.total(*start)) <= found.total:
+            return found
+        if flow.problem.is_feasible(*start) and not additions.assign(start):
+            return replace(found, trees=start, total=total)
+        if found.trees:
+            additions.assign(found.trees)
+        return found
+
     if options.presolve == "off":
-        return solved_unaided(start)
+        return or_start(solved_unaided(start))
     aided = Presolve(flow.problem, additions.rows, options, runner).solve(start)
     if aided.trees and (broken := additions.assign(aided.trees)):
         if not additions.leaves_out:
             raise badly_scaled(broken)
         aided = replace(aided, trees=None, total=-math.inf, proved=False)
     if aided.proved or runner.clock.stop[0]:
-        return aided
+        return or_start(aided)
     unaided = solved_unaided(aided.trees or start)
     if unaided.proved:
         return unaided
     better = max(aided, unaided, key=lambda solution: solution.total)
     if better.trees:
         additions.assign(better.trees)
-    return replace(better, bound=min(aided.bound, unaided.bound))
-
-
-def as_cuts(team: Team | None, problem: Problem, clock: Clock) -> TreePair | None:
-    """A warm start's rules as trees of cuts, which the problem's classes must hold."""
-
-    def coded(rule: Rule, splits: Splits, labels: range, depth: int = 0) -> Tree:
-        if isinstance(rule, Leaf) and rule.label in labels:
-            return Leaf(rule.label)
-        if isinstance(rule, Split) and depth < splits.depth:
-            yes, no = (coded(side, splits, labels, depth + 1) for side in (rule.yes, rule.no))
-            if yes == no:
-                return yes
-            for column, (_, levels, test, _) in enumerate(splits.columns):
-                for code in range(levels - 1):
-                    clock.check()
-                    if (found := test(code)) in (rule.test, Not(rule.test)):
-                        sides = (no, yes) if isinstance(found, Not) else (yes, no)
-                        return Split(Cut(column, code), *sides)
-        raise LookupError
-
-    if team is None:
-        return None
-    if not isinstance(team, Team):
-        raise InputError(f"warm_start needs a Team, got {type(team).__name__}")
-    try:
-        router = coded(team.router or Leaf(AI), problem.router, range(AI, problem.humans))
-        return router, coded(team.policy, problem.policy, range(problem.actions))
-    except LookupError:
-        clock.check()  # a stop may have left the classes without their cuts
-        raise InputError(
-            "warm_start is outside the classes searched; give the --router, --policy, --max-bins "
-            "and --levels that hold its rules"
-        ) from None
+    return or_start(replace(better, bound=min(aided.bound, unaided.bound)))

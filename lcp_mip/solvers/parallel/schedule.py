@@ -75,7 +75,7 @@ class WorkersLost(Exception):
 class Journal(Protocol):
     """Keeps the queues of a run's searches."""
 
-    def resume(self, job: Job, queue: NodeQueue) -> None:
+    def resume(self, job: Job, queue: NodeQueue, codes: tuple[Any, ...]) -> None:
         """Follow this queue, and take it as far along as an earlier run did."""
 
     def save(self) -> None:
@@ -125,12 +125,18 @@ class Threads:
                 self._ended.put(error)
 
 
+def _nothing(_: NodeQueue) -> None:
+    pass
+
+
 @dataclass(frozen=True)
 class Runner:
     clock: Clock
     threads: int = 1
     cluster: Callable[[Job], Workers] | None = None
     journal: Journal | None = None
+    codes: tuple[Any, ...] = ()  # those of its jobs, unless they are the ones that the journal has
+    aside: Report = _nothing  # other work, at the start and after each report; the workers wait
 
     def run(
         self, job: Job, queue: NodeQueue, seconds: float, report: Report, *, in_python: bool = False
@@ -142,7 +148,7 @@ class Runner:
         stop = self.clock.stop
         queue.add((), job.subproblems())
         if self.journal:
-            self.journal.resume(job, queue)
+            self.journal.resume(job, queue, self.codes)
         if stop[0] or not queue.open:
             return
         if self.cluster and (not in_python or chosen("share_work", seconds > _WORTH_A_CLUSTER)):
@@ -161,6 +167,7 @@ class Runner:
         clock, due = self.clock, self.clock.seconds + LOOK
         busy, size = 0, 1
         try:
+            self.aside(queue)
             while not clock.stop[0]:
                 slots = workers.slots()
                 for batch in _batches(job, queue, slots - busy, slots, size, workers.seconds):
@@ -174,6 +181,7 @@ class Runner:
                 if slots and (now := clock.seconds) > due:
                     report(queue)
                     due = now + max(LOOK, 20 * (clock.seconds - now))  # it reads every subproblem
+                    self.aside(queue)
                 if self.journal:
                     self.journal.save()
         except Stopped:

@@ -63,6 +63,7 @@ class NodeQueue:
     """The best team of each tier, and the subproblems that could still hold a better one.
 
     A `listing` queue keeps every team in `listed` and leaves `best`, its ceiling, where it is.
+    No team loses less than `floor`, whatever the subproblems' own bounds.
     """
 
     best: list[Incumbent]
@@ -70,6 +71,7 @@ class NodeQueue:
     listed: dict[tuple[Plan, Plan], Incumbent] = field(default_factory=dict)
     waiting: list[Subproblem] = field(default_factory=list)
     running: set[Subproblem] = field(default_factory=set)
+    floor: float = -math.inf
 
     def add(self, teams: Iterable[Incumbent], subproblems: Iterable[Subproblem] = ()) -> None:
         for team in teams:
@@ -115,10 +117,8 @@ class NodeQueue:
 
     def lower_bound(self, tier: int = 0) -> float:
         """No team of the tier has a lower loss."""
-        return min(
-            self.best[tier].loss,
-            min((subproblem.lower_bound for subproblem in self.open), default=math.inf),
-        )
+        least = min((subproblem.lower_bound for subproblem in self.open), default=math.inf)
+        return min(self.best[tier].loss, max(least, self.floor))
 
 
 def steps_within(seconds: float) -> Iterator[None]:

@@ -16,7 +16,7 @@ from lcp_mip.solvers.path.leaves import has_spare_labels, label_shares
 from lcp_mip.solvers.path.prices import Known, Planes, Priced, Relaxation
 from lcp_mip.solvers.problem import ModelSize, OverBudget, Problem, Solution, larger
 from lcp_mip.solvers.search.costs import Shape
-from lcp_mip.solvers.search.plans import ai_rows, policy_of, tree_of
+from lcp_mip.solvers.search.plans import ai_rows, plan_of, policy_of, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import estimate, search, smaller_depths, solve_search
@@ -63,6 +63,7 @@ class _Path:
         self._best, self._lower_bound = Incumbent(cutoff), 0.0
         self._routers: list[Plan] = []  # those that won a round, latest last
         self._size: ModelSize | None = None
+        self._searched = 0.0
 
     def solve(self) -> Solution:
         try:
@@ -79,13 +80,17 @@ class _Path:
             return Solution(None, -math.inf, bound, self._settled, size)
         trees, proved = (tree_of(best.router), tree_of(best.policy)), self._settled
         bound = -min(self._lower_bound, best.loss)
-        return Solution(trees, -best.loss, bound, proved and not self._inaccurate, size)
+        return Solution(
+            trees, -best.loss, bound, proved and not self._inaccurate, size, self._searched
+        )
 
     def _price_and_probe(self) -> None:
         unpriced = self._relaxation.at(np.zeros(len(self._relaxation.priced)))
         for team in constant_teams(unpriced.task):
             if not team.tier:
                 self._learn(team.router, team.policy)
+        if (start := self._problem.start) and self._problem.is_feasible(*start):
+            self._learn(*map(plan_of, start))
         if self._best.router is None and has_spare_labels(self._problem):
             shares = label_shares(self._problem)
             self._size = shares.size
@@ -213,6 +218,8 @@ class _Path:
                 break
             queue = self._probe(priced, routers, level)
             self._lower_bound = max(self._lower_bound, min(level, queue.lower_bound()))
+            if queue.open and self._best.loss <= level:  # no router outside the list can win
+                self._searched = queue.done
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
         """The routers that have a team priced under the level, best first."""

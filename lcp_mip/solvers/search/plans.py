@@ -20,6 +20,13 @@ def tree_of(plan: Plan) -> Tree:
     return Leaf(plan)
 
 
+def plan_of(tree: Tree) -> Plan:
+    if isinstance(tree, Leaf):
+        return tree.label
+    assert isinstance(tree.test, Cut)
+    return *tree.test, plan_of(tree.yes), plan_of(tree.no)
+
+
 def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
     """A policy's plan of this depth for these rows, with its open parts worked out."""
     if plan is None:

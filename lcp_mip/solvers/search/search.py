@@ -1,30 +1,42 @@
 """The exact search: choose the job for a task, seed it, and run it."""
 
 import math
+from dataclasses import replace
 
 from lcp_mip.solvers.parallel.schedule import Report, Runner
 from lcp_mip.solvers.parallel.work import Incumbent, Job, NodeQueue, Subproblem
-from lcp_mip.solvers.problem import Problem, Solution
+from lcp_mip.solvers.problem import Problem, Solution, TreePair
+from lcp_mip.solvers.search.bounding import Bounding
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.enumeration import Enumeration
 from lcp_mip.solvers.search.hard_cases import HardCases, hard_share
-from lcp_mip.solvers.search.plans import policy_of, splits_in, tree_of
+from lcp_mip.solvers.search.plans import plan_of, policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.roots import Roots
 from lcp_mip.solvers.search.routing import constant_teams
+from lcp_mip.solvers.search.seeds import LAST, seeds_of
 from lcp_mip.solvers.search.task import Task, task_of
 from lcp_mip.solvers.search.widening import Widening
 from lcp_mip.solvers.steering import chosen
 
 _WORTH_A_SEED = 0.3  # estimated seconds of a search
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
-_LAST = 2**62  # of positions
 _AT_ONCE = 0.3  # estimated seconds of a deep tree's search, below which one kernel call is quickest
 
 
-def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
-    """The queue once the search has ended, or the run has stopped."""
+def search(
+    task: Task,
+    runner: Runner,
+    report: Report,
+    start: TreePair | None = None,
+    *,
+    bounded: bool = True,
+) -> NodeQueue:
+    """The queue once the search has ended, or the run has stopped.
+
+    One that is not `bounded` spends no time on a bound for the case of a stop.
+    """
     listing = task.ceiling is not None
     queue = NodeQueue(
         [Incumbent(math.inf if task.ceiling is None else task.ceiling)] * len(task.room), listing
@@ -50,6 +62,11 @@ def search(task: Task, runner: Runner, report: Report) -> NodeQueue:
             return queue
         if not runner.clock.stop[0] and hard_share(deep.engines, queue.best[0].loss) < 1:
             job = HardCases(task, deep.engines)
+    if start:
+        queue.add(seeds_of(task, *map(plan_of, start)))
+    bounded &= bool(chosen("coarse_bins", seconds > _WORTH_A_SEED))
+    if bounded and not listing and not runner.clock.stop[0]:
+        runner = replace(runner, aside=Bounding(task, seconds, runner, report, search))
     runner.run(job, queue, seconds, report)
     if isinstance(job, HardCases) and not queue.open:
         queue.best[:] = [job.settled(team, runner.clock.stop) for team in queue.best]
@@ -73,9 +90,9 @@ def _shallower(task: Task, runner: Runner, report: Report, seconds: float) -> li
     pays = seconds > _WORTH_A_SEED and estimate(smaller)[1] <= _SEED_SHARE * seconds
     if not chosen("seed", pays):
         return []
-    teams = search(smaller, runner, _unbounded(report)).best
+    teams = search(smaller, runner, _unbounded(report), bounded=False).best
     return [
-        team._replace(position=(_LAST, *team.position), policy=policy_of(team, smaller))
+        team._replace(position=(LAST, *team.position), policy=policy_of(team, smaller))
         for team in teams
         if team.router is not None
     ]
@@ -91,11 +108,12 @@ def solution_of(
 ) -> Solution:
     team, bound = queue.best[tier], -(queue.lower_bound(tier) - task.rounding) * quantum
     if team.router is None:
-        return Solution(None, -math.inf, bound, proved=not queue.open)
+        return Solution(None, -math.inf, bound, proved=not queue.open, searched=queue.done)
     plans = team.router, policy_of(team, task)
     unpaid = (problem.penalty - task.penalty * quantum) * sum(map(splits_in, plans))
     trees = tree_of(plans[0]), tree_of(plans[1])
-    return Solution(trees, -team.loss * quantum - unpaid, bound, proved=not queue.open)
+    total = -team.loss * quantum - unpaid
+    return Solution(trees, total, bound, proved=not queue.open, searched=queue.done)
 
 
 def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Report:
@@ -119,5 +137,5 @@ def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Re
 def solve_search(problem: Problem, runner: Runner, phase: str = "searching") -> Solution:
     """The optimum of a problem whose rows, if any, depend on the router alone."""
     task, quantum = task_of(problem, -problem.gain, problem.rows)
-    queue = search(task, runner, progress(problem, quantum, runner, phase))
+    queue = search(task, runner, progress(problem, quantum, runner, phase), problem.start)
     return solution_of(problem, queue, task, quantum)

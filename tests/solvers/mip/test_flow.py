@@ -47,11 +47,6 @@ def solved(problem, clock=None, **options):
     )
 
 
-def team_of(problem, trees):
-    rules = problem.router.readable(trees[0]), problem.policy.readable(trees[1])
-    return lcp_mip.Team(*rules, actions=("0", "1"), humans=("h0",), features=())
-
-
 class StopAfter(Clock):
     """Ctrl-C at the nth look."""
 
@@ -151,7 +146,7 @@ def test_a_warm_start_is_highs_first_team(router, policy, steer):
     problem = problem_of(data, router, policy)
     steer(highs_report=0)
     shown = []
-    solved(problem, Clock(listener=shown.append), warm_start=team_of(problem, start.trees))
+    solved(replace(problem, start=start.trees), Clock(listener=shown.append))
     first = next(step.best for step in shown if step.best is not None)
     assert first == pytest.approx(problem.objective(start.total))
 
@@ -159,16 +154,16 @@ def test_a_warm_start_is_highs_first_team(router, policy, steer):
 def test_a_warm_start_outlives_a_stop_during_the_build():
     problem = problem_of(draw(1, cases=16))
     best = solved(problem).trees
-    assert solved(problem, StopAfter(30), warm_start=team_of(problem, best)).trees == best
+    assert solved(replace(problem, start=best), StopAfter(30)).trees == best
 
 
 def test_a_warm_start_outside_the_limits_changes_nothing():
     problem = problem_of(draw(1, cases=16), min_leaf=8)
     best = solved(problem).total
     narrow = Split(Cut(0, 0), Leaf(AI), Leaf(0)), Split(Cut(1, 0), Leaf(0), Leaf(1))
-    team = team_of(problem, narrow)
-    assert solved(problem, warm_start=team).total == pytest.approx(best)
-    assert solved(problem, StopAfter(30), warm_start=team).trees != narrow
+    problem = replace(problem, start=narrow)
+    assert solved(problem).total == pytest.approx(best)
+    assert solved(problem, StopAfter(30)).trees != narrow
 
 
 @pytest.mark.parametrize(
