@@ -15,6 +15,7 @@ from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget, Problem, Solution, solved_accurately
 from lcp_mip.solvers.search.level_sets import solve_with_sets
 from lcp_mip.solvers.search.search import solve_search
+from lcp_mip.solvers.work import by_policy
 
 
 class Optimum(NamedTuple):
@@ -111,9 +112,9 @@ def _of_variant(variant: Setup, runner: Runner, budget: float, phase: str) -> Op
     def solved(problem: Problem) -> Solution:
         # The MIPs are imported here because HiGHS and Pyomo are slow to load.
         match solver_for(problem, options):
-            case "search":
+            case "search" if not by_policy(problem):
                 return solve_search(problem, runner, phase)
-            case "path":
+            case "search" | "path":  # with no rows to price, it only searches, lists and probes
                 from lcp_mip.solvers.path.solve import solve_path
 
                 return solve_path(problem, runner, budget=budget)

@@ -27,6 +27,7 @@ Choice = Literal[
     "share_work",  # whether workers run a job, on threads or on a cluster
     "before_batch",  # what is called with each batch before it is sent to a cluster
     "connect",  # the seconds to wait for a cluster's scheduler
+    "by_policy",  # whether the path MIP lists policies, for a router of depth 3 or more
     "reprice",  # whether the path MIP prices smaller trees and known routers first
     "bins_kernel",  # whether a kernel bins a feature's values
     "highs_apart",  # whether HiGHS runs in a process of its own

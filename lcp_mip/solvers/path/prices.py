@@ -9,17 +9,18 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.highs.run import minimize
-from lcp_mip.solvers.parallel.work import Plan
+from lcp_mip.solvers.parallel.work import Incumbent, Plan
 from lcp_mip.solvers.problem import ModelSize, Problem, Row
 from lcp_mip.solvers.search.plans import splits_in, tree_of
 from lcp_mip.solvers.search.task import Task, task_of
+from lcp_mip.solvers.work import by_policy
 
 _GROWTH = 4.0  # of the highest price allowed, whenever a price reaches it
 _HIGHEST = 1e9  # price, in typical losses per spread of a row
 
 
 class Known(NamedTuple):
-    """A team that keeps the router's limits. `excess` over each priced row is as prices see it."""
+    """A team that the search admits. `excess` over each priced row is as prices see it."""
 
     loss: float
     excess: Floats
@@ -28,16 +29,23 @@ class Known(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Relaxation:
-    """A problem's rows in two kinds: those on the router alone are kept, the others are priced."""
+    """A problem's rows in two kinds: those on the router alone are kept, the others are priced.
+
+    `by_policy`, all are priced, and the leaf size is relaxed as in `Task`.
+    """
 
     problem: Problem
+
+    @cached_property
+    def by_policy(self) -> bool:
+        return by_policy(self.problem)
 
     @cached_property
     def _is_priced(self) -> NDArray[np.bool_]:
         priced = np.array([not self.problem.is_routers(row) for row in self.problem.rows], bool)
         for table in self.problem.split_use or ():
             priced |= table.any(axis=0)
-        return priced
+        return priced | self.by_policy
 
     @cached_property
     def kept(self) -> list[Row]:
@@ -84,11 +92,16 @@ class Relaxation:
         cases = -float(self.problem.gain.min(axis=1).sum())
         return 1.001 * (cases + self.problem.penalty * splits) + self.typical_loss
 
+    def outer(self, team: Incumbent) -> Plan:
+        """The tree that is listed."""
+        return team.policy if self.by_policy else team.router
+
     def known(self, router: Plan, policy: Plan) -> Known:
         trees = tree_of(router), tree_of(policy)
         taken = np.arange(self.problem.cases), self.problem.labels(*trees)
         excess = np.array([row.use[taken].sum() for row in self.priced]) - self.limits
-        feasible = self.problem.is_feasible(*trees) if self.problem.split_use else excess <= 0
+        partial = self.problem.split_use or self.by_policy  # the excess does not tell all
+        feasible = self.problem.is_feasible(*trees) if partial else excess <= 0
         excess += self.least_split_use * (splits_in(router) + splits_in(policy))
         return Known(-self.problem.total(*trees), excess, bool(np.all(feasible)))
 
@@ -101,6 +114,7 @@ class Relaxation:
         penalty = self.problem.penalty + float(prices @ self.least_split_use)
         problem = replace(self.problem, penalty=penalty)
         task, quantum = task_of(problem, loss - least[:, None], self.kept)
+        task = replace(task, by_policy=self.by_policy)
         return Priced(task, quantum, float(least.sum() - prices @ self.limits), prices)
 
 

@@ -16,10 +16,10 @@ from lcp_mip.solvers.path.leaves import has_spare_labels, label_shares
 from lcp_mip.solvers.path.prices import Known, Planes, Priced, Relaxation
 from lcp_mip.solvers.problem import ModelSize, OverBudget, Problem, Solution, larger
 from lcp_mip.solvers.search.costs import Shape
-from lcp_mip.solvers.search.plans import ai_rows, policy_of, tree_of
+from lcp_mip.solvers.search.plans import ai_rows, policy_of, router_of, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.routing import constant_teams
-from lcp_mip.solvers.search.search import estimate, search, smaller_depths, solve_search
+from lcp_mip.solvers.search.search import search, smaller_depths, solve_search
 from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
 from lcp_mip.solvers.work import Work
@@ -27,9 +27,9 @@ from lcp_mip.solvers.work import Work
 _MOST_ROUNDS = 300
 _NEGLIGIBLE = 0.25  # typical losses of one case: prices that could gain no more are good enough
 _WIDENING = 3.0  # of the gap, from one level to the next
-_COSTLY = 0.2  # estimated seconds of a search, from which rounds on known routers pay
-_RECENT_ROUTERS = 4
-_TRIAL_LEVELS = 4  # probed under those routers alone
+_COSTLY = 0.2  # estimated seconds of a search, from which rounds on known trees pay
+_RECENT = 4  # known trees
+_TRIAL_LEVELS = 4  # probed under those alone
 
 
 def solve_path(
@@ -45,13 +45,16 @@ def solve_path(
     Raises OverBudget rather than probe a level for more than `budget` estimated seconds.
     """
     relaxation = Relaxation(problem)
-    if not relaxation.priced:  # then one search is the whole proof
+    if not (relaxation.priced or relaxation.by_policy):  # then one search is the whole proof
         return solve_search(problem, runner)
     return _Path(relaxation, runner, any_team, -above, budget).solve()
 
 
 class _Path:
-    """Losses here are the problem's. No team better than `_best` loses under `_lower_bound`."""
+    """Losses here are the problem's. No team better than `_best` loses under `_lower_bound`.
+
+    The *outer* tree is the one that is listed: the router, or `by_policy` the policy.
+    """
 
     def __init__(
         self, relaxation: Relaxation, runner: Runner, any_team: bool, cutoff: float, budget: float
@@ -61,7 +64,7 @@ class _Path:
         self._clock, self._stop, self._budget = runner.clock, runner.clock.stop, budget
         self._planes, self._negligible = Planes(relaxation), _NEGLIGIBLE * relaxation.typical_loss
         self._best, self._lower_bound = Incumbent(cutoff), 0.0
-        self._routers: list[Plan] = []  # those that won a round, latest last
+        self._winners: list[Plan] = []  # the outer trees that won a round, latest last
         self._size: ModelSize | None = None
 
     def solve(self) -> Solution:
@@ -86,7 +89,7 @@ class _Path:
         for team in constant_teams(unpriced.task):
             if not team.tier:
                 self._learn(team.router, team.policy)
-        if self._best.router is None and has_spare_labels(self._problem):
+        if self._best.router is None and self._problem.rows and has_spare_labels(self._problem):
             shares = label_shares(self._problem)
             self._size = shares.size
             if shares.infeasible:
@@ -131,14 +134,14 @@ class _Path:
         # Not the engines' estimate: the prices decide whether `auto` abandons a proof.
         shapes = (Shape(router, task.router.levels), Shape(policy, task.policy.levels))
         count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf > 1)
-        costly = chosen("reprice", count.team(*shapes, by_router=bool(task.room.size)) > _COSTLY)
+        costly = chosen("reprice", count.team(*shapes, limited=bool(task.room.size)) > _COSTLY)
         if costly and max(router, policy) > 1:
             self._price(priced, *smaller_depths(router, policy))
         best, highest = priced, -math.inf
         for turn in range(_MOST_ROUNDS):
             cap = math.inf
-            if turn or (costly and self._routers):
-                priced, cap = self._next_prices(policy if costly else None)
+            if turn or (costly and self._winners and priced.prices.size):
+                priced, cap = self._next_prices((router, policy) if costly else None)
             if self._over or cap <= highest + self._negligible:
                 break
             task = priced.task.at_depths(router, policy)
@@ -149,24 +152,35 @@ class _Path:
                 self._lower_bound = max(self._lower_bound, lower_bound)
             if (winner := queue.best[0]).router is None or highest >= self._relaxation.worst_loss:
                 break
-            team = self._learn(winner.router, policy_of(winner, task))
+            winner = winner._replace(policy=policy_of(winner, task))
+            team, outer = self._learn(winner.router, winner.policy), self._relaxation.outer(winner)
             if full and team.feasible and not priced.prices.any() and not queue.open:
                 self._lower_bound = math.inf  # the best of all teams keeps the rows
-            self._routers = [*(r for r in self._routers if r != winner.router), winner.router]
+            self._winners = [*(other for other in self._winners if other != outer), outer]
+            if not priced.prices.size:
+                break
         if not full and not self._over:  # a good feasible team, in case time runs out later
             smaller = best._replace(task=best.task.at_depths(router, policy))
             self._probe_known(smaller, highest)
         return best
 
-    def _next_prices(self, depth: int | None) -> tuple[Priced, float]:
-        """The next task, and a cap on every lower bound. With a depth, known routers go first."""
+    def _best_with(self, outer: Plan, task: Task) -> tuple[Plan, Plan]:
+        """The task's best team with this outer tree."""
+        if self._relaxation.by_policy:
+            routing = task.routing(task.policy.labels(tree_of(outer)))
+            return router_of(best_tree(routing, self._stop).policy, routing), outer
+        alone = task.policy_on(ai_rows(outer, task), task.policy.depth)
+        return outer, policy_of(best_tree(alone, self._stop), alone)
+
+    def _next_prices(self, depths: tuple[int, int] | None) -> tuple[Priced, float]:
+        """The next task, and a cap on every lower bound. With depths, known trees go first."""
         for _ in range(_MOST_ROUNDS):
             prices, held = self._planes.next_prices()
             priced, cap = self._relaxation.at(prices), self._planes.cap(prices)
-            if depth is None or self._over or cap > self._relaxation.worst_loss:
+            if depths is None or self._over or cap > self._relaxation.worst_loss:
                 break
-            for router in self._routers[-_RECENT_ROUTERS:]:
-                self._learn(router, _best_policy(priced.task, router, depth, self._runner))
+            for outer in self._winners[-_RECENT:]:
+                self._learn(*self._best_with(outer, priced.task.at_depths(*depths)))
             if not held and self._planes.cap(prices) >= cap - self._negligible:
                 break
         return priced, math.inf if held else self._planes.cap(prices)
@@ -179,52 +193,54 @@ class _Path:
             gap *= _WIDENING
         yield last
 
-    def _probe(self, priced: Priced, routers: Sequence[Incumbent], level: float) -> NodeQueue:
+    def _probe(self, priced: Priced, listed: Sequence[Incumbent], level: float) -> NodeQueue:
         queue, report = NodeQueue([self._best]), self._report("probing blocks")
 
         def follow(queue: NodeQueue) -> None:
             self._best = queue.best[0]
             report(queue)
 
-        seconds = estimate(priced.task.at_depths(0, priced.task.policy.depth))[1] + 0.003
-        job = Blocks(self._relaxation, priced, routers, level)
+        job = Blocks(self._relaxation, priced, listed, level)
         job.require_within(self._budget, self._best.loss, self._stop)
-        self._runner.run(job, queue, seconds * len(routers), follow, in_python=True)
+        self._runner.run(job, queue, job.seconds, follow, in_python=True)
         self._best = queue.best[0]
         return queue
 
     def _probe_known(self, priced: Priced, lower_bound: float) -> None:
-        """Looks for a good feasible team under the routers that won rounds. Proves nothing."""
-        routers = [Incumbent(0.0, router=router) for router in self._routers[-_RECENT_ROUTERS:]]
+        """Looks for a good feasible team under the outer trees that won rounds. Proves nothing."""
+        side = "policy" if self._relaxation.by_policy else "router"
+        listed = [Incumbent(0.0, **{side: outer}) for outer in self._winners[-_RECENT:]]
         with suppress(OverBudget):
             for level in islice(self._levels(lower_bound), _TRIAL_LEVELS):
-                if routers and not self._over and self._best.loss > lower_bound:
-                    self._probe(priced, routers, level)
+                if listed and not self._over and self._best.loss > lower_bound:
+                    self._probe(priced, listed, level)
                 if self._best.loss <= level * (1 + 1e-12):
                     break
 
     def _close_gap(self, priced: Priced) -> None:
-        """Lists and probes ever more routers, until none is left that could be better."""
+        """Lists and probes ever more outer trees, until none is left that could be better."""
         for level in self._levels(self._lower_bound):
             if self._over:
                 break
-            routers = self._listed(priced, level)
+            listed = self._listed(priced, level)
             if self._stop[0]:
                 break
-            queue = self._probe(priced, routers, level)
+            queue = self._probe(priced, listed, level)
             self._lower_bound = max(self._lower_bound, min(level, queue.lower_bound()))
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
-        """The routers that have a team priced under the level, best first."""
-        alike = self._relaxation.alike_humans
+        """The outer trees that have a team priced under the level, best first."""
+        by_policy, outer = self._relaxation.by_policy, self._relaxation.outer
+        alike = self._relaxation.alike_humans and not by_policy
         task = replace(priced.task, ceiling=priced.ceiling(level), alike_humans=alike)
         if task.router.depth == 0:
             return [team._replace(loss=0.0) for team in constant_teams(task) if not team.tier]
-        queue = search(task, self._runner, self._report("listing routers"))
-        routers: dict[Plan, Incumbent] = {}
-        for team in sorted(queue.listed.values(), key=lambda team: (team.loss, repr(team.router))):
-            routers.setdefault(_anonymous(team.router) if alike else team.router, team)
-        return list(routers.values())
+        phase = "listing policies" if by_policy else "listing routers"
+        teams = search(task, self._runner, self._report(phase)).listed.values()
+        listed: dict[Plan, Incumbent] = {}
+        for team in sorted(teams, key=lambda team: (team.loss, repr(outer(team)))):
+            listed.setdefault(_anonymous(team.router) if alike else outer(team), team)
+        return list(listed.values())
 
 
 def _anonymous(router: Plan) -> Plan:
@@ -232,8 +248,3 @@ def _anonymous(router: Plan) -> Plan:
     if isinstance(router, tuple):
         return *router[:2], _anonymous(router[2]), _anonymous(router[3])
     return AI if router == AI else 0
-
-
-def _best_policy(task: Task, router: Plan, depth: int, runner: Runner) -> Plan:
-    alone = task.policy_on(ai_rows(router, task), depth)
-    return policy_of(best_tree(alone, runner.clock.stop), alone)

@@ -150,11 +150,12 @@ class Costs(NamedTuple):
         return self._lines(shape, *self.engine(shape, sides)[1:]) if shape.depth else 0.0
 
     def method(
-        self, router: Shape, policy: Shape, humans: int, by_router: bool = False
+        self, router: Shape, policy: Shape, humans: int, by_router: bool, by_policy: bool
     ) -> tuple[str, float]:
         """The best way to search for a team, and its seconds.
 
         `by_router` rules out fixing the policy, after which the router is a tree like any other.
+        `by_policy` overrules that, and rules out fixing the router.
         """
         if router.depth == 0:
             sorting = 5 * self.cases * len(policy.levels) * _NANOSECOND  # most of a stump's time
@@ -162,13 +163,13 @@ class Costs(NamedTuple):
         if router.depth == 1:
             return "roots", self._lines(router, *self.engine(router, policy)[1:])
         inner = Costs(self.cases / 2, self.actions).tree(policy) + _PYTHON_SEARCH
-        methods = [("routers", router.trees(1 + humans) * inner)]
-        if not by_router:
+        methods = [] if by_policy else [("routers", router.trees(1 + humans) * inner)]
+        if fixes_policy := by_policy or not by_router:
             inner = Costs(self.cases, 1 + humans).tree(router) + _PYTHON_SEARCH
             methods.append(("policies", policy.trees(self.actions) * inner))
         if router.depth == 2 and policy.depth <= 3:
             methods.append(("quadrants", self.root_pairs(router, policy, humans)))
-        elif router.depth == 3 and policy.depth == 2 and not by_router:
+        elif router.depth == 3 and policy.depth == 2 and fixes_policy:
             branches = self.actions * (self.actions - 1)
             seconds = self._quadrants(policy, router, self.actions, 1 + humans, branches)
             methods.append(("quadrants", seconds))

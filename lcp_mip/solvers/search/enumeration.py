@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem, steps_within
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
-from lcp_mip.solvers.search.plans import completed, relabelled, splits_in, tree_of
+from lcp_mip.solvers.search.plans import router_of, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.task import Task
 
@@ -77,7 +77,8 @@ class Enumeration:
             bar = incumbent.loss + 1 if (0, *choices) < incumbent.position else incumbent.loss
             pattern = tuple(min(choice, self._labels) for choice in choices)
             other, lower_bound = solved.get(pattern, (labels, -math.inf))
-            if task.min_leaf > 1 or lower_bound + own - self._spread @ (labels != other) < bar:
+            unrelated = self._routers and task.min_leaf > 1
+            if unrelated or lower_bound + own - self._spread @ (labels != other) < bar:
                 if self._routers:
                     team = self._with_best_policy(plan, labels, stop)
                 else:
@@ -90,7 +91,7 @@ class Enumeration:
                     teams.append(team._replace(position=(0, *choices)))
                     if task.ceiling is None:
                         incumbent = teams[-1]
-                    else:
+                    elif self._routers:
                         teams[-1] = teams[-1]._replace(policy=None)
             stack += rest
         return teams, stack
@@ -124,15 +125,9 @@ class Enumeration:
         return Incumbent(loss, router=router, policy=best.policy)
 
     def _with_best_router(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
-        task = self._task
-        routes = np.hstack(
-            [np.take_along_axis(task.loss, action[:, None], 1), task.deferred[:, :, 0]]
-        )
-        routing = task.alone(task.router, routes)
-        best = best_tree(routing, stop)
-        router = completed(best.policy, routing, every_row(task.cases), task.router.depth)
-        loss = best.loss + task.penalty * splits_in(policy)
-        return Incumbent(loss, router=relabelled(router, AI), policy=policy)
+        best = best_tree(routing := self._task.routing(action), stop)
+        loss = best.loss + self._task.penalty * splits_in(policy)
+        return Incumbent(loss, router=router_of(best.policy, routing), policy=policy)
 
 
 class _Unfinished(Exception):

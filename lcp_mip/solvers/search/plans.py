@@ -9,7 +9,7 @@ import numpy as np
 from lcp_mip.core.rules import AI, Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut
 from lcp_mip.solvers.parallel.work import Incumbent, Plan
-from lcp_mip.solvers.search.kernels.sums import Rows, best_cut
+from lcp_mip.solvers.search.kernels.sums import Rows, best_cut, every_row
 from lcp_mip.solvers.search.task import Task
 
 
@@ -66,6 +66,11 @@ def relabelled(plan: Plan, shift: int) -> Plan:
 
 def ai_rows(router: Plan, task: Task) -> Rows:
     return np.flatnonzero(task.router.labels(tree_of(router)) == AI).astype(np.uint32)
+
+
+def router_of(plan: Plan, routing: Task) -> Plan:
+    """The router that a plan for a task of `routing` stands for, with nothing left open."""
+    return relabelled(completed(plan, routing, every_row(routing.cases), routing.policy.depth), AI)
 
 
 def policy_of(team: Incumbent, task: Task) -> Plan:

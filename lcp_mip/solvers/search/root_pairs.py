@@ -19,7 +19,7 @@ from lcp_mip.solvers.search.kernels.pairs import PairSums, channel_values
 from lcp_mip.solvers.search.kernels.quadrants import Quadrants, Tensors, add_tensor, best_pairs
 from lcp_mip.solvers.search.kernels.sums import cut_sums, every_row
 from lcp_mip.solvers.search.kernels.vectors import aligned
-from lcp_mip.solvers.search.plans import completed, relabelled, tree_of
+from lcp_mip.solvers.search.plans import router_of, tree_of
 from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
 
@@ -90,7 +90,7 @@ class RootPairs:
             low = end
         if stop[0]:
             return teams, [subproblem]
-        teams += self._listed_routers(root, branches, listed)
+        teams += self._listed(root, branches, listed)
         return teams, [self._subproblem(root, low, high)] if low < high else []
 
     def _subproblem(self, root: int, low: int, high: int) -> Subproblem:
@@ -226,12 +226,10 @@ class RootPairs:
         inner = _split(splits, chains, position, inside, outside) if position else inside
         if self._by_router:
             return outer, inner
-        actions = task.policy.labels(tree_of(outer))
-        routing = task.alone(task.router, self._losses[np.arange(task.cases), actions])
-        router = completed(inner, routing, every_row(task.cases), task.router.depth)
-        return relabelled(router, AI), outer
+        return router_of(inner, task.routing(task.policy.labels(tree_of(outer)))), outer
 
-    def _listed_routers(self, root: int, branches: Branches, listed: Floats) -> Iterator[Incumbent]:
+    def _listed(self, root: int, branches: Branches, listed: Floats) -> Iterator[Incumbent]:
+        """The outer trees under the ceiling. A listed policy's router is only a stand-in."""
         task, staff = self._task, np.empty((1, 5))
         for first, other in np.argwhere(listed < np.inf).tolist():
             loss, second = float(listed[first, other]), int(branches.first[1]) + other
@@ -239,8 +237,9 @@ class RootPairs:
             if (count := staffings(*asked, staff)) > len(staff):
                 staffings(*asked, staff := np.empty((count, 5)))
             for added, *humans in staff[:count].tolist():
-                router = self._outer_plan(root, branches, first, second, humans)
-                yield Incumbent(loss + added, (root,), 0, router)
+                outer = self._outer_plan(root, branches, first, second, humans)
+                plans = (outer, None) if self._by_router else (AI, outer)
+                yield Incumbent(loss + added, (root,), 0, *plans)
 
     def _outer_plan(
         self, root: int, branches: Branches, first: int, second: int, humans: Any

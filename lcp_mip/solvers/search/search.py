@@ -60,7 +60,7 @@ def estimate(task: Task) -> tuple[str, float]:
     """The method of a task's search, and its estimated seconds."""
     by_router = task.ceiling is not None or task.room.size > 0 or task.min_leaf > 1
     shapes = Shape.of(task.router), Shape.of(task.policy)
-    return costs_of(task).method(*shapes, task.humans, by_router)
+    return costs_of(task).method(*shapes, task.humans, by_router, task.by_policy)
 
 
 def smaller_depths(router: int, policy: int) -> tuple[int, int]:

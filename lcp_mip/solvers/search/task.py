@@ -26,6 +26,9 @@ class Task:
 
     `room` is (tiers, limits), loosest last; each tier has its own best team. With a `ceiling` the
     search lists every router that has a team of lower loss instead.
+
+    A task `by_policy` has a router deeper than 2 with no limits. It lists policies, and counts all
+    the cases of a policy's leaf towards `min_leaf`, not only the AI's.
     """
 
     router: Splits
@@ -37,6 +40,7 @@ class Task:
     min_leaf: int = 1
     ceiling: float | None = None
     alike_humans: bool = False  # a listing needs only the best humans for what the AI leaves
+    by_policy: bool = False
 
     @property
     def cases(self) -> int:
@@ -81,6 +85,7 @@ class Task:
             self.penalty,
             self.min_leaf,
             self.ceiling,
+            *["by policy"] * self.by_policy,
         )
 
     def tier(self, use: Floats) -> NDArray[np.intp]:
@@ -97,6 +102,11 @@ class Task:
         """The task of a policy of this depth on these cases."""
         return self.alone(self.policy.take(rows, depth), self.loss.take(rows, axis=0))
 
+    def routing(self, action: NDArray[np.intp]) -> "Task":
+        """The task of the router alone, where the AI takes these actions. Its label 0 is the AI."""
+        ai = np.take_along_axis(self.loss, action[:, None], 1)
+        return self.alone(self.router, np.hstack([ai, self.deferred[:, :, 0]]))
+
     def merged(self) -> "Task":
         """The same task, with the policy's losses of equal cases all on the first of them.
 
@@ -112,7 +122,10 @@ class Task:
 
     def at_depths(self, router: int, policy: int) -> "Task":
         return replace(
-            self, router=self.router.take(None, router), policy=self.policy.take(None, policy)
+            self,
+            router=self.router.take(None, router),
+            policy=self.policy.take(None, policy),
+            by_policy=self.by_policy and router > 2,
         )
 
 

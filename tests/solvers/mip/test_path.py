@@ -14,7 +14,9 @@ from lcp_mip.reduction.auto import coded
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.path import solve as path
 from lcp_mip.solvers.problem import OverBudget
-from tests.solvers.catalogue import SEEDS, check_result, check_team, instance_of, near, solve
+from lcp_mip.solvers.steering import steered
+from tests import oracle
+from tests.solvers.catalogue import SEEDS, check_result, check_team, draw, instance_of, near, solve
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import forced, hurried, leaf_limits, mid_size, stop_after
 
@@ -28,6 +30,7 @@ CLASSES = {  # columns, levels, most actions, most humans
     ("tree:1", "tree:3"): (1, 7, 2, 1),
     ("tree:2", "tree:1"): (2, 3, 3, 2),
     ("tree:2", "tree:2"): (2, 3, 2, 1),
+    ("tree:3", "tree:1"): (1, 5, 3, 1),
 }
 
 
@@ -67,7 +70,7 @@ def test_optimum(steer, seed, router, policy):
 
     ways = [("sweeps", "quadrants", "recursion"), ("tables", "routers", "crossings")]
     way = dict(zip(("engine", "method", "deep_engine"), ways[seed % 2], strict=True))
-    steer(reprice=True, **forced(**way), **hurried(4))
+    steer(reprice=True, by_policy=True, **forced(**way), **hurried(4))
     result = solve("path", data, router, policy, threads=2, **options)
     check_result(result, best, data, router, policy, **options)
 
@@ -83,10 +86,50 @@ def test_limits_on_the_router_alone(seed, router):
     check_result(result, best, data, router, "tree:2", **options)
 
 
-@pytest.mark.parametrize("classes", [(None, "tree:3"), ("tree:1", "tree:2"), ("tree:2", "tree:1")])
+@pytest.mark.parametrize(
+    ("router", "policy", "columns", "humans"),
+    [
+        ("tree:3", "tree:0", "levels binary", 1),
+        ("tree:3", "tree:1", "binary binary binary", 1),
+        ("tree:3", "tree:2", "levels binary", 1),
+        ("tree:3", "tree:2", "text binary", 2),
+        ("tree:4", "tree:1", "levels binary", 1),
+    ],
+)
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"min_leaf": 2},
+        {"min_leaf": 5, "leaf_penalty": 0.01},
+        {"max_deferral": 0.2},
+        {"min_deferral": 0.5, "capacity": {"h0": 0.6}, "min_leaf": 3},
+        {"max_ai_share": {"0": 0.2}, "parity": {"case:group": 0.2}, "leaf_penalty": 0.01},
+    ],
+)
+def test_a_deep_router_is_solved_policy_by_policy(seed, router, policy, columns, humans, limits):
+    data = draw(seed, columns, 20, humans=humans, weighted=bool(seed % 2), tied=seed % 3 == 0)
+    best = oracle.optimum(data, router, policy, **limits)
+    ways = {"method": "quadrants"}, {"method": "policies", "reprice": True, **hurried()}
+    for way in ways:
+        with steered(by_policy=True, **way):
+            result = solve("path", data, router, policy, threads=2, **limits)
+        check_result(result, best, data, router, policy, **limits)
+
+
+@pytest.mark.parametrize("min_leaf", [2, 12, 25, 101])
+def test_a_leaf_size_does_not_make_the_search_list_deep_routers(monkeypatch, seed, min_leaf):
+    data = draw(seed, "binary " * 6, cases=100)
+    stop_after(monkeypatch, 2000)  # there are a million routers
+    result = solve("search", data, "tree:3", "tree:1", min_leaf=min_leaf)
+    assert result.status == ("optimal" if min_leaf <= 100 else "infeasible")
+
+
+@pytest.mark.parametrize(
+    "classes", [(None, "tree:3"), ("tree:1", "tree:2"), ("tree:2", "tree:1"), ("tree:3", "tree:1")]
+)
 def test_the_bound_is_true_at_every_stop(monkeypatch, steer, seed, classes):
     data, options = case(seed, *classes)
-    steer(reprice=bool(seed % 2))
+    steer(reprice=bool(seed % 2), by_policy=True)
     with monkeypatch.context() as patch:
         units = stop_after(patch, np.inf)
         full = solve("path", data, *classes, **options)

@@ -18,8 +18,7 @@ def check_every_way(rng, data, router, policy, ways, **fixed):
     options = leaf_limits(rng, len(data.X)) | fixed
     best = unpruned.optimum(data, router, policy, **options)
     for way in ways:
-        if way.get("method") == "policies" and "min_leaf" in options:
-            continue
+        way = {"by_policy": way.get("method") == "policies", **way}
         with steered(**forced(**way), **hurried(int(rng.integers(1, 6)))):
             pieces = solve("search", data, router, policy, threads=3, **options)
         seeded = rng.random() < 0.5
