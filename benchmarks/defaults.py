@@ -78,6 +78,25 @@ MORE = {
     "depths (1,4)": ({"cases": 4000, "features": 20}, trees(1, 4)),
     "depths (3,3)": ({"cases": 2000, "features": 10}, trees(3, 3)),
     "depths (3,2), a budget": ({"cases": 2000, "features": 10}, trees(3, 2, max_deferral=0.2)),
+    "depths (3,2), a leaf size": ({"cases": 3000, "features": 15}, trees(3, 2, min_leaf=50)),
+    "depths (3,2), parity": (
+        {"cases": 3000, "features": 10},
+        trees(3, 2, parity={"group": 0.02}, min_leaf=30),
+    ),
+    "depths (3,1), 3 capacities, a cap": (
+        {"cases": 3000, "features": 10, "humans": 3},
+        trees(3, 1, max_ai_share={"0": 0.1}, **capacities(3, 0.2)),
+    ),
+    "depths (3,1), yes/no features, a leaf size": (
+        {"cases": 100, "features": 6, "binary": True},
+        trees(3, 1, min_leaf=2),
+    ),
+    "depths (4,1), a budget": ({"cases": 2000, "features": 10}, trees(4, 1, max_deferral=0.2)),
+    "depths (4,2)": ({"cases": 2000, "features": 10}, trees(4, 2)),
+    "80 actions, each capped": (
+        {"cases": 5000, "features": 10, "actions": 80},
+        {"max_ai_share": dict.fromkeys(map(str, range(80)), 0.2)},
+    ),
     "depth 6 alone": ({"cases": 5000, "features": 30}, trees(None, 6)),
     "depths (1,3), a cap": ({"cases": 4000, "features": 15}, trees(1, 3, max_ai_share={"0": 0.1})),
     "500 features, a cap": ({"cases": 2000, "features": 500}, {"max_ai_share": {"0": 0.1}}),

@@ -201,7 +201,7 @@ def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum
     if setup.coding.work(grid) > effort.bins / 2:  # the proof's own grid would be no finer
         return [], []
     with runner_for(coarse := _plain(setup).on(grid), clock) as runner:
-        found = optimum(coarse, runner, phase="rehearsing")
+        found = optimum(coarse, runner, work, phase="rehearsing")
         if not (trees := found.solution.trees):
             return [], []
         return [with_moves(found, Effort())], _leads(found.variant.problem, trees, runner)

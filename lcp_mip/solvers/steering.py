@@ -11,6 +11,7 @@ Choice = Literal[
     "method",  # for a router of depth 2 or more: "quadrants", "routers" or "policies"
     "engine",  # for subtrees of depth 2, where it suits: "tables", "bitsets", "scans" or "sweeps"
     "deep_engine",  # for subtrees of depth 3, where it suits: "recursion" or "crossings"
+    "screen",  # whether an engine that ignores the leaf size is asked first
     "one_table",  # whether a tree of depth 2 alone is read from one pair table
     "share_bounds",  # whether a solved root cut bounds the other columns, where the engine allows
     "seed",  # whether a smaller class is solved first

@@ -18,7 +18,7 @@ from lcp_mip.solvers.steering import chosen
 Levels = NDArray[np.int64]  # the number of codes in each column
 STEP = 1e-9  # one addition
 _SEARCH = 5e-4  # to start one
-_LIMITED = 6  # searches by policy: rounds of pricing, listings and their probes
+_PER_LIMIT = 6  # searches by policy: rounds of pricing, listings and their probes
 _MOST_CELLS = 2**24
 
 
@@ -34,32 +34,32 @@ class Work(NamedTuple):
     min_leaf: bool = False
     leads: Sequence[float] = ()
 
-    def team(self, router: Shape, policy: Shape, limited: bool) -> float:
-        """A `limited` team has constraints or a leaf size, so its router is no plain tree."""
+    def team(self, router: Shape, policy: Shape, limits: int) -> float:
+        """Under any `limits`, which are constraints and a leaf size, a router is no plain tree."""
         if router.depth == 0:
             return self.tree(policy)
         if router.depth == 1:
             return self._nested([router.levels, *[policy.levels] * policy.depth], policy.depth > 1)
         noise = self._replace(leads=())
-        return min(noise._by_router(router, policy), noise._by_policy(router, policy, limited))
+        return min(noise._by_router(router, policy), noise._by_policy(router, policy, limits))
 
-    def lists_policies(self, router: Shape, policy: Shape) -> bool:
+    def lists_policies(self, router: Shape, policy: Shape, limits: int) -> bool:
         """Whether a limited team is found with less work policy by policy than router by router."""
-        return self._by_policy(router, policy, limited=True) < self._by_router(router, policy)
+        return self._by_policy(router, policy, limits) < self._by_router(router, policy)
 
     def _by_router(self, router: Shape, policy: Shape) -> float:
         work = router.trees(1 + self.humans) * (_SEARCH + self.tree(policy) / 2)
         crosses = router.depth == 2 and policy.depth <= 3
         return min(work, self.crossed(router, policy)) if crosses else work
 
-    def _by_policy(self, router: Shape, policy: Shape, limited: bool) -> float:
-        if limited and router.depth < 3:
+    def _by_policy(self, router: Shape, policy: Shape, limits: int) -> float:
+        if limits and router.depth < 3:
             return math.inf
         routing = self._replace(actions=1 + self.humans)
         work = policy.trees(self.actions) * (_SEARCH + routing.tree(router))
         if router.depth == 3 and policy.depth == 2:
             work = min(work, self.actions**2 / 2 * routing.crossed(policy, router))
-        return _LIMITED * work if limited else work
+        return max(_PER_LIMIT * limits, 1) * work
 
     def crossed(self, outer: Shape, inner: Shape) -> float:
         """For each pair of roots, a table of one tree's last cuts by the other's."""
@@ -120,11 +120,12 @@ class Work(NamedTuple):
 
 def by_policy(problem: Problem) -> bool:
     """Whether to keep the rows and the leaf size by listing policies rather than routers."""
-    if problem.router.depth < 3 or not (problem.rows or problem.min_leaf > 1):
+    limits = len(problem.rows) + (problem.min_leaf > 1)
+    if problem.router.depth < 3 or not limits:
         return False
     count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf > 1)
     shapes = Shape.of(problem.router), Shape.of(problem.policy)
-    return chosen("by_policy", count.lists_policies(*shapes))
+    return chosen("by_policy", count.lists_policies(*shapes, limits))
 
 
 def _passes(levels: Levels) -> float:

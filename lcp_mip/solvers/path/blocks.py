@@ -135,7 +135,7 @@ class Blocks(Job):
     @cached_property
     def _policies(self) -> Subtrees:
         sums = self._sums[:, : self._problem.actions]
-        return Subtrees(self._task, sums, self._policy_split, -math.inf, self._allowance)
+        return Subtrees(self._task, sums, self._policy_split, self._allowance)
 
     def _policies_for(self, router: Tree) -> Inner:
         route = self._task.router.labels(router)
@@ -161,5 +161,8 @@ class Blocks(Job):
         split = np.insert(self._router_split, before_last, 0.0, axis=1)
         enough = np.insert(np.full(self._sums.shape[2], -math.inf), before_last, floors)
         fixed = np.insert(self._policy_split[columns].sum(axis=0), before_last, 0.0)
-        subtrees = Subtrees(task.routing(action), sums, split, enough, self._allowance)
-        return Inner(subtrees, rows, fixed, np.append(self._limits, floors))
+        limits = np.append(self._limits, floors)
+        refund = -sums.min(axis=1, initial=0).sum(axis=0)  # the most that other cases take off
+        most = np.concatenate([[math.inf], limits, [math.inf]]) + refund
+        subtrees = Subtrees(task.routing(action), sums, split, self._allowance, enough, most)
+        return Inner(subtrees, rows, fixed, limits)

@@ -65,14 +65,21 @@ class Block(NamedTuple):
 class Subtrees:
     """Lists the blocks and columns of a task's policy.
 
-    `sums` is (cases, labels, sums), and `split` is by column: what a split adds to them. A sum that
-    is down to `enough` gains nothing by being lower.
+    `sums` is (cases, labels, sums), and `split` is by column: what a split adds to them. A sum
+    gains nothing by being below `enough`, and no feasible team has a column with one above `most`.
     """
 
     def __init__(
-        self, task: Task, sums: Floats, split: Floats, enough: Any, allowance: Allowance
+        self,
+        task: Task,
+        sums: Floats,
+        split: Floats,
+        allowance: Allowance,
+        enough: Any = -math.inf,
+        most: Any = math.inf,
     ) -> None:
-        self._task, self._split, self._enough, self._allowance = task, split, enough, allowance
+        self._task, self._split, self._allowance = task, split, allowance
+        self._enough, self._most = enough, most
         self._table = np.dstack([sums, np.ones_like(task.loss)])  # with a count of the cases
         self._nothing = Columns(np.zeros((1, sums.shape[2])), lambda _: None)
         by_cut = split[: len(task.policy.levels)].repeat(task.policy.levels - 1, axis=0)
@@ -157,6 +164,7 @@ class Subtrees:
         """The positions of the undominated columns, best first."""
         self._allowance.spend(_COLUMN * len(sums))
         order, kept = sums[:, -1].argsort(kind="stable"), np.empty(len(sums), np.int64)
+        order = order[(sums <= self._most).all(axis=1)[order]]
         return order[kept[: undominated(np.maximum(sums[order], self._enough), kept)]]
 
 

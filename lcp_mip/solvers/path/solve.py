@@ -1,7 +1,8 @@
 """The path MIP's steps: price the rows, list what the prices leave, and probe it."""
 
+import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -134,7 +135,7 @@ class _Path:
         # Not the engines' estimate: the prices decide whether `auto` abandons a proof.
         shapes = (Shape(router, task.router.levels), Shape(policy, task.policy.levels))
         count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf > 1)
-        costly = chosen("reprice", count.team(*shapes, limited=bool(task.room.size)) > _COSTLY)
+        costly = chosen("reprice", count.team(*shapes, limits=task.room.size) > _COSTLY)
         if costly and max(router, policy) > 1:
             self._price(priced, *smaller_depths(router, policy))
         best, highest = priced, -math.inf
@@ -230,17 +231,25 @@ class _Path:
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
         """The outer trees that have a team priced under the level, best first."""
-        by_policy, outer = self._relaxation.by_policy, self._relaxation.outer
-        alike = self._relaxation.alike_humans and not by_policy
+        alike, outer = self._relaxation.alike_humans, self._relaxation.outer
         task = replace(priced.task, ceiling=priced.ceiling(level), alike_humans=alike)
         if task.router.depth == 0:
             return [team._replace(loss=0.0) for team in constant_teams(task) if not team.tier]
-        phase = "listing policies" if by_policy else "listing routers"
+        phase = "listing policies" if task.by_policy else "listing routers"
         teams = search(task, self._runner, self._report(phase)).listed.values()
-        listed: dict[Plan, Incumbent] = {}
+        listed: dict[Hashable, Incumbent] = {}
         for team in sorted(teams, key=lambda team: (team.loss, repr(outer(team)))):
-            listed.setdefault(_anonymous(team.router) if alike else outer(team), team)
+            listed.setdefault(self._likeness(outer(team)), team)
         return list(listed.values())
+
+    def _likeness(self, outer: Plan) -> Hashable:
+        """Equal for outer trees of which only the best priced need be probed."""
+        problem = self._problem
+        if not self._relaxation.by_policy:
+            return _anonymous(outer) if self._relaxation.alike_humans else outer
+        if problem.min_leaf > 1 or problem.split_use:  # its shape counts, as well as its actions
+            return outer
+        return hashlib.sha256(problem.policy.labels(tree_of(outer)).tobytes()).digest()
 
 
 def _anonymous(router: Plan) -> Plan:

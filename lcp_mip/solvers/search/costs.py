@@ -83,6 +83,13 @@ class Costs(NamedTuple):
             engines.append(("crossings", 0.0, sides.cuts / 2 * pair + 3 * _PYTHON_STEP))
         return min(_offered("deep_engine", engines), key=lambda engine: engine[2])
 
+    def screen(self, roots: Shape, sides: Shape) -> tuple[str, float, float] | None:
+        """Under a leaf size, the `engine` to ask first without it, if a quicker one exists."""
+        if not (self.min_leaf and sides.depth == 2 and len(roots.levels)):
+            return None
+        free = self._replace(min_leaf=False).engine(roots, sides)
+        return free if chosen("screen", free != self.engine(roots, sides)) else None
+
     def bottom(self, sides: Shape) -> tuple[str, float]:
         """The best engine for the subtrees of depth 2 of a node, and its seconds per cut."""
         engines = self._depth_two(sides._replace(depth=2))

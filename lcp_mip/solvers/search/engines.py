@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +38,7 @@ from lcp_mip.solvers.search.kernels.recursion import (
     plan_size,
 )
 from lcp_mip.solvers.search.kernels.scans import Scans
+from lcp_mip.solvers.search.kernels.screened import Screened
 from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_bins
 from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, every_row
 from lcp_mip.solvers.search.kernels.sweeps import Sweeps
@@ -87,6 +89,12 @@ class Engines:
         shapes = Shape.of(roots), Shape.of(self._sides)
         self.kind, self.move_seconds, self.solve_seconds = costs.engine(*shapes)
         self.shares_bounds = costs.bounds_pay(shapes[0], self.kind, self.solve_seconds)
+        self._screen = None
+        if screen := costs.screen(*shapes):
+            kind, self.move_seconds, self.solve_seconds = screen
+            free = replace(task.alone(self._sides, task.loss), min_leaf=1)
+            self._screen = _Shallow(free, kind, costs_of(free))
+            self.shares_bounds = costs_of(free).bounds_pay(shapes[0], kind, self.solve_seconds)
         self.task = task.merged() if self.kind == "recursion" else task
         self._local, self._lock = threading.local(), threading.Lock()
         if self.kind == "recursion":
@@ -108,11 +116,14 @@ class Engines:
             with self._lock:
                 if self.kind == "recursion":
                     self._local.engine, self._local.spare_memo = self._recursion(stop), self._memo()
-                else:
-                    self._local.engine = self._shallow.engine(stop, alone=True)
-            if self.kind in ("tables", "bitsets"):
-                cuts = np.arange(1, self._sides.cuts + 1, dtype=np.uint32)
-                start_on(self._local.engine, every_row(self.task.cases), cuts)
+                    return self._local.engine
+                makers = filter(None, (self._screen, self._shallow))
+                engines = [maker.engine(stop, alone=True) for maker in makers]
+            for engine in engines:
+                if isinstance(engine, Tables | Bitsets):
+                    cuts = np.arange(1, self._sides.cuts + 1, dtype=np.uint32)
+                    start_on(engine, every_row(self.task.cases), cuts)
+            self._local.engine = Screened.of(*engines) if self._screen else engines[0]
         return self._local.engine
 
     def plan(self, root: int, rows: Rows) -> Plan:

@@ -93,7 +93,7 @@ def test_limits_on_the_router_alone(seed, router):
         ("tree:3", "tree:1", "binary binary binary", 1),
         ("tree:3", "tree:2", "levels binary", 1),
         ("tree:3", "tree:2", "text binary", 2),
-        ("tree:4", "tree:1", "levels binary", 1),
+        ("tree:4", "tree:1", "binary binary", 1),
     ],
 )
 @pytest.mark.parametrize(
@@ -102,6 +102,7 @@ def test_limits_on_the_router_alone(seed, router):
         {"min_leaf": 2},
         {"min_leaf": 5, "leaf_penalty": 0.01},
         {"max_deferral": 0.2},
+        {"capacity": {"h0": 0.1}, "max_ai_share": {"1": 0.5}, "leaf_penalty": 0.01},
         {"min_deferral": 0.5, "capacity": {"h0": 0.6}, "min_leaf": 3},
         {"max_ai_share": {"0": 0.2}, "parity": {"case:group": 0.2}, "leaf_penalty": 0.01},
     ],

@@ -7,7 +7,7 @@ import pytest
 
 from lcp_mip.solvers.steering import steered
 from tests import oracle
-from tests.solvers.catalogue import SEEDS, check_result, draw, solve
+from tests.solvers.catalogue import SEEDS, check, check_result, draw, solve
 from tests.solvers.search import unpruned
 from tests.solvers.search.draws import SEEDED, forced, hurried, leaf_limits, mid_size, with_counts
 
@@ -70,6 +70,21 @@ def test_engines_of_many_lanes(seed, router, policy, engine, actions, levels, co
     data = mid_size(rng, 120, 3, levels, (actions, actions), (1, 2))
     data = with_counts(data) if counts else data
     check_every_way(rng, data, router, policy, [{"engine": engine}], min_leaf=1)
+
+
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])
+@pytest.mark.parametrize(("engine", "actions"), [("bitsets", 2), ("scans", 2), ("scans", 5)])
+def test_a_quick_engine_screens_for_a_leaf_size(seed, router, policy, engine, actions, counts):
+    rng = np.random.default_rng([seed, actions, bool(router), counts])
+    data = mid_size(rng, 120, 3, 25, (actions, actions), (1, 2))
+    data = with_counts(data) if counts else data
+    ways = [{"engine": engine, "screen": True}]
+    check_every_way(rng, data, router, policy, ways, min_leaf=int(rng.integers(2, 30)))
+
+    small = draw(seed, "levels real", cases=13, actions=actions, tied=counts)
+    with steered(**forced(**ways[0])):
+        check("search", small, router, "tree:2", min_leaf=3)
 
 
 @pytest.mark.parametrize("counts", [False, True])

@@ -50,6 +50,12 @@ def test_every_engine_gives_the_same_team(seed, router, policy, ways, levels):
     check_one_team(seed, router, policy, levels, ways)
 
 
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:3"), ("tree:1", "tree:2")])
+def test_screening_for_a_leaf_size_gives_the_same_team(seed, router, policy):
+    ways = [{"screen": False}, {"engine": "scans"}, {"engine": "bitsets"}]
+    check_one_team(seed, router, policy, 12, ways, min_leaf=3)
+
+
 @pytest.mark.parametrize("limit", [{"max_deferral": 0.3}, {"max_ai_share": {"1": 0.25}}])
 def test_every_engine_gives_the_same_team_under_a_limit(seed, limit):
     check_one_team(seed, "tree:1", "tree:2", 10, ENGINES, "path", **limit)

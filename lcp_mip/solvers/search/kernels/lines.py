@@ -252,10 +252,11 @@ def search_line(sides: Sides, line: Line, bar: Bar, stack: Floats, height: int, 
         left, right = _bounds(line, span, cut)
         if _is_open(line, bar, span, cut, sides.penalty):
             slack = np.ceil(_SLACK * (line.reach[high] - line.reach[low]))
+            slack = max(slack, 1.0 * (sides.min_leaf > 1))  # so that `Screened` screens both sides
             seek_cut(sides, line, cut)
             left, right = _solve_cut(sides, line, bar, span, cut, slack)
             budget -= 1
-            if len(line.known) and not sides.stop[0]:
+            if len(line.known) and sides.min_leaf <= 1 and not sides.stop[0]:
                 code = line.cut_codes[cut]
                 line.known[LEFT, code], line.known[RIGHT, code] = left, right
         if sides.stop[0]:
