@@ -45,7 +45,7 @@ class Work(NamedTuple):
 
     def lists_policies(self, router: Shape, policy: Shape, limits: int) -> bool:
         """Whether a limited team is found with less work policy by policy than router by router."""
-        return self._by_policy(router, policy, limits) < self._by_router(router, policy)
+        return bool(self._by_policy(router, policy, limits) < self._by_router(router, policy))
 
     def _by_router(self, router: Shape, policy: Shape) -> float:
         work = router.trees(1 + self.humans) * (_SEARCH + self.tree(policy) / 2)

@@ -9,8 +9,10 @@ of theirs. There are far too many to list, so the solve rests on three invariant
    the search finds exactly, is a lower bound (prices.py).
 2. For the same reason, a feasible team with a loss of at most some *level* has a priced loss of at
    most that level. Listing what is priced under the level therefore misses no such team, and a
-   column can be dropped if another on its side is no worse in loss and in every use (blocks.py).
+   column can be dropped if another on its side is no worse in loss and in every use (columns.py).
 3. Once every listed block has been *probed* for its best feasible pair of columns, no feasible team
    under the level is unknown. The level rises until it reaches the best team's loss, which proves
    that team optimal, or every possible loss, which proves the rows infeasible (solve.py).
+
+Where the routers are too many to list, the two trees swap these roles (blocks.py).
 """

@@ -85,7 +85,7 @@ class Task:
             self.penalty,
             self.min_leaf,
             self.ceiling,
-            *["by policy"] * self.by_policy,
+            *(["by policy"] if self.by_policy else []),
         )
 
     def tier(self, use: Floats) -> NDArray[np.intp]:

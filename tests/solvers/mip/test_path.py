@@ -117,6 +117,23 @@ def test_a_deep_router_is_solved_policy_by_policy(seed, router, policy, columns,
         check_result(result, best, data, router, policy, **limits)
 
 
+@pytest.mark.parametrize("policy", ["tree:1", "tree:2"])
+def test_a_limited_deep_router_resumes(monkeypatch, tmp_path, seed, policy):
+    request = "path", draw(seed, "binary " * 5, cases=80), "tree:3", policy
+    limits = {"max_deferral": 0.1, "min_leaf": 6}
+    with monkeypatch.context() as patch:
+        units = stop_after(patch, np.inf)
+        full = solve(*request, **limits)
+    statuses = []
+    for count in (1, len(units) // 2):
+        with monkeypatch.context() as patch:
+            stop_after(patch, count)
+            statuses.append(solve(*request, **limits, checkpoint=tmp_path / "run").status)
+    assert statuses[0] == "interrupted"
+    resumed = solve(*request, **limits, checkpoint=tmp_path / "run")
+    assert (resumed.status, resumed.team) == ("optimal", full.team)
+
+
 @pytest.mark.parametrize("min_leaf", [2, 12, 25, 101])
 def test_a_leaf_size_does_not_make_the_search_list_deep_routers(monkeypatch, seed, min_leaf):
     data = draw(seed, "binary " * 6, cases=100)

@@ -44,10 +44,12 @@ def either_or(flow, count):
     flow.model.many = pyo.Constraint(expr=deferred >= 0.6 * count * flow.model.wary)
 
 
-def two_features(flow, names):
+def two_features(flow, names, most_splits=4):
     model = flow.model
     model.used = pyo.Var(names, domain=pyo.Binary)
-    model.link = pyo.Constraint(names, rule=lambda _, x: flow.splits(x) <= 4 * model.used[x])
+    model.link = pyo.Constraint(
+        names, rule=lambda _, x: flow.splits(x) <= most_splits * model.used[x]
+    )
     model.two = pyo.Constraint(expr=sum(model.used.values()) <= 2)
 
 
@@ -65,6 +67,16 @@ class TestWithoutTheUnaidedModel:
         both = lcp_mip.Share("named", human=10 * (np.arange(20) < 2)[:, None], at_least=1)
         assert flow.solve().value == near(data, best(data, constraints=[both]))
         assert pyo.value(flow.deferred(0) + flow.deferred(1)) == 2
+
+    def test_two_features_for_a_deep_router(self, seed, steer):
+        steer(by_policy=True)
+        data, options = (
+            draw(seed, cases=20),
+            {"router": "tree:3", "policy": "tree:1", "min_leaf": 2},
+        )
+        two_features(flow := flow_of(data, **options), list(data.X), most_splits=8)
+        pairs = (replace(data, X=data.X[list(pair)]) for pair in combinations(data.X, 2))
+        assert flow.solve().value == near(data, max(oracle.optimum(d, **options) for d in pairs))
 
     def test_either_few_approvals_or_many_deferrals(self, seed):
         data = draw(seed, cases=20)
