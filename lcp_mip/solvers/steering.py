@@ -11,6 +11,7 @@ Choice = Literal[
     "method",  # for a router of depth 2 or more: "quadrants", "routers" or "policies"
     "engine",  # for subtrees of depth 2, where it suits: "tables", "bitsets", "scans" or "sweeps"
     "deep_engine",  # for subtrees of depth 3, where it suits: "recursion" or "crossings"
+    "screen",  # whether an engine that ignores the leaf size is asked first
     "one_table",  # whether a tree of depth 2 alone is read from one pair table
     "share_bounds",  # whether a solved root cut bounds the other columns, where the engine allows
     "seed",  # whether a smaller class is solved first
@@ -28,6 +29,7 @@ Choice = Literal[
     "share_work",  # whether workers run a job, on threads or on a cluster
     "before_batch",  # what is called with each batch before it is sent to a cluster
     "connect",  # the seconds to wait for a cluster's scheduler
+    "by_policy",  # whether the path MIP lists policies, for a router of depth 3 or more
     "reprice",  # whether the path MIP prices smaller trees and known routers first
     "bins_kernel",  # whether a kernel bins a feature's values
     "highs_apart",  # whether HiGHS runs in a process of its own

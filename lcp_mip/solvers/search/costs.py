@@ -83,6 +83,13 @@ class Costs(NamedTuple):
             engines.append(("crossings", 0.0, sides.cuts / 2 * pair + 3 * _PYTHON_STEP))
         return min(_offered("deep_engine", engines), key=lambda engine: engine[2])
 
+    def screen(self, roots: Shape, sides: Shape) -> tuple[str, float, float] | None:
+        """Under a leaf size, the `engine` to ask first without it, if a quicker one exists."""
+        if not (self.min_leaf and sides.depth == 2 and len(roots.levels)):
+            return None
+        free = self._replace(min_leaf=False).engine(roots, sides)
+        return free if chosen("screen", free != self.engine(roots, sides)) else None
+
     def bottom(self, sides: Shape) -> tuple[str, float]:
         """The best engine for the subtrees of depth 2 of a node, and its seconds per cut."""
         engines = self._depth_two(sides._replace(depth=2))
@@ -150,11 +157,12 @@ class Costs(NamedTuple):
         return self._lines(shape, *self.engine(shape, sides)[1:]) if shape.depth else 0.0
 
     def method(
-        self, router: Shape, policy: Shape, humans: int, by_router: bool = False
+        self, router: Shape, policy: Shape, humans: int, by_router: bool, by_policy: bool
     ) -> tuple[str, float]:
         """The best way to search for a team, and its seconds.
 
         `by_router` rules out fixing the policy, after which the router is a tree like any other.
+        `by_policy` overrules that, and rules out fixing the router.
         """
         if router.depth == 0:
             sorting = 5 * self.cases * len(policy.levels) * _NANOSECOND  # most of a stump's time
@@ -162,13 +170,13 @@ class Costs(NamedTuple):
         if router.depth == 1:
             return "roots", self._lines(router, *self.engine(router, policy)[1:])
         inner = Costs(self.cases / 2, self.actions).tree(policy) + _PYTHON_SEARCH
-        methods = [("routers", router.trees(1 + humans) * inner)]
-        if not by_router:
+        methods = [] if by_policy else [("routers", router.trees(1 + humans) * inner)]
+        if fixes_policy := by_policy or not by_router:
             inner = Costs(self.cases, 1 + humans).tree(router) + _PYTHON_SEARCH
             methods.append(("policies", policy.trees(self.actions) * inner))
         if router.depth == 2 and policy.depth <= 3:
             methods.append(("quadrants", self.root_pairs(router, policy, humans)))
-        elif router.depth == 3 and policy.depth == 2 and not by_router:
+        elif router.depth == 3 and policy.depth == 2 and fixes_policy:
             branches = self.actions * (self.actions - 1)
             seconds = self._quadrants(policy, router, self.actions, 1 + humans, branches)
             methods.append(("quadrants", seconds))
