@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.compiling import kernel
 from lcp_mip.points.selection import largest
 from lcp_mip.scoring.design import Design
-from lcp_mip.solvers.compiling import kernel
 
 _PENALTIES, _LEAF_PENALTY = (10.0, 100.0, 1000.0), 10.0  # in cases
 _RIDGE_COLUMNS = 300

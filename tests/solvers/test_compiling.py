@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from numba.core import event
 
+from lcp_mip.core.compiling import kernel
 from lcp_mip.core.kernel_cache import sources_digest, writable_folder
 from lcp_mip.solvers.codes.bins import binned
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.path.fronts import best_pair, undominated
 from lcp_mip.solvers.search.engines import STACK, line_of
 from lcp_mip.solvers.search.kernels.groups import Groups
@@ -130,7 +130,7 @@ def test_each_type_and_layout_of_an_argument_gets_its_own_code():
 def test_the_key_follows_the_contents_of_kernels_in_any_folder(tmp_path):
     source = tmp_path / "far" / "away" / "sums.py"
     source.parent.mkdir(parents=True)
-    source.write_text("from lcp_mip.solvers.compiling import kernel\n")
+    source.write_text("from lcp_mip.core.compiling import kernel\n")
     before = sources_digest(tmp_path)
     os.utime(source, (0, 0))
     (tmp_path / "plain.py").write_text("import math\n")

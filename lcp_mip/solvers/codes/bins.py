@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import kernel
+from lcp_mip.core.compiling import kernel
 from lcp_mip.solvers.steering import chosen
 
 _WORTH_A_KERNEL = 2_000  # cases; a smaller table is spared the time to compile or load it

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import kernel
+from lcp_mip.core.compiling import kernel
 
 _RIVALS = 256  # with many rows few columns are dominated, and comparing all would cost more
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from lcp_mip.core.clock import Clock
+from lcp_mip.core.compiling import kernel
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, finish
 from lcp_mip.solvers.search.engines import STACK, Engines, line_of
@@ -72,7 +72,7 @@ def test_an_engine_keeps_its_promise_on_any_walk(steer, seed, engine, depth, lev
     for column in (1, 0):
         order, ranked = (by_column[column] for by_column in engines.sorted_roots[:2])
         line = line_of(column, task.router.codes[column], order, task.router.levels[column])
-        lines.prepare(line, ranked, engines.reach, task.min_leaf, span)
+        lines.prepare(line, ranked, engines.task.reach, task.min_leaf, span)
         low, high = int(span[LOW]), int(span[HIGH])
         seek(sides, line, 0)
         cut = low

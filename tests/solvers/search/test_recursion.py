@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lcp_mip.solvers.compiling import kernel
+from lcp_mip.core.compiling import kernel
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Subproblem, finish
 from lcp_mip.solvers.search.engines import root_on
 from lcp_mip.solvers.search.kernels import memo

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, kernel
+from lcp_mip.core.compiling import inlined, kernel
 
 HUMAN = -1  # a leaf's label; the others are the slots of a tensor (see quadrants.py)
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.compiling import kernel
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.search.kernels.groups import Groups
 from lcp_mip.solvers.search.kernels.sums import Rows
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, method
+from lcp_mip.core.compiling import inlined, method
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT
 from lcp_mip.solvers.search.kernels.sums import Codes, Rows, Sorted
 from lcp_mip.solvers.search.kernels.units import Units

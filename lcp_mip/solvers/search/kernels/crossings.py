@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.compiling import routine
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import routine
 from lcp_mip.solvers.parallel.work import Plan, Stop
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT, Line, parts_at
 from lcp_mip.solvers.search.kernels.pairs import (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.solvers.compiling import inlined, routine
+from lcp_mip.core.compiling import inlined, routine
 from lcp_mip.solvers.search.kernels.vectors import aligned, lanes, load, store, unsigned
 
 UNSOLVED = -2  # stands for the root of an entry that holds only a lower bound

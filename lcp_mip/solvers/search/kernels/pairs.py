@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, kernel, routine
+from lcp_mip.core.compiling import inlined, kernel, routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.groups import Groups
 from lcp_mip.solvers.search.kernels.sums import Rows

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, kernel, routine
+from lcp_mip.core.compiling import inlined, kernel, routine
 from lcp_mip.solvers.search.kernels.branches import HUMAN, Branches, may_keep_limits, staffings
 from lcp_mip.solvers.search.kernels.chains import Chains, entering
 from lcp_mip.solvers.search.kernels.pairs import (

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, routine
+from lcp_mip.core.compiling import inlined, routine
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT
 from lcp_mip.solvers.search.kernels.similarity import NodeCuts, Placed
 from lcp_mip.solvers.search.kernels.sums import Rows

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.compiling import inlined, recursive, routine
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import inlined, recursive, routine
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import (
     LEFT,

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, routine
+from lcp_mip.core.compiling import inlined, routine
 
 
 @routine

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.compiling import kernel
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel
 from lcp_mip.solvers.search.kernels.bitsets import holds_of
 from lcp_mip.solvers.search.kernels.lines import LEFT, RIGHT
 from lcp_mip.solvers.search.kernels.sums import Rows

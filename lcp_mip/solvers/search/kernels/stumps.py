@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.solvers.compiling import inlined, kernel
+from lcp_mip.core.compiling import inlined, kernel
 from lcp_mip.solvers.parallel.work import Stop
 from lcp_mip.solvers.search.kernels.lines import LEFT, NO_ROOT, RIGHT, Line
 from lcp_mip.solvers.search.kernels.sums import Codes, Rows

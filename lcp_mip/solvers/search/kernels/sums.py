@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.compiling import kernel, routine
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.compiling import kernel, routine
 from lcp_mip.solvers.search.kernels.vectors import add_to, lanes, load, splat, store
 
 Rows = NDArray[np.uint32]

@@ -17,9 +17,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from lcp_mip.core.compiling import Function
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.kernel_cache import config
-from lcp_mip.solvers.compiling import Function
 
 Lanes = tuple[int, ...]
 _INDEX = ir.IntType(32)
