@@ -4,21 +4,24 @@ The scorer's models predict one number, and would take seconds where these take 
 """
 
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
-from lcp_mip.core.compiling import kernel
+from lcp_mip.core.compiling import inlined, kernel, recursive, routine
 from lcp_mip.points.selection import largest
 from lcp_mip.scoring.design import Design
+from lcp_mip.solvers.search.kernels.vectors import add_to, aligned, lanes, load, splat, store
 
 _PENALTIES, _LEAF_PENALTY = (10.0, 100.0, 1000.0), 10.0  # in cases
 _RIDGE_COLUMNS = 300
 _STAGES = 10, 30, 75  # trees
 _BINS, _DEPTH, _RATE = 32, 4, 0.2
 _TREE_CASES, _TREE_COLUMNS = 3000, 24  # the most that one tree sees
+_FOUR = lanes(4)
 Codes = NDArray[np.uint8]
 
 
@@ -32,7 +35,7 @@ class BlackBox:
         self._inputs = ((matrix - matrix.mean(axis=0)) / spread).clip(-5, 5).astype(np.float32)
         cuts = np.quantile(matrix, np.arange(1, _BINS) / _BINS, axis=0, method="lower")
         self._codes = np.column_stack(list(map(np.searchsorted, cuts.T, matrix.T))).astype(np.uint8)
-        self._rng = np.random.default_rng(seed)
+        self._seed = seed
 
     def predictions(
         self, train: Positions, target: Floats, weight: Floats, rows: Positions
@@ -64,71 +67,135 @@ class BlackBox:
         codes = self._codes[np.concatenate([train, rows])]
         (cases, outputs), width = target.shape, codes.shape[1]
         drawn, tried = min(_TREE_CASES, (cases * 2 + 2) // 3), min(_TREE_COLUMNS, width)
-        predicted, sums = np.zeros((len(codes), outputs)), np.zeros((outputs + 1, tried, _BINS))
+        rng = np.random.default_rng([self._seed, *rows[:1], *rows[-1:]])
+        # The weights come last, as the errors on a target of ones that is never learned.
+        goal = np.zeros((cases, outputs + 4 - outputs % 4))
+        goal[:, :outputs], goal[:, -1] = target, 1
+        predicted, pulls = np.zeros((len(codes), goal.shape[1])), np.empty((drawn, goal.shape[1]))
+        sums = aligned((_DEPTH, tried, _BINS, goal.shape[1]))
         for trees in range(1, _STAGES[-1] + 1):
-            seen = self._rng.choice(cases, drawn, replace=False, shuffle=False)
-            columns = self._rng.choice(width, tried, replace=False)
-            errors = target.take(seen, axis=0) - predicted.take(seen, axis=0)
-            pulls = np.vstack([errors.T, np.ones(drawn)]) * weight[seen]
-            splits = np.zeros((2**_DEPTH, 2), np.intp)
-            totals = np.zeros((2 * len(splits), outputs + 1))
+            seen = rng.choice(cases, drawn, replace=False, shuffle=False)
+            columns = rng.choice(width, tried, replace=False)
+            _fill_pulls(goal, predicted, weight, seen, pulls)
+            splits, totals = np.zeros((2**_DEPTH, 2), np.intp), np.zeros((2 << _DEPTH, len(goal.T)))
             known = codes.take(seen, axis=0).take(columns, axis=1)
-            _grow(known, np.ascontiguousarray(pulls), np.ones(drawn, np.intp), sums, splits, totals)
+            _grow(_Growth(known, pulls, np.arange(drawn, dtype=np.uint32), sums, splits, totals))
             splits[:, 0] = columns[splits[:, 0]]
-            steps = _RATE * totals[:, :-1] / (totals[:, -1:] + _LEAF_PENALTY)
+            steps = _RATE * totals / (totals[:, -1:] + _LEAF_PENALTY)
+            steps[:, -1] = 0
             _add_tree(codes, splits, steps, predicted)
             if trees in _STAGES:
-                yield predicted[cases:].copy()
+                yield predicted[cases:, :outputs].copy()
+
+
+class _Growth(NamedTuple):
+    """A greedy tree, in which node k has the children 2k and 2k + 1."""
+
+    codes: Codes  # (cases, columns)
+    pulls: Floats  # (cases, a multiple of four): weighted errors, zeros, and last the weight
+    order: NDArray[np.uint32]  # the cases, with those of a node together
+    sums: Floats  # scratch: some nodes' pulls by column and code
+    splits: Positions  # by node: a column, and the highest code that goes left
+    totals: Floats  # by node: its pulls
 
 
 @kernel
-def _grow(
-    codes: Codes, pulls: Floats, node_of: Positions, sums: Floats, splits: Positions, totals: Floats
+def _fill_pulls(
+    goal: Floats, predicted: Floats, weight: Floats, seen: Positions, pulls: Floats
 ) -> None:
-    """Fills in a greedy tree, in which node k has the children 2k and 2k + 1.
+    width = goal.shape[1]
+    for i in range(len(seen)):
+        for lane in range(0, width, 4):
+            at = seen[i] * width + lane
+            errors = load(goal, at, _FOUR) - load(predicted, at, _FOUR)
+            store(pulls, i * width + lane, errors * splat(weight[seen[i]], _FOUR))
 
-    `pulls` has a row of weighted errors for each output and then the weights, and `totals` gets
-    their sums by node. A split is a column and the highest code that goes left. `node_of` starts
-    as ones, and `sums` is scratch. The cost is depth · cases · columns · outputs.
-    """
-    outputs = len(pulls) - 1
-    for node in range(1, len(totals)):
-        columns = codes.shape[1] * (node < len(splits))
-        for k in range(outputs + 1):
-            for j in range(columns):
-                for code in range(_BINS):
-                    sums[k, j, code] = 0.0
-        for i in range(len(codes)):
-            if node_of[i] == node // 2:
-                node_of[i] = node + (codes[i, splits[node // 2, 0]] > splits[node // 2, 1])
-            if node_of[i] == node:
-                for k in range(outputs + 1):
-                    pull = pulls[k, i]
-                    totals[node, k] += pull
-                    for j in range(columns):
-                        sums[k, j, codes[i, j]] += pull
-        best = -1.0
-        for j in range(columns):
-            for code in range(_BINS - 1):
-                left = right = 0.0
-                for k in range(outputs + 1):
-                    sums[k, j, code + 1] += sums[k, j, code]
-                for k in range(outputs):
-                    left += sums[k, j, code] ** 2
-                    right += (totals[node, k] - sums[k, j, code]) ** 2
-                mass = sums[outputs, j, code]
-                merit = left / (mass + _LEAF_PENALTY)
-                merit += right / (totals[node, outputs] - mass + _LEAF_PENALTY)
-                if merit > best:
-                    best, splits[node, 0], splits[node, 1] = merit, j, code
+
+@kernel
+def _grow(tree: _Growth) -> None:
+    """Fills in `splits` and `totals`, for at most depth · cases · columns · outputs / 2 steps."""
+    _sum_by_code(tree, 0, len(tree.order), tree.sums[0])
+    for code in range(_BINS):
+        for k in range(tree.totals.shape[1]):
+            tree.totals[1, k] += tree.sums[0, 0, code, k]
+    _grow_from(tree, 1, 0, len(tree.order), 0)
+
+
+@recursive
+def _grow_from(tree: _Growth, node: int, start: int, end: int, slot: int) -> float:
+    """The node holds `order[start:end]`, and `sums[slot]` are its own. Later slots are free."""
+    sums, order, width = tree.sums[slot], tree.order, tree.totals.shape[1]
+    _find_split(sums, tree.totals[node], tree.totals[0], tree.splits[node])
+    column, cut = tree.splits[node, 0], tree.splits[node, 1]
+    for code in range(_BINS):
+        for k in range(width):
+            tree.totals[2 * node + (code > cut), k] += sums[column, code, k]
+    if 2 * node >= len(tree.splits):
+        return 0.0
+    middle = start
+    for at in range(start, end):
+        case = order[at]
+        order[at], order[middle] = order[middle], case
+        middle += tree.codes[case, column] <= cut
+    left, right = (2 * node, start, middle), (2 * node + 1, middle, end)
+    smaller, larger = (left, right) if middle - start < end - middle else (right, left)
+    part = tree.sums[slot + 1]
+    _sum_by_code(tree, smaller[1], smaller[2], part)
+    for at in range(0, sums.size, 4):  # the larger side has what that leaves of the whole
+        store(sums, at, load(sums, at, _FOUR) - load(part, at, _FOUR))
+    _grow_from(tree, smaller[0], smaller[1], smaller[2], slot + 1)
+    return _grow_from(tree, larger[0], larger[1], larger[2], slot)
+
+
+@routine
+def _sum_by_code(tree: _Growth, start: int, end: int, sums: Floats) -> None:
+    codes, pulls, width = tree.codes, tree.pulls, tree.pulls.shape[1]
+    for at in range(0, sums.size, 4):
+        store(sums, at, splat(0.0, _FOUR))
+    for case in tree.order[start:end]:
+        for column in range(np.uint32(codes.shape[1])):
+            cell = (column * _BINS + codes[case, column]) * width
+            for lane in range(0, width, 4):
+                add_to(sums, cell + lane, load(pulls, case * width + lane, _FOUR))
+
+
+@routine
+def _find_split(sums: Floats, total: Floats, left: Floats, split: Positions) -> None:
+    """`left` is scratch."""
+    best, width = -1.0, len(total)
+    for column in range(len(sums)):
+        for k in range(width):
+            left[k] = 0.0
+        for code in range(_BINS - 1):
+            if not sums[column, code, -1]:
+                continue
+            before = after = yes = no = splat(0.0, _FOUR)
+            for lane in range(0, width, 4):
+                before, after = before + yes * yes, after + no * no
+                yes = load(left, lane, _FOUR)
+                yes = yes + load(sums, (column * _BINS + code) * width + lane, _FOUR)
+                no = load(total, lane, _FOUR) - yes
+                store(left, lane, yes)
+            merit = _merit(before, yes) + _merit(after, no)
+            if merit > best:
+                best, split[0], split[1] = merit, column, code
+
+
+@inlined
+def _merit(squares: Any, last: Any) -> float:
+    """That of a side, given the `last` four of its pulls and the summed `squares` of the others."""
+    most = squares + last * last
+    return (most[0] + most[1] + most[2] + squares[3]) / (last[3] + _LEAF_PENALTY)
 
 
 @kernel
 def _add_tree(codes: Codes, splits: Positions, steps: Floats, predicted: Floats) -> None:
     """Adds to each case's predictions the (nodes, outputs) `steps` of the leaf that it reaches."""
-    for i in range(len(codes)):
-        node = 1
+    width = steps.shape[1]
+    for i in range(np.uint32(len(codes))):
+        node = np.uint32(1)
         for _ in range(_DEPTH):
-            node = 2 * node + (codes[i, splits[node, 0]] > splits[node, 1])
-        for k in range(steps.shape[1]):
-            predicted[i, k] += steps[node, k]
+            right = codes[i, np.uint32(splits[node, 0])] > splits[node, 1]
+            node = np.uint32(2 * node + right)
+        for lane in range(0, width, 4):
+            add_to(predicted, i * width + lane, load(steps, node * width + lane, _FOUR))

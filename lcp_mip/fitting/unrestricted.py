@@ -6,8 +6,8 @@ each left out. Their mean then decides.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from lcp_mip.fitting.black_box import BlackBox
 from lcp_mip.fitting.candidates import Candidate
 from lcp_mip.fitting.fitted import HeldoutValues, is_gain
 from lcp_mip.points.learner import SHORT
+from lcp_mip.reduction.setup import threads_of
 from lcp_mip.scoring.design import MAX_LEVELS
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
 from lcp_mip.scoring.models.sample import Sample
@@ -146,7 +147,6 @@ def _held_out(
     box, weight = BlackBox(features, train.options.seed), train.instance.weight
     first = len(fold) - len(valued.rows)
 
-    @cache
     def without(folds: frozenset[int]) -> dict[int, Floats]:
         check()
         left_out = np.isin(fold, list(folds))
@@ -154,9 +154,13 @@ def _held_out(
         predicted = box.predictions(seen, train.scores[seen], weight[seen], rows)
         return {k: predicted[fold[rows] == k] for k in folds}
 
+    deciding = set(fold[first:].tolist())
+    pairs = list({frozenset({j, k}) for k in deciding for j in range(_FOLDS) if j != k})
+    with ThreadPoolExecutor(threads_of(train.options)) as pool:
+        fitted = dict(zip(pairs, pool.map(without, pairs), strict=True))
     route, action = np.zeros((2, len(valued.rows)), np.intp)
-    for k in set(fold[first:].tolist()):
-        models = {j: without(frozenset({j, k})) for j in range(_FOLDS) if j != k}
+    for k in deciding:
+        models = {j: fitted[frozenset({j, k})] for j in range(_FOLDS) if j != k}
         known = np.concatenate([np.flatnonzero(fold == j) for j in models])
         trial = np.concatenate([model[j] for j, model in models.items()])
         blend = _blend(trial, train.scores[known], weight[known])
