@@ -1,6 +1,5 @@
 """Rules: trees of yes/no tests whose leaves hold a label."""
 
-import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -229,20 +228,26 @@ def with_leaves(rule: Rule, new: Iterator[Leaf]) -> Any:
 
 def leaf_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
     """Each of the `count` cases' leaf, as a position in `leaves(rule)`."""
-    positions = itertools.count()
-
-    def place(rule: Rule) -> int | NDArray[np.intp]:
-        if not isinstance(rule, Split):
-            return next(positions) if isinstance(rule, Leaf) else rule.chosen(cases)
-        yes, no = place(rule.yes), place(rule.no)
-        return no + (yes - no) * rule.test.holds(cases)  # several times faster than `np.where`
-
-    places = place(rule)
-    return np.full(count, places) if isinstance(places, int) else places
+    return _by_leaf(rule, cases, count, np.arange(len(leaves(rule))))
 
 
 def labels_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
-    return labels_at(rule, leaf_of(rule, cases, count))
+    return _by_leaf(rule, cases, count, np.array([leaf.label for leaf in leaves(rule)]))
+
+
+def _by_leaf(rule: Rule, cases: Any, count: int, values: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Each case's leaf's value. Narrow arithmetic is many times faster than `np.where`."""
+    if isinstance(rule, Chooser):
+        return values[rule.chosen(cases)]
+    remaining = iter(values.astype(np.min_scalar_type(-2 * int(np.abs(values).max()) - 1)))
+
+    def value(tree: Tree) -> Any:
+        if isinstance(tree, Leaf):
+            return next(remaining)
+        yes, no = value(tree.yes), value(tree.no)
+        return no + (yes - no) * tree.test.holds(cases)
+
+    return np.full(count, value(rule), np.intp)
 
 
 def labels_at(rule: Rule, places: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.core.arrays import Floats, Positions, entries
 from lcp_mip.core.constraints import Share, Use, tightest
 from lcp_mip.core.declaration import EVERYONE
 from lcp_mip.core.errors import InputError
@@ -81,7 +81,7 @@ def best_human(instance: Instance, conditions: Conditions) -> int:
 def untried_choices(decisions: Decisions, instance: Instance) -> int:
     """In how many cases the AI takes an action that the log has no evidence on."""
     route, action = decisions
-    return int((instance.unsupported[np.arange(len(route)), action] & (route == AI)).sum())
+    return int((entries(instance.unsupported, action) & (route == AI)).sum())
 
 
 def gate_exceptions(decisions: Decisions, instance: Instance) -> int | None:
@@ -130,12 +130,8 @@ def _renumbered(
 def chosen(decisions: Decisions, ai: Floats, human: Floats, fixed: Floats) -> Floats:
     """Per case, the entry of `ai`, `human` or `fixed` that its decision selects."""
     route, action = decisions
-    values = np.empty(len(route))
-    for table, taken, column in (
-        (ai, route == AI, action),
-        (human, route >= 0, route),
-        (fixed, route == FIXED, action),
-    ):
+    values = entries(ai, action).astype(np.float64, copy=False)
+    for table, taken, column in ((human, route >= 0, route), (fixed, route == FIXED, action)):
         rows = np.flatnonzero(taken)
         values[rows] = table[rows, column[rows]]
     return values
@@ -155,11 +151,11 @@ def assess(
     def mean(values: NDArray[np.generic]) -> float:
         return float(np.average(values.astype(np.float64, copy=False), weights=instance.weight))
 
-    free = np.broadcast_to(0.0, instance.gamma.shape)
-    costs = chosen(decisions, free, deferral_costs(instance, conditions), free)
-    rewards = (
-        chosen(decisions, ai_scores(instance, conditions), instance.human, instance.gamma) - costs
-    )
+    rewards = chosen(decisions, ai_scores(instance, conditions), instance.human, instance.gamma)
+    costs, deferred = np.zeros(len(instance)), np.flatnonzero(decisions.route >= 0)
+    if len(deferred):
+        costs[deferred] = deferral_costs(instance, conditions)[deferred, decisions.route[deferred]]
+        rewards -= costs
     uses = tightest(
         share.use(mean(chosen(decisions, *share.counts(instance))), len(instance))
         for share in shares

@@ -10,6 +10,7 @@ from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.keywords import FitKeywords, with_options
 from lcp_mip.core.result import Result
+from lcp_mip.core.sharing import sharing
 from lcp_mip.fitting.candidates import Candidate, solve_setting
 from lcp_mip.fitting.cases import ScoredCases, case_by_case, scored_cases
 from lcp_mip.fitting.fitted import Fit, Trial
@@ -70,7 +71,8 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
     if not (heldout and checked.humans):
         options.refuse("current", where="without held-out values, which need a human's rewards")
     found = _nothing(options, len(checked))
-    with clock, suppress(Stopped):  # each step adds to `found`, so a stop keeps what was known
+    # Each step adds to `found`, so a stop keeps what was known.
+    with clock, sharing(), suppress(Stopped):
         cases = scored_cases(checked, options, heldout, clock)
         train = cases.train
         found = replace(found, instance=train, diagnostics=cases.diagnostics, notes=cases.notes)

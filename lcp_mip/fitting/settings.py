@@ -16,7 +16,7 @@ from lcp_mip.fitting.options import FitOptions
 from lcp_mip.fitting.terms import can_smooth
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.setup import coding_of
-from lcp_mip.solvers.codes.families import Families, Grid
+from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.validation.intervals import LEVEL
 
 # The work of one solve, in seconds. A class is solved some thirty times, and a class that the user
@@ -77,14 +77,9 @@ class Menu:
         work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
         # A long table gets more work for its bins. Fine ones, with moves, make up for the rest.
         self._every, self._work = (_WORK, work) if self._free_policy else (_NAMED_WORK,) * 2
-        self._families: dict[str, Families] = {}
         router, policy = options.router_class, options.policy_class
-        # With a leaf size, every router of depth 3 would have to be listed.
-        self.takes_leaf_size = (
-            policy.exact
-            and not any(isinstance(rules, Candidates) for rules in (router, policy))
-            and (router is None or router.depth < 3)
-        )
+        given = any(isinstance(rules, Candidates) for rules in (router, policy))
+        self.takes_leaf_size = policy.exact and not given
         self.smooths = options.policy_class.exact and can_smooth(instance)
         routers = [router for router in self._routers() if router or not routed]
         self.eligible = self._affordable(self._classes(routers))
@@ -177,9 +172,7 @@ class Menu:
                 bins, most = _DEEP_BINS, self._work
             if (given := self.options.max_bins) != "auto":
                 bins = len(self._instance) if given == "all" else int(given)
-            rows, known = np.arange(len(self._instance)), self._families.get(c.levels)
-            coding = coding_of(self._instance, self._options(c), rows, families=known)
-            self._families[c.levels] = coding.families
+            coding = coding_of(self._instance, self._options(c), np.arange(len(self._instance)))
             return coding.work(Grid(bins, coding.features)) <= most
 
         return list(filter(affordable, classes))

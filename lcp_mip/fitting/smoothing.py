@@ -34,12 +34,14 @@ class Smoother:
         """No scores count but those in `rows`. Unless smoothed, the other cases' are all equal."""
         weight = self._instance.weight
         if smoothed:
-            differences = self._smoothed(rows)
+            scores = self._level + self._smoothed(rows)
         else:
-            differences = np.zeros_like(self._differences)
-            differences[rows] = self._differences[rows] * (weight.sum() / weight[rows].sum())
+            factor = np.zeros(len(weight))
+            factor[rows] = weight.sum() / weight[rows].sum()
+            by_label = np.multiply(self._differences.T, factor, order="C")  # long rows are quick
+            scores = np.add(by_label, self._level.T, out=by_label).T
         other = copy.copy(self._instance)
-        other.gamma, other.human = np.hsplit(self._level + differences, [len(other.actions)])
+        other.gamma, other.human = np.hsplit(scores, [len(other.actions)])
         return other
 
     def _smoothed(self, rows: Positions) -> Floats:

@@ -106,16 +106,17 @@ def _annotated(
         if rule is None:
             return None
         labels = np.array([leaf.label for leaf in leaves(rule)])
-        places = reached[role][decided]
+        rows = np.flatnonzero(decided)
+        places = reached[role][rows]
         counts = np.bincount(places, minlength=len(labels)).tolist()
         weights, rewards, costs = (
-            np.bincount(places, (instance.weight * by_case)[decided], len(labels)).tolist()
+            np.bincount(places, (instance.weight * by_case)[rows], len(labels)).tolist()
             for by_case in (1.0, scored.rewards, scored.costs)
         )
         takers = None
         if role != "router" and instance.logged_action is not None:
-            took = labels[places] == instance.logged_action[decided]
-            takers = np.bincount(places[took], minlength=len(labels)).tolist()
+            took = labels[places] == instance.logged_action[rows]
+            takers = np.bincount(places.compress(took), minlength=len(labels)).tolist()
         new = []
         for k, label in enumerate(labels.tolist()):
             leaf = Leaf(

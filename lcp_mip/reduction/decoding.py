@@ -29,9 +29,12 @@ def decisions_of(found: Optimum) -> Decisions | None:
     taken = setup.problem.labels(*simplified(setup.problem, *found.solution.trees))
     if setup.choices is not None:
         taken = setup.choices[np.arange(len(taken)), taken]
-    route, action, actions = np.full(len(instance), FIXED), setup.kept.copy(), len(instance.actions)
-    route[setup.open] = np.where(taken < actions, AI, taken - actions)
-    action[setup.open] = np.where(taken < actions, taken, 0)
+    actions = len(instance.actions)
+    decided = Decisions(np.maximum(taken - actions, AI), taken * (taken < actions))
+    if len(taken) == len(instance):
+        return decided
+    route, action = np.full(len(instance), FIXED), setup.kept.copy()
+    route[setup.open], action[setup.open] = decided
     barred = (route == FIXED) & instance.barred[np.arange(len(route)), action]
     route[barred] = fallback_of(instance)
     return Decisions(route, action)

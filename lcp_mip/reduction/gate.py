@@ -15,6 +15,7 @@ from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.simplify import simplified
 from lcp_mip.scoring.association import strongest_columns
 from lcp_mip.scoring.overlap import is_evidence, rare_rate
+from lcp_mip.solvers.codes.axes import AxisCodes
 from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem
@@ -97,7 +98,9 @@ def _best_region(
     names = sorted(shares, key=lambda name: -shares[name])[:_FEATURES]
     scores = np.column_stack([np.zeros(len(rows)), gain])
     options, labels = SolveOptions(router=None, policy="tree:2"), scores.shape[1]
-    coding = Coding(Families(features[names].iloc[rows], 0, never_stop), options, labels, 0)
+    coding = Coding(
+        Families(AxisCodes(features[names].iloc[rows]), 0, never_stop), options, labels, 0
+    )
     problem = Problem(
         *coding.splits(Grid(_BINS, names), threads=1, bounded=True),
         scores - scores.max(axis=1, keepdims=True),

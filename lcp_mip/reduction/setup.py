@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
@@ -18,6 +19,7 @@ from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.rules import AI, OPEN, Rule, Tree, labels_of
 from lcp_mip.core.shares import shares_of
+from lcp_mip.core.sharing import is_sharing, shared
 from lcp_mip.core.staff import handed_back
 from lcp_mip.core.team import Team
 from lcp_mip.core.value import ai_scores, human_rewards
@@ -25,6 +27,7 @@ from lcp_mip.reduction.coding import Coding
 from lcp_mip.reduction.rows import rows_of, weighted
 from lcp_mip.reduction.variants import GivenRule, with_given, with_sorted_sets
 from lcp_mip.reduction.warm_start import WarmStart
+from lcp_mip.solvers.codes.axes import AxisCodes
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.codes.families import Families, Grid
 from lcp_mip.solvers.codes.sets import Levels
@@ -180,7 +183,8 @@ def _gains(
     """The open cases' rewards less their best, and the mean reward if all got their best."""
     gain, gated = weighted(rewards, instance, kept, humans)
     best = gain.max(axis=0)
-    return np.ascontiguousarray((gain - best).T), (float(best.sum()) + gated) / len(instance)
+    gain -= best
+    return np.ascontiguousarray(gain.T), (float(best.sum()) + gated) / len(instance)
 
 
 def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDArray[np.intp]]:
@@ -230,8 +234,14 @@ def coding_of(
     """That of the cases at these positions."""
     actions, humans = len(instance.actions), humans_of(instance, options)
     if families is None:
-        table = instance.features
-        table = table.drop(columns=list(instance.ids)) if instance.ids else table
-        table = table.iloc[rows] if len(rows) < len(instance) else table
-        families = Families(table, actions + humans if options.levels == "groups" else 0, check)
+        part = rows.astype(np.intp).tobytes() if len(rows) < len(instance) else None
+        codes = _codes_of(instance.features, instance.ids, part)
+        families = Families(codes, actions + humans if options.levels == "groups" else 0, check)
     return Coding(families, options, actions, humans)
+
+
+@shared
+def _codes_of(features: pd.DataFrame, ids: tuple[str, ...], rows: bytes | None) -> AxisCodes:
+    table = features.drop(columns=list(ids)) if ids else features
+    table = table if rows is None else table.iloc[np.frombuffer(rows, np.intp)]
+    return AxisCodes(table, keeps=is_sharing())

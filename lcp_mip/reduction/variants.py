@@ -52,7 +52,7 @@ def with_given(
         actions, humans = problem.taken(router.labels[:, None], actions), humans[:, :0]
     choices = np.hstack([actions, humans])
     gain = np.take_along_axis(problem.gain, choices, axis=1)
-    best = gain.max(axis=1, keepdims=True)
+    best = np.asfortranarray(gain).max(axis=1, keepdims=True)  # several times as quick
     splits = sum(charged_leaves(given.rule) - 1 for given in (router, policy) if given is not None)
     left = replace(
         problem,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask, entries
 from lcp_mip.core.rules import AI, Tree, leaf_of
 from lcp_mip.solvers.codes.columns import Cut, Splits
 from lcp_mip.solvers.problem import Problem, TreePair, cuts_in, with_cuts
@@ -38,7 +38,7 @@ def _unbinned(splits: Splits, tree: Tree) -> tuple[Splits, Tree]:
     for place, cut in enumerate(cuts_in(tree)):
         column = splits.columns[cut.column]
         columns.append(column.unbinned() if column.unbinned else column)
-        cuts.append(Cut(place, int(columns[-1].codes[cut.holds(splits.codes)].max())))
+        cuts.append(Cut(place, int((columns[-1].codes * cut.holds(splits.codes)).max())))
     return Splits.of(splits.depth, columns, splits.codes.shape[1]), with_cuts(tree, cuts)
 
 
@@ -57,22 +57,28 @@ def _best_move(
         """The sum at each cut, of what the cases count on their side of it."""
         return no.sum() + np.bincount(codes, np.subtract(yes, no, dtype=float))[:-1].cumsum()
 
-    extremes, cases = (at(levels), at(-1)), np.arange(problem.cases)
-    yes, no = ((cases, problem.labels(*team)) for team in extremes)
-    totals = by_cut(problem.gain[yes], problem.gain[no])
+    extremes = at(levels), at(-1)
+    labels = [problem.labels(*team) for team in extremes]
+    yes, no = (entries(problem.gain, own) for own in labels)
+    totals = by_cut(yes, no)
     gains = totals - totals[now]
     open_ = gains > -_ROUNDING * totals[now]
     for row in problem.rows:
-        open_ &= by_cut(row.use[yes], row.use[no]) <= row.limit
-    if problem.min_leaf > 1 and open_.any():
+        open_ &= by_cut(*(entries(row.use, own) for own in labels)) <= row.limit
+
+    def best_of(allowed: Mask) -> int:
+        return int(np.where(allowed, gains, 0).argmax())
+
+    # Counting the leaves at every cut is slow, and the best cut seldom needs it.
+    if problem.min_leaf > 1 and open_.any() and not problem.keeps_min_leaf(*at(best_of(open_))):
         for in_yes, in_no in zip(*(_leaves(problem, *team) for team in extremes), strict=True):
             sizes = by_cut(in_yes, in_no)
             open_ &= (sizes == 0) | (sizes >= problem.min_leaf)
-    best = int(np.where(open_, gains, 0).argmax())
+    best = best_of(open_)
     if not open_[best] or not problem.is_feasible(*at(best)):  # its sums may round otherwise
         return None
     crossing = np.subtract(codes <= best, codes <= now, dtype=float)
-    return at(best) if accepts(crossing * (problem.gain[yes] - problem.gain[no])) else None
+    return at(best) if accepts(crossing * (yes - no)) else None
 
 
 def _leaves(problem: Problem, router: Tree, policy: Tree) -> Iterator[NDArray[np.bool_]]:

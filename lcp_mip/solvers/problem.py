@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lcp_mip.core.arrays import entries
 from lcp_mip.core.errors import InternalError
-from lcp_mip.core.rules import AI, Split, Tree, leaf_of, leaves
+from lcp_mip.core.rules import AI, Leaf, Split, Tree, leaf_of, leaves
 from lcp_mip.solvers.codes.columns import Cut, Splits
 
 TreePair = tuple[Tree, Tree]  # a router and a policy
@@ -80,11 +81,13 @@ class Problem:
         return np.where(route == AI, action, self.actions + route)
 
     def labels(self, router: Tree, policy: Tree) -> NDArray[np.intp]:
+        if router == Leaf(AI):
+            return self.policy.labels(policy)
         return self.taken(self.router.labels(router), self.policy.labels(policy))
 
     def total(self, router: Tree, policy: Tree) -> float:
         if (router, policy) not in self._totals:
-            gains = self.gain[np.arange(self.cases), self.labels(router, policy)].sum()
+            gains = entries(self.gain, self.labels(router, policy)).sum()
             splits = len(leaves(router)) + len(leaves(policy)) - 2
             self._totals[router, policy] = float(gains - self.penalty * splits)
         return self._totals[router, policy]
@@ -157,7 +160,7 @@ def leaves_hold(fewest: int, trees: TreePair, router: Splits, policy: Splits) ->
         return True
     cases = router.codes.shape[1]
     routed = leaf_of(trees[0], router.codes, cases)
-    decided = leaf_of(trees[1], policy.codes, cases)[router.labels(trees[0]) == AI]
+    decided = leaf_of(trees[1], policy.codes, cases).compress(router.labels(trees[0]) == AI)
     sizes = np.append(np.bincount(routed), np.bincount(decided))
     return bool((sizes[sizes > 0] >= fewest).all())
 

@@ -13,6 +13,7 @@ Choice = Literal[
     "deep_engine",  # for subtrees of depth 3, where it suits: "recursion" or "crossings"
     "screen",  # whether an engine that ignores the leaf size is asked first
     "one_table",  # whether a tree of depth 2 alone is read from one pair table
+    "one_split",  # whether a team of one split on bins is read from histograms
     "share_bounds",  # whether a solved root cut bounds the other columns, where the engine allows
     "seed",  # whether a smaller class is solved first
     "coarse_bins",  # the bins on which a search is bounded and seeded at once; 0 for none

@@ -18,6 +18,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.names import counted
 from lcp_mip.core.options import Conditions
+from lcp_mip.core.sharing import shared
 from lcp_mip.core.staff import staff_rewards
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import Assessment, assess, decisions_on, deferral_costs
@@ -118,10 +119,10 @@ def hold_out(
     if not done:
         return None
     rows = np.concatenate([fold.rows for fold in done])
-    order, scored = np.argsort(rows), done[0].scored
+    order, scored = np.argsort(rows, kind="stable"), done[0].scored
     instance = scored if len(rows) == len(scored) else scored.take(rows[order])
     decisions = {
-        key: Decisions(*np.hstack([choice[key] for choice in chosen])[:, order])
+        key: Decisions(*np.hstack([choice[key] for choice in chosen]).take(order, axis=1))
         for key in chosen[0]
         if all(key in choice for choice in chosen)
     }
@@ -139,10 +140,11 @@ def missing_folds(heldout: Heldout[Key] | None, planned: int) -> list[str]:
 def cross_folds(instance: Instance, count: int, seed: int) -> list[Fold]:
     """Cross-validation: each fold is valued with what all the others choose."""
     fold = _instance_folds(instance, count, seed)
+    weighs = np.bincount(fold, instance.weight, count) > 0
     return [
         Fold(k + 1, instance, np.flatnonzero(fold != k), np.flatnonzero(fold == k), 1 / (count - k))
         for k in range(count)
-        if instance.weight[fold == k].any() and instance.weight[fold != k].any()
+        if weighs[k] and weighs.sum() > 1
     ]
 
 
@@ -179,6 +181,7 @@ def forward_folds(
         yield Fold(number, scored, earlier, rows, share, scorer, source.log.take(rows))
 
 
+@shared
 def _instance_folds(instance: Instance, count: int, seed: int) -> Positions:
     """Each case's fold, stratified by logged action, with clusters whole."""
     logged = 0 if instance.logged_action is None else instance.logged_action

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.record import record_of
+from lcp_mip.core.sharing import shared
 from lcp_mip.core.team import Decisions
 from lcp_mip.scoring.folds import cluster_codes
 from lcp_mip.validation.reliance import doubt_on, unseen_error, witnesses
@@ -66,6 +67,7 @@ class IndependentUnits:
     multiplier: Floats
 
 
+@shared
 def units_of(instance: Instance, weight: Floats) -> IndependentUnits | None:
     """None where no honest interval exists.
 
@@ -111,9 +113,11 @@ def estimate(
         return Estimate(mean)
     if where is not None and not where.all() and witnesses(instance, where, of) < MIN_UNITS:
         return Estimate(mean)
-    residual = np.bincount(units.of_case, weight / weight.sum() * (per_case - mean))
+    residual = weight / weight.sum() * (per_case - mean)
+    if "case:cluster" in instance.cases:
+        residual = np.bincount(units.of_case, residual)
     half = float(np.linalg.norm(units.multiplier * residual))
-    half = float(np.hypot(half, NORMAL_QUANTILE * unseen_error(instance, weight, of)))
+    half = float(np.hypot(half, NORMAL_QUANTILE * unseen_error(instance, weight, tuple(of))))
     if where is not None and _all_right(per_case[where], instance):
         effective = weight.sum() ** 2 / (weight @ weight)
         half = float(NORMAL_QUANTILE**2 / (effective + NORMAL_QUANTILE**2))  # Wilson's

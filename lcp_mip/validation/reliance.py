@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats, Mask
+from lcp_mip.core.arrays import Floats, Mask, entries
 from lcp_mip.core.features import numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.record import record_of
+from lcp_mip.core.sharing import shared
 from lcp_mip.core.staff import AUDIT, STANDS_FOR
 from lcp_mip.core.team import Decisions, decided_alike
 from lcp_mip.scoring.recipe import known_actions
@@ -31,6 +32,7 @@ def doubt_on(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> 
     return None
 
 
+@shared
 def unseen_error(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> float:
     """The standard error that the teams' mean scores have beyond what their spread shows.
 
@@ -74,19 +76,24 @@ def _missed_in_log(
     """By each action, on the cases that a team gives it."""
     if "case:propensity" not in instance.cases:
         return
-    rows, logged = np.arange(len(instance)), instance.logged_action
-    estimated = _estimated(instance)
-    chance = numbers(instance.cases["case:propensity"])
-    odds, squares = _errors(instance, instance.gamma[rows, logged], chance)
-    witness = estimated[logged] & ~np.isnan(squares)
+    odds, squares, witness = _logged_errors(instance)
     for route, action in teams:
-        relied = _compared(share, teams) & (route < 0) & ~instance.unsupported[rows, action]
-        for a in np.flatnonzero(estimated * np.bincount(action[relied], minlength=len(estimated))):
-            given = relied & (action == a)
-            took = given & witness & (logged == a)
-            yield _missed(
-                squares[given & witness], squares[took], (share * odds)[took], share[given].sum()
-            )
+        relied = _compared(share, teams) & (route < 0)
+        for a in np.flatnonzero(_estimated(instance)):
+            if not (given := relied & (action == a) & ~instance.unsupported[:, a]).any():
+                continue
+            took = np.flatnonzero(given & witness & (instance.logged_action == a))
+            pooled, levers = squares.compress(given & witness), share[took] * odds[took]
+            yield _missed(pooled, squares[took], levers, share.compress(given).sum())
+
+
+@shared
+def _logged_errors(instance: Instance) -> tuple[Floats, Floats, Mask]:
+    """The `_errors` on the logged actions, and the cases in which they tell something."""
+    logged, chance = instance.logged_action, numbers(instance.cases["case:propensity"])
+    assert logged is not None
+    odds, squares = _errors(instance, entries(instance.gamma, logged), chance)
+    return odds, squares, _estimated(instance)[logged] & ~np.isnan(squares)
 
 
 def _missed_in_pilot(instance: Instance, share: Floats) -> Iterator[float]:

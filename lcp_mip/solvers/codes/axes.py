@@ -12,17 +12,42 @@ from lcp_mip.solvers.codes.bins import Binned, binned, gaps, two_valued
 from lcp_mip.solvers.codes.columns import Column, Not
 
 _WORTH_A_TABLE = 20  # numbers; fewer are coded sooner one by one
+Kept = dict[int | None, list[Column]]  # a number's columns, by their bins
 
 
-def axis_columns(column: pd.Series, max_bins: int | None) -> list[Column]:
+class AxisCodes:
+    """The `axis_levels` and `axis_columns` of a table's features.
+
+    If it `keeps` them, a number is binned only once on each grid.
+    """
+
+    def __init__(self, table: pd.DataFrame, keeps: bool = False) -> None:
+        self.table, self._keeps = table, keeps
+        self._kept: dict[str, Kept] = {}
+        self._levels: dict[str, list[int]] = {}
+
+    def levels(self, name: str) -> list[int]:
+        if name not in self._levels:
+            self._levels[name] = axis_levels(self.table[name])
+        return self._levels[name]
+
+    def columns(self, name: str, max_bins: int | None) -> list[Column]:
+        kept = self._kept.setdefault(name, {}) if self._keeps else None
+        return axis_columns(self.table[name], max_bins, kept)
+
+
+def axis_columns(column: pd.Series, max_bins: int | None, kept: Kept | None = None) -> list[Column]:
     """Every way to split on this feature."""
     if is_text(column):
         return list(_text_columns(column))
 
     def unbinned(place: int) -> Column:
-        return axis_columns(column, None)[place]
+        return axis_columns(column, None, kept)[place]
 
-    columns = enumerate(_number_columns(column, max_bins))
+    known = {} if kept is None else kept
+    if max_bins not in known:
+        known[max_bins] = list(_number_columns(column, max_bins))
+    columns = enumerate(known[max_bins])
     return [own._replace(unbinned=partial(unbinned, place)) for place, own in columns]
 
 

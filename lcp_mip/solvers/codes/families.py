@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lcp_mip.core import limits
 from lcp_mip.core.classes import Linear, Scorecards
 from lcp_mip.core.features import is_text
-from lcp_mip.solvers.codes.axes import axis_columns, axis_levels, two_valued_columns
+from lcp_mip.solvers.codes.axes import AxisCodes, two_valued_columns
 from lcp_mip.solvers.codes.columns import Column
 from lcp_mip.solvers.codes.directions import direction_columns, direction_count
 from lcp_mip.solvers.codes.leads import Totals
@@ -63,8 +63,9 @@ class Axes(Family):
     `grouped_labels` is 0 if a split on text tests one level, and else the number of labels.
     """
 
-    def __init__(self, table: pd.DataFrame, grouped_labels: int, check: Callable[[], None]) -> None:
-        self._table, self._labels, self._check = table, grouped_labels, check
+    def __init__(self, codes: AxisCodes, grouped_labels: int, check: Callable[[], None]) -> None:
+        self._codes, self._labels, self._check = codes, grouped_labels, check
+        self._table = table = codes.table
         self._levels: dict[str, list[int]] = {}
         kinds = zip(table.columns.tolist(), table.dtypes.tolist(), strict=True)
         others = {name: table[name] for name, dtype in kinds if dtype.kind == "O"}
@@ -106,7 +107,7 @@ class Axes(Family):
                 return [self._two_valued[name]]
             if name in self._few:
                 return list(self._few[name].every_set())
-            return axis_columns(self._table[name], grid.bins)
+            return self._codes.columns(name, grid.bins)
 
         if len(self._table) <= _WORTH_THREADS or threads == 1:
             yield from (column for name in grid.features for column in of_feature(name))
@@ -130,7 +131,7 @@ class Axes(Family):
                 self._levels[name] = [len(chain) + 1 for chain in chains]
             else:
                 two = name in self._two_valued
-                self._levels[name] = [2] if two else axis_levels(self._table[name])
+                self._levels[name] = [2] if two else self._codes.levels(name)
         return self._levels[name]
 
 
@@ -204,9 +205,9 @@ class Leads(Family):
 class Families:
     """What rule classes choose their columns from. Classes of one family share its columns."""
 
-    def __init__(self, table: pd.DataFrame, grouped_labels: int, check: Callable[[], None]) -> None:
-        self.table, self._check = table, check
-        self._axes = Axes(table, grouped_labels, check)
+    def __init__(self, codes: AxisCodes, grouped_labels: int, check: Callable[[], None]) -> None:
+        self.table, self._check = codes.table, check
+        self._axes = Axes(codes, grouped_labels, check)
         self._directions: list[tuple[Linear, Family]] = []
 
     def nothing(self) -> Family:

@@ -56,7 +56,8 @@ class Levels:
 
     def ranked(self, ranks: NDArray[np.intp]) -> Column:
         """The column in which each level has this code."""
-        return Column(ranks[self.of_case], int(ranks.max()) + 1, lambda c: self.test(ranks <= c))
+        codes = ranks.astype(np.min_scalar_type(ranks.max())).take(self.of_case)
+        return Column(codes, int(ranks.max()) + 1, lambda c: self.test(ranks <= c))
 
     def test(self, inside: NDArray[np.bool_]) -> Test | Not:
         """The test for a set. It lists the shorter side, so a new level takes the other."""

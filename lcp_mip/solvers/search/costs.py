@@ -20,6 +20,7 @@ _PART = 0.3  # of the cases: the typical smaller side of a cut
 _WORTH_PASSING = 4  # how many times as long as passing its bounds on a cut must take to solve
 _LONGEST_UNSHARED = 3.0  # seconds
 _NANOSECOND = 1e-9
+_FRESH_CELL = 8e-9  # for the system to hand over the memory of a table that is filled only once
 _PYTHON_STEP = 50e-6
 _PYTHON_SEARCH = 500e-6
 
@@ -148,7 +149,8 @@ class Costs(NamedTuple):
         if shape.depth != 2 or not self._table_fits(shape):
             return None
         _, move, solve = self._tables(shape)
-        seconds = self.cases * move + solve
+        fresh = max((shape.cuts + 1) ** 2 * self.actions - _CACHED_CELLS, 0)
+        seconds = self.cases * move + solve + fresh * _FRESH_CELL
         quicker = seconds < min(self.tree(shape) / 2, _LONGEST_UNSHARED)
         return seconds if chosen("one_table", quicker) else None
 

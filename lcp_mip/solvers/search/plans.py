@@ -33,7 +33,7 @@ def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
         splits = task.policy
         cut = depth and best_cut(splits, rows, task.loss, task.penalty, task.min_leaf)
         if not cut:
-            return int(task.loss.take(rows, axis=0).T.copy().sum(axis=1).argmin())
+            return int((np.ones(len(rows)) @ task.loss.take(rows, axis=0)).argmin())
         plan, depth = (*splits.cut(cut), None, None), 1
     if not isinstance(plan, tuple):
         return plan

@@ -11,6 +11,7 @@ from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.search.engines import costs_of
 from lcp_mip.solvers.search.enumeration import Enumeration
 from lcp_mip.solvers.search.hard_cases import HardCases, hard_share
+from lcp_mip.solvers.search.one_split import OneSplit, takes_one_split
 from lcp_mip.solvers.search.plans import plan_of, policy_of, splits_in, tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.roots import Roots
@@ -44,7 +45,9 @@ def search(
     method, seconds = estimate(task)
     queue.add(constant_teams(task))
     job: Job
-    if method == "roots":
+    if takes_one_split(task):
+        job = OneSplit(task)
+    elif method == "roots":
         job = Roots(task)
     else:
         job = RootPairs(task) if method == "quadrants" else Enumeration(task, method == "routers")
@@ -64,7 +67,9 @@ def search(
             job = HardCases(task, deep.engines)
     if start:
         queue.add(seeds_of(task, *map(plan_of, start)))
-    bounded &= bool(chosen("coarse_bins", seconds > _WORTH_A_SEED))
+    bounded &= not isinstance(job, OneSplit) and bool(
+        chosen("coarse_bins", seconds > _WORTH_A_SEED)
+    )
     if bounded and not listing and not runner.clock.stop[0]:
         runner = replace(runner, aside=Bounding(task, seconds, runner, report, search))
     runner.run(job, queue, seconds, report)

@@ -142,7 +142,8 @@ def task_of(
     total = (float(loss.sum()) + 2 * penalty) / largest + 1
     multiplier = _DIVISIBLE * 2.0 ** np.floor(np.log2(min(2**46, 2**51 / total) / _DIVISIBLE))
     quantum = largest / multiplier
-    whole = np.rint(loss / quantum)
+    whole = loss / quantum
+    np.rint(whole, out=whole)
     deferred = np.empty((problem.cases, problem.humans, 1 + len(rows)))
     deferred[:, :, 0] = whole[:, problem.actions :]
     for k, row in enumerate(rows, 1):

@@ -29,6 +29,14 @@ def check_every_way(rng, data, router, policy, ways, **fixed):
         assert whole.team == pieces.team or (not seeded and policy in ("tree:4", "tree:5"))
 
 
+@pytest.mark.parametrize(("router", "policy"), [(None, "tree:1"), ("tree:1", "tree:0")])
+@pytest.mark.parametrize(("cases", "columns", "levels"), [(60, 11, 3), (300, 3, 200)])
+def test_one_split_from_histograms(seed, router, policy, cases, columns, levels):
+    rng = np.random.default_rng([seed, cases, bool(router)])
+    data = mid_size(rng, cases, columns, levels, (2, 6), (1, 3))
+    check_every_way(rng, data, router, policy, [{"one_split": True}])
+
+
 @pytest.mark.parametrize(("router", "policy"), [(None, "tree:2"), ("tree:1", "tree:1")])
 @pytest.mark.parametrize(("cases", "columns", "levels"), [(300, 2, 10**6), (500, 5, 40)])
 def test_stumps(seed, router, policy, cases, columns, levels):

@@ -40,6 +40,8 @@ def check_one_team(seed, router, policy, levels, ways, solver="search", **fixed)
 @pytest.mark.parametrize(
     ("router", "policy", "ways"),
     [
+        (None, "tree:1", [{"one_split": True}, {"one_split": False}]),
+        ("tree:1", "tree:0", [{"one_split": True}, {"one_split": False}]),
         (None, "tree:2", [{"one_table": True}, {"one_table": False}]),
         (None, "tree:3", ENGINES),
         ("tree:1", "tree:2", ENGINES),

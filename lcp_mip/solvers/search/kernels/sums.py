@@ -71,11 +71,28 @@ def cut_sums(splits: Splits, rows: Rows, table: Floats) -> Floats:
 
 def best_cut(splits: Splits, rows: Rows, loss: Floats, penalty: float, min_leaf: int) -> int:
     """The first of the best stumps on these rows, numbered as in `cut_sums`; 0 for a leaf."""
-    labels = loss.shape[1]
-    table = np.ones((len(rows), labels + 4 - labels % 4))
-    table[:, :labels] = loss.take(rows, axis=0)
+    labels, table = loss.shape[1], with_ones(loss.take(rows, axis=0))
     sums = np.empty((max(splits.levels.max(initial=0), _COPIES * _FEW_CODES) + 2, table.shape[1]))
     return _best_cut(splits.codes, splits.levels, rows, table, labels, penalty, min_leaf, sums)
+
+
+def with_ones(*tables: Floats) -> Floats:
+    """These tables side by side, and then columns of ones up to the next multiple of four."""
+    width = sum(table.shape[1] for table in tables)
+    joined = np.ones((len(tables[0]), width + 4 - width % 4))
+    np.concatenate(tables, axis=1, out=joined[:, :width])
+    return joined
+
+
+@kernel
+def add_by_code(codes: NDArray[np.integer], table: Floats, sums: Floats) -> None:
+    """Adds each case's row of a table `with_ones` to `sums[column, its code]`."""
+    columns, levels, width = sums.shape
+    for case in range(np.uint32(len(table))):
+        for lane in range(0, width, 4):
+            own = load(table, case * width + lane, _FOUR)
+            for column in range(np.uint32(columns)):
+                add_to(sums, (column * levels + codes[column, case]) * width + lane, own)
 
 
 @kernel
