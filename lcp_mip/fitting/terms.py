@@ -12,12 +12,11 @@ from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.features import is_text, numbers
 from lcp_mip.core.instance import Instance
 from lcp_mip.points.selection import Floats32, largest
-from lcp_mip.scoring.log import LARGE
 
 _MOST_STEPS, _FEWEST_STEPS = 32, 4  # per feature
 _MOST_CELLS = 20_000_000  # cases by terms
 _MOST_PAIRED, _MOST_PAIR_CELLS = 512, 10**9  # steps, and cases by pairs of them
-_FULL_LABELS = 20  # actions and humans; with more, a large log gets fewer pairs
+_FULL_LABELS, _LONG = 20, 12_500  # with more actions and humans, and more cases, pairs get fewer
 _KEPT_PAIRS = 250
 _FULL_CASES, _MOST_CASES = 10_000, 100_000  # past the first, terms get fewer as cases get more
 _CHUNK = 2**18  # cells that stay in the cache
@@ -70,7 +69,7 @@ def single_terms(instance: Instance) -> Terms:
 
 def steps_to_pair(instance: Instance) -> Terms:
     """Steps few enough to try every pair of them; none on a very wide table."""
-    labels = len(instance.actions) + len(instance.humans) if len(instance) > LARGE else 0
+    labels = len(instance.actions) + len(instance.humans) if len(instance) > _LONG else 0
     cells = _MOST_PAIR_CELLS * _FULL_LABELS // max(labels, _FULL_LABELS)
     most = min(_MOST_PAIRED, math.isqrt(cells // len(instance)))
     steps = min(_steps(instance), most // instance.features.shape[1])

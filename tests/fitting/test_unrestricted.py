@@ -142,6 +142,11 @@ def test_it_is_left_out_under_a_limit_that_it_cannot_keep():
     assert gain(instance(*drawn(cases=200)), max_ai_share={"yes": 0.2}) is None
 
 
+def test_threads_do_not_change_it():
+    cases = instance(*drawn(cases=400))
+    assert gain(cases, threads=1) == gain(cases, threads=3)
+
+
 def test_a_large_table_is_sampled(monkeypatch):
     sizes, fitted = [], BlackBox.predictions
 
