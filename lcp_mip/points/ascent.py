@@ -10,15 +10,16 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.scorecard import lead
 
 _SOFTNESS = 0.2  # of the mean lead
-_BOLDNESS = 200  # how much the soft value counts beside the regression
 _ITERATIONS = 50
 
 
-def ascent(terms: Floats, totals: Floats, rewards: Floats, weight: Floats) -> Floats:
+def ascent(
+    terms: Floats, totals: Floats, rewards: Floats, weight: Floats, boldness: float
+) -> Floats:
     """(terms, options): what to add to the effects of these terms, which give the `totals`.
 
-    The terms are orthonormal, so a move costs its square in standard errors of the regression. All
-    arrays have a column for each case.
+    The terms are orthonormal, so a move costs its square in standard errors of the regression. The
+    soft value counts `boldness` times beside that. All arrays have a column for each case.
     """
     from scipy.optimize import minimize  # slow to load
 
@@ -33,8 +34,8 @@ def ascent(terms: Floats, totals: Floats, rewards: Floats, weight: Floats) -> Fl
         chances = np.exp(moved - moved.max(axis=0))
         chances /= chances.sum(axis=0)
         earned = (chances * rewards).sum(axis=0)
-        slope = terms @ (weight * chances * (rewards - earned)).T * (_BOLDNESS / noise)
-        value = weight @ earned * _BOLDNESS * softness / noise**2
+        slope = terms @ (weight * chances * (rewards - earned)).T * (boldness / noise)
+        value = weight @ earned * boldness * softness / noise**2
         return flat @ flat / 2 - value, flat - slope.ravel()
 
     start, limits = np.zeros(shape).ravel(), {"maxiter": _ITERATIONS}

@@ -12,7 +12,7 @@ from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.limits import MAX_LINES
 from lcp_mip.core.rules import Role
 from lcp_mip.core.scorecard import CardLine, Learned
-from lcp_mip.points.regression import PENALTIES, Regression, TermTable
+from lcp_mip.points.regression import METHODS, MILD, SHARP, Method, Regression, TermTable
 from lcp_mip.points.rounding import in_points
 from lcp_mip.points.terms import questions_on
 from lcp_mip.scoring.folds import fold_numbers
@@ -26,9 +26,9 @@ _MOST_CASES, _MOST_CELLS, _TERMS_A_FEATURE = 100_000, 20_000_000, 8
 
 
 class Length(NamedTuple):
-    """So many `lines` under one of the penalties."""
+    """So many `lines` by one of the methods."""
 
-    penalty: float
+    method: Method
     lines: int
 
 
@@ -64,7 +64,8 @@ class Learner:
                 folds[number] = Regression(self._terms, target, weight * ~held)
         length = self._length(folds, target, weight, most)
         whole = Regression(self._terms, target, weight, pairs=length.lines > 0)
-        fitted = whole.fitted(length.penalty, length.lines, sharp)
+        boldness = SHARP if sharp else MILD * (length.lines <= SHORT)  # a long card climbs noise
+        fitted = whole.fitted(*length, boldness)
         questions = [whole.question(term) for term in fitted.terms]
         counts = np.array([CardLine(q.term, ()).counts(self._sample) for q in questions], float)
         counts = counts.reshape(len(questions), len(weight))
@@ -75,7 +76,7 @@ class Learner:
         for number, fold in folds.items() if card.lines else ():
             self._check()
             held = np.flatnonzero(self._fold == number)
-            totals = fold.totals(fold.fitted(length.penalty, length.lines, sharp), held)
+            totals = fold.totals(fold.fitted(*length, boldness), held)
             crossed[:, self._rows[held]] = np.round(scale * (totals - totals[0]))
         return Learned(card, crossed)
 
@@ -90,12 +91,12 @@ class Learner:
         columns = self._table.shape[1]
         longest = most or (min(columns * 4 // 3, MAX_LINES) if columns > SHORT else SHORT)
         sizes = [size for size in _SIZES if size < longest] + [longest]
-        squares = np.zeros((len(PENALTIES), len(sizes)))
-        for (number, fold), (k, penalty) in product(folds.items(), enumerate(PENALTIES)):
+        squares = np.zeros((len(METHODS), len(sizes)))
+        for (number, fold), (k, method) in product(folds.items(), enumerate(METHODS)):
             self._check()
             held = np.flatnonzero(self._fold == number)
-            squares[k] += fold.squares(penalty, sizes, held, target[:, held], weight[held])
+            squares[k] += fold.squares(method, sizes, held, target[:, held], weight[held])
         charge = _LINE * np.minimum(sizes, SHORT) + _LONG * np.greater(sizes, most or SHORT)
-        merit = (squares[:, :1] - squares) * (1 - charge)
-        lines, penalty = np.unravel_index(merit.T.argmax(), merit.T.shape)
-        return Length(PENALTIES[penalty], sizes[lines])
+        merit = (squares[0, 0] - squares) * (1 - charge)
+        lines, best = np.unravel_index(merit.T.argmax(), merit.T.shape)
+        return Length(METHODS[best], sizes[lines])

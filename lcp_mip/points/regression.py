@@ -10,6 +10,7 @@ import pandas as pd
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.scorecard import CardLine, Clause, Slope
 from lcp_mip.points.ascent import ascent
+from lcp_mip.points.dense import Link, dense_fit
 from lcp_mip.points.selection import (
     Floats32,
     Moments,
@@ -20,11 +21,34 @@ from lcp_mip.points.selection import (
 )
 from lcp_mip.points.terms import Question
 
-PENALTIES = (8.0, 64.0, 512.0)  # each as if so many more cases had shown no effect
 _MOST_TERMS, _MOST_PAIRED, _PAIRS = 500, 150, 30
 _FEWEST, _FEWEST_IN_PAIR = 2, 25  # cases for each option
 _BEFORE_PAIRS = 12  # terms, whose residual the pairs are to explain
 _ANSWERS = tuple(product((True, False), repeat=2))
+
+
+class Method(NamedTuple):
+    """Lines are fitted to the rewards, or to a `dense` fit of them.
+
+    The `penalty` acts as if so many more cases had shown no effect.
+    """
+
+    penalty: float
+    dense: bool = False
+
+
+METHODS = Method(8), Method(64), Method(32, True), Method(128, True), Method(512, True)
+SHARP, MILD = 200, 3  # the boldness of an ascent
+_STEP_PENALTY = 4  # times the others', in a dense fit, since a column has many steps
+
+
+class _Solved(NamedTuple):
+    """A `path` that was asked for so many `lines`."""
+
+    lines: int
+    path: Path
+    level: Floats
+    link: Link
 
 
 class TermTable(NamedTuple):
@@ -68,7 +92,7 @@ class Regression:
         self._weight = weight * (weight.sum() / (weight @ weight))  # to the effective count
         self._level = np.average(target[:, self._rows], axis=1, weights=weight)
         self._target = target[:, self._rows] - self._level[:, None]
-        self._paths: dict[float, tuple[int, Path]] = {}  # with the size that was asked for
+        self._paths: dict[Method, _Solved] = {}
 
         mass = self._weight.astype(np.float32)
         centred, self._centre = self._centred(table.values.take(self._rows, axis=1))
@@ -99,30 +123,31 @@ class Regression:
         return Question(tuple(clauses), both[0].feature)
 
     def squares(
-        self, penalty: float, sizes: list[int], rows: Positions, target: Floats, weight: Floats
+        self, method: Method, sizes: list[int], rows: Positions, target: Floats, weight: Floats
     ) -> Floats:
         """The weighted squared errors on these cases, with each number of terms."""
-        path = self._path(penalty, sizes[-1])
+        _, path, level, link = self._solved(method, sizes[-1])
         terms = path.mixing.T @ self._values(path.order, rows)
-        errors, squares = target - self._level[:, None], []
+        totals, squares = level[:, None], []
         for done, size in zip([0, *sizes], sizes, strict=False):
-            errors = errors - path.effects[done:size].T @ terms[done:size]
-            squares.append(np.square(errors).sum(axis=0) @ weight)
+            totals = totals + path.effects[done:size].T @ terms[done:size]
+            squares.append(np.square(target - link(totals)).sum(axis=0) @ weight)
         return np.array(squares)
 
-    def fitted(self, penalty: float, size: int, sharp: bool) -> Fitted:
-        path = self._path(penalty, size)
+    def fitted(self, method: Method, size: int, boldness: float = 0) -> Fitted:
+        """A logistic fit heeds the cases near the boundary already, and needs no mild ascent."""
+        _, path, level, link = self._solved(method, size)
         size = min(size, len(path.order))
-        plain = Fitted(path.order[:size], path.slopes(size), self._level)
-        if not (sharp and size):
+        plain = Fitted(path.order[:size], path.slopes(size), level)
+        if not size or boldness <= (0 if link == Link() else MILD):
             return plain
         mixing, constant = path.mixing[:size, :size], 1 / np.sqrt(self._weight.sum())
         terms = mixing.T @ self._values(plain.terms, self._rows)
         terms = np.vstack([terms, np.full(len(self._rows), constant)])
         rewards = self._target + self._level[:, None]
-        move = ascent(terms, self.totals(plain, self._rows), rewards, self._weight)
+        move = ascent(terms, self.totals(plain, self._rows), rewards, self._weight, boldness)
         slopes = plain.slopes + mixing @ move[:-1]
-        return Fitted(plain.terms, slopes, self._level + constant * move[-1])
+        return Fitted(plain.terms, slopes, level + constant * move[-1])
 
     def totals(self, fitted: Fitted, rows: Positions | None = None) -> Floats:
         """(options, cases)"""
@@ -143,7 +168,7 @@ class Regression:
         self._paths.clear()
 
     def _add_pairs(self, centred: Floats32, strength: Floats32) -> None:
-        first = self.fitted(PENALTIES[0], _BEFORE_PAIRS, sharp=False)
+        first = self.fitted(METHODS[0], _BEFORE_PAIRS)
         residual = self._weight * (self._target - first.slopes.T @ centred[first.terms])
         questions = [self._table.questions[k] for k in self._singles]
         tests = np.flatnonzero([isinstance(question.term, tuple) for question in questions])
@@ -179,15 +204,37 @@ class Regression:
         parted = np.minimum(self._centre, 1 - self._centre) * self._weight.sum()
         return parted < np.array(fewest) * len(self._target)
 
-    def _path(self, penalty: float, size: int) -> Path:
-        """A term that has rivals pays a toll: what the best of them would gain by chance."""
-        if penalty not in self._paths or self._paths[penalty][0] < size:
-            rivals = [self._table.questions[k].rivals for k in self._singles]
-            rivals += [max(len(self._singles), 2) ** 2] * (4 * len(self._pairs))
-            noise = np.average(self._target**2, axis=1, weights=self._weight).sum()
-            toll = 2 * np.log(rivals) * noise / (len(self._target) - 1)
-            toll[self._too_rare()] = np.inf
+    def _solved(self, method: Method, size: int) -> _Solved:
+        if method not in self._paths or self._paths[method].lines < size:
             # A rare test is shrunk less than its few cases alone would have it.
             spread = np.sqrt(4 * self._moments.gram.diagonal() / self._weight.sum() + 1e-4)
-            self._paths[penalty] = size, forward_path(self._moments, penalty * spread, toll, size)
-        return self._paths[penalty][1]
+            solve = self._copy_of_dense if method.dense and len(spread) else self._sparse
+            self._paths[method] = solve(method.penalty, spread, size)
+        return self._paths[method]
+
+    def _sparse(self, penalty: float, spread: Floats, size: int) -> _Solved:
+        """A term that has rivals pays a toll: what the best of them would gain by chance."""
+        rivals = [self._table.questions[k].rivals for k in self._singles]
+        rivals += [max(len(self._singles), 2) ** 2] * (4 * len(self._pairs))
+        noise = np.average(self._target**2, axis=1, weights=self._weight).sum()
+        toll = 2 * np.log(rivals) * noise / (len(self._target) - 1)
+        toll[self._too_rare()] = np.inf
+        path = forward_path(self._moments, penalty * spread, toll, size)
+        return _Solved(size, path, self._level, Link())
+
+    def _copy_of_dense(self, penalty: float, spread: Floats, size: int) -> _Solved:
+        """Without the pairs, which were picked for their luck."""
+        count = len(self._singles)
+        gram, spread = self._moments.gram[:count, :count], spread[:count]
+        stepped = [self._table.questions[k].rivals > 1 for k in self._singles]
+        slopes, level, link = dense_fit(
+            Moments(gram, self._moments.cross[:count]),
+            penalty * spread * np.where(stepped, _STEP_PENALTY, 1),
+            lambda: self._values(np.arange(count), self._rows),
+            self._target + self._level[:, None],
+            self._weight,
+        )
+        toll = np.where(self._too_rare()[:count], np.inf, 0)
+        return _Solved(
+            size, forward_path(Moments(gram, gram @ slopes), spread, toll, size), level, link
+        )

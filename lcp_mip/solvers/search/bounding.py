@@ -42,7 +42,7 @@ class Bounding:
         costs = costs_of(task)._replace(min_leaf=False)
         for bins in _BINS:
             router, policy = (Shape(own.depth, own.levels.clip(0, bins)) for own in trees)
-            work = costs.method(router, policy, task.humans, task.room.size > 0)[1]
+            work = costs.method(router, policy, task.humans, task.room.size > 0, task.by_policy)[1]
             if work <= min(_MOST_SHARE * seconds, _ROUGH * self._allowed * runner.threads):
                 self._seconds[bins] = work / runner.threads
 
