@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from lcp_mip.core.clock import never_stop
 from lcp_mip.core.features import stored_features
 from lcp_mip.core.scorecard import Slope, lead
 from lcp_mip.points import learner
+from lcp_mip.points.dense import Link, dense_fit
 from lcp_mip.points.learner import SHORT, Learner
 from lcp_mip.points.selection import Moments, forward_path
 
@@ -39,6 +41,29 @@ def test_each_point_of_the_path_is_the_ridge_solution_on_its_terms():
         best = min(set(range(8)) - set(before), key=lambda term: ridge([*before, term])[1])
         assert path.order[size - 1] == best
         assert path.slopes(size) == pytest.approx(ridge([*before, best])[0])
+
+
+def dense(X, rewards, penalty):
+    X, target = X - X.mean(axis=0), (rewards - rewards.mean(axis=1, keepdims=True)).T
+    moments, penalties = Moments(X.T @ X, X.T @ target.T), np.full(X.shape[1], penalty)
+    found = dense_fit(moments, penalties, lambda: X.T.astype(np.float32), target, np.ones(len(X)))
+    return found.link, found.link(found.level[:, None] + found.slopes.T @ X.T).T
+
+
+def test_the_dense_fit_of_noisy_scores_is_a_ridge():
+    X = normal(500, 6).to_numpy()
+    lead = X.sum(axis=1) / 10 + np.random.default_rng(0).normal(size=500)
+    link, predicted = dense(X, np.column_stack([-lead, lead]), 30.0)
+    assert link == Link()
+    assert predicted[:, 1] == pytest.approx(Ridge(30).fit(X, lead).predict(X))
+
+
+def test_the_dense_fit_of_labels_is_logistic():
+    X = normal(500, 6).to_numpy()
+    label = (X[:, :3] + np.random.default_rng(0).gumbel(size=(500, 3)) / 2).argmax(axis=1)
+    _, predicted = dense(X, np.eye(3)[label], 30.0)
+    chances = LogisticRegression(C=3 / 30, tol=1e-8).fit(X, label).predict_proba(X)
+    assert predicted + 1 / 3 == pytest.approx(chances, abs=2e-3)
 
 
 def test_many_small_slopes_give_a_short_card_of_small_points():

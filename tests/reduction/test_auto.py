@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lcp_mip
-from lcp_mip.core.classes import Linear, Scorecards
+from lcp_mip.core.classes import Candidates, Trees
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import Split
 from lcp_mip.reduction import auto, grids
@@ -105,12 +105,13 @@ def test_compare_gives_its_exact_methods_one_set_of_thresholds(monkeypatch, seed
     limit_work(monkeypatch, 0.02)
     attempts = attempts_of(monkeypatch)
     methods = lcp_mip.compare(noise(500, 8, seed), router="tree:2", heldout=False).methods
-    classes = {each.variant: each.variant.coding.classes[1] for each in attempts}
-    trees = [
-        setup for setup, rules in classes.items() if not isinstance(rules, Linear | Scorecards)
-    ]
+    setups = [each.variant for each in attempts]
+    trees = [setup for setup in setups if isinstance(setup.coding.classes[1], Trees | Candidates)]
     joint, two_step, alone = (methods[name] for name in ("hai-dr", "ptc-dr", "dr-ai"))
-    assert trees[-1].grid is trees[-2].grid is trees[-3].grid and trees[-1].grid.bins
+    codes = trees[-3].problem.policy.codes
+    assert trees[-3].grid.bins
+    np.testing.assert_array_equal(trees[-2].problem.policy.codes, codes)
+    np.testing.assert_array_equal(trees[-1].problem.router.codes, codes)
     assert joint.value >= two_step.value - 1e-12 >= alone.value - 2e-12
 
 

@@ -21,6 +21,7 @@ from lcp_mip.solvers.search.kernels.lines import (
     RIGHT_BOUND,
     RIGHT_DROP,
 )
+from lcp_mip.solvers.search.kernels.screened import Screened
 from lcp_mip.solvers.search.plans import tree_of
 from lcp_mip.solvers.search.root_pairs import RootPairs
 from lcp_mip.solvers.search.roots import Roots
@@ -84,7 +85,9 @@ def test_an_engine_keeps_its_promise_on_any_walk(steer, seed, engine, depth, lev
                 loss = true_loss(task, rows, depth)
                 slack = np.ceil(loss * rng.choice([0.001, 0.03, 0.3]))
                 if rng.random() < 0.5:
-                    assert loss - slack <= side_loss(sides, line, side, np.inf, slack) <= loss
+                    screens = isinstance(sides, Screened) and slack  # and ignores the leaf size
+                    least = true_loss(replace(task, min_leaf=1), rows, depth) if screens else loss
+                    assert least - slack <= side_loss(sides, line, side, np.inf, slack) <= loss
                 cutoff = rng.choice([np.floor(0.97 * loss), loss, loss + 1, np.inf])
                 assert min(cutoff, loss) <= side_loss(sides, line, side, cutoff, 0.0) <= loss
 

@@ -75,7 +75,10 @@ class Sides(Protocol):
         """Move to this cut; cut 0 begins a new line."""
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
-        """A bound of the side's loss: at most `slack` below it, or else at least `cutoff`."""
+        """A bound of the side's loss: exact, or else at least `cutoff`.
+
+        With `slack`, any lower bound will do, and one within that of the loss is worth the work.
+        """
 
 
 @method
