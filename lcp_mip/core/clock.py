@@ -61,15 +61,15 @@ class Clock:
     def remaining(self) -> float | None:
         return None if self._time_limit is None else max(0.0, self._time_limit - self.seconds)
 
-    def part(self, share: float = 1.0, stage: str = "") -> "Clock":
+    def part(self, share: float = 1.0, stage: str | None = "") -> "Clock":
         """A clock for one step, with this share of the time that is left.
 
-        The step's progress is reported with `stage` before its phase. If the step's time runs
-        out, the run goes on; if the step is interrupted, so is the run.
+        The step's progress is reported with `stage` before its phase, or not at all with None. If
+        the step's time runs out, the run goes on; if the step is interrupted, so is the run.
         """
 
         def relay(step: Progress) -> None:
-            if self._listener:
+            if self._listener and stage is not None:
                 self._listener(replace(step, phase=stage + step.phase, seconds=self.seconds))
 
         left = self.remaining

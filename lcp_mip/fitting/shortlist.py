@@ -1,6 +1,10 @@
 """The candidates that the saved team is chosen from: each setting's team, cross-validated."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import copy_context
+from functools import partial
 from typing import NamedTuple
 
 from lcp_mip.core.classes import Candidates
@@ -11,11 +15,13 @@ from lcp_mip.core.team import decided_alike
 from lcp_mip.fitting.candidates import Candidate, Training, solve_setting
 from lcp_mip.fitting.cross_validation import cross_validated
 from lcp_mip.fitting.selection import best_team
-from lcp_mip.fitting.settings import Humans, Menu
+from lcp_mip.fitting.settings import Classes, Humans, Menu
+from lcp_mip.reduction.setup import threads_of
 from lcp_mip.validation.intervals import LEVEL, is_gain
 
 _NAMED_LEVEL = LEVEL / 4  # the teams that name people get this much of the level
 _BLUR = 0.04  # of the cases
+_WORTH_A_THREAD = 50_000  # cases
 
 
 class Shortlist(NamedTuple):
@@ -53,13 +59,13 @@ def _listed(training: Training, clock: Clock, validate: bool, rivals: bool) -> S
     wanted = [*menu.eligible, *menu.rivals] if rivals else menu.eligible
     validate = validate or len(wanted) > 1 or len(menu.settings(wanted[0])) > 1
     found: list[Candidate] = []
-    with suppress(Stopped):
+    with suppress(Stopped), _learning(training, wanted, clock) as learned:
         for classes in wanted:
             clock.check()
             clock.report(f"trying router {classes.router or 'none'}, policy {classes.policy}")
             # Among several classes, only the one that is chosen goes to the user's engine.
             options_of = menu.final if menu.eligible == [classes] else menu.quick
-            known, classes = len(found), training.learned(classes, clock)
+            known, classes = len(found), learned(classes)
             for setting in menu.settings(classes):
                 solved = solve_setting(training, setting, options_of(setting), clock.part(2 / 3))
                 result = solved.result if isinstance(solved, Candidate) else solved
@@ -72,6 +78,27 @@ def _listed(training: Training, clock: Clock, validate: bool, rivals: bool) -> S
     eligible = [candidate for candidate in found if candidate.setting.classes in menu.eligible]
     alone = [candidate for candidate in found if candidate.team.router is None]
     return Shortlist(training, eligible, alone, cut_short or clock.reason is not None)
+
+
+@contextmanager
+def _learning(
+    training: Training, wanted: list[Classes], clock: Clock
+) -> Iterator[Callable[[Classes], Classes]]:
+    """Gives classes their scorecards. A long table's are learned while the trees are solved."""
+    threads = threads_of(training.menu.options.solve_options())
+    if threads == 1 or len(training.instance) < _WORTH_A_THREAD or wanted[0].learned:
+        yield partial(training.learned, clock=clock)
+        return
+    aside, context = clock.part(stage=None), copy_context()
+    with ThreadPoolExecutor(1) as pool:  # in their order, since each starts from those before
+        cards = {
+            c: pool.submit(context.run, training.learned, c, aside) for c in wanted if c.learned
+        }
+        try:
+            yield lambda classes: cards[classes].result() if classes.learned else classes
+        finally:
+            aside.halt("time_limit")
+            pool.shutdown(cancel_futures=True)
 
 
 def _repeats(candidate: Candidate, simpler: Candidate) -> bool:

@@ -1,4 +1,4 @@
-"""The solves of one fit share their bins, and nothing else does."""
+"""The steps of one fit share their bins and the cores. Nothing is kept for a later call."""
 
 from collections import Counter
 
@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from lcp_mip import Instance, fit, solve
+from lcp_mip.fitting import shortlist
 from lcp_mip.solvers.codes import axes
 
 
@@ -14,7 +15,9 @@ from lcp_mip.solvers.codes import axes
 def cases():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 2))).add_prefix("x")
-    return Instance(X, np.outer(X.x0, [-1, 1]) + rng.normal(size=(300, 2)), rng.normal(size=300))
+    return Instance(
+        X, np.outer(X.x0 + X.x1, [-1, 1]) + rng.normal(size=(300, 2)), rng.normal(size=300)
+    )
 
 
 @pytest.fixture
@@ -32,6 +35,13 @@ def binnings(monkeypatch):
 def test_a_fit_bins_each_feature_once_on_each_grid(cases, binnings):
     fit(cases)
     assert set(binnings.values()) == {1}
+
+
+def test_learning_points_on_another_thread_changes_nothing(cases, monkeypatch):
+    monkeypatch.setattr(shortlist, "_WORTH_A_THREAD", 0)
+    one, two = (fit(cases, threads=threads) for threads in (1, 2))
+    assert "scorecard" in {trial.policy for trial in one.trials}
+    assert (one.team, one.trials, one.heldout) == (two.team, two.trials, two.heldout)
 
 
 def test_nothing_is_kept_between_calls(cases, binnings):
