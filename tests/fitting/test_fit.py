@@ -315,6 +315,7 @@ def test_ctrl_c_keeps_the_team_so_far(monkeypatch, step, module, name, call):
         return original(*arguments)
 
     monkeypatch.setattr(module, name, interrupted)
+    monkeypatch.setattr(certificate.Noise, "dwarfed_by", lambda *_: False)  # so that it draws
     found = fit(step.instance, router=None, min_leaf=1)
     assert (found.result.status, found.heldout) == ("interrupted", None)
     assert found.team is not None
