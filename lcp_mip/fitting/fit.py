@@ -1,10 +1,12 @@
 """From a log or an instance to a team, and the verdict on that team."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, Unpack
+
+from threadpoolctl import threadpool_limits
 
 from lcp_mip.core.clock import Clock, Stopped
 from lcp_mip.core.errors import InputError
@@ -72,8 +74,10 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
         options.refuse("current", where="without held-out values, which need a human's rewards")
     found = _nothing(options, len(checked))
     # Each step adds to `found`, so a stop keeps what was known.
-    with clock, sharing(), suppress(Stopped):
+    with clock, sharing(), suppress(Stopped), ExitStack() as after_scoring:
         cases = scored_cases(checked, options, heldout, clock)
+        # Idle BLAS threads spin, and take the cores from the search.
+        after_scoring.enter_context(threadpool_limits(1, "blas"))
         train = cases.train
         found = replace(found, instance=train, diagnostics=cases.diagnostics, notes=cases.notes)
 

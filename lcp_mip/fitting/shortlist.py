@@ -20,8 +20,8 @@ from lcp_mip.reduction.setup import threads_of
 from lcp_mip.validation.intervals import LEVEL, is_gain
 
 _NAMED_LEVEL = LEVEL / 4  # the teams that name people get this much of the level
-_BLUR = 0.04  # of the cases
-_WORTH_A_THREAD = 50_000  # cases
+_BLUR, _TRIFLE = 0.04, 0.005  # of the cases, and of a gain
+_WORTH_A_THREAD = 10_000  # cases
 
 
 class Shortlist(NamedTuple):
@@ -105,11 +105,15 @@ def _repeats(candidate: Candidate, simpler: Candidate) -> bool:
     """Whether it adds nothing. An AI alone is needed for comparison, even if a team repeats it.
 
     Smoothing blurs a sharp threshold, so its team must differ from a plain one by more than that.
+    So must a team that gains next to nothing more, which spares a long table most of its folds.
     """
     if candidate.team.router is None and simpler.team.router is not None:
         return False
     alike = decided_alike(candidate.paired.decisions, simpler.paired.decisions).mean()
-    return bool(alike >= (1 - _BLUR if candidate.setting.smoothed else 1))
+    more = abs(candidate.gain.value - simpler.gain.value)
+    is_idle = more < _TRIFLE * simpler.gain.value and candidate.leaves > simpler.leaves
+    blurred = candidate.setting.smoothed or (is_idle and not simpler.thin)
+    return bool(alike >= (1 - _BLUR if blurred else 1))
 
 
 def _may_pool(menu: Menu) -> bool:

@@ -22,6 +22,7 @@ import numpy as np
 from lcp_mip.core.arrays import Floats, Mask
 
 _GROUP_CASES, _GROUPS = 100, 10  # a quantile of fewer cases would be mostly noise
+_ENOUGH = 30_000  # cases to fit q on
 
 
 def shortfall(reward: Floats, quantile: Floats, strength: float) -> Floats:
@@ -80,9 +81,9 @@ def fit_shortfall(
 
 def least_shortfall(reward: Floats, predicted: Floats, weight: Floats, strength: float) -> Floats:
     """D, with q fitted on these very cases: the sharpest bound for decisions that are fixed."""
-    forecast = predicted, np.ones_like(predicted)
-    quantile, _ = fit_shortfall(*forecast, reward, weight, strength)(*forecast)
-    return shortfall(reward, quantile, strength)
+    spread, some = np.ones_like(predicted), slice(0, None, len(reward) // _ENOUGH + 1)
+    predict = fit_shortfall(predicted[some], spread[some], reward[some], weight[some], strength)
+    return shortfall(reward, predict(predicted, spread)[0], strength)
 
 
 def _quantile(values: Floats, weight: Floats, strength: float) -> float:
