@@ -27,9 +27,10 @@ def is_sharing() -> bool:
 
 
 def shared(function: Function) -> Function:
-    """Under `sharing`, the very same arguments get the same answer. Neither may be changed.
+    """Under `sharing`, a call with the very same objects as a recent one gets that one's answer.
 
-    Whole numbers, text, bytes and tuples of those need only be equal.
+    So neither an argument nor an answer may be changed in place. Whole numbers, text and bytes need
+    only be equal, and tuples are compared item by item. Threads may compute an answer twice.
     """
 
     @wraps(function)

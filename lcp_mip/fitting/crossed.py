@@ -22,13 +22,13 @@ from lcp_mip.reduction.solve import solve
 from lcp_mip.reduction.solver import optimum
 from lcp_mip.solvers.parallel.schedule import Runner
 
-_FEW = 0.03  # of the cases; to defer fewer more is not worth the loss of the proof
+_FEW = 0.03  # of the cases; a smaller rise in deferral is not worth the loss of the proof
 
 
 def with_crossed_cuts(
     proved: Result, instance: Instance, options: SolveOptions, menu: Menu, clock: Clock
 ) -> Result:
-    """That team, unless it breaks a limit or defers hardly more than the `proved` one."""
+    """The team with that router, if it keeps every limit and defers clearly more; else `proved`."""
     effort, quick = menu.effort(smoothed=False), crossed(options.on_default_solver())
     setup, runner = coded(instance, quick, effort, clock.check), Runner(clock, threads_of(options))
     found = optimum(setup, runner, budget_of(options, effort))

@@ -38,9 +38,9 @@ _LAST_MOMENT = 0.5  # seconds for a team to hand over after Ctrl-C
 def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> Fit:
     """Choose a team for a log of decisions, and say what it is worth on new cases.
 
-    The log is scored, the classes and the leaf size are chosen unless given, and the best team of
-    those classes is proved optimal, unless one from smoothed scores does better on held-out cases.
-    `time_limit` and Ctrl-C keep what has been found.
+    The log is scored, and the classes and the leaf size are chosen unless given. The team is their
+    proved optimum, or else a "heuristic" one that promises more on new cases. `time_limit` and
+    Ctrl-C keep what has been found.
 
     Parameters
     ----------
@@ -117,9 +117,9 @@ def _nothing(options: FitOptions, cases: int) -> Fit:
 def _settled(
     best: Candidate | None, listed: Shortlist, clock: Clock
 ) -> tuple[Candidate | Result, bool]:
-    """The choice from the engine that the user set, and whether any solve has run out of time.
+    """`best`, solved again if the user set another engine, and whether any solve ran out of time.
 
-    Without a choice, the loosest setting has the last word.
+    If there is no `best`, the loosest setting is solved: for a team, or to say why there is none.
     """
     menu = listed.training.menu
     setting = best.setting if best else menu.loosest()

@@ -30,9 +30,9 @@ Method = Literal["class", "set_aside", "later"]
 class HeldoutValues:
     """What the saved team is worth on new cases.
 
-    With the `method` "class", a `value` comes from cross-validation, a `low` holds for every team
-    of the class at once, and `deferral_rate`, `routes` and `uses` are in-sample. With "set_aside"
-    and "later", everything is measured on `cases` that played no part in choosing the team.
+    With the `method` "class", the same cases chose the team. The values and gains allow for that,
+    while `deferral_rate`, `routes` and `uses` are in-sample. With "set_aside" and "later",
+    everything is measured on `cases` that played no part in choosing the team.
 
     `human` is the staff as the log assigned them, net of cost. The AI's two figures are None where
     no AI alone meets the constraints. `sensitivity` has the keys of the gains that are claimed.

@@ -13,10 +13,7 @@ from lcp_mip.core.value import assess, best_human, deferral_costs, staff_costs
 from lcp_mip.fitting.fitted import HeldoutValues, Method
 from lcp_mip.fitting.leaves import reward_range
 from lcp_mip.fitting.luck import Luck
-from lcp_mip.validation.current import (
-    CurrentRule,
-    against_current,
-)
+from lcp_mip.validation.current import CurrentRule, against_current
 from lcp_mip.validation.evaluation import RouteRow, deferral_table
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import Estimate, estimate, is_gain
@@ -33,7 +30,7 @@ class Measured:
     luck: Luck | None = None
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
-        """The team's gain over a fixed rival's rewards per case. A rule's come with decisions."""
+        """The gain over a fixed rival's rewards per case. A rule also passes what it `decided`."""
         gains = self.paired.team - rival
         if not gains.any():
             return Estimate(0.0, 0.0, 0.0)

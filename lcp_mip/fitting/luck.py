@@ -26,10 +26,10 @@ _ERRORS = _UNSETTLED * NORMAL_QUANTILE
 
 
 class Luck:
-    """That of a candidate. One that is `only_compared` is spared the solves on noise.
+    """A candidate's gains, allowing for the luck of the cases that chose it.
 
-    `optimism` is how far its cases are expected to flatter it, and `heldout` each case's reward
-    under the team that did not see it.
+    `optimism` is how far those cases are expected to flatter it, and `heldout` each one's reward
+    under the team that did not see it. A candidate that is `only_compared` gets no solves on noise.
     """
 
     def __init__(self, candidate: Candidate, clock: Clock, only_compared: bool = False) -> None:
@@ -49,7 +49,7 @@ class Luck:
         return gain.low is not None and gain.low > 0
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
-        """The gain over a fixed rival's rewards per case. A rule's come with its decisions."""
+        """The gain over a fixed rival's rewards per case. A rule also passes what it `decided`."""
         found = self._by_cross_validation(rival, decided, _ERRORS)
         if found.low is not None:
             found = replace(found, low=found.low - self._unshown)
@@ -77,7 +77,7 @@ class Luck:
 
     @cached_property
     def _unshown(self) -> float:
-        """What the folds promise over the humans, where that may not be claimed."""
+        """The folds' lower limit over the humans, if it claims a gain that is not shown; else 0."""
         low = self._by_cross_validation(self.candidate.training.staff, (), _ERRORS).low
         return 0.0 if low is None or low <= 0 or self.shows_gain else low
 
@@ -88,7 +88,7 @@ class Luck:
         errors: float,
         other: "Luck | None" = None,
     ) -> Estimate:
-        """The gain to expect, within so many standard errors of both it and the folds' gain."""
+        """The gain to expect. Its limits lie so many standard `errors` past it and the folds'."""
         own = self._estimate(self.candidate.paired.team - rival, decided)
         value = own.value - self.optimism + (other.optimism if other else 0)
         held_rival = other.heldout if other else rival

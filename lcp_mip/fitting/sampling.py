@@ -11,7 +11,7 @@ from lcp_mip.scoring.folds import cluster_codes
 from lcp_mip.scoring.log import LARGE, Log
 from lcp_mip.scoring.scorer import Scorer
 
-_PLANNED, _BORNE = 0.5, 0.8  # shares of the time that is left
+_PLANNED, _BORNE = 0.5, 0.8  # of the time left: what scoring should take, and when it is given up
 # Seconds of scoring on two cores: for any log, and for each case by model input and by arm.
 _START, _PER_INPUT, _PER_ARM = 1.0, 0.25e-6, 1.5e-6
 _FEWEST, _FEWEST_PER_ARM, _FEWEST_CLUSTERS = 5_000, 50, 50
@@ -44,7 +44,7 @@ def scorer_in_time(log: Log, clock: Clock, passes: int, needs_all: bool) -> Scor
 
 
 def _sample(log: Log, cases: float) -> Log:
-    """It may hold too few cases of a rare action or person, as a later log may."""
+    """About so many cases, marked as a `later` log since a rare action or person may be missing."""
     if cases >= len(log) or (drawn := _drawn(log, cases)).all():
         return log
     return replace(log.take(drawn), later=True)

@@ -1,7 +1,7 @@
 """Which of the candidates to save. docs/fit.md states the rule, under "The choice".
 
-The certified limits hold for all teams of all eligible classes at once, so the choice may read
-anything, those limits included.
+A gain is shown at a share of the level that each class got beforehand. So the choice may read
+anything, even which teams show a gain.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,8 @@ from lcp_mip.validation.intervals import NORMAL_QUANTILE
 _HELDOUT_SHARE = 1 / 3  # of a team's merit; the rest is its value on smoothed scores
 _WORTH_HAVING = 0.7  # standard errors
 _WORTH_READING = 0.02  # of a gain; for less, the shorter rules stay
-_FEW_LINES, _ALIKE = 7, 0.9  # as many as a tree of depth 3 has splits; and a share of the cases
+_FEW_LINES = 7  # as many as a tree of depth 3 has splits
+_ALIKE = 0.9  # of the cases
 _CLEARLY, _PROBABLY = 1.0, 0.25  # standard errors
 
 

@@ -75,7 +75,8 @@ class Menu:
         self._free_router = _is_auto(options.router) and options.policy_class.exact
         self._by_mip = options.limits_actions
         work = _WORK * float(np.clip(len(instance) / 2000, 1, 4))
-        # A long table gets more work for its bins. Fine ones, with moves, make up for the rest.
+        # A long table gets more work for bins, but none for trying every threshold: fine bins, with
+        # their thresholds moved afterwards, come as near.
         self._every, self._work = (_WORK, work) if self._free_policy else (_NAMED_WORK,) * 2
         router, policy = options.router_class, options.policy_class
         given = any(isinstance(rules, Candidates) for rules in (router, policy))
@@ -111,7 +112,10 @@ class Menu:
         return self._level * _weight(classes) / sum(map(_weight, peers))
 
     def effort(self, smoothed: bool, solves: int = 1) -> Effort:
-        """That of `auto`, shared by so many solves. Without noise, every move would seem clear."""
+        """That of `auto`, shared by so many solves.
+
+        Smoothed scores move no threshold: they have no noise, so every move would seem clear.
+        """
         every, bins = self._every / solves, self._work / solves
         return Effort(every, bins, _MOST_WORK, moves=not smoothed, certified=True)
 

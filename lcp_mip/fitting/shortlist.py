@@ -20,7 +20,8 @@ from lcp_mip.reduction.setup import threads_of
 from lcp_mip.validation.intervals import LEVEL, is_gain
 
 _NAMED_LEVEL = LEVEL / 4  # the teams that name people get this much of the level
-_BLUR, _TRIFLE = 0.04, 0.005  # of the cases, and of a gain
+_BLUR = 0.04  # of the cases
+_TRIFLE = 0.005  # of a gain
 _WORTH_A_THREAD = 10_000  # cases
 
 
@@ -36,10 +37,11 @@ class Shortlist(NamedTuple):
 def shortlist(
     train: Instance, judged: Instance, menu: Menu, clock: Clock, *, validate: bool, rivals: bool
 ) -> Shortlist:
-    """Teams that name people, only if that is clearly better than dealing cases as today.
+    """The menu's teams, and if `rivals` is set, those of the AI alone too.
 
-    People's scores are noisy, so among people who are alike the best router mostly follows that
-    noise. Unless `validate` is set, only a choice among several settings is cross-validated.
+    Unless `validate` is set, they are cross-validated only where there is a choice. They name
+    people only if that is clearly better than dealing cases as today: among people who are alike,
+    the best router mostly follows the noise in their scores.
     """
     if not (is_dealt(train) and _may_pool(menu)):
         return _listed(Training(train, judged, menu), clock, validate, rivals)
@@ -102,10 +104,11 @@ def _learning(
 
 
 def _repeats(candidate: Candidate, simpler: Candidate) -> bool:
-    """Whether it adds nothing. An AI alone is needed for comparison, even if a team repeats it.
+    """Whether it decides as the `simpler` one does, and so need not be cross-validated.
 
-    Smoothing blurs a sharp threshold, so its team must differ from a plain one by more than that.
-    So must a team that gains next to nothing more, which spares a long table most of its folds.
+    Nearly so is enough for a smoothed team, since smoothing blurs a sharp threshold, and for one
+    with more leaves and next to the same gain. An AI alone never repeats a team with a router,
+    which is to be compared with it.
     """
     if candidate.team.router is None and simpler.team.router is not None:
         return False

@@ -31,7 +31,11 @@ class Smoother:
         self._fitted: dict[bytes, Floats] = {}
 
     def instance(self, smoothed: bool, rows: Positions) -> Instance:
-        """No scores count but those in `rows`. Unless smoothed, the other cases' are all equal."""
+        """All the cases, with scores that tell only what those in `rows` do.
+
+        Unless `smoothed`, each other case earns the same whatever is decided, and the cases in
+        `rows` count more to make up for that.
+        """
         weight = self._instance.weight
         if smoothed:
             scores = self._level + self._smoothed(rows)

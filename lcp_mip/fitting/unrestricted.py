@@ -1,8 +1,8 @@
 """What a black box that may defer gains over the humans: the yardstick for readable rules.
 
-A fold is decided by models that never saw its scores. One is fitted without each pair of folds.
-The models without this fold are blended, and their way to defer is chosen, on the other fold that
-each left out. Their mean then decides.
+A model is fitted without each pair of folds. Fold k is decided by the mean of those that left out k
+and some other fold j. Their predictions for the folds j choose how to blend and when to defer. So
+no score of fold k has a say in its decisions.
 """
 
 from collections.abc import Callable
@@ -23,18 +23,18 @@ from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import ai_scores, assess, deferral_costs
 from lcp_mip.fitting.black_box import BlackBox
 from lcp_mip.fitting.candidates import Candidate
-from lcp_mip.fitting.fitted import HeldoutValues, is_gain
+from lcp_mip.fitting.fitted import HeldoutValues
 from lcp_mip.points.learner import SHORT
 from lcp_mip.reduction.setup import threads_of
 from lcp_mip.scoring.design import MAX_LEVELS
 from lcp_mip.scoring.folds import cluster_codes, fold_numbers
 from lcp_mip.scoring.models.sample import Sample
 from lcp_mip.validation.groups import Paired
-from lcp_mip.validation.intervals import estimate
+from lcp_mip.validation.intervals import estimate, is_gain
 
 _FOLDS = 5
 _MOST_CASES, _MOST_CELLS = 50_000, 10_000_000  # of the sample
-_CELLS_PER_SCORE = 20  # its predictions by every model
+_CELLS_PER_SCORE = 20  # for the models' predictions of it
 _KEPT_LIMITS = {"max_deferral", "min_deferral"}
 _NEARLY_ALL = 0.9  # of a gain, or of the lines that a scorecard may have
 _LONG_CARD = 100  # lines

@@ -59,7 +59,7 @@ def dense_fit(
     values, unmixed = terms(), np.linalg.inv(root).T
 
     def unpacked(flat: Floats) -> tuple[Floats, Floats]:
-        """Those of the orthonormal terms, on which few steps are needed."""
+        """The slopes and the level. `flat` is on orthonormal terms, where few steps are needed."""
         own = flat.reshape(-1, len(target))
         return unmixed @ own[:-1], own[-1] / np.sqrt(mass)
 

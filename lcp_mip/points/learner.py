@@ -20,7 +20,7 @@ from lcp_mip.scoring.folds import fold_numbers
 FOLDS = 5
 SHORT = 25  # lines
 _SIZES = (0, 1, 2, 3, 4, 6, 8, 10, 13, 16, 20, SHORT, 32, 40, 50, 70, 100, 150, 200)
-_LINE, _LONG = 0.001, 0.05  # charges, as shares of what a card explains
+_LINE, _LONG = 0.001, 0.05  # of what a card explains: the charge for a line, and for being long
 _LOST = 0.004  # of the totals' variance, to rounding
 _MOST_CASES, _MOST_CELLS, _TERMS_A_FEATURE = 100_000, 20_000_000, 8
 
@@ -49,7 +49,7 @@ class Learner:
     def learn(
         self, role: Role, rewards: Floats, weight: Floats, most: int | None, sharp: bool = False
     ) -> Learned:
-        """`rewards` is (cases, options). A card of at `most` so many lines, or else a short one.
+        """A card for these (cases, options) `rewards`, with at `most` so many lines if that is set.
 
         A `sharp` card decides better near its boundary, but its lead says less of how sure it is.
         """
@@ -64,7 +64,8 @@ class Learner:
                 folds[number] = Regression(self._terms, target, weight * ~held)
         length = self._length(folds, target, weight, most)
         whole = Regression(self._terms, target, weight, pairs=length.lines > 0)
-        boldness = SHARP if sharp else MILD * (length.lines <= SHORT)  # a long card climbs noise
+        # The ascent of a long card would mostly fit noise.
+        boldness = SHARP if sharp else MILD * (length.lines <= SHORT)
         fitted = whole.fitted(*length, boldness)
         questions = [whole.question(term) for term in fitted.terms]
         counts = np.array([CardLine(q.term, ()).counts(self._sample) for q in questions], float)

@@ -135,7 +135,10 @@ class Regression:
         return np.array(squares)
 
     def fitted(self, method: Method, size: int, boldness: float = 0) -> Fitted:
-        """A logistic fit heeds the cases near the boundary already, and needs no mild ascent."""
+        """On so many terms, moved towards better decisions by an ascent of this `boldness`.
+
+        A logistic fit heeds the cases near the boundary already, and skips a mild ascent.
+        """
         _, path, level, link = self._solved(method, size)
         size = min(size, len(path.order))
         plain = Fitted(path.order[:size], path.slopes(size), level)
@@ -206,7 +209,7 @@ class Regression:
 
     def _solved(self, method: Method, size: int) -> _Solved:
         if method not in self._paths or self._paths[method].lines < size:
-            # A rare test is shrunk less than its few cases alone would have it.
+            # The penalty grows with a term's spread, or it would leave nothing of a rare test.
             spread = np.sqrt(4 * self._moments.gram.diagonal() / self._weight.sum() + 1e-4)
             solve = self._copy_of_dense if method.dense and len(spread) else self._sparse
             self._paths[method] = solve(method.penalty, spread, size)

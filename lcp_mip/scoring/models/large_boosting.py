@@ -1,7 +1,7 @@
 """Boosted trees for large logs. They grow as scikit-learn's do, in a third of the time.
 
-At first a batch of the cases shapes each tree, and all of them set its leaves' values. Once that
-stops helping, all of them shape the trees too.
+At first each tree's splits are chosen on one batch of the cases, and its leaves' values on all.
+Once that stops helping, the splits are chosen on all cases too.
 """
 
 from collections.abc import Iterator

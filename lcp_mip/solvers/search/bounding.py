@@ -19,10 +19,10 @@ from lcp_mip.solvers.steering import chosen
 
 Search = Callable[[Task, Runner, Report], NodeQueue]
 _BINS = (4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
-_FINE_ENOUGH, _TOO_COARSE = 1 / 6, 3 / 4  # their slack, as a share of the best team's loss
+_FINE_ENOUGH, _TOO_COARSE = 1 / 6, 3 / 4  # the bins' slack, as a share of the best team's loss
 _MOST_SHARE = 1 / 3  # of the search's estimated seconds
-_UNNOTICED = 1 / 16  # of the time that it looks like taking
-_FORESIGHT = 5  # times its age: early on, the share that is done says little
+_UNNOTICED = 1 / 16  # of the time that the search looks like taking
+_FORESIGHT = 5  # that time is at most so many times its age: an early share done says little
 _ROUGH = 10  # how many times too high an estimate may well be
 
 
