@@ -85,7 +85,7 @@ def scored_cases(
                 "A cluster's cases share their luck, so none served in both periods. That "
                 f"left out {counted(unused, 'case')}."
             )
-        earlier = _earlier(scorer, choosing, clock) if scorer else train.take(choosing)
+        earlier = _earlier(scorer, choosing, options, clock) if scorer else train.take(choosing)
         method, rows = "later", np.flatnonzero(valuing)
         train, test = without_features(earlier, options.test_from or ()), test.take(rows)
     elif heldout and not options.policy_class.exact:
@@ -107,15 +107,16 @@ def case_by_case(options: FitOptions) -> list[Share]:
     ]
 
 
-def _earlier(whole: "Scorer", rows: Mask, clock: Clock) -> Instance:
+def _earlier(whole: "Scorer", rows: Mask, options: FitOptions, clock: Clock) -> Instance:
     """These cases, scored by models that see no later one."""
     from lcp_mip.scoring.scorer import Scorer
+    from lcp_mip.scoring.threads import native_pools
 
     log = whole.log.take(rows)
     try:
         log.require_cases(log.options.folds, f"{log.options.folds} folds need")
         log = replace(log, later=True)  # so that someone may have joined the staff since
-        with clock.unwinding():
+        with native_pools().limit(limits=options.threads), clock.unwinding():
             return Scorer(log, clock.check, hidden=whole.hidden).instance()
     except InputError as error:
         raise InputError(f"among the cases before --test-from, {error}") from None

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
-from lcp_mip import cross_fit
+from lcp_mip import cross_fit, fit
 from lcp_mip.scoring.cross_fitting import read_log, score
 from lcp_mip.scoring.models.crossed import CrossFitted
 from lcp_mip.scoring.models.ensembles import boosting
@@ -75,3 +75,14 @@ def test_a_code_that_confounds_is_found_on_threads():
         instance, found = score(log.assign(reward=pull + rng.normal(size=13_000)), **QUICK)
     assert "adjust for column 'shop'" in found.notes[0]
     assert abs(np.diff(instance.gamma.mean(axis=0)).item()) < 0.07
+
+
+def test_fit_keeps_to_its_threads_in_both_periods(monkeypatch):
+    def no_pool(threads):
+        raise AssertionError(f"{threads} threads were started")
+
+    monkeypatch.setattr("lcp_mip.scoring.threads.ThreadPoolExecutor", no_pool)
+    log = step_log(14_000).assign(week=np.arange(14_000) // 1000)
+    with threadpool_limits(2):
+        found = fit(log, test_from={"week": 13}, threads=1, heldout=False, policy="tree:1", **QUICK)
+    assert len(found.instance) == 13_000
