@@ -55,7 +55,7 @@ def test_the_payoff_table_is_never_overwritten(cli):
 def test_an_instance_is_fitted_in_full_and_with_at_least_the_certified_gain(cli):
     cli("score", *FIT[1:6], "-o", "instance.csv")
     classes = ("instance.csv", "--router", "none", "--policy", "tree:1", "--min-leaf", 1)
-    assert "solved on noise" in " ".join(cli("fit", *classes, "--verbose").stdout.split())
+    assert "from noise alone" in " ".join(cli("fit", *classes, "--verbose").stdout.split())
     fitted = json.loads(cli("fit", *classes, "--json").stdout)
     solved = json.loads(cli("solve", *classes, "--certify", "--json").stdout)
     assert fitted["heldout"]["gain_over_human"]["low"] >= solved["certified_gain"] > 0
