@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.rules import Role
+from lcp_mip.core.rules import IsMissing, Role
 from lcp_mip.core.scorecard import CardLine, Clause, Scorecard, Slope
 from lcp_mip.points.terms import Question
 
@@ -85,11 +85,13 @@ def _nearest(
     return float(errors[best]), wordings[best], points[best]
 
 
-def _place(question: Question) -> tuple[bool, int, bool, float]:
-    """By feature, with its slope first and its steps rising; pairs come last."""
+def _place(question: Question) -> tuple[bool, int, float, str]:
+    """By feature: its slope, its steps rising or its levels by name, its gaps. Pairs come last."""
     if isinstance(term := question.term, Slope):
-        return False, question.feature, False, 0.0
-    return len(term) > 1, question.feature, True, getattr(term[0].test, "threshold", 0.0)
+        return False, question.feature, -np.inf, ""
+    test = term[0].test
+    rank = np.inf if isinstance(test, IsMissing) else getattr(test, "threshold", 0.0)
+    return len(term) > 1, question.feature, rank, getattr(test, "level", "")
 
 
 def _whole(points: Floats) -> tuple[int, ...]:

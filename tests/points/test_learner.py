@@ -144,3 +144,11 @@ def test_no_line_rests_on_a_handful_of_cases():
     for line in learned(table, effect.to_numpy())[0].card.lines:
         if not isinstance(line.term, Slope):
             assert line.counts(cases).sum() >= (50 if len(line.term) == 2 else 4)
+
+
+def test_a_columns_levels_are_listed_by_name_and_its_gaps_last():
+    effects = {"30-39": 1.0, "50-59": -3.0, "40-49": 2.0, "60-69": 0.0, "20-29": -0.5, None: 5.0}
+    age = pd.Series(list(effects) * 200)
+    found, _, _ = learned(age.to_frame("age"), np.tile(list(effects.values()), 200), noise=0.1)
+    *levels, last = (getattr(line.term[0].test, "level", None) for line in found.card.lines)
+    assert len(levels) >= 4 and levels == sorted(levels) and last is None
