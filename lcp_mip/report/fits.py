@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import FIXED
 from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
@@ -95,8 +96,9 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     yield _Block(_values(fit) + "\n")
     yield from (_Block(card_excerpt(card, team), _CARD) for card in cards_used(team))
     yield _Block(rules_text(team) + "\n")
+    unasked = *team.conditions.group_columns(), *record_of(team).keep
     for column, text in zip(fit.groups, _groups(fit), strict=True):
-        rank = _ESSENTIAL if column == Outcome.of(team).label else 1
+        rank = 1 if column in unasked else _ESSENTIAL
         yield _Block(text + "\n", rank, f"the table by {shown(column)}")
     yield _Block(paragraph(_shift_sentence(fit, team)), 4, "the mix of actions")
     yield _Block(paragraph(_uses_sentence(fit)), 2, "the constraints")
@@ -115,7 +117,9 @@ def _everything(fit: Fit, team: Team) -> Iterator[str]:
     yield paragraphs(opening(fit))
     yield _values(fit)
     yield paragraphs([*verdict.gain_sentences(fit), *verdict.method_sentences(fit)])
-    yield paragraphs([undetected_sentence(fit), _shift_sentence(fit, team), _next_step(fit)])
+    # The diagnostics of fitted models say that too.
+    hidden = "" if fit.diagnostics and fit.diagnostics.modelled else undetected_sentence(fit)
+    yield paragraphs([hidden, _shift_sentence(fit, team), _next_step(fit)])
     if fit.heldout:
         table = route_table(fit.heldout.routes, Outcome.of(team, fit.instance))
         yield titled_table(f"Who gets which cases, and their value{_sample(fit)}", table)

@@ -82,7 +82,10 @@ def _gaps_legend(team: Team) -> str:
         return ""
     learned = not team.edited and all(line.mean is not None for c in cards for line in c.lines)
     if learned:
-        return "In a column that had no gaps, a gap counts as about the median, or as no level."
+        return (
+            "In a column that had no gaps, a gap counts as about the median of a number, and "
+            "matches no level of a text."
+        )
     return "The team file says what a gap counts in a column that had no gaps."
 
 

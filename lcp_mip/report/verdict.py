@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from lcp_mip.core.names import counted
 from lcp_mip.core.record import record_of
+from lcp_mip.core.scorecard import Winner
 from lcp_mip.core.staff import is_dealt
+from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit, Trial
 from lcp_mip.report.layout import capital, shown
 from lcp_mip.report.numbers import gain_text, percent_text, rounded
@@ -417,18 +419,27 @@ def choice_sentence(fit: Fit) -> str:
             "The humans' cases are dealt as they are today, since naming people was not shown to "
             "do better."
         )
-    if fit.team and fit.team.scorecards:
-        rest = "given them, the router and the cut-offs are proved best"
-        if fit.result.status == "heuristic":
-            rest = "the router is the best on cross-fitted totals, which no case's own score shaped"
-        if fit.result.finished:
-            sentences.append(f"The points were learned by regression; {rest}.")
+    if fit.team and fit.result.by_points and fit.result.finished:
+        sentences.append(_on_points(fit.team, fit.result.status))
     if fit.smoothed:
         sentences.append(
             "It is the optimum on smoothed scores, which hold less noise. Every value is from the "
             "plain scores, on which nothing is proved."
         )
     return " ".join(sentences)
+
+
+def _on_points(team: Team, status: str) -> str:
+    """What is proved of a team whose class is that of scorecards."""
+    if not team.scorecards:
+        return "No scorecard that was learned does better, so the team has none."
+    rest = "; given them, the router and the cut-offs are proved best"
+    if status == "heuristic":
+        rest = "; the router is the best on cross-fitted totals, which no case's own score shaped"
+    elif team.router is None:
+        has_cutoff = not isinstance(team.policy, Winner) or team.policy.cutoff
+        rest = "; given them, the cut-off is proved best" if has_cutoff else ", not proved best"
+    return f"The points were learned by regression{rest}."
 
 
 def _flags(fit: Fit, trial: Trial) -> str:

@@ -8,9 +8,10 @@ import pytest
 
 import lcp_mip
 from lcp_mip.core.rules import AtMost, Leaf, Split
-from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard
+from lcp_mip.core.scorecard import CardLine, Clause, LeadAtMost, Scorecard, Winner
 from lcp_mip.report.answers import shift_sentence
 from lcp_mip.report.fits import fit_text
+from lcp_mip.report.verdict import choice_sentence
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,25 @@ def test_a_screenful_names_what_it_leaves_out(fit):
     assert "By odd" in short and "By ward" not in short and "By ward" in whole
     assert "--verbose adds the table by ward" in short
     assert f"A pilot needs {fit.pilot.cases:,} cases" in short
+
+
+def test_a_table_that_was_asked_for_is_never_left_out(fit):
+    by_bed = replace(fit, groups={"bed": fit.groups["ward"]})
+    assert "By bed" in str(by_bed)
+
+
+def test_only_what_was_searched_is_called_proved(fit):
+    card = Scorecard("policy", (0, 0), (CardLine((Clause(AtMost("x", 0.5)),), (0, -1)),))
+
+    def said(policy):
+        team = replace(fit.team, policy=policy)
+        return choice_sentence(
+            replace(fit, result=replace(fit.result, team=team, policy="scorecard"))
+        )
+
+    assert "the cut-off is proved best" in said(Split(LeadAtMost(card, 1, 0), Leaf(0), Leaf(1)))
+    assert "not proved best" in said(Winner(card, (Leaf(0), Leaf(1)), (0, 1)))
+    assert "the team has none" in said(Leaf(0))
 
 
 def test_who_decides_and_which_action_rises(fit):

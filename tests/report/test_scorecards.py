@@ -180,7 +180,7 @@ def test_a_gap_in_a_column_that_had_none_counts_as_the_legend_says():
     gain = (cases.age - 55) / 20 + (cases.age > 70) + (cases.town == "York") - (cases.town == "Ely")
     scores = pd.DataFrame({"deny": 0.0, "approve": gain})
     team = solve(Instance(cases, scores), policy="scorecard", router="none").team
-    assert "counts as about the median, or as no level" in " ".join(str(team).split())
+    assert "about the median of a number, and matches no level" in " ".join(str(team).split())
     median = cases.age.median()
     probes = pd.DataFrame({"age": [None, median - 5, median + 5], "town": [None, "Rye", "Rye"]})
     gap, below, above = team.scorecards["policy"].totals(team.read(probes, warn=False))[1]
