@@ -5,6 +5,7 @@ from typing import Any
 
 from lcp_mip.core.constraints import Use
 from lcp_mip.core.names import counted, listing
+from lcp_mip.core.record import record_of
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
 from lcp_mip.report.layout import facts_text, notes_text, shown, spaced
@@ -47,7 +48,7 @@ def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, 
     if result.deferral_rate is not None:
         yield "Deferral rate", f"{result.deferral_rate:.1%}"
     if result.certified_gain is not None:
-        yield "Certified gain", _certified_text(result.certified_gain)
+        yield "Certified gain", _certified_text(result.certified_gain, result.team)
 
 
 def _engine(result: Result) -> str:
@@ -57,11 +58,13 @@ def _engine(result: Result) -> str:
     return f"{result.formulation} MIP, {how}"
 
 
-def _certified_text(gain: float) -> str:
+def _certified_text(gain: float, team: Team | None) -> str:
+    may_hide = record_of(team).hidden_test.possible
+    bias = " (what the humans saw and the log lacks can bias them)" if may_hide else ""
     shown_gain = "" if gain > 0 else ". That shows no gain"
     return (
         f"at least {rounded(gain, 4)} over the humans on new cases, with 97.5% confidence, if the "
-        f"scores are unbiased (what the humans saw and the log lacks can bias them){shown_gain}."
+        f"scores are unbiased{bias}{shown_gain}."
     )
 
 
