@@ -34,13 +34,16 @@ def real_predictors(
     """`strongest_columns`, but only those that explain more than any does of a shuffled target.
 
     No formula says what noise explains of a rare outcome, where a few cases carry all the variance.
+    A `target` may have several columns, whose variances are then added up.
     """
+    target = np.column_stack([target])
     sample, rng = _sample(len(rows)), np.random.default_rng(0)
-    shuffled = (rng.permutation(target[sample]) for _ in range(_SHUFFLES))
-    targets = np.column_stack([target[sample], *shuffled])
+    orders = np.column_stack([sample, *(rng.permutation(sample) for _ in range(_SHUFFLES))])
+    parts, variances = [part[orders] for part in target.T], target.var(axis=0) + 1e-300
     shares, chance = {}, 0.0
     for name, column in table.iloc[rows[sample]].items():
-        own, *others = _explained(_pooled_groups(column), targets)
+        group = _pooled_groups(column)
+        own, *others = np.average([_explained(group, part) for part in parts], 0, variances)
         shares[str(name)], chance = float(own), np.fmax(chance, np.max(others))
     return _largest({name: share for name, share in shares.items() if share > chance}, count)
 

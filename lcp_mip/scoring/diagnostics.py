@@ -16,6 +16,7 @@ from lcp_mip.scoring.recipe import reward_meaning
 from lcp_mip.scoring.scorer import Predictions, Scorer, action_scores
 
 _PREDICTORS = 5
+_CONTRASTS = 3  # enough for four labels; more would slow the search of the columns
 
 
 @dataclass(frozen=True)
@@ -185,7 +186,17 @@ def _strongest_predictors(log: Log) -> dict[str, float]:
     rows = np.flatnonzero(log.informative)
     reward, action = log.reward[rows], log.action[rows]
     if log.options.label is not None:  # the question is then what gives the label away
-        reward, action = log.certain[rows, 0] - log.certain[rows, 1], np.zeros_like(action)
-    within_action = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
-    shares = real_predictors(log.confounders, rows, within_action, _PREDICTORS)
+        target = _main_contrasts(log.certain[rows])
+    else:
+        target = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
+    shares = real_predictors(log.confounders, rows, target, _PREDICTORS)
     return {name: share for name, share in shares.items() if share >= 0.001}
+
+
+def _main_contrasts(rewards: Floats) -> Floats:
+    """The first principal components of the differences among each case's rewards."""
+    differences = rewards - rewards.mean(axis=1, keepdims=True)
+    differences /= np.abs(differences).max() or 1
+    variances, axes = np.linalg.eigh(np.cov(differences.T, ddof=0))
+    count = np.clip(np.count_nonzero(variances > 1e-9 * variances[-1]), 1, _CONTRASTS)
+    return differences @ axes[:, -count:]

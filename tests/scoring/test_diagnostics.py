@@ -1,6 +1,7 @@
 """The diagnostics against plain versions of their formulas."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import r2_score
 
@@ -37,3 +38,18 @@ def test_a_constant_reward_is_scored_as_that_constant():
     instance, found = score(LOG.assign(reward=3.0), **QUICK)
     assert set(instance.gamma.flat) == {3.0}
     assert (found.reward_r2, found.predictors) == (0, {})
+
+
+@pytest.mark.parametrize("leaked", list("abcdef"))
+def test_a_column_that_gives_away_any_one_label_is_named(leaked):
+    rng = np.random.default_rng(0)
+    truth, said = rng.choice(list("abcdef"), (2, 3000))
+    log = pd.DataFrame({"x": rng.random(3000), "flag": truth == leaked, "y": truth, "said": said})
+    assert list(score(log, action="said", label="y")[1].predictors) == ["flag"]
+
+
+def test_a_labels_explained_variance_is_that_of_all_its_indicators():
+    truth, said = np.random.default_rng(0).choice(list("abc"), (2, 3000))
+    log = pd.DataFrame({"flag": truth == "c", "y": truth, "said": said})
+    found = score(log, action="said", label="y")[1]
+    assert found.predictors == {"flag": pytest.approx(0.5, abs=0.02)}
