@@ -9,7 +9,7 @@ import pandas as pd
 from lcp_mip.core import limits
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.errors import InputError, located
-from lcp_mip.core.features import as_kind
+from lcp_mip.core.features import as_kind, kind_of
 from lcp_mip.core.instance import CASE, Instance
 from lcp_mip.core.record import record_of
 from lcp_mip.core.staff import STANDS_FOR, staff_rewards, staffed_like
@@ -117,10 +117,10 @@ class Paired:
         }
 
     def _table(self, column: pd.Series) -> tuple[GroupRow, ...]:
-        levels = as_kind(column, "text").cat
+        levels = _in_order(column).cat
         codes = levels.codes.to_numpy()
-        order = np.argsort(pd.to_numeric(list(levels.categories), errors="coerce"), kind="stable")
-        groups = [*((levels.categories[k], codes == k) for k in order), (None, codes < 0)]
+        groups = [(name, codes == k) for k, name in enumerate(levels.categories)]
+        groups.append((None, codes < 0))
         weight = self.instance.weight
         return tuple(self._row(name, where) for name, where in groups if weight[where].any())
 
@@ -141,6 +141,15 @@ def column_names(given: str | Iterable[str] | None) -> list[str]:
     if isinstance(given, str):
         return [name.strip() for name in given.split(",") if name.strip()]
     return [] if given is None else [str(name) for name in given]
+
+
+def _in_order(column: pd.Series) -> pd.Series:
+    """The column's levels in their own order if they have one, and else numbers before words."""
+    if kind_of(column) == "ordered":
+        return as_kind(column, "ordered")
+    levels = as_kind(column, "text").cat
+    order = np.argsort(pd.to_numeric(list(levels.categories), errors="coerce"), kind="stable")
+    return levels.reorder_categories(levels.categories[order])
 
 
 def _unasked(team: Team, instance: Instance) -> Iterator[tuple[str, pd.Series]]:

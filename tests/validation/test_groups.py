@@ -46,6 +46,12 @@ def test_a_parity_column_comes_unasked_and_numbers_keep_their_order():
     assert [row.group for row in tables["ward"]] == ["9", "10"]
 
 
+def test_bands_keep_their_order():
+    band = pd.cut(TABLE["x"], [-1, 0, 2, 5], labels=["low", "medium", "high"])
+    rows = group_tables(*scored(TABLE.assign(band=band)), by="band")["band"]
+    assert [(row.group, row.cases) for row in rows] == [("low", 1), ("medium", 2), ("high", 3)]
+
+
 def test_several_humans_count_as_the_log_assigned_them():
     staff = {"human:Ann": 9.0, "human:Bo": 0.0, "case:human": ["Ann", "Bo"] * 3}
     table = TABLE.rename(columns={"human:all": "case:reward"}).assign(**staff)
