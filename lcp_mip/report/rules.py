@@ -143,7 +143,8 @@ def leaf_note(leaf: Leaf, team: Team) -> str:
 def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
     """For each leaf, in the order of `leaves`, the conditions that lead to it."""
     if isinstance(rule, Highest):
-        names = (*team.humans, "the AI") if rule is team.router else team.actions
+        staff = team.humans if len(team.humans) > 1 else ("a human",)
+        names = (*staff, "the AI") if rule is team.router else team.actions
         return [[f"the score of {shown(names[leaf.label])} is highest"] for leaf in rule.leaves]
     if isinstance(rule, FromColumn):
         return [[f"{shown(rule.feature)} = {shown(action)}"] for action in rule.actions]

@@ -107,6 +107,13 @@ def test_of_a_pair_that_failed_only_the_part_at_fault_is_named():
     assert reason(team, debt=0.1).endswith("mainly because married = yes; debt <= 0.3")
 
 
+def test_a_sole_human_is_not_called_by_the_name_of_a_column():
+    router = Highest((Leaf(AI), Leaf(0)), ((), (Term("age", 1, fill=50),)), (0, -55))
+    assert reason(Team.on(LOANS, router, Leaf(0)), age=60) == (
+        "router: the score of a human is highest, mainly because age is high"
+    )
+
+
 def test_a_winner_is_set_against_the_runner_up():
     york, married = ((Clause(Equals(*test)),) for test in (("town", "York"), ("married", "yes")))
     card = Scorecard("policy", (0, 0, 0), (CardLine(york, (9, 9, 0)), CardLine(married, (0, 1, 0))))
