@@ -152,7 +152,8 @@ class TeamEstimator(BaseEstimator):
             log, self.team_.scoring, **changes, estimator="dr", carry=carry
         )
         found = evaluate(self.team_, scored, **self._set("constraints"))
-        return replace(found, notes=tuple(diagnostics.cautions))
+        cautions = [note for note in diagnostics.cautions if note != found.doubt]
+        return replace(found, notes=(*cautions, *found.notes))
 
     def score(
         self,

@@ -148,6 +148,11 @@ def test_polars_and_arrow_tables_keep_their_names():
     assert list(fitted.predict(turned)["action"]) == list(BEST)
 
 
+def test_an_evaluation_says_when_costs_by_name_are_left_out():
+    fitted = estimator(cost={"Ann": 0.1}).fit(X, REWARD, ACTION, human=["Ann", "Bo"] * 200)
+    assert any("costs by name" in note for note in fitted.evaluate(X, REWARD, ACTION).notes)
+
+
 def test_excluded_columns_are_not_read():
     fitted = estimator(exclude=["answer"]).fit(X.assign(answer=BEST), REWARD, ACTION)
     assert [feature.name for feature in fitted.team_.features] == ["town"]
