@@ -24,7 +24,7 @@ from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, estimate
 from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
-from lcp_mip.validation.sources import as_known_to, read_source, scored
+from lcp_mip.validation.sources import as_known_to, model_threads, read_source, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -135,7 +135,8 @@ def compare(
     cases, folds, solving = read_source(source, keywords, holds_out=heldout)
     options = CompareOptions.of(solving)
 
-    with Clock(options.time_limit, options.progress) as clock:
+    clock = Clock(options.time_limit, options.progress)
+    with clock, model_threads(cases, options.threads):
         try:
             instance, scorer, notes = scored(cases, clock)
             steps = forward_folds(scorer or instance, folds, options.seed, clock)

@@ -26,7 +26,7 @@ from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.axes import Axis
 from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, has_model_scores
-from lcp_mip.validation.sources import read_source, scored
+from lcp_mip.validation.sources import model_threads, read_source, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -154,7 +154,8 @@ def frontier(
         if not cases.estimated.any():
             raise no_effect("--vary hidden", "where every action's reward is known")
 
-    with Clock(options.time_limit, options.progress) as clock:
+    clock = Clock(options.time_limit, options.progress)
+    with clock, model_threads(cases, options.threads):
         try:
             instance, scorer, notes = scored(cases, clock, axis.option == "hidden")
         except Stopped:

@@ -1,6 +1,7 @@
 """What a command works from: an instance, or a log with its scoring options."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,6 +75,15 @@ def as_known_to(team: Team, source: Any, cases: "Instance | Log") -> Any:
     table = table.iloc[counted_rows(table[count])] if count else table
     is_whole = len(table) == len(cases) and wanted <= set(map(name_key, table.columns))
     return table if is_whole else None
+
+
+def model_threads(cases: "Instance | Log", threads: int | None) -> AbstractContextManager[Any]:
+    """Within this, the models of a log use at most so many threads."""
+    if isinstance(cases, Instance):
+        return nullcontext()
+    from lcp_mip.scoring.threads import native_pools  # loads scikit-learn
+
+    return native_pools().limit(limits=threads)
 
 
 def scored(

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_limits
 
 from lcp_mip import (
     InputError,
     Instance,
+    compare,
     cross_fit,
     evaluate,
     frontier,
@@ -18,6 +20,7 @@ from lcp_mip import (
 )
 from lcp_mip.core.clock import Clock
 from lcp_mip.reduction.budgets import solve_budgets
+from lcp_mip.scoring.threads import native_pools
 from lcp_mip.validation.folds import forward_folds
 
 SMALL = {"policy": "tree:1", "router": "tree:1"}
@@ -198,3 +201,16 @@ def test_exit_statuses(cli, instance, log):
     cli("frontier", "instance.csv", "-o", "instance.csv", status=2)
     cli("frontier", "instance.csv", "--budgets", "0", "--min-deferral", "0.5", status=3)
     cli("frontier", "log.csv", "--action", "a", "--reward", "y", "--time-limit", "0", status=4)
+
+
+@pytest.mark.parametrize("run", [frontier, compare])
+def test_threads_also_limit_the_models(log, run):
+    allowed = set()
+
+    def listen(step):
+        if step.phase == "scoring the log":
+            allowed.update(pool["num_threads"] for pool in native_pools().info())
+
+    with threadpool_limits(2):
+        run(log, **LINEAR, **SMALL, heldout=False, threads=1, progress=listen)
+    assert allowed == {1}
