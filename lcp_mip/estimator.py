@@ -20,7 +20,8 @@ from lcp_mip.core.value_labels import recoded
 from lcp_mip.fitting.fit import fit
 from lcp_mip.fitting.options import FitOptions
 from lcp_mip.report.verdict import verdict
-from lcp_mip.scoring.cross_fitting import score_like
+from lcp_mip.scoring.cross_fitting import scorer_like
+from lcp_mip.scoring.diagnostics import diagnose
 from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.evaluation import Evaluation, evaluate
 
@@ -148,11 +149,9 @@ class TeamEstimator(BaseEstimator):
         changes |= dict.fromkeys(("weight", "cluster", "propensity", "human")) | roles
         assert self.team_.scoring is not None
         carry = self.team_.conditions.group_columns()
-        scored, diagnostics = score_like(
-            log, self.team_.scoring, **changes, estimator="dr", carry=carry
-        )
-        found = evaluate(self.team_, scored, **self._set("constraints"))
-        cautions = [note for note in diagnostics.cautions if note != found.doubt]
+        scorer = scorer_like(log, self.team_.scoring, **changes, estimator="dr", carry=carry)
+        found = evaluate(self.team_, scorer.instance(), **self._set("constraints"))
+        cautions = [note for note in diagnose(scorer).cautions if note != found.doubt]
         return replace(found, notes=(*cautions, *found.notes))
 
     def score(

@@ -49,7 +49,7 @@ class RuleClass:
         return self.depth
 
     def smaller(self) -> RuleClass:
-        """The next class down, for where this one, of a size above 1, is too costly."""
+        """The next class down, to suggest where this one, of a size above 1, is too costly."""
         return self
 
     def columns(self, coder: Coder[Family_co]) -> Family_co:
@@ -129,10 +129,8 @@ class Linear(RuleClass):
 
     def __str__(self) -> str:
         weight = "" if self.max_weight == 2 else f":{self.max_weight}"
-        given = (
-            f" and {counted(len(self.directions), 'given direction')}" if self.directions else ""
-        )
-        return f"linear:{self.features}{weight}{given}"
+        name, given = f"linear:{self.features}{weight}", len(self.directions)
+        return f"{name} and {counted(given, 'given direction')}" if given else name
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,7 @@ class Share:
         return max(min(TOLERANCE, 1e-6 * typical), rounding)
 
     def use(self, mean: float, cases: int) -> Use:
-        """The use by a team with this mean. Under limits of ±G, it is the mean's size."""
+        """The use by a team with this mean. Under limits of ±G, it is the absolute value."""
         ends = self.at_most, self.at_least
         if self.at_most is not None and self.at_least == -self.at_most:
             mean, ends = abs(mean), (self.at_most, None)

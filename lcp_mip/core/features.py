@@ -27,8 +27,8 @@ from lcp_mip.core.times import are_durations, parse_durations
 
 Kind = Literal["number", "boolean", "date", "duration", "ordered", "text"]
 FEW_LEVELS = 20  # up to this many distinct values can be a list of levels, whatever they look like
-# How files write a gap. The last two can also be levels, such as a region's code.
-MISSING, MAYBE_MISSING = ("", "?", "nan", "null", "#n/a", "<na>", "\\n"), ("na", "n/a")
+MISSING = ("", "?", "nan", "null", "#n/a", "<na>", "\\n")  # how files write a gap, in lower case
+MAYBE_MISSING = ("na", "n/a")  # these can also be levels, such as a region's code
 MISSING_TEXT = (*MISSING, *MAYBE_MISSING)  # unless the team knows it as a level
 MISSING_NUMBER = (*MISSING_TEXT, "none", "nat", ".")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}

@@ -236,7 +236,7 @@ def labels_of(rule: Rule, cases: Any, count: int) -> NDArray[np.intp]:
 
 
 def _by_leaf(rule: Rule, cases: Any, count: int, values: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Each case's leaf's value. Narrow arithmetic is many times faster than `np.where`."""
+    """Each case's leaf's value. Sums of small integers are many times faster than `np.where`."""
     if isinstance(rule, Chooser):
         return values[rule.chosen(cases)]
     remaining = iter(values.astype(np.min_scalar_type(-2 * int(np.abs(values).max()) - 1)))
@@ -251,6 +251,7 @@ def _by_leaf(rule: Rule, cases: Any, count: int, values: NDArray[np.intp]) -> ND
 
 
 def labels_at(rule: Rule, places: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The labels of the leaves that `leaf_of` gave."""
     return np.array([leaf.label for leaf in leaves(rule)])[places]
 
 

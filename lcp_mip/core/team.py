@@ -261,7 +261,7 @@ class Team:
         if share is not None:
             more["audit"] = np.select([route == AI, route == FIXED], [share, 0.0], 1.0)
             audited = (route == AI) & (audit_draws(route, action, seed) < share)
-            route = np.where(audited, len(self.humans), route)
+            route = np.where(audited, len(self.humans), route)  # the last of `routes`: anyone
         if explain:
             reasons = late_bound("report.reasons:reasons")
             more["reason"] = reasons(self, cases, reached, route, audited)

@@ -57,11 +57,8 @@ def worst_reward(instance: Instance) -> float:
 
 def deferral_costs(instance: Instance, conditions: Conditions) -> Floats:
     """(cases, humans): the cost of deferring each case to each human."""
-    named = (
-        dict(conditions.cost)
-        if isinstance(conditions.cost, Mapping)
-        else {EVERYONE: conditions.cost}
-    )
+    given = conditions.cost
+    named = dict(given) if isinstance(given, Mapping) else {EVERYONE: given}
     costs = np.full(len(instance.humans), float(named.pop(EVERYONE, 0.0)))
     for name, cost in named.items():
         costs = np.where(goes_to(instance, str(name)), cost, costs)
@@ -105,9 +102,8 @@ def decisions_on(
     if deferred.any() and not len(team.humans) == len(instance.humans) == 1:
         if not instance.humans:
             raise InputError("the team defers, but the instance has no 'human:<name>' column")
-        route[deferred] = _renumbered(route, deferred, team.humans, instance.humans, "human")[
-            deferred
-        ]
+        person = _renumbered(route, deferred, team.humans, instance.humans, "human")
+        route = np.where(deferred, person, route)
     return Decisions(route, action)
 
 

@@ -41,7 +41,7 @@ def _decisions(table: pd.DataFrame, instance: Instance) -> Decisions:
     if "route" in columns:
         staff = instance.humans if len(instance.humans) != 1 else ("human", *instance.humans)
         route = positions_in(table[columns["route"]], ("fixed", "ai", *staff), "route")
-        route = np.minimum(route + FIXED, len(instance.humans) - 1)
+        route = np.minimum(route + FIXED, len(instance.humans) - 1)  # a sole human has two names
         _require((route >= 0) | (action != _EMPTY), "the action is empty, but no human decides")
     else:
         route = np.where(action == _EMPTY, 0, AI)

@@ -45,11 +45,11 @@ class ScorecardFormat:
         return Scorecard(self._labels.role, start, tuple(lines))
 
     def _write_term(self, line: CardLine) -> dict[str, Any]:
-        if isinstance(slope := line.term, Slope):
-            sizes = plain_number(slope.start), plain_number(slope.step)
-            values = slope.feature, *sizes, int(slope.most), int(slope.missing)
+        if isinstance(term := line.term, Slope):
+            sizes = plain_number(term.start), plain_number(term.step)
+            values = term.feature, *sizes, int(term.most), int(term.missing)
             return dict(zip(_SLOPE_KEYS, values, strict=True))
-        clauses = [self._features.write_clause(clause) for clause in slope]
+        clauses = [self._features.write_clause(clause) for clause in term]
         return {"if": clauses[0] if len(clauses) == 1 else clauses}
 
     def _read_line(self, entry: Entry) -> CardLine:

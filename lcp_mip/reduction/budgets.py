@@ -47,7 +47,7 @@ def solve_budgets(
     with clock:
         # The points suit the cases that the AI gets, so each end of the budgets learns its own.
         ends = dict.fromkeys((rising[-1], rising[-1 if action else 0]))
-        learned = [with_scorecards(instance, _limited(options, b, action), clock) for b in ends]
+        learned = [with_scorecards(instance, limited(options, b, action), clock) for b in ends]
         if learned[0].scorecards == learned[-1].scorecards:
             del learned[1:]
         classes = (replace(options, router=own.router, policy=own.policy) for own in learned)
@@ -55,7 +55,7 @@ def solve_budgets(
     return [best_of_classes([run[rising.index(budget)] for run in runs]) for budget in budgets]
 
 
-def _limited(options: SolveOptions, budget: float, action: str | None) -> SolveOptions:
+def limited(options: SolveOptions, budget: float, action: str | None) -> SolveOptions:
     if action is None:
         return replace(options, max_deferral=budget)
     return replace(options, max_share={**(options.max_share or {}), action: budget})
@@ -69,8 +69,8 @@ def _on_shared_bins(
     action: str | None,
 ) -> list[Result]:
     def within(free: Setup, budget: float) -> Setup:
-        limit = _limited(SolveOptions(), budget, action).conditions
-        return free.within(limit, _limited(options, budget, action))
+        limit = limited(SolveOptions(), budget, action).conditions
+        return free.within(limit, limited(options, budget, action))
 
     effort = grids.MANY_SOLVES
     earlier: list[list[Optimum]] = [[] for _ in rising]  # in case a coarser attempt is stopped

@@ -71,8 +71,9 @@ def all_of(conditions: Sequence[str]) -> str:
 
 def line_text(line: CardLine, team: Team) -> str:
     """When, or how often, a case gets the line's points."""
-    if not isinstance(slope := line.term, Slope):
-        return all_of([condition_text(test, team, answer) for test, answer in slope])
+    if not isinstance(line.term, Slope):
+        return all_of([condition_text(test, team, answer) for test, answer in line.term])
+    slope = line.term
     steps = f"for each full {exact(slope.step)} above {exact(slope.start)}"
     gaps = "" if team.feature(slope.feature).complete else f"; {_times(slope.missing)} if missing"
     return f"{shown(slope.feature)}: {steps}, at most {_times(slope.most)}{gaps}"

@@ -7,15 +7,8 @@ from lcp_mip.core.rules import AI, OPEN, FromColumn, Highest, Leaf, Role, Rule, 
 from lcp_mip.core.scorecard import Winner
 from lcp_mip.core.team import Team
 from lcp_mip.report.conditions import condition_text, sum_text
-from lcp_mip.report.layout import shown
-from lcp_mip.report.rules import (
-    TITLES,
-    UNUSED,
-    is_unused,
-    label_text,
-    leaf_note,
-    rules_of,
-)
+from lcp_mip.report.layout import capital, shown
+from lcp_mip.report.rules import TITLES, UNUSED, is_unused, label_text, leaf_note, rules_of
 from lcp_mip.report.scorecards import contenders, winner_lines
 
 BoxKind = Literal["question", "ai", "human", "fixed", "open"]
@@ -43,14 +36,14 @@ def diagrams(team: Team) -> dict[str, Box]:
 
 def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
     if is_unused(role, team):
-        return Box(_capital(UNUSED), "open")
+        return Box(capital(UNUSED), "open")
     if isinstance(rule, Leaf):
         text = label_text(rule, role, team)
         kind = _kind(rule, role)
         if not answer and len(leaves(team.rules.get(role, rule))) == 1:
             text = f"Always: {text}"
         elif kind != "human" or len(team.humans) == 1:  # a person's name stays as it is written
-            text = _capital(text)
+            text = capital(text)
         return Box(text, kind, answer, leaf_note(rule, team))
     if isinstance(rule, Highest):
         scored = zip(rule.leaves, rule.terms, rule.intercepts, strict=True)
@@ -68,16 +61,12 @@ def _box(rule: Rule, role: Role, team: Team, answer: str = "") -> Box:
         children = tuple(_box(leaf, role, team, shown(action)) for leaf, action in answers)
         return Box(f"What does {shown(rule.feature)} say?", "question", children=children)
     if isinstance(rule, Winner):
-        text = " ".join(f"{_capital(line)}." for line in winner_lines(rule, team))
+        text = " ".join(f"{capital(line)}." for line in winner_lines(rule, team))
         children = tuple(_box(leaf, role, team) for leaf in contenders(rule))
         return Box(text, "question", children=children)
     assert isinstance(rule, Split)
     children = _box(rule.yes, role, team, "yes"), _box(rule.no, role, team, "no")
     return Box(f"{condition_text(rule.test, team)}?", "question", answer, children=children)
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
 
 
 def _kind(leaf: Leaf, role: Role) -> BoxKind:

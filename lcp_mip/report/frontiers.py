@@ -111,9 +111,8 @@ def _facts(frontier: Frontier) -> Iterator[tuple[str, str]]:
             enough = budget_text(frontier, most.budget)
             yield "Enough", f"in-sample, no budget above {enough} adds anything"
     yield "Class", class_text(last)
-    held = (
-        f", {frontier.heldout_cases:,} of them held out in turn," if frontier.heldout_cases else ""
-    )
+    count = frontier.heldout_cases
+    held = f", {count:,} of them held out in turn," if count else ""
     yield "Cases", f"{last.cases:,}{held} in {frontier.seconds:.2f} s"
     if last.human_value is not None:
         in_sample = f"{number_text(outcome.signed(last.human_value))} in-sample"

@@ -79,7 +79,7 @@ def _reason(team: Team, cases: pd.DataFrame, at: dict[Role, int], route: int) ->
     parts = []
     for role, rule in team.rules.items():
         label = leaves(rule)[at[role]].label
-        decides = role == "policy" or label != AI
+        decides = role == "policy" or label != AI  # a gate's OPEN equals a router's AI
         if tests := list(_tests(rule, at[role], team, cases)):
             held = _joined(": ", [role, _joined(" and ", tests)])
             settles = decides or (role == "router" and isinstance(team.policy, Leaf))
@@ -181,11 +181,11 @@ def _lines(
     for line in card.lines:
         counts, mean = line.counts(cases), line.most / 2 if line.mean is None else line.mean
         push = sign * (line.points[option] - np.array(line.points))[rival] * (counts - mean)
-        if isinstance(slope := line.term, Slope):
-            state = np.where(cases[slope.feature].isna(), 0, counts + 1)
-            yield _Factor(slope.feature, push, state, partial(_steps, slope, mean))
+        if isinstance(term := line.term, Slope):
+            state = np.where(cases[term.feature].isna(), 0, counts + 1)
+            yield _Factor(term.feature, push, state, partial(_steps, term, mean))
         else:
-            yield from _clauses(slope, push, team, cases)
+            yield from _clauses(term, push, team, cases)
 
 
 def _clauses(

@@ -58,10 +58,10 @@ def _engine(result: Result) -> str:
 
 
 def _certified_text(gain: float) -> str:
-    shown_gain = "" if gain > 0 else ". That shows no gain"
+    caveat = "" if gain > 0 else ". That shows no gain"
     return (
         f"at least {rounded(gain, 4)} over the humans on new cases, with 97.5% confidence, if the "
-        f"scores are unbiased (what the humans saw and the log lacks can bias them){shown_gain}."
+        f"scores are unbiased (what the humans saw and the log lacks can bias them){caveat}."
     )
 
 

@@ -149,9 +149,8 @@ class Query:
         """The whole query, which gives the kept columns and then these."""
         source, tables = ".".join(map(self.name, self.path)) + " t", []
         carried = [self.column(name) for name in self._kept]
-        stem = (
-            "part" if self.path[-1].lower().startswith("step") else "step"
-        )  # not the table's name
+        # A step with the table's name would hide the table.
+        stem = "part" if self.path[-1].lower().startswith("step") else "step"
         for depth in sorted({step.depth for step in self._steps.values()}):
             own = [f"{v} AS {step}" for v, step in self._steps.items() if step.depth == depth]
             if depth:

@@ -63,8 +63,9 @@ class CardTotals:
             name = f"lead_of_{self._names[option]}"
             lead = self._margin([option], [k for k in everyone if k != option])
         else:
-            # Each bit of a position parts the options in two. The highest total wins every part's
-            # contest, and meets the second in at least one. Other ways read each total far more.
+            # Each bit of an option's position splits the options in two. The highest total leads
+            # in every split, and faces the second highest in at least one, so the least margin is
+            # its lead. Other ways would repeat each total far more often.
             bits = [1 << place for place in range(everyone[-1].bit_length())]
             parts = [
                 ([k for k in everyone if k & bit], [k for k in everyone if not k & bit])

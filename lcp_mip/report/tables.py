@@ -131,16 +131,8 @@ def group_table(column: str, groups: Sequence[GroupRow], outcome: Outcome) -> Ta
         rows.append([*start, *rates(row.team_actions), team, gain])
         if human:
             rows.append(["", "humans", "", "", *rates(row.human_actions), human, ""])
-    header = [
-        shown(column),
-        "",
-        "Cases",
-        "Deferred",
-        *map(action_name, actions),
-        "Value",
-        "Team's gain",
-    ]
-    return Table(header, rows, labels=2)
+    figures = ["Cases", "Deferred", *map(action_name, actions), "Value", "Team's gain"]
+    return Table([shown(column), "", *figures], rows, labels=2)
 
 
 def label_table(groups: Sequence[GroupRow], outcome: Outcome, cases: int | None = None) -> Table:

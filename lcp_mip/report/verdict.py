@@ -158,6 +158,7 @@ def _why_not(standing: Standing, gain: float) -> str:
 
 
 def _case(standing: Standing) -> str:
+    """The words before a figure that allows for hidden information."""
     is_worst = standing.hidden.strength > 1 and standing.deferral_rate < 1
     return "in the worst case, " if is_worst else ""
 
@@ -311,10 +312,10 @@ def assumption(standing: Standing) -> str:
 def cost_sentence(standing: Standing) -> str:
     if (figures := standing.figures) is None or not figures.saved_cost:
         return ""
-    shown_gain = "" if is_gain(figures.gain_in_outcomes) else ", which shows no gain"
+    caveat = "" if is_gain(figures.gain_in_outcomes) else ", which shows no gain"
     return (
         f"Of the difference from the humans, {rounded(figures.saved_cost, 3)} per case is saved "
-        f"cost and {gain_text(figures.gain_in_outcomes)} is in outcomes{shown_gain}."
+        f"cost and {gain_text(figures.gain_in_outcomes)} is in outcomes{caveat}."
     )
 
 

@@ -14,7 +14,7 @@ from lcp_mip.scoring.rewards import Rewards
 from lcp_mip.scoring.roles import Roles
 
 _SHARED = 3.0  # standard errors
-_TREATMENT = "stay in one fold, and count as one case in intervals."
+_TOGETHER = "stay in one fold, and count as one case in intervals."
 
 
 class Clusters(NamedTuple):
@@ -41,13 +41,13 @@ def find_clusters(
     if name is None or not table[name].dropna().duplicated().any():
         name = _linking_id(table[list(roles.id_like)], rewards, known, weight)
     if name is not None:
-        return Clusters(own_codes(table[name]), name, f"Rows with the same {name!r} {_TREATMENT}")
-    sequels = pd.DataFrame(np.column_stack([rewards.action, human, rewards.earned]))
-    groups = copy_groups(confounders, sequels.rename(columns=str))
+        return Clusters(own_codes(table[name]), name, f"Rows with the same {name!r} {_TOGETHER}")
+    what_followed = pd.DataFrame(np.column_stack([rewards.action, human, rewards.earned]))
+    groups = copy_groups(confounders, what_followed.rename(columns=str))
     if groups is None:
         return None
     copies = counted(len(groups) - groups.max() - 1, "row is a copy", "rows are copies")
-    note = f"{copies} of others, beyond what chance gives. A row and its copies {_TREATMENT}"
+    note = f"{copies} of others, beyond what chance gives. A row and its copies {_TOGETHER}"
     return Clusters(groups, None, note)
 
 

@@ -59,7 +59,7 @@ def _refuse_averages(table: pd.DataFrame, roles: Roles, cases: int) -> None:
     figures = [roles.single["reward"], roles.single["count"], *roles.answers]
     # A column that differs in most rows is an id or a further figure, and no part of a group.
     keys = [n for n in table if n not in figures and table[n].nunique() <= len(table) * 0.6]
-    groups = table[keys].assign(**{roles.single["count"]: 0})
+    groups = table[keys].assign(**{roles.single["count"]: 0})  # with no keys, all are one group
     if (
         groups.duplicated(keep=False).mean() > 0.5
         and not groups.join(table[list(roles.answers)]).duplicated().any()

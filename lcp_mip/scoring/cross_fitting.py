@@ -80,12 +80,6 @@ def cross_fit(log: Any, **keywords: Unpack[ScoreKeywords]) -> Instance:
     return scorer.instance()
 
 
-def score_like(source: Any, scoring: ScoringRecord, **changes: Any) -> tuple[Instance, Diagnostics]:
-    """The scores of `scorer_like`, with their diagnostics."""
-    scorer = scorer_like(source, scoring, **changes)
-    return scorer.instance(), diagnose(scorer)
-
-
 def scorer_like(source: Any, scoring: ScoringRecord, **changes: Any) -> Scorer:
     """The models of a later log, by an earlier one's recipe but for these `changes` to its options.
 

@@ -14,10 +14,10 @@ from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.features import is_text, kind_of, numbers
 
 MAX_CELLS = 500_000_000
+MAX_LEVELS = 255  # of a text column, that get an indicator
 _MIN_LEVEL_CASES = 5
-MAX_LEVELS = 255
-_MAX_CODES = 3  # at each end of a column's values
-_SCANNED_CASES = 100_000  # for codes
+_MAX_CODES = 3  # stand-ins such as -9999, at each end of a column's values
+_SCANNED_CASES = 100_000  # enough to find those
 
 
 @dataclass(frozen=True, eq=False)

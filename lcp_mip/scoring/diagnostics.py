@@ -101,7 +101,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         np.bincount(log.human) if log.answered is None else (~np.isnan(log.answered)).sum(axis=0)
     )
     confounding = dict.fromkeys(n for found in scorer.confounding.values() for n in found.notes)
-    plain = np.maximum(shares[log.action], 1e-300)
+    usual = np.maximum(shares[log.action], 1e-300)
     return Diagnostics(
         cases=len(log),
         reward=str(recipe.label or recipe.reward),
@@ -115,7 +115,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         humans=dict(zip(log.humans, cases.tolist(), strict=False)),
         known_propensity=log.known is not None,
         reward_r2=_explained(errors**2, spread**2, weight[seen]) if log.estimated.any() else 1.0,
-        propensity_r2=_explained(-np.log(predicted.clipped[taken]), -np.log(plain), weight),
+        propensity_r2=_explained(-np.log(predicted.clipped[taken]), -np.log(usual), weight),
         predictors=_strongest_predictors(log),
         hidden=scorer.hidden,
         notes=(*confounding, *log.notes, *log.left_out, *_unfamiliar_cases(scorer)),

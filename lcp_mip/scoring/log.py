@@ -41,7 +41,7 @@ from lcp_mip.scoring.rewards import (
 )
 from lcp_mip.scoring.roles import Roles, roles_of
 
-LARGE = 12_500  # cases
+LARGE = 12_500  # cases; a longer log gets the quicker models, and threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +114,9 @@ class Log:
             trial = KnownPropensities(
                 known, rewards.actions, rewards.action, weight, cluster_codes(cases)
             )
-            costs = {
-                c for c in (rewards.recipe["action_cost"] or {}).values() if isinstance(c, str)
-            }
-            trial.refuse_contradicted(confounders, stored_features(table[sorted(costs)]))
+            costs = (rewards.recipe["action_cost"] or {}).values()
+            cost_columns = sorted({cost for cost in costs if isinstance(cost, str)})
+            trial.refuse_contradicted(confounders, stored_features(table[cost_columns]))
         if not earlier:
             refuse_unseen(also, rewards)
         outcomes = also if options.label is not None else {roles.single["reward"]: reward, **also}
@@ -128,7 +127,7 @@ class Log:
         if options.label is not None and (skips or also):  # the truth bears on what people do
             inputs = inputs.join(as_kind(table[roles.single["label"]], "text"))
         models = options.reward_model, options.propensity_model
-        named = not all(isinstance(model, str) for model in models)
+        has_own_model = not all(isinstance(model, str) for model in models)
         log = cls(
             options=options,
             roles=roles,
@@ -143,7 +142,7 @@ class Log:
             also=pd.DataFrame(also, index=table.index),
             unread=table[list(roles.unread)],
             clustered_by=clustered_by,
-            design=Design.of(inputs, table if named else None),
+            design=Design.of(inputs, table if has_own_model else None),
             action=rewards.action,
             human=human,
             reward=reward,

@@ -40,7 +40,7 @@ def reward_difference(first: ScoringRecord | None, second: ScoringRecord | None)
                 {action: x for action, x in (given or {}).items() if name_key(action) in shared}
                 for given in (one, other)
             )
-        if _plain(one) != _plain(other):
+        if _folded(one) != _folded(other):
             return f"{flag(key)} is {_shown(one)} in one and {_shown(other)} in the other"
     return None
 
@@ -59,10 +59,10 @@ def known_actions(scoring: ScoringRecord | None, actions: Sequence[str]) -> tupl
     return tuple(name for name in actions if name in (scoring.known_reward or ()))
 
 
-def _plain(value: Any) -> Any:
+def _folded(value: Any) -> Any:
     """An option's value, without differences of letter case and spacing."""
     if isinstance(value, Mapping):
-        return {name_key(key): _plain(entry) for key, entry in value.items()}
+        return {name_key(key): _folded(entry) for key, entry in value.items()}
     return name_key(value) if isinstance(value, str) else value
 
 

@@ -1,7 +1,7 @@
 """What a frontier varies: the deferral budget, one action's share, or hidden information."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from lcp_mip.core import limits
@@ -51,12 +51,6 @@ class Axis:
         limits.require_at_most(len(given), MAX_BUDGETS, "budgets", "give fewer")
         kind = Number(1, MAX_HIDDEN) if hidden else SHARE
         return sorted({checked("budgets", x, kind) for x in given})
-
-    def limited(self, options: SolveOptions, budget: float) -> SolveOptions:
-        """The options with the limit that varies set to this budget."""
-        if self.action:
-            return replace(options, max_share={**(options.max_share or {}), self.action: budget})
-        return replace(options, max_deferral=budget) if self.option == "max-deferral" else options
 
     def require_free(self, options: SolveOptions, hidden: object) -> None:
         """What varies cannot be given as well."""

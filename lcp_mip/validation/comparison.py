@@ -154,7 +154,7 @@ def compare(
             return assess(decided, instance, options.conditions, shares)
 
         outside = {
-            name: _assessed(name, team, as_known_to(team, source, cases), instance, options)
+            name: _assessed_team(name, team, as_known_to(team, source, cases), instance, options)
             for name, team in loaded.items()
         }
         for name, table in tables.items():
@@ -194,7 +194,7 @@ def _by_name(given: Any, kind: str) -> dict[str, Any]:
     }
 
 
-def _assessed(
+def _assessed_team(
     name: str, team: Team, cases: Any, instance: Instance, options: SolveOptions
 ) -> Assessment:
     instance = staffed_like(instance, team.humans)

@@ -19,7 +19,7 @@ from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.result import Result, Status
 from lcp_mip.core.staff import is_dealt
 from lcp_mip.core.team import Team
-from lcp_mip.reduction.budgets import solve_budgets
+from lcp_mip.reduction.budgets import limited, solve_budgets
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.reduction.solve import solve
 from lcp_mip.scoring.options import ScoreOptions
@@ -164,7 +164,8 @@ def frontier(
         checkpoint = SharedPath.of(instance, options, budgets)
         run = _FrontierRun(axis, budgets, replace(options, checkpoint=checkpoint), instance, scorer)
         results = run.solve(instance, scorer, clock.part(0.5 if heldout else 1.0))
-        run.name_conflict(results, clock.part(0.25))
+        if axis.option != "hidden":  # those solves have named their own conflicts
+            run.name_conflict(results, clock.part(0.25))
         held = None
         if heldout and any(result.team for result in results):
             steps = forward_folds(scorer or instance, folds, options.seed, clock)
@@ -212,7 +213,8 @@ class _FrontierRun:
         """Gives the largest infeasible budget's result the constraints that conflict."""
         infeasible = [k for k, result in enumerate(results) if result.status == "infeasible"]
         if infeasible and not results[last := infeasible[-1]].conflict and not clock.reason:
-            again = solve(self.instance, self.axis.limited(self.options, self.budgets[last]), clock)
+            options = limited(self.options, self.budgets[last], self.axis.action)
+            again = solve(self.instance, options, clock)
             results[last] = replace(results[last], conflict=again.conflict)
 
     def choose(self, fold: Fold, clock: Clock) -> dict[Any, Team] | None:

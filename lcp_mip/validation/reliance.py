@@ -22,8 +22,9 @@ _MISSED = 3.84  # the events that chance may keep from an arm, as in Wilson's in
 
 def doubt_on(instance: Instance, weight: Floats, teams: Sequence[Decisions]) -> str | None:
     """Why these teams' scores may be confounded, if they may."""
-    doubts = record_of(instance).doubts
-    for route, _ in teams if doubts else ():
+    if not (doubts := record_of(instance).doubts):
+        return None
+    for route, _ in teams:
         routes = route[_compared(weight, teams)]
         if "action" in doubts and (routes < 0).any():
             return doubts["action"]

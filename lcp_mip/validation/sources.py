@@ -53,7 +53,8 @@ def read_source(
         source = read_instance(source)
     elif not isinstance(source, Instance):
         source = Instance.from_table(source)
-    return source.allowing(SolveOptions(allowed=scoring.get("allowed")).allowed), folds, others
+    allowed = SolveOptions(allowed=scoring.get("allowed")).allowed  # checked as that option is
+    return source.allowing(allowed), folds, others
 
 
 def as_known_to(team: Team, source: Any, cases: "Instance | Log") -> Any:

@@ -19,7 +19,7 @@ _MIN_OWN_SLOPES = 20  # cases of an arm
 _SCALED_CASES = 100_000  # enough for a mean and a deviation
 _SEARCHED_CASES = 4_000  # enough to place a split
 _MIN_SIDE = 0.1  # of the cases, on each side of a split
-_IDLE_SLOPE, _TAILS = 0.15, 1.0
+_IDLE_SLOPE = 0.15  # the size below which a slope is shrunk towards 0
 
 
 def line(sample: Sample) -> Model:
@@ -71,8 +71,8 @@ def rule_with_lapses(sample: Sample) -> Model:
         gradient[2:] *= high - low
         # Heavy tails shrink idle slopes towards 0 and leave a sharp rule's slopes free.
         size = _IDLE_SLOPE**2 + slopes[1:] ** 2
-        gradient[3:] += _TAILS * slopes[1:] / size
-        return _TAILS / 2 * np.log(size).sum() - weight @ np.log(taken), gradient
+        gradient[3:] += slopes[1:] / size
+        return np.log(size).sum() / 2 - weight @ np.log(taken), gradient
 
     start = np.r_[0.02, 0.98, 0.0, 4 * (sample.arm - sample.arm.mean()) @ Z[:, 1:] / len(Z)]
     bounds = [(1e-3, 0.4), (0.6, 1 - 1e-3), *[(None, None)] * (1 + columns)]
