@@ -95,8 +95,8 @@ def command(
     with naming(table):
         for name in wanted:
             position(name, known, "column")
-        carried = [names[position(name, names, "column")] for name in ids]
-        carried += [name for name in names if name_key(name) in _IDS and name not in carried]
+        named = [names[position(name, names, "column")] for name in ids]
+        carried = list(dict.fromkeys(named + [name for name in names if name_key(name) in _IDS]))
         decisions = team.predict(cases, audit=audit, seed=seed, explain=explain)
         if clash := set(decisions.columns).intersection(carried):
             raise InputError(f"--id {min(clash)} would clash with the output's own; rename it")

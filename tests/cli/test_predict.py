@@ -21,6 +21,12 @@ def test_a_messy_table_is_decided_in_order(cli):
     assert "1 case has a level unseen in training ('Paris')" in run.stderr
 
 
+def test_an_id_that_is_named_twice_is_copied_once(cli):
+    Path("cases.csv").write_text("customer,town,age\n7,01,30\n")
+    cli("predict", TEAM, "cases.csv", "--id", "customer", "--id", "Customer", "-o", "out.csv")
+    assert Path("out.csv").read_text() == "customer,route,action\n7,Ann,\n"
+
+
 @pytest.mark.parametrize("ending", ["csv", "tsv.gz", "parquet", "xlsx"])
 def test_an_instance_serves_as_the_table(cli, ending):
     run = cli("predict", TEAM, DATA / "instance-v1.csv", "-o", f"out.{ending}")
