@@ -14,7 +14,7 @@ from lcp_mip.report.layout import (
 from lcp_mip.report.numbers import ABSENT, estimate_text, number_text, rounded
 from lcp_mip.report.outcome import Outcome
 from lcp_mip.report.results import class_text, constraints_text
-from lcp_mip.validation.comparison import Comparison, Given, Method
+from lcp_mip.validation.comparison import Comparison, Given, MethodResult
 from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.methods import EXACT, METHODS
 
@@ -69,7 +69,7 @@ def _given_table(comparison: Comparison) -> Table:
     return Table(["given", "value on all cases (95%)", "defers", f"below {goal} by"], rows)
 
 
-def _marked(name: str, entry: Method | Given) -> str:
+def _marked(name: str, entry: MethodResult | Given) -> str:
     return f"{name} !" if entry.broken else name
 
 
@@ -113,7 +113,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
             "The held-out values are approximate: an instance's scores cannot be refitted for each "
             "fold. Compare on the log to avoid that, and to get four more methods."
         )
-    entries: dict[str, Method | Given] = {**comparison.methods, **comparison.given}
+    entries: dict[str, MethodResult | Given] = {**comparison.methods, **comparison.given}
     if broken := dict.fromkeys(name for entry in entries.values() for name in entry.broken):
         yield f"Rows marked ! break a constraint ({', '.join(broken)}); gradient ascent keeps none."
     if any((given.distance or 0) < 0 for given in comparison.given.values()):

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from lcp_mip.report.canvas import new_figure
 from lcp_mip.report.colors import AI_COLOR, HUMAN_COLOR, MUTED_COLOR, TEAM_COLOR
-from lcp_mip.validation.comparison import Comparison, Given, Method
+from lcp_mip.validation.comparison import Comparison, Given, MethodResult
 from lcp_mip.validation.intervals import Estimate
 from lcp_mip.validation.methods import METHODS
 
@@ -18,7 +18,7 @@ _LONGEST_LABEL = 28
 def comparison_plot(comparison: Comparison) -> Figure:
     """In-sample and held-out values, and beside them the paired differences."""
     methods, given = comparison.methods, comparison.given
-    entries: list[Method | Given] = [*methods.values(), *given.values()]
+    entries: list[MethodResult | Given] = [*methods.values(), *given.values()]
     names = [*(f"{METHODS[key]} ({key})" for key in methods), *map(_short, given)]
     held = bool(comparison.heldout_cases)
     with new_figure(10.0 if held else 7.0, 1.4 + 0.33 * len(names)) as figure:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class MethodResult:
     """`value`, `deferral_rate` and the `broken` constraints are in-sample.
 
     `difference` is the held-out value less the exact team's, paired by case. The figures are None
@@ -69,7 +69,7 @@ class Comparison:
 
     status: str
     seconds: float
-    methods: Mapping[str, Method] = field(default_factory=dict)
+    methods: Mapping[str, MethodResult] = field(default_factory=dict)
     given: Mapping[str, Given] = field(default_factory=dict)
     exact: Result | None = None
     heldout_cases: int = 0
@@ -226,8 +226,8 @@ def _hold_out(
 
 def _method(
     name: str, trained: Trained, assessed: Assessment | None, held: Heldout[str] | None
-) -> Method:
-    method = Method(status=trained.status, seconds=trained.seconds)
+) -> MethodResult:
+    method = MethodResult(status=trained.status, seconds=trained.seconds)
     if assessed is None:
         return method
     if held and name in held.assessments:
