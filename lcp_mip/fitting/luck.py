@@ -2,7 +2,7 @@
 
 Whether a searched team gains at all is decided by its class's limit, which is a theorem. That limit
 answers for the worst team of the class too, so how much a team gains is read off cross-validation,
-as is all about a scorecard, whose learning no class covers. Those limits rest on simulation.
+as is all about a learned team, which no class covers. Those limits rest on simulation.
 """
 
 import math
@@ -17,6 +17,7 @@ from lcp_mip.core.team import Decisions
 from lcp_mip.fitting.candidates import Candidate
 from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.expectation import expected_gain
+from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO
 from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate, estimate
 
 # Each fold trains the other folds' teams. Where chance decides what they learn, a pair of cases
@@ -35,7 +36,7 @@ class Luck:
     def __init__(self, candidate: Candidate, clock: Clock, only_compared: bool = False) -> None:
         self.candidate, self._clock = candidate, clock
         self._level = candidate.training.menu.level(candidate.setting.classes)
-        self._by_folds = only_compared or candidate.setting.classes.learned
+        self._by_folds = only_compared or _is_learned(candidate)
         self.optimism = candidate.gain.value - expected_gain(candidate)
         folds = candidate.validation
         self.heldout = None if folds is None else folds.gains + candidate.training.staff
@@ -115,3 +116,10 @@ class Luck:
         options, effort = training.menu.quick(candidate.setting), training.menu.effort(False)
         own = training.staff, candidate.paired.decisions, self._level
         return Noise(training.judged, options, effort, *own, self._clock)
+
+
+def _is_learned(candidate: Candidate) -> bool:
+    """Whether the scores shaped its class: a scorecard's points, or the sets of many levels."""
+    classes, features = candidate.setting.classes, candidate.team.features
+    many = any(each.kind == "text" and len(each.levels) > ALL_SETS_UP_TO for each in features)
+    return classes.learned or (classes.levels == "groups" and many)

@@ -1,9 +1,10 @@
 """The lower limit that holds for a whole class."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from lcp_mip import InputError, Instance, solve
+from lcp_mip import InputError, Instance, fit, solve
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.team import Decisions
@@ -123,3 +124,22 @@ def test_what_cannot_be_certified_is_refused():
         solve(Instance(np.arange(20), np.ones((20, 2))), certify=True, **STUMPS)
     with pytest.raises(InputError, match="needs an exact class"):
         solve(scored(0), policy="logistic", certify=True)
+
+
+def test_sets_of_many_levels_show_no_gain_from_the_noise_within_each_level():
+    rng = np.random.default_rng(0)
+    wealth, shop = rng.normal(size=800), rng.integers(800, size=8000)
+    log = pd.DataFrame({"shop": [f"S{k:03}" for k in shop], "x": rng.normal(size=8000)})
+    log["action"] = rng.binomial(1, 1 / (1 + np.exp(-wealth[shop])))
+    log["reward"] = wealth[shop] + rng.normal(size=8000)
+    found = fit(log, action="action", reward="reward", threads=1)
+    assert not found.heldout.shows_gain
+
+
+def test_sets_of_many_levels_show_a_real_gain():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(30, size=3000)
+    lead = np.where(shop % 2, 0.3, -0.3) + rng.normal(size=3000)
+    table = pd.DataFrame({"shop": [f"S{k}" for k in shop]})
+    found = fit(Instance(table, np.column_stack([-lead, lead]), np.zeros(3000)), threads=1)
+    assert 0.2 < found.heldout.gain_over_human.low < 0.3
