@@ -156,7 +156,7 @@ class Coding:
     @property
     def _count(self) -> Work:
         actions = self.actions if self.classes[1].searched else 1
-        return Work(max(len(self.table), 1), actions, self.humans, self.options.min_leaf > 1)
+        return Work(max(len(self.table), 1), actions, self.humans, self.options.min_leaf)
 
     def _search_work(self, count: Work, router: Shape, policy: Shape) -> float:
         on_router = sum(limit.kind.router_only for limit in self.options.limits())

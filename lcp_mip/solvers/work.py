@@ -20,6 +20,7 @@ STEP = 1e-9  # one addition
 _SEARCH = 5e-4  # to start one
 _PER_LIMIT = 6  # searches by policy: rounds of pricing, listings and their probes
 _MOST_CELLS = 2**24
+_SMALL_LEAF = 0.05  # of the cases; the best trees mostly keep such a leaf size unasked
 
 
 class Work(NamedTuple):
@@ -31,7 +32,7 @@ class Work(NamedTuple):
     cases: float
     actions: int
     humans: int = 0
-    min_leaf: bool = False
+    min_leaf: int = 1
     leads: Sequence[float] = ()
 
     def team(self, router: Shape, policy: Shape, limits: int) -> float:
@@ -98,7 +99,7 @@ class Work(NamedTuple):
         blocks = 3 * math.sqrt(node.cases)
         stump = 4.5 * np.where(lower > blocks, 4 * blocks * (1 + node.cases / 3e5), lower).sum()
         ways = [max(self.actions / 4, 1) * (2 * cells * _passes(upper) + tried * stump)]
-        if len(above) == 1 and not self.min_leaf:
+        if len(above) == 1 and self.min_leaf <= max(_SMALL_LEAF * self.cases, 1):
             scan = node.cases * _passes(lower) * math.comb(self.actions, 2)
             ways.append(scan * (15 + tried / 5))
         table = (upper - 1.0).sum() * (lower - 1.0).sum() * self.actions
@@ -113,7 +114,7 @@ class Work(NamedTuple):
         # On noise, the best of many columns has a lead too.
         by_chance = min(max(len(levels), 1) / 8, 1) / math.sqrt(self.cases)
         lead = max(self.leads[below] if below < len(self.leads) else 0, by_chance)
-        lead /= 1.5 if self.min_leaf else 1  # only one of the two bounds then holds
+        lead /= 1.5 if self.min_leaf > 1 else 1  # only one of the two bounds then holds
         cuts = levels - 1
         return float(np.minimum(cuts, 4 + cuts / (1 + cuts * lead)).sum())
 
@@ -123,7 +124,7 @@ def by_policy(problem: Problem) -> bool:
     limits = len(problem.rows) + (problem.min_leaf > 1)
     if problem.router.depth < 3 or not limits:
         return False
-    count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf > 1)
+    count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf)
     shapes = Shape.of(problem.router), Shape.of(problem.policy)
     return chosen("by_policy", count.lists_policies(*shapes, limits))
 

@@ -139,7 +139,7 @@ class _Path:
         full = (router, policy) == (task.router.depth, task.policy.depth)
         # Not the engines' estimate: the prices decide whether `auto` abandons a proof.
         shapes = (Shape(router, task.router.levels), Shape(policy, task.policy.levels))
-        count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf > 1)
+        count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf)
         costly = chosen("reprice", count.team(*shapes, limits=task.room.size) > _COSTLY)
         if costly and max(router, policy) > 1:
             self._price(priced, *smaller_depths(router, policy))
