@@ -171,7 +171,7 @@ def _prepared(
 ) -> tuple[Grid | None, list[Optimum], Effort]:
     """The grid of every threshold, if the scores afford it; good teams; and the effort due."""
     coding, problem, effort = setup.coding, setup.problem, given
-    if problem.rows and (coding.classes[0].depth > 1 or _is_priced(problem)):
+    if problem.rows and (coding.classes[0].depth > 1 or problem.needs_prices):
         effort = replace(effort, every=min(effort.every, effort.bins))  # the count is rougher
     if coding.work(every := Grid(None, coding.features)) <= effort.every:
         return every, [], effort
@@ -183,10 +183,6 @@ def _prepared(
     return None, known + _in_two_steps(setup, given, clock), effort
 
 
-def _is_priced(problem: Problem) -> bool:
-    return not all(map(problem.is_routers, problem.rows))
-
-
 def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum], list[float]]:
     """The optimum on coarse bins, with its thresholds moved, and the leads that it shows.
 
@@ -194,7 +190,7 @@ def _rehearsed(setup: Setup, effort: Effort, clock: Clock) -> tuple[list[Optimum
     """
     work, problem = _REHEARSAL * effort.bins, setup.problem
     whole = Grid(None, setup.coding.features)
-    if _is_priced(problem):
+    if problem.needs_prices:
         return [], []
     grid = affordable_grid(setup.coding, whole, problem.gain, Effort(work, work, work))
     if setup.coding.work(grid) > effort.bins / 2:  # the proof's own grid would be no finer

@@ -17,7 +17,7 @@ from lcp_mip.reduction.polishing import best_of_classes
 from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.solve import require_instance
-from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for
+from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for, wants_mip
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Solution
 from lcp_mip.solvers.search.search import progress, search, solution_of
@@ -97,13 +97,11 @@ def _on_shared_bins(
 def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | None:
     """Each budget is a tier, where a stump router is searched and only it is limited."""
     options, variants = setups[0].options, [list(islice(s.variants(), 2)) for s in setups]
-    if options.solver == "mip" or options.formulation == "flow":
-        return None
-    if len(variants[0]) > 1 or setups[0].many_levels[1]:
+    if wants_mip(options) or len(variants[0]) > 1 or setups[0].many_levels[1]:
         return None
     setups = [variant for (variant,) in variants]
     problem = setups[0].problem
-    if problem.router.depth != 1 or not all(map(problem.is_routers, problem.rows)):
+    if problem.router.depth != 1 or problem.needs_prices:
         return None
     limits = [[row.limit for row in setup.problem.rows] for setup in setups]
     task, quantum = task_of(problem, -problem.gain, problem.rows, limits)

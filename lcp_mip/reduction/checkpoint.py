@@ -126,7 +126,7 @@ class Checkpoint:
 
     def _holds_search_on(self, problem: Problem) -> bool:
         """A run's first search has no priced rows, and is of its own or of shallower trees."""
-        rows = [row for row in problem.rows if problem.is_routers(row)]
+        rows = problem.router_rows
         codes = _codes_digest(problem.router, problem.policy)
         # The search negates the gains and the path MIP subtracts them: their zeros differ in sign.
         tasks = [task_of(problem, loss, rows)[0] for loss in (-problem.gain, 0.0 - problem.gain)]

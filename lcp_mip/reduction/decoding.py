@@ -119,7 +119,7 @@ def _off_the_bins(setup: Setup, problem: Problem, trees: TreePair) -> int:
     assert setup.grid
     searched, own = (setup.problem.router, setup.problem.policy), (problem.router, problem.policy)
     return sum(
-        not binned.makes(cut.holds(splits.codes), first=len(finer))
+        binned.cut_like(cut.holds(splits.codes), first=len(finer)) is None
         for binned, finer, splits, tree in zip(searched, setup.grid.finer, own, trees, strict=True)
         for cut in cuts_in(tree)
     )

@@ -63,6 +63,10 @@ def runner_for(setup: Setup, clock: Clock) -> Iterator[Runner]:
         yield Runner(clock, threads_of(options), cluster, journal)
 
 
+def wants_mip(options: SolveOptions) -> bool:
+    return options.solver == "mip" or options.formulation == "flow"
+
+
 def solver_for(problem: Problem, options: SolveOptions) -> Literal["search", "path", "flow"]:
     """The search, unless there are constraints or the options ask for a MIP."""
     if options.formulation == "flow":
@@ -106,8 +110,7 @@ def _of_variant(variant: Setup, runner: Runner, budget: float, phase: str) -> Op
         trees = relaxed.trees
         kept = bool(trees and problem.is_feasible(*trees) and not problem.clipped(*trees))
         variant = replace(variant, problem=problem, every_last_set=kept)
-        mip_wanted = options.solver == "mip" or options.formulation == "flow"
-        if kept and not (mip_wanted and relaxed.proved):
+        if kept and not (wants_mip(options) and relaxed.proved):
             return Optimum(variant, relaxed)
 
     def solved(problem: Problem) -> Solution:

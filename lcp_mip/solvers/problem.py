@@ -100,6 +100,15 @@ class Problem:
         """Whether the row depends on the router alone."""
         return bool((row.use[:, : self.actions] == row.use[:, :1]).all())
 
+    @property
+    def router_rows(self) -> list[Row]:
+        return list(filter(self.is_routers, self.rows))
+
+    @property
+    def needs_prices(self) -> bool:
+        """Whether some row depends on the policy, so that the search alone cannot keep it."""
+        return not all(map(self.is_routers, self.rows))
+
     def clipped(self, router: Tree, policy: Tree) -> "Problem | None":
         """The problem with its huge losses lowered, if rounding them would hide the others.
 

@@ -70,12 +70,8 @@ class Splits:
         """These splits and those of further columns. The old cuts keep their numbers."""
         return Splits.of(self.depth, [*self.columns, *columns], self.codes.shape[1])
 
-    def makes(self, holds: NDArray[np.bool_], first: int) -> bool:
-        """Whether some cut, from the `first` column on, holds for just these cases."""
-        return self.cut_like(holds, first) is not None
-
     def cut_like(self, holds: NDArray[np.bool_], first: int = 0) -> Cut | None:
-        """The first such cut."""
+        """The first cut, from the `first` column on, that holds for just these cases."""
         columns = np.arange(first, len(self.codes))
         for cases in (slice(_GLANCE), slice(None)):  # a few cases rule out most columns
             codes = self.codes[columns, cases]

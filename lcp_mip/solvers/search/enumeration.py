@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem, steps_within
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
-from lcp_mip.solvers.search.plans import router_of, splits_in, tree_of
+from lcp_mip.solvers.search.plans import router_loss, router_of, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.task import Task
 
@@ -116,13 +116,12 @@ class Enumeration:
         self, router: Plan, route: NDArray[np.intp], stop: Stop
     ) -> Incumbent | None:
         """None if the router breaks a limit."""
-        task, deferred = self._task, np.flatnonzero(route != AI)
-        sums = task.deferred[deferred, route[deferred]].sum(axis=0)
-        if task.tier(sums[1:]):
+        task = self._task
+        loss, tier = router_loss(router, route, task)
+        if tier:
             return None
         best = best_tree(task.policy_on(np.flatnonzero(route == AI), task.policy.depth), stop)
-        loss = best.loss + float(sums[0]) + task.penalty * splits_in(router)
-        return Incumbent(loss, router=router, policy=best.policy)
+        return Incumbent(loss + best.loss, router=router, policy=best.policy)
 
     def _with_best_router(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
         best = best_tree(routing := self._task.routing(action), stop)

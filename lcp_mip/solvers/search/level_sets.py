@@ -35,8 +35,7 @@ def solve_with_sets(
     seconds = seconds_with_sets(costs, Shape.of(router), Shape.of(policy), problem.humans)
     if seconds == math.inf:
         return None
-    rows = [row for row in problem.rows if problem.is_routers(row)]
-    task, quantum = task_of(replace(problem, min_leaf=1), -problem.gain, rows)
+    task, quantum = task_of(replace(problem, min_leaf=1), -problem.gain, problem.router_rows)
     queue = NodeQueue([Incumbent(math.inf)])
     queue.add(constant_teams(task))
     job = RootPairs(task, _level_cuts(task.policy, features))

@@ -6,6 +6,7 @@ worked out only for the team that wins.
 
 import numpy as np
 
+from lcp_mip.core.arrays import Positions
 from lcp_mip.core.rules import AI, Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut
 from lcp_mip.solvers.parallel.work import Incumbent, Plan
@@ -73,6 +74,13 @@ def relabelled(plan: Plan, shift: int) -> Plan:
 
 def ai_rows(router: Plan, task: Task) -> Rows:
     return np.flatnonzero(task.router.labels(tree_of(router)) == AI).astype(np.uint32)
+
+
+def router_loss(router: Plan, route: Positions, task: Task) -> tuple[float, int]:
+    """What the humans and the splits of a router with these labels lose, and its tier."""
+    deferred = np.flatnonzero(route != AI)
+    sums = task.deferred[deferred, route[deferred]].sum(axis=0)
+    return float(sums[0]) + task.penalty * splits_in(router), int(task.tier(sums[1:]))
 
 
 def router_of(plan: Plan, routing: Task) -> Plan:

@@ -26,7 +26,7 @@ from lcp_mip.solvers.search.kernels import lines
 from lcp_mip.solvers.search.kernels.lines import BOUND, HIGH, LEFT, LOW, RIGHT, Bar, Line
 from lcp_mip.solvers.search.kernels.sums import every_row
 from lcp_mip.solvers.search.known import KnownBounds
-from lcp_mip.solvers.search.routing import Stumped, ai_tier, constant_teams
+from lcp_mip.solvers.search.routing import Stumped, admits_ai_alone, ai_tier, constant_teams
 from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
 
@@ -58,7 +58,7 @@ class Roots:
         return "table" if self._one_table else "roots", *self._task.identity()
 
     def subproblems(self) -> Iterator[Subproblem]:
-        admitted = self._ai_tier < len(self._task.room) and self._task.cases >= self._task.min_leaf
+        admitted = admits_ai_alone(self._task)
         if self._rootless and admitted:
             yield Subproblem(0.0, (NO_ROUTER,), 1 / self._cuts)
         if self._team or (admitted and self._splits.depth):

@@ -20,6 +20,10 @@ def ai_tier(task: Task) -> int:
     return int(task.tier(np.zeros(task.room.shape[1])))
 
 
+def admits_ai_alone(task: Task) -> bool:
+    return ai_tier(task) < len(task.room) and task.cases >= task.min_leaf
+
+
 def constant_teams(task: Task) -> Iterator[Incumbent]:
     """The teams without a split. They come first among equals."""
     if task.cases and task.cases < task.min_leaf:

@@ -11,14 +11,15 @@ from lcp_mip.solvers.search.kernels.recursion import Recursion
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import completed, loss_of, sides_of
 from lcp_mip.solvers.search.roots import Roots
-from lcp_mip.solvers.search.routing import ai_tier
+from lcp_mip.solvers.search.routing import admits_ai_alone, ai_tier
+from lcp_mip.solvers.search.seeds import LAST
 
 _SHARE_OF_EFFORT = 1 / 30  # of the whole search's: the most for a narrow one
 _SHARE_OF_CUTS = 1 / 8  # where cuts are few, each is cheap, and the memo holds many
 _UNALIKE = 256  # with so many distinct columns, few bound each other, and half are solved
 _REPAIR = 2  # times a narrow search's effort: what exact searches get through in as long
 _SETTING_UP = 50_000  # the effort that finding the hard cases is worth
-_POSITION = -1, 2**62  # among equals: after the constant teams, and before the whole search's
+_POSITION = -1, LAST  # among equals: after the constant teams, and before the whole search's
 
 
 class Widening(Job):
@@ -36,8 +37,7 @@ class Widening(Job):
         return "widening", self._whole, *self._roots.identity()
 
     def subproblems(self) -> Iterator[Subproblem]:
-        task = self._task
-        if ai_tier(task) < len(task.room) and task.cases >= task.min_leaf:
+        if admits_ai_alone(self._task):
             yield Subproblem(0.0, (1, math.inf), 1.0)
 
     def run(
