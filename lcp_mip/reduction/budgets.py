@@ -95,7 +95,7 @@ def _on_shared_bins(
 
 
 def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | None:
-    """Each budget is a tier, where a stump router is searched and only it is limited."""
+    """With a tier for each budget. None unless the router is a stump, and only it is limited."""
     options, variants = setups[0].options, [list(islice(s.variants(), 2)) for s in setups]
     if wants_mip(options) or len(variants[0]) > 1 or setups[0].many_levels[1]:
         return None
@@ -115,7 +115,7 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
                 return None
             results.append(decoded(Optimum(setup, solutions[best]), runner.clock))
         else:
-            results.append(_moved(results[-1], setup))
+            results.append(_at_budget(results[-1], setup))
     return results
 
 
@@ -139,11 +139,11 @@ def _still_optimal(found: Optimum, tighter: Setup) -> Optimum | None:
     problem = replace(problem, rows=rows)
     if not found.proved or (trees and not problem.is_feasible(*trees)):
         return None
-    moved = replace(found.variant, problem=problem, options=tighter.options, shares=tighter.shares)
-    return found._replace(variant=moved)
+    setup = replace(found.variant, problem=problem, options=tighter.options, shares=tighter.shares)
+    return found._replace(variant=setup)
 
 
-def _moved(result: Result, setup: Setup) -> Result:
+def _at_budget(result: Result, setup: Setup) -> Result:
     """The same team's result under another budget, which is the first of its uses."""
     if result.team is None:
         return result

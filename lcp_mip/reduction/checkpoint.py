@@ -36,7 +36,7 @@ _AUTO = 2  # the edition of `--max-bins auto` that began a file; the first did n
 _REPEATED = 0.02  # the share of a run's time that a kill may cost
 _SHORTEST, _LONGEST = 0.05, 60.0  # seconds between saves
 _SAVING = 0.05  # the most of a run's time that goes on saving
-_METHODS = (  # how the identities of jobs begin
+_METHODS = (  # how the identities of jobs begin, in the files of the first edition
     *("roots", "table", "root pairs", ("enumeration", True), ("enumeration", False)),
     *(("widening", True, "roots"), ("widening", False, "roots")),
 )

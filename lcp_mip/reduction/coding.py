@@ -81,9 +81,8 @@ class Coding:
             work += min(count.crossed(router, policy) if fits else math.inf, _WITHOUT_SETS)
         projections = sum(family.projections(grid.features) for family in binned)
         ranked = sum(np.count_nonzero(levels > _BYTE) for levels in binned.values())
-        return (
-            work + (projections * (300_000 + 60 * count.cases) + ranked * 300 * count.cases) * STEP
-        )
+        building = projections * (300_000 + 60 * count.cases) + ranked * 300 * count.cases
+        return work + building * STEP
 
     def finest(self, grid: Grid, most: float) -> Grid:
         """The grid with the finest bins that this much work affords, or else the coarsest."""

@@ -74,7 +74,8 @@ def decoded(
 
     The team is the `best` one, if one is known that is at least as good as the proof's own.
     """
-    setup, options, team, objective, finer = proof.variant, proof.variant.options, None, None, 0
+    setup, options = proof.variant, proof.variant.options
+    team, objective, finer = None, None, 0
     if proof.solution.trees:
         setup.problem.checked_total(proof.solution)
     variant, solution, _ = best or proof

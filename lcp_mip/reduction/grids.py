@@ -53,6 +53,7 @@ def affordable_grid(coding: Coding, whole: Grid, gain: Floats, effort: Effort) -
     least = coding.work(whole._replace(bins=_FEWEST_BINS))
     if least <= effort.features * pruning:
         grid = coding.finest(whole, max(effort.bins, min(least, effort.features)))
+        # Work that is allowed only for bins must not buy every threshold.
         return grid._replace(bins=grid.bins or LADDER[0]) if effort.every < effort.bins else grid
     ranked, (router, policy) = _ranked_features(coding, gain), coding.classes
     # With fewer features than one rule can read, a smaller class is the better remedy.
@@ -61,6 +62,7 @@ def affordable_grid(coding: Coding, whole: Grid, gain: Floats, effort: Effort) -
         narrowed = _narrowed(coding, whole._replace(bins=bins), ranked, effort.features)
         if len(narrowed.features) >= fewest:
             return coding.finest(narrowed, effort.features)
+    # Those few features may take the default work, even where this effort has less.
     kept = [name for name in whole.features if name in ranked[: math.ceil(fewest)]]
     if coding.work(narrowed := narrowed._replace(features=kept)) <= Effort.features:
         return narrowed

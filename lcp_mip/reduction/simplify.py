@@ -34,9 +34,8 @@ def _as_good(problem: Problem, router: Tree, policy: Tree) -> Iterator[TreePair]
         if no_worse(rows, labels) and problem.is_feasible(router, tree):
             yield router, tree
     for tree, rows, labels in _shortened(problem.router, router, np.arange(problem.cases))[0]:
-        if no_worse(rows, problem.taken(labels, action[rows])) and problem.is_feasible(
-            tree, policy
-        ):
+        rerouted = problem.taken(labels, action[rows])
+        if no_worse(rows, rerouted) and problem.is_feasible(tree, policy):
             yield tree, policy
 
 

@@ -15,7 +15,7 @@ from lcp_mip.solvers.problem import Problem
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.steering import chosen
 
-Levels = NDArray[np.int64]  # the number of codes in each column
+CodeCounts = NDArray[np.int64]  # by column
 STEP = 1e-9  # one addition
 _SEARCH = 5e-4  # to start one
 _PER_LIMIT = 6  # searches by policy: rounds of pricing, listings and their probes
@@ -83,7 +83,7 @@ class Work(NamedTuple):
     def tree(self, shape: Shape) -> float:
         return self._nested([shape.levels] * shape.depth, tables=True)
 
-    def _nested(self, splits: list[Levels], tables: bool) -> float:
+    def _nested(self, splits: list[CodeCounts], tables: bool) -> float:
         """Splits one below another. Each tried cut of the upper ones has a subtree of depth 2."""
         if len(splits) < 2:
             return 10 * self.cases * sum(map(len, splits)) * STEP
@@ -108,7 +108,7 @@ class Work(NamedTuple):
             ways.append(2 * table + 0.4 * fill)
         return nodes * (1000 + min(ways)) * STEP
 
-    def _tried(self, levels: Levels, below: int) -> float:
+    def _tried(self, levels: CodeCounts, below: int) -> float:
         """How many cuts are solved. A poor one rules out the cuts within its lead of it."""
         # On noise, the best of many columns has a lead too.
         by_chance = min(max(len(levels), 1) / 8, 1) / math.sqrt(self.cases)
@@ -128,11 +128,11 @@ def by_policy(problem: Problem) -> bool:
     return chosen("by_policy", count.lists_policies(*shapes, limits))
 
 
-def _passes(levels: Levels) -> float:
+def _passes(levels: CodeCounts) -> float:
     """How often the cases are moved across cuts. A lone cut moves only its smaller side."""
     return float(np.minimum((levels - 1) / 3, 1).sum())
 
 
-def _groups(levels: Levels) -> float:
+def _groups(levels: CodeCounts) -> float:
     """Columns of few codes are summed together, five bits at a time."""
     return 1 + float(np.minimum(np.log2(levels) / 5, 1).sum())

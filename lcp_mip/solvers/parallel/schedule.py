@@ -135,7 +135,7 @@ class Runner:
     threads: int = 1
     cluster: Callable[[Job], Workers] | None = None
     journal: Journal | None = None
-    codes: tuple[Any, ...] = ()  # those of its jobs, unless they are the ones that the journal has
+    codes: tuple[Any, ...] = ()  # for the journal: its jobs' codes, if they are not the setup's
     aside: Report = _nothing  # other work, at the start and after each report; the workers wait
 
     def run(

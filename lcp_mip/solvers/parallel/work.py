@@ -78,8 +78,10 @@ class NodeQueue:
             if not self.listing:
                 for tier in range(team.tier, len(self.best)):
                     self.best[tier] = min(self.best[tier], team, key=lambda other: other[:2])
-            elif not team.tier and team.loss < self.listed.get(team[3:], self.best[0]).loss:
-                self.listed[team[3:]] = team
+            elif not team.tier:
+                plans = team.router, team.policy
+                if team.loss < self.listed.get(plans, self.best[0]).loss:
+                    self.listed[plans] = team
         for subproblem in subproblems:
             heapq.heappush(self.waiting, subproblem)
 

@@ -43,11 +43,8 @@ class Blocks(Job):
         self._arguments = relaxation, priced, listed, level
         self._priced, self._listed, self._level = priced, listed, level
         self._problem, self._limits = relaxation.problem, relaxation.limits
-        self._task, self._by_policy, self._outer = (
-            priced.task,
-            relaxation.by_policy,
-            relaxation.outer,
-        )
+        self._by_policy, self._outer = relaxation.by_policy, relaxation.outer
+        self._task = priced.task
         self._depth = (self._task.router if self._by_policy else self._task.policy).depth
         priced_loss = np.hstack([self._task.loss, self._task.deferred[:, :, 0]])
         uses = (row.use for row in relaxation.priced)

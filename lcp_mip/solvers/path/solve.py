@@ -163,7 +163,7 @@ class _Path:
             if full and team.feasible and not priced.prices.any() and not queue.open:
                 self._lower_bound = math.inf  # the best of all teams keeps the rows
             self._winners = [*(other for other in self._winners if other != outer), outer]
-            if not priced.prices.size:
+            if not priced.prices.size:  # only the leaf size is relaxed, so no round can differ
                 break
         if not full and not self._over:  # a good feasible team, in case time runs out later
             smaller = best._replace(task=best.task.at_depths(router, policy))
@@ -233,7 +233,7 @@ class _Path:
                 break
             queue = self._probe(priced, listed, level)
             self._lower_bound = max(self._lower_bound, min(level, queue.lower_bound()))
-            if queue.open and self._best.loss <= level:  # no router outside the list can win
+            if queue.open and self._best.loss <= level:  # no tree outside the list can win
                 self._searched = queue.done
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:

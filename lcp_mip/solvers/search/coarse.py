@@ -57,11 +57,8 @@ class Coarse(NamedTuple):
         routing, deciding = harms_of(task)
         weight = routing.by_leaf.max(axis=0) + deciding.by_leaf.max(axis=0)
         router, kept = _binned(task.router, weight, bins, check)
-        if (
-            routing.depth
-            and deciding.depth
-            and np.array_equal(task.router.codes, task.policy.codes)
-        ):
+        both_split = routing.depth and deciding.depth
+        if both_split and np.array_equal(task.router.codes, task.policy.codes):
             policy, also_kept = replace(router, depth=deciding.depth), kept
         else:
             policy, also_kept = _binned(task.policy, weight, bins, check)

@@ -15,8 +15,6 @@ from lcp_mip.solvers.search.plans import router_loss, router_of, splits_in, tree
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.task import Task
 
-Choices = tuple[int, ...]
-
 
 class Enumeration:
     """Lists the routers, or the policies. A tree is its choices in preorder: labels, then cuts.
@@ -55,7 +53,7 @@ class Enumeration:
     ) -> Findings:
         task, stack, incumbent = self._task, [subproblem], best[0]
         teams: list[Incumbent] = []
-        solved: dict[Choices, tuple[NDArray[np.intp], float]] = {}
+        solved: dict[tuple[int, ...], tuple[NDArray[np.intp], float]] = {}
         for _ in steps_within(seconds):
             if not stack or stop[0]:
                 break
@@ -77,7 +75,7 @@ class Enumeration:
             bar = incumbent.loss + 1 if (0, *choices) < incumbent.position else incumbent.loss
             pattern = tuple(min(choice, self._labels) for choice in choices)
             other, lower_bound = solved.get(pattern, (labels, -math.inf))
-            unrelated = self._routers and task.min_leaf > 1
+            unrelated = self._routers and task.min_leaf > 1  # the AI's cases decide what may split
             if unrelated or lower_bound + own - self._spread @ (labels != other) < bar:
                 if self._routers:
                     team = self._with_best_policy(plan, labels, stop)

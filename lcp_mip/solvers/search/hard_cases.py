@@ -60,7 +60,7 @@ class HardCases(Roots):
 
     def settled(self, team: Incumbent, stop: Stop) -> Incumbent:
         """An optimal team, with subtrees that depend on its root alone."""
-        if team.position < (0,):  # a seed, which does not depend on the search
+        if team.position < (0,):  # a constant team or a narrow search's, which is reproducible
             return team
         plan = team.policy
         yes, no = sides_of(plan, self._task, every_row(self._task.cases))

@@ -48,7 +48,7 @@ class OneSplit(Job):
         task, (first,) = self._task, subproblem.spec
         ai, human, counts = self._sides(slice(first, first + _COLUMNS))
         by_ai, by_human = ai.min(axis=-1), human.min(axis=-1, initial=np.inf)
-        # By the AI's side, as a position has it.
+        # In the order of a position's side: the AI on the left, on the right, and on neither.
         pairs = [(by_ai, by_human), (by_human, by_ai), (by_human, by_human)]
         pairs = pairs if task.router.depth else [(by_ai, by_ai)]
         losses = np.stack([yes[LEFT] + no[RIGHT] for yes, no in pairs], axis=-1) + task.penalty

@@ -21,7 +21,7 @@ from lcp_mip.solvers.search.task import Task, task_of
 from lcp_mip.solvers.search.widening import Widening
 from lcp_mip.solvers.steering import chosen
 
-_WORTH_A_SEED = 0.3  # estimated seconds of a search
+_WORTH_A_SEED = 0.3  # estimated seconds of a search; also for a bound from coarse bins
 _SEED_SHARE = 0.06  # of those, the most to spend on a smaller class
 _AT_ONCE = 0.3  # estimated seconds of a deep tree's search, below which one kernel call is quickest
 
@@ -67,10 +67,8 @@ def search(
             job = HardCases(task, deep.engines)
     if start:
         queue.add(seeds_of(task, *map(plan_of, start)))
-    bounded &= not isinstance(job, OneSplit) and bool(
-        chosen("coarse_bins", seconds > _WORTH_A_SEED)
-    )
-    if bounded and not listing and not runner.clock.stop[0]:
+    is_long = not isinstance(job, OneSplit) and chosen("coarse_bins", seconds > _WORTH_A_SEED)
+    if bounded and is_long and not listing and not runner.clock.stop[0]:
         runner = replace(runner, aside=Bounding(task, seconds, runner, report, search))
     runner.run(job, queue, seconds, report)
     if isinstance(job, HardCases) and not queue.open:
@@ -123,7 +121,6 @@ def solution_of(
 
 def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Report:
     """Reports a queue whose losses are those of the problem."""
-
     teams = Shape.of(problem.router).trees(1 + problem.humans)
     teams *= Shape.of(problem.policy).trees(problem.actions)
     phase += f" ({teams:.1e} teams)" if math.isfinite(teams) else ""
