@@ -106,6 +106,14 @@ class TestWithoutTheUnaidedModel:
         one = [oracle.optimum(data, f"tree:{k}", f"tree:{1 - k}") for k in (0, 1)]
         assert flow.solve().value == near(data, max(one))
 
+    def test_a_limit_on_the_splits_of_a_router_with_two_humans(self, seed):
+        # A split between the humans earns more than a leaf, but may be one too many.
+        data = draw(3 + seed, cases=20, humans=2)
+        flow = flow_of(data, router="tree:2", policy="tree:1")
+        flow.model.short = pyo.Constraint(expr=flow.splits(rule="router") <= 2)
+        routers = [rule for rule in oracle.rules(data.X, "tree:2", 3, 1) if len(rule) <= 3]
+        assert flow.solve().value == near(data, oracle.optimum(data, routers, "tree:1"))
+
     def test_a_router_that_must_split_though_humans_are_worse(self, seed):
         data = draw(seed, "levels", cases=20)
         data.human[:] -= 3
