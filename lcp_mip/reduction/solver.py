@@ -112,6 +112,8 @@ def _of_variant(variant: Setup, runner: Runner, budget: float, phase: str) -> Op
         variant = replace(variant, problem=problem, every_last_set=kept)
         if kept and not (wants_mip(options) and relaxed.proved):
             return Optimum(variant, relaxed)
+        if not relaxed.proved:  # a resumed run will find other sets, and so have other columns
+            runner = replace(runner, journal=None)
 
     def solved(problem: Problem) -> Solution:
         # The MIPs are imported here because HiGHS and Pyomo are slow to load.

@@ -268,6 +268,19 @@ def test_a_conflict_is_named_with_a_checkpoint_and_sets_of_many_levels(path):
     assert (result.status, len(result.conflict)) == ("infeasible", 2)
 
 
+@pytest.mark.parametrize("seed", [14, 24])
+def test_a_stop_among_sets_of_levels_leaves_no_search_on_the_sets_so_far(path, steer, seed):
+    steer(one_table=False, step=1)
+    rng = np.random.default_rng(seed)
+    wards, x = rng.integers(0, 10, 120).astype(str), rng.integers(0, 3, 120)
+    instance = lcp_mip.Instance(pd.DataFrame({"ward": wards, "x": x}), rng.normal(size=(120, 2)))
+    options = {"router": None, "levels": "groups", "min_leaf": 25}
+    with counted_turns(2, ctrl_c):
+        assert lcp_mip.solve(instance, **options, checkpoint=path).status == "interrupted"
+    resumed = lcp_mip.solve(instance, **options, checkpoint=path)
+    assert resumed.team == lcp_mip.solve(instance, **options).team
+
+
 def test_a_checkpoint_of_version_1_spares_the_work_that_it_holds(path):
     with counted_turns() as whole:
         expected = lcp_mip.solve(whole_numbers(), max_bins="all")
