@@ -138,8 +138,11 @@ class Coding:
     def log_teams(self) -> float:
         """The logarithm of a bound on the number of teams, over all features and thresholds."""
         per_column, total = max(len(self.table), ALL_SETS_UP_TO), 0.0
-        for rules, labels in zip(self.classes, (1 + self.humans, self._count.actions), strict=True):
+        whole = Grid(None, self.features)
+        counts, grouped = (1 + self.humans, self._count.actions), self.many_levels(whole)
+        for rules, labels, features in zip(self.classes, counts, grouped, strict=True):
             leaves, cuts = 2**rules.depth, per_column * self._width(rules, self.features)
+            cuts += sum(2 ** len(levels.names) for levels in features)  # scores may choose any set
             total += leaves * math.log(labels) + (leaves - 1) * math.log(1 + cuts)
             if isinstance(rules, Candidates):
                 total += math.log(len(rules.rules))

@@ -1,6 +1,7 @@
 """The lower limit that holds for a whole class."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from lcp_mip import InputError, Instance, solve
@@ -89,6 +90,17 @@ def test_the_counted_limit_is_below_the_one_from_solving():
         for effort in (grids.ONE_SOLVE, grids.CERTIFIED)
     )
     assert 0 < counted < drawn
+
+
+def test_the_counted_limit_allows_for_every_set_of_many_levels():
+    noise = np.random.default_rng(0).choice([-1.0, 1.0], 1000)
+    wards = pd.DataFrame({"ward": (np.arange(1000) % 100).astype(str)})
+    instance = Instance(wards, np.c_[-noise, noise], np.zeros(1000))
+    options = STUMPS | {"levels": "groups"}
+    decisions = solve(instance, **options).team.decide(instance)
+    gain = estimate(instance.gamma[np.arange(1000), decisions.action], instance)
+    given = SolveOptions(**options), grids.CERTIFIED, np.zeros(1000), decisions, 0.025, Clock()
+    assert gain.low > 0 and not Noise(instance, *given).certifies(gain)
 
 
 def test_copies_of_a_case_add_no_evidence_once_they_are_clustered():
