@@ -24,14 +24,14 @@ from lcp_mip.scoring.options import ScoreOptions
 from lcp_mip.validation.folds import STAFF, Fold, Heldout, forward_folds, hold_out, missing_folds
 from lcp_mip.validation.intervals import Estimate, estimate
 from lcp_mip.validation.methods import EXACT, GRADIENT, Trained, train_methods
-from lcp_mip.validation.sources import as_known_to, read_source, scored
+from lcp_mip.validation.sources import as_known_to, model_threads, read_source, scored
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class MethodResult:
     """`value`, `deferral_rate` and the `broken` constraints are in-sample.
 
     `difference` is the held-out value less the exact team's, paired by case. The figures are None
@@ -69,7 +69,7 @@ class Comparison:
 
     status: str
     seconds: float
-    methods: Mapping[str, Method] = field(default_factory=dict)
+    methods: Mapping[str, MethodResult] = field(default_factory=dict)
     given: Mapping[str, Given] = field(default_factory=dict)
     exact: Result | None = None
     heldout_cases: int = 0
@@ -135,7 +135,8 @@ def compare(
     cases, folds, solving = read_source(source, keywords, holds_out=heldout)
     options = CompareOptions.of(solving)
 
-    with Clock(options.time_limit, options.progress) as clock:
+    clock = Clock(options.time_limit, options.progress)
+    with clock, model_threads(cases, options.threads):
         try:
             instance, scorer, notes = scored(cases, clock)
             steps = forward_folds(scorer or instance, folds, options.seed, clock)
@@ -153,7 +154,7 @@ def compare(
             return assess(decided, instance, options.conditions, shares)
 
         outside = {
-            name: _assessed(name, team, as_known_to(team, source, cases), instance, options)
+            name: _assessed_team(name, team, as_known_to(team, source, cases), instance, options)
             for name, team in loaded.items()
         }
         for name, table in tables.items():
@@ -193,7 +194,7 @@ def _by_name(given: Any, kind: str) -> dict[str, Any]:
     }
 
 
-def _assessed(
+def _assessed_team(
     name: str, team: Team, cases: Any, instance: Instance, options: SolveOptions
 ) -> Assessment:
     instance = staffed_like(instance, team.humans)
@@ -225,8 +226,8 @@ def _hold_out(
 
 def _method(
     name: str, trained: Trained, assessed: Assessment | None, held: Heldout[str] | None
-) -> Method:
-    method = Method(status=trained.status, seconds=trained.seconds)
+) -> MethodResult:
+    method = MethodResult(status=trained.status, seconds=trained.seconds)
     if assessed is None:
         return method
     if held and name in held.assessments:
