@@ -163,7 +163,7 @@ class Coding:
     def _search_work(self, count: Work, router: Shape, policy: Shape) -> float:
         on_router = sum(limit.kind.router_only for limit in self.options.limits())
         capped = self.options.limits_actions
-        work = count.team(router, policy, limits=capped + count.min_leaf + on_router)
+        work = count.team(router, policy, limits=capped + (count.min_leaf > 1) + on_router)
         work += count.staff(router, on_router)
         if capped:  # probing also searches the policies of many a router, or below many a root
             probes = router.cuts or math.sqrt(policy.cuts)
