@@ -17,7 +17,7 @@ from lcp_mip.reduction.polishing import best_of_classes
 from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.setup import Setup
 from lcp_mip.reduction.solve import require_instance
-from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for
+from lcp_mip.reduction.solver import Optimum, best_of, optimum, runner_for, wants_mip
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Solution
 from lcp_mip.solvers.search.search import progress, search, solution_of
@@ -95,15 +95,13 @@ def _on_shared_bins(
 
 
 def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | None:
-    """Each budget is a tier, where a stump router is searched and only it is limited."""
+    """With a tier for each budget. None unless the router is a stump, and only it is limited."""
     options, variants = setups[0].options, [list(islice(s.variants(), 2)) for s in setups]
-    if options.solver == "mip" or options.formulation == "flow":
-        return None
-    if len(variants[0]) > 1 or setups[0].many_levels[1]:
+    if wants_mip(options) or len(variants[0]) > 1 or setups[0].many_levels[1]:
         return None
     setups = [variant for (variant,) in variants]
     problem = setups[0].problem
-    if problem.router.depth != 1 or not all(map(problem.is_routers, problem.rows)):
+    if problem.router.depth != 1 or problem.needs_prices:
         return None
     limits = [[row.limit for row in setup.problem.rows] for setup in setups]
     task, quantum = task_of(problem, -problem.gain, problem.rows, limits)
@@ -117,7 +115,7 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
                 return None
             results.append(decoded(Optimum(setup, solutions[best]), runner.clock))
         else:
-            results.append(_moved(results[-1], setup))
+            results.append(_at_budget(results[-1], setup))
     return results
 
 
@@ -141,11 +139,11 @@ def _still_optimal(found: Optimum, tighter: Setup) -> Optimum | None:
     problem = replace(problem, rows=rows)
     if not found.proved or (trees and not problem.is_feasible(*trees)):
         return None
-    moved = replace(found.variant, problem=problem, options=tighter.options, shares=tighter.shares)
-    return found._replace(variant=moved)
+    setup = replace(found.variant, problem=problem, options=tighter.options, shares=tighter.shares)
+    return found._replace(variant=setup)
 
 
-def _moved(result: Result, setup: Setup) -> Result:
+def _at_budget(result: Result, setup: Setup) -> Result:
     """The same team's result under another budget, which is the first of its uses."""
     if result.team is None:
         return result

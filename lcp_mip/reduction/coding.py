@@ -81,9 +81,8 @@ class Coding:
             work += min(count.crossed(router, policy) if fits else math.inf, _WITHOUT_SETS)
         projections = sum(family.projections(grid.features) for family in binned)
         ranked = sum(np.count_nonzero(levels > _BYTE) for levels in binned.values())
-        return (
-            work + (projections * (300_000 + 60 * count.cases) + ranked * 300 * count.cases) * STEP
-        )
+        building = projections * (300_000 + 60 * count.cases) + ranked * 300 * count.cases
+        return work + building * STEP
 
     def finest(self, grid: Grid, most: float) -> Grid:
         """The grid with the finest bins that this much work affords, or else the coarsest."""
@@ -139,8 +138,11 @@ class Coding:
     def log_teams(self) -> float:
         """The logarithm of a bound on the number of teams, over all features and thresholds."""
         per_column, total = max(len(self.table), ALL_SETS_UP_TO), 0.0
-        for rules, labels in zip(self.classes, (1 + self.humans, self._count.actions), strict=True):
+        whole = Grid(None, self.features)
+        counts, grouped = (1 + self.humans, self._count.actions), self.many_levels(whole)
+        for rules, labels, features in zip(self.classes, counts, grouped, strict=True):
             leaves, cuts = 2**rules.depth, per_column * self._width(rules, self.features)
+            cuts += sum(2 ** len(levels.names) for levels in features)  # scores may choose any set
             total += leaves * math.log(labels) + (leaves - 1) * math.log(1 + cuts)
             if isinstance(rules, Candidates):
                 total += math.log(len(rules.rules))
@@ -161,7 +163,7 @@ class Coding:
     def _search_work(self, count: Work, router: Shape, policy: Shape) -> float:
         on_router = sum(limit.kind.router_only for limit in self.options.limits())
         capped = self.options.limits_actions
-        work = count.team(router, policy, limits=capped + count.min_leaf + on_router)
+        work = count.team(router, policy, limits=capped + (count.min_leaf > 1) + on_router)
         work += count.staff(router, on_router)
         if capped:  # probing also searches the policies of many a router, or below many a root
             probes = router.cuts or math.sqrt(policy.cuts)
