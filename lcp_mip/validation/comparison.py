@@ -147,7 +147,7 @@ def compare(
             kind = instance.cases["case:estimator"].iloc[0]
             notes.append(f"The instance holds {kind} scores, so every method is trained on those.")
         if options.min_leaf > 1:
-            notes.append(f"--min-leaf binds neither {GRADIENT} nor the second step of ptc-dr.")
+            notes.append(f"--min-leaf binds neither {GRADIENT} nor a router that comes second.")
         shares = shares_of(instance, options.conditions, options.constraints)
 
         def assessed(decided: Decisions) -> Assessment:

@@ -31,6 +31,7 @@ METHODS = {  # the paper's keys, and what they are in plain words
     "dm-complex": "AI, black-box model",
     "dr-ai": "AI alone",
     "ptc-dr": "AI first, then a router",
+    "ptc-ips": "AI first, on weighted rewards",
     "ai-ai": "Team, simulated humans",
     "hai-ips": "Team, on weighted rewards",
     GRADIENT: "Team, by gradient",
@@ -48,8 +49,9 @@ _TIME_SHARES = {
     POLISHED: 1,
     "dm": 1,
     "hai-ips": 4,
+    "ptc-ips": 2,
 }
-_FROM_LOG = ("dm", "hai-ips")
+_FROM_LOG = ("dm", "hai-ips", "ptc-ips")
 
 
 @dataclass(frozen=True)
@@ -109,14 +111,18 @@ def _solves(
         """On the exact team's thresholds, so that only the methods differ."""
         return solve_on(grid, scores, options, part(name), grids.MANY_SOLVES)[0]
 
+    def routed(name: str, scores: Instance, alone: Result) -> Iterator[tuple[str, Result]]:
+        """The second of two steps: the best router for a policy that was trained alone."""
+        if alone.team:
+            policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
+            fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
+            yield name, _after(alone, solved(name, scores, fixed))
+
     options = replace(options, warm_start=None)  # it is of the exact team's class
     no_router = replace(options.without_router_limits(), router=None, policy=options.policy_class)
     alone = solved("dr-ai", instance, no_router)
     yield "dr-ai", alone
-    if alone.team:
-        policy = Candidates([alone.team.policy])  # with which no leaf size can be kept
-        fixed = replace(options, policy=policy, router=options.router_class, min_leaf=1)
-        yield "ptc-dr", _after(alone, solved("ptc-dr", instance, fixed))
+    yield from routed("ptc-dr", instance, alone)
 
     cards = replace(options, policy=Scorecards(), router=options.router_class and Scorecards())
     yield SCORECARD, solve(instance, cards, part(SCORECARD), grids.MANY_SOLVES)
@@ -139,7 +145,9 @@ def _solves(
 
     if scorer is not None:
         yield "dm", solved("dm", scorer.instance(None, "dm"), no_router)
-        yield "hai-ips", solved("hai-ips", scorer.instance(None, "ips"), options)
+        weighted = scorer.instance(None, "ips")
+        yield "hai-ips", solved("hai-ips", weighted, options)
+        yield from routed("ptc-ips", weighted, solved("ptc-ips", weighted, no_router))
 
 
 def _linear(rules: RuleClass | None) -> RuleClass | None:

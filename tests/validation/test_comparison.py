@@ -30,7 +30,7 @@ def from_log():
 def test_a_log_gives_every_method_near_its_true_value(from_log):
     true = {"human": -1 / 3, "dm": 5, "dr-ai": 5, "ptc-dr": 6, "dm-complex": 25 / 3}
     true |= dict.fromkeys(["hai-dr", "hai-dr-gradient", "hai-dr-polished", "ai-ai"], 22 / 3)
-    assert set(from_log.methods) == {*true, "hai-ips", "hai-dr-scorecard"}
+    assert set(from_log.methods) == {*true, "hai-ips", "ptc-ips", "hai-dr-scorecard"}
     assert true["ptc-dr"] < from_log.methods["hai-dr-scorecard"].heldout.low < true["dm-complex"]
     assert not from_log.approximate
     for name, value in true.items():
@@ -57,9 +57,16 @@ def test_differences_are_paired(from_log):
 
 
 def test_no_team_of_the_class_beats_the_exact_one_in_sample(from_log):
-    for name in ("human", "dm", "dr-ai", "ptc-dr", "hai-ips"):
+    for name in ("human", "dm", "dr-ai", "ptc-dr", "ptc-ips", "hai-ips"):
         assert from_log.methods[name].value <= from_log.exact.value + 1e-9
     assert from_log.methods["hai-dr-polished"].value >= from_log.methods["hai-dr-gradient"].value
+
+
+def test_two_steps_on_weighted_rewards_keep_the_policy_of_the_ai_alone(from_log):
+    two_steps, joint = from_log.methods["ptc-ips"], from_log.methods["hai-ips"]
+    assert two_steps.status == "optimal"
+    assert two_steps.value == pytest.approx(6, abs=0.6)
+    assert two_steps.value < joint.value - 0.5
 
 
 def test_text_and_plot_name_every_method(from_log):
