@@ -79,7 +79,7 @@ def _regret_plot(reproduction: Reproduction) -> Figure:
 
 def _table_plot(reproduction: Reproduction) -> Figure:
     settings = reproduction.settings
-    with new_figure(2.5 + 4 * len(settings), 5.2) as figure:
+    with new_figure(2.5 + 3 * len(settings), 5.6) as figure:
         panels = figure.subplots(1, len(settings), sharex=True, sharey=True, squeeze=False)[0]
         for axes, (name, summary) in zip(panels, settings.items(), strict=True):
             rows = summary.methods

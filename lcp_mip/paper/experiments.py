@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -27,6 +28,7 @@ from lcp_mip.paper.webshop import webshop_population
 MAX_REPEATS = 10_000
 STYLIZED_CASES = 2_000
 REGRET_CASES = (500, 2_000, 8_000, 32_000)
+HIDDEN = 9  # section 10's strong humans take the right action at odds of 9 to 1
 _THRESHOLDS = {"router": "linear:1", "policy": "linear:1", "max_bins": "all"}
 _TREES = {"router": "tree:1", "policy": "tree:2", "max_bins": 32}
 
@@ -75,11 +77,12 @@ def settings_of(experiment: str, data: Path | None) -> list[ExperimentSetting]:
     if experiment == "ihdp":
         return [_tuned("as written", partial(ihdp_population, table), published.IHDP)]
     population = Classification(table).population
+    written = _tuned("as written", partial(population, confounded=True), None)
     return [
-        _tuned(
-            "as written", partial(population, confounded=True), published.SECTION_10[experiment]
-        ),
+        replace(written, published=published.SECTION_10[experiment]),
         _tuned("unconfounded", partial(population, confounded=False), None),
+        replace(written, name="label known", labelled=True),
+        replace(written, name=f"hidden {HIDDEN}", scoring={"hidden": HIDDEN}),
     ]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.instance import Instance
 
-ACTION, REWARD, GROUP = "action", "reward", "group"
+ACTION, REWARD, LABEL, GROUP = "action", "reward", "label", "group"
 MAX_TRAINING, MAX_TEST = 4_000, 10_000
 Seed = int | np.random.Generator
 
@@ -54,12 +54,13 @@ class Population:
         training = int((turn < turn[order[min(len(self) * 7 // 10, MAX_TRAINING)]]).sum())
         return self.take(order[: training + MAX_TEST]), training
 
-    def log(self, seed: Seed) -> pd.DataFrame:
-        """The features, with one human `action` and its `reward` for each case."""
+    def log(self, seed: Seed, labelled: bool = False) -> pd.DataFrame:
+        """The features, one human `action` for each case, and its `reward` or the best action."""
         rng = np.random.default_rng(seed)
         action = (rng.random(len(self)) < self.human_choice).astype(np.intp)
         reward = self.outcomes[np.arange(len(self)), action] + rng.normal(0, self.noise, len(self))
-        log = self.features.assign(**{ACTION: action, REWARD: reward})
+        outcome = {LABEL: self.outcomes.argmax(axis=1)} if labelled else {REWARD: reward}
+        log = self.features.assign(**{ACTION: action}, **outcome)
         return log if self.group is None else log.assign(**{GROUP: self.group})
 
     def truth(self) -> Instance:

@@ -13,7 +13,8 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI
 from lcp_mip.core.team import Decisions, Team
 from lcp_mip.core.value import assess, decisions_on
-from lcp_mip.paper.population import ACTION, GROUP, REWARD, Population
+from lcp_mip.fitting.fit import fit
+from lcp_mip.paper.population import ACTION, GROUP, LABEL, REWARD, Population
 from lcp_mip.paper.published import Published
 from lcp_mip.paper.tuning import EXACT_TUNED, optimum, tuned_teams
 from lcp_mip.scoring.cross_fitting import read_log
@@ -21,7 +22,7 @@ from lcp_mip.scoring.scorer import Scorer
 from lcp_mip.validation.evaluation import deferral_table
 from lcp_mip.validation.methods import EXACT, train_methods
 
-ORACLE, OPTIMUM = "oracle", "class-optimum"
+ORACLE, OPTIMUM, FIT = "oracle", "class-optimum", "fit"
 _FEWEST = 50  # training cases
 
 
@@ -29,7 +30,8 @@ _FEWEST = 50  # training cases
 class ExperimentSetting:
     """`draw` gives training cases followed by test cases, and the number of the first.
 
-    `methods` are those of `compare`, those and the two tuned teams, or the exact team alone.
+    `methods` are those of `compare` with the default `fit`, those and the two tuned teams, or the
+    exact team alone. A `labelled` log holds the best action in place of the reward.
     """
 
     name: str
@@ -38,6 +40,7 @@ class ExperimentSetting:
     published: Published | None = None
     scoring: Mapping[str, Any] = field(default_factory=dict)
     solving: Mapping[str, Any] = field(default_factory=dict)
+    labelled: bool = False
 
     @property
     def headline(self) -> str:
@@ -77,8 +80,9 @@ def run_repeat(
     if training < _FEWEST or not len(test):
         raise InputError(f"{len(population):,} cases are too few to split into training and test")
     cluster = None if population.group is None else GROUP
-    names = {"action": ACTION, "reward": REWARD, "cluster": cluster}
-    log = read_log(population.log(rng), **names, **setting.scoring, seed=seed)
+    outcome = {"label": LABEL} if setting.labelled else {"reward": REWARD}
+    names = {"action": ACTION, "cluster": cluster, **outcome}
+    log = read_log(population.log(rng, setting.labelled), **names, **setting.scoring, seed=seed)
     scorer = Scorer(log.take(np.arange(training)), clock.check)
     train, test_log, truth = scorer.instance(), log.take(test), population.take(test).truth()
     scored = scorer.instance(test_log)
@@ -96,6 +100,10 @@ def run_repeat(
             decided[name] = method.decide(scored, test_log)
             if method.result and method.result.team:
                 teams[name] = method.result.team
+        saved = fit(train, seed=seed, threads=threads).result.team
+        clock.check()
+        assert saved
+        teams[FIT] = saved
     if setting.methods == "tuned":
         for name, (candidate, team) in tuned_teams(train, options, clock).items():
             chosen[name], teams[name] = candidate, team

@@ -9,7 +9,8 @@ import numpy as np
 from lcp_mip.core.hook import late_bound
 from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.team import Team
-from lcp_mip.paper.summary import Summary
+from lcp_mip.paper.repeats import OPTIMUM
+from lcp_mip.paper.summary import Mean, Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,20 +38,34 @@ class Reproduction:
     @property
     def regret_slope(self) -> float | None:
         """The least-squares slope of log mean regret on log cases."""
+        return self._slope.value if self._slope else None
+
+    @property
+    def regret_slope_se(self) -> float | None:
+        """Its standard error over seeds, by the delta method."""
+        return self._slope.se if self._slope else None
+
+    @property
+    def _slope(self) -> Mean | None:
         if self.experiment != "regret" or not self.settings:
             return None
-        points = [
-            (summary.training_cases, summary.methods[summary.headline].regret.value)
-            for summary in self.settings.values()
-        ]
-        if np.min(points) <= 0:
+        summaries = self.settings.values()
+        regrets = np.array(
+            [
+                np.subtract(s.methods[OPTIMUM].values, s.methods[s.headline].values)
+                for s in summaries
+            ]
+        )
+        means = regrets.mean(axis=1, keepdims=True)
+        if means.min() <= 0:
             return None
-        cases, regret = np.log(points).T
-        return float(np.polyfit(cases, regret, 1)[0])
+        # To first order, the logarithm of a mean is the mean of these, and so is the slope.
+        by_seed = np.log(means) + regrets / means - 1
+        return Mean.of(np.polyfit(np.log([s.training_cases for s in summaries]), by_seed, 1)[0])
 
     def to_dict(self) -> dict[str, Any]:
         """The reproduction as plain JSON values."""
-        return plain_fields(self, "worst_case", "regret_slope")
+        return plain_fields(self, "worst_case", "regret_slope", "regret_slope_se")
 
     def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
         """Figure 2, regret against n, or the table; also saved to `path` if there is one."""

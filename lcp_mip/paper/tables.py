@@ -27,7 +27,8 @@ _CAUTIONS = {
 }
 _CONFOUNDED = (
     "As written, humans act on the true label, which no feature records, so DR estimates are "
-    "biased. Unconfounded humans act on the features alone."
+    "biased. Unconfounded humans act on the features alone. The last two settings have the humans "
+    "as written: with --label the scores are exact, and with --hidden they are for the worst case."
 )
 
 
@@ -114,9 +115,11 @@ def _regret_blocks(reproduction: Reproduction) -> Iterator[str]:
         rows.append([f"{cases:,}", _mean_text(regret, 4), f"{regret.value * cases**0.5:.2f}"])
     yield table_text(Table(["cases", "regret", "regret * sqrt(cases)"], rows, labels=0))
     if (slope := reproduction.regret_slope) is not None:
-        yield (
-            f"Regret falls as n^{slope:.2f}. The paper's bound is n^-0.50, and this model's limit "
-            f"is n^{RATE:.2f}."
+        se = reproduction.regret_slope_se
+        error = "" if se is None else f", with a standard error of {se:.2f} in the exponent"
+        yield paragraph(
+            f"Regret falls as n^{slope:.2f}{error}. The paper's bound is n^-0.50, and this model's "
+            f"limit is n^{RATE:.2f}."
         )
 
 
