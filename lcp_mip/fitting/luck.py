@@ -1,8 +1,8 @@
 """How far the cases that chose a team can flatter it. docs/fit.md has the rule, under "The limit".
 
-Whether a searched team gains at all is decided by its class's limit, which is a theorem. That limit
-answers for the worst team of the class too, so how much a team gains is read off cross-validation,
-as is all about a learned team, which no class covers. Those limits rest on simulation.
+A gain is shown by the class's limit, which is a theorem, or by a wide margin in cross-validation,
+which rests on simulation. The class's limit answers for its noisiest team too, so how much a team
+gains is read off cross-validation, as is all about a learned team, which no class covers.
 """
 
 import math
@@ -44,10 +44,10 @@ class Luck:
     @cached_property
     def shows_gain(self) -> bool:
         """Whether a gain over the humans may be claimed."""
-        if not self._by_folds:
-            return self._noise.certifies(self.candidate.gain)
         gain = self._by_cross_validation(self.candidate.training.staff, (), self._strict)
-        return gain.low is not None and gain.low > 0
+        if gain.low is not None and gain.low > 0:
+            return True
+        return not self._by_folds and self._noise.certifies(self.candidate.gain)
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
         """The gain over a fixed rival's rewards per case. A rule also passes what it `decided`."""

@@ -384,8 +384,8 @@ def method_sentences(fit: Fit) -> Iterator[str]:
     if heldout.method == "class":
         luck = "the luck that cross-validation shows" if fit.folds else "an allowance for each leaf"
         limit = (
-            "A gain is shown only if it exceeds what the class can seem to gain from noise alone; "
-            "cross-validation may then raise its lower limit."
+            "A gain is shown only if it exceeds what the class can seem to gain from noise alone, "
+            "or clears a wide margin in cross-validation."
         )
         if fit.result.by_points:
             limit = "The limits come from cross-validation, widened since its folds share cases."

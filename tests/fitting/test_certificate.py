@@ -154,3 +154,10 @@ def test_sets_of_many_levels_show_a_real_gain():
     table = pd.DataFrame({"shop": [f"S{k}" for k in shop]})
     found = fit(Instance(table, np.column_stack([-lead, lead]), np.zeros(3000)), threads=1)
     assert 0.2 < found.heldout.gain_over_human.low < 0.3
+
+
+def test_a_clear_gain_is_shown_although_a_rival_action_is_far_noisier():
+    rng = np.random.default_rng(0)
+    gamma = np.array([0.2, -3]) + np.array([1, 12]) * rng.normal(size=(1500, 2))
+    found = fit(Instance(rng.normal(size=(1500, 3)), gamma, np.zeros(1500)), threads=1)
+    assert 0 < found.heldout.gain_over_human.low < 0.2
