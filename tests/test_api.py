@@ -1,6 +1,7 @@
 """The command line, the functions and the estimator follow one declaration of the options."""
 
 import inspect
+import re
 import runpy
 from dataclasses import fields
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 import lcp_mip
 from lcp_mip.cli import main
+from lcp_mip.core.declaration import flag
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.fitting.options import CertifyOptions, FitOptions
 from lcp_mip.scoring.options import ScoreOptions
@@ -99,3 +101,13 @@ def test_a_public_function_explains_every_parameter(name):
 def test_the_reference_is_that_of_the_docstrings():
     script = runpy.run_path(Path(__file__).parents[1] / "docs" / "make_api.py")
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/make_api.py"
+
+
+def test_the_pages_that_the_reference_names_explain_every_shared_option():
+    docs = Path(__file__).parents[1] / "docs"
+    script = runpy.run_path(docs / "make_api.py")
+    for kind, options in script["OPTIONS"].items():
+        pages = re.findall(r"\]\(([^)#]*)", script["EXPLAINED_IN"][kind])
+        text = " ".join((docs / page).read_text("utf-8") for page in pages)
+        flags = [flag(name) for name, entry in options.items() if "type" in entry.metadata]
+        assert [each for each in flags if not re.search(rf"{each}(?![\w-])", text)] == []

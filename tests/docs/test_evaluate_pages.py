@@ -1,5 +1,6 @@
-"""The examples of docs/evaluate.md, pilot.md and report.md run, in order."""
+"""The examples of docs/evaluate.md and report.md run, and the tutorial's pilot fits pilot.md."""
 
+import json
 from pathlib import Path
 
 
@@ -12,13 +13,16 @@ def test_evaluate_page(run):
     assert Path("check.html").exists()
 
 
-def test_pilot_page(run):
-    _, answers, _ = run("pilot.md")
-    assert answers["fit"]["pilot"].keys() == {"cases", "audit", "gain"}
-    assert (
-        answers["evaluate"]["design"] == "pilot"
-        and answers["evaluate"]["gain_over_human"]["low"] > 0
-    )
+def test_the_tutorials_pilot_is_as_the_pilot_page_says(run, cli):
+    text = run("pilot.md")[0]
+    run("tutorial.md")
+    found = json.loads(cli("evaluate", "team.json", "pilot.csv", "--json").stdout)
+    assert found["design"] == "pilot" and found["gain_over_human"]["low"] > 0
+
+    log = "instances/logs/stylized.csv", "--action", "action", "--reward", "reward"
+    advice = json.loads(cli("fit", *log, "--json").stdout)["pilot"]
+    assert advice.keys() == {"cases", "audit", "gain"}
+    assert all(f"`{key}`" in text for key in advice)
 
 
 def test_report_page(run):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import lcp_mip
+
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "instances" / "README.md"]
 SHOW_OUTPUT = {"README.md": 1, "docs/tutorial.md": 3}
@@ -25,6 +27,18 @@ def test_no_other_page_shows_output():
 def test_frontier_page(run):
     _, answers, names = run("frontier.md")
     assert answers["frontier"]["vary"] == "hidden" and names["curve"].status == "optimal"
+
+
+def test_a_frontier_of_caps_is_a_qini_curve(instances):
+    instance = lcp_mip.read_instance(instances / "credit.csv")
+    options = {"vary": "max-share:approve", "router": None, "policy": "tree:1"}
+    nobody, some = lcp_mip.frontier(instance, budgets=[0, 0.6], **options).points
+    assert set(nobody.result.team.predict(instance)["action"]) == {"decline"}
+    assert some.gain.value == pytest.approx(some.heldout.value - nobody.heldout.value)
+    shift = nobody.gain_over_human.value
+    assert some.gain.value > 0 and some.gain_over_human.value == pytest.approx(
+        some.gain.value + shift
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
