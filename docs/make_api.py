@@ -26,16 +26,15 @@ KEYWORDS = (
     "`max_deferral=0.3`. Several functions share these. Where no default is shown, it is None."
 )
 # The options that several functions share, and the pages that explain them.
+DECLARED = {"scoring": ScoreOptions, "solving": SolveOptions, "reading": Reading}
 OPTIONS = {
     kind: {entry.name: entry for entry in fields(declaration) if entry.name != "carry"}
-    for kind, declaration in dict(
-        scoring=ScoreOptions, solving=SolveOptions, reading=Reading
-    ).items()
+    for kind, declaration in DECLARED.items()
 }
 EXPLAINED_IN = {
     "scoring": "[Scoring](scoring.md), [hidden information](hidden.md)",
     "solving": "[Solving](solving.md), [constraints](constraints.md), [long runs](long-runs.md), "
-    "[solvers](../solvers.md)",
+    "[overlap](scoring.md#overlap), [solvers](../solvers.md)",
     "reading": "[Files](files.md#reading-tables)",
 }
 

@@ -14,7 +14,7 @@ def test_evaluate_page(run):
 
 
 def test_the_tutorials_pilot_is_as_the_pilot_page_says(run, cli):
-    text = run("pilot.md")[0]
+    text = (Path(__file__).parents[2] / "docs" / "pilot.md").read_text(encoding="utf-8")
     run("tutorial.md")
     found = json.loads(cli("evaluate", "team.json", "pilot.csv", "--json").stdout)
     assert found["design"] == "pilot" and found["gain_over_human"]["low"] > 0
