@@ -10,7 +10,8 @@ from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
 from lcp_mip.fitting.options import CertifyOptions
-from lcp_mip.reduction import polishing
+from lcp_mip.reduction import grids, polishing
+from lcp_mip.reduction.alternatives import solving, with_alternatives
 from lcp_mip.reduction.solve import solve as solve_instance
 
 _FROM_THE_TEAM = dict.fromkeys(("min_leaf", "leaf_penalty", "cost", "overlap"))
@@ -44,11 +45,15 @@ def solve(instance: Instance, **options: Unpack[CertifyKeywords]) -> Result:
 
 
 def solve_with(instance: Instance, options: CertifyOptions, clock: Clock) -> Result:
-    if not options.certify:
-        return solve_instance(instance, options, clock)
-    from lcp_mip.fitting.certify import solve_and_certify
+    if options.certify:
+        from lcp_mip.fitting.certify import solve_and_certify
 
-    return solve_and_certify(instance, options, clock)
+        return solve_and_certify(instance, options, clock)
+    result = solve_instance(instance, options, clock)
+    if not options.alternatives:
+        return result
+    with clock:
+        return with_alternatives(result, instance, options, solving(grids.ONE_SOLVE), clock)
 
 
 @with_options(SolveKeywords, SolveOptions, without=("levels", "ridge"), defaults=_FROM_THE_TEAM)

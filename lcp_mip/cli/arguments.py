@@ -18,6 +18,7 @@ from lcp_mip.core.declaration import (
     checked,
     flag,
 )
+from lcp_mip.core.errors import InputError
 from lcp_mip.io.endings import plot_format, refuse_table_name, table_format
 from lcp_mip.io.reading import Reading
 
@@ -121,6 +122,28 @@ team_option = output_option(
     metavar="TEAM",
     help="Save the team as JSON, for `predict` and `evaluate`.",
 )
+
+
+def save_alternatives_option(command: Command) -> Command:
+    """Adds the option, which implies --alternatives. It stands below `options_of`."""
+
+    @functools.wraps(command)
+    def with_folder(folder: Path | None, **arguments: Any) -> Any:
+        if folder:
+            place = folder.expanduser()
+            if place.exists() and not place.is_dir():
+                raise InputError(f"cannot write into {folder}: it is not a folder")
+            check_paths([folder / "without-.json" if place.exists() else folder], _paths(TABLE))
+            arguments["alternatives"] = True
+        return command(folder=folder, **arguments)
+
+    return click.option(
+        "--save-alternatives",
+        "folder",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FOLDER",
+        help="Find the alternatives, and save each there as without-COL.json.",
+    )(with_folder)
 
 
 def options_of(

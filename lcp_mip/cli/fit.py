@@ -13,11 +13,12 @@ from lcp_mip.scoring.options import ScoreOptions
 
 @arguments.command(
     "--action --reward --good --minimize --exclude --human --label --output --report --json "
-    "--policy --router --max-deferral --cost"
+    "--policy --router --max-deferral --cost --alternatives"
 )
 @click.argument("log", metavar="LOG|INSTANCE", type=arguments.TABLE)
 @arguments.options_of(ScoreOptions, FitOptions)
 @arguments.team_option
+@arguments.save_alternatives_option
 @arguments.report_option
 @click.option("--verbose", is_flag=True, help="Print everything, not just a screenful.")
 @arguments.json_option
@@ -25,6 +26,7 @@ from lcp_mip.scoring.options import ScoreOptions
 def command(
     log: Path,
     output: Path | None,
+    folder: Path | None,
     report: Path | None,
     verbose: bool,
     as_json: bool,
@@ -51,8 +53,8 @@ def command(
 
     with progress_display() as progress:
         found = fit(log, **options, progress=progress)
-    files: outputs.Files = {}
+    files = outputs.team_files(found.result, output, folder)
     if found.team:
-        files = {"team": (output, found.team.save), "report": (report, found.save_report)}
+        files = {**files, "report": (report, found.save_report)}
     outputs.deliver(as_json, found, files, fit_text(found, verbose))
     outputs.exit_for(found.result.status, answered=found.team)

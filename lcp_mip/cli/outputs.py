@@ -1,19 +1,49 @@
 """What a command puts out: its answer, its files and its exit status."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lcp_mip.cli import INFEASIBLE, INTERRUPTED, NO_TEAM_IN_TIME
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.names import name_key
 from lcp_mip.core.plain import plain
 from lcp_mip.io.atomic import require_writable
 
+if TYPE_CHECKING:  # `--help` loads this module, and these load pandas
+    from lcp_mip.core.result import Result
+    from lcp_mip.core.team import Team
+
 Files = Mapping[str, tuple[Path | None, Callable[[Path], object]]]
+_NAME = 50  # letters of a column in a file's name, which may have 255 bytes
+
+
+def team_files(result: "Result", path: Path | None, folder: Path | None) -> Files:
+    """The team at `path`, and each alternative in the `folder`, under a name that any system takes."""
+
+    def save_in_folder(team: "Team", path: Path) -> None:
+        path.expanduser().parent.mkdir(exist_ok=True)
+        team.save(path)
+
+    files, taken = dict[str, Any](), set[str]()
+    if result.team:
+        files["team"] = path, result.team.save
+    for column, found in (result.alternatives or {}).items():
+        if folder and found.team:
+            stem = "without-" + re.sub(r"[^\w.-]", "_", column)[:_NAME]
+            names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+            name = next(name for name in names if name_key(name) not in taken)
+            taken.add(name_key(name))
+            save = partial(save_in_folder, found.team)
+            files[f"team without {column!r}"] = folder / f"{name}.json", save
+    return files
 
 
 def check_paths(paths: Iterable[Any], inputs: Iterable[Any]) -> None:

@@ -11,14 +11,17 @@ from lcp_mip.fitting.options import CertifyOptions
 
 @arguments.command(
     "--output --json --policy --router --min-leaf --max-bins --max-deferral --max-ai-share "
-    "--cost --certify --time-limit --checkpoint"
+    "--cost --certify --alternatives --time-limit --checkpoint"
 )
 @click.argument("instance", type=arguments.TABLE)
 @arguments.options_of(CertifyOptions)
 @arguments.team_option
+@arguments.save_alternatives_option
 @arguments.json_option
 @arguments.table_options
-def command(instance: Path, output: Path | None, as_json: bool, **options: Any) -> None:
+def command(
+    instance: Path, output: Path | None, folder: Path | None, as_json: bool, **options: Any
+) -> None:
     """Find the best team for INSTANCE in a class of rules, and prove that it is the best.
 
     INSTANCE is a table with features, a `gamma:<action>` column per action and a `human:<name>`
@@ -41,5 +44,5 @@ def command(instance: Path, output: Path | None, as_json: bool, **options: Any) 
     with progress_display() as progress:
         clock = Clock(chosen.time_limit, progress)  # the time limit covers reading too
         result = solve_with(read_instance(instance), chosen, clock)
-    outputs.deliver(as_json, result, {"team": (output, result.team.save)} if result.team else {})
+    outputs.deliver(as_json, result, outputs.team_files(result, output, folder))
     outputs.exit_for(result.status, answered=result.team)

@@ -96,6 +96,7 @@ class EstimatorKeywords(_ScoreSettings, _SolveSettings, total=False):
     test_from: Mapping[str, Any] | None
     current: Column | None
     by: Columns | None
+    alternatives: bool
 
 
 class ScoreKeywords(_ScoreSettings, total=False):
@@ -117,6 +118,7 @@ class SolveKeywords(_SolveSettings, total=False):
 
 class CertifyKeywords(SolveKeywords, total=False):
     certify: bool
+    alternatives: bool
 
 
 class LogKeywords(SolveKeywords, ScoreKeywords, total=False):

@@ -1,6 +1,6 @@
 """What a solve returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from lcp_mip.core.constraints import Use
@@ -9,6 +9,34 @@ from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.team import Team
 
 Status = Literal["optimal", "time_limit", "interrupted", "infeasible", "heuristic"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alternative:
+    """The best team whose rules do not read some column. Its figures are in-sample.
+
+    `loss` is the first team's value less its own, and `agreement` the share of the cases that the
+    two decide alike. The status is "required" where the options themselves need the column. The
+    other fields are those of a `Result`.
+    """
+
+    status: Status | Literal["required"]
+    team: Team | None = None
+    value: float | None = None
+    loss: float | None = None
+    agreement: float | None = None
+    objective: float | None = None
+    bound: float | None = None
+    max_bins: int | str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the time limit or Ctrl-C came before it was settled."""
+        return self.status in ("time_limit", "interrupted")
+
+    def noted(self, note: str) -> "Alternative":
+        return replace(self, notes=(*self.notes, note))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +72,7 @@ class Result:
     uses: tuple[Use, ...] = ()
     free_value: float | None = None  # the optimum without the share constraints, if proved
     conflict: tuple[str, ...] = ()  # constraints that cannot hold together
+    alternatives: dict[str, Alternative] | None = None  # by column, the largest loss first
     notes: tuple[str, ...] = ()
 
     @property

@@ -25,6 +25,7 @@ from lcp_mip.fitting.smoothing import Smoother
 from lcp_mip.reduction.answer import result_of
 from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.solve import solve
+from lcp_mip.solvers.codes.families import Grid
 from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate
 
@@ -128,14 +129,14 @@ def solve_setting(
     Thin leaves are removed by raising the leaf size, so that the team is still the optimum of a
     class that can be named. `thin` is set where no leaf size helps.
     """
-    result = _result(training, setting, options, clock)
+    result = result_on(training, setting, options, clock)
     if (team := result.team) is None:
         return result
     while thin := largest_thin_leaf(team, training.instance):
         size = min(max(2 * setting.min_leaf, thin + 1), len(training.instance))
         if size <= thin or not training.menu.takes_leaf_size:
             break
-        larger = _result(training, setting, replace(options, min_leaf=size), clock)
+        larger = result_on(training, setting, replace(options, min_leaf=size), clock)
         if larger.team is None or not larger.finished:
             break
         setting, options = setting._replace(min_leaf=size), replace(options, min_leaf=size)
@@ -145,10 +146,18 @@ def solve_setting(
     return Candidate(training, setting, options, result, team, paired, gain, bool(thin))
 
 
-def _result(training: Training, setting: Setting, options: SolveOptions, clock: Clock) -> Result:
+def result_on(
+    training: Training,
+    setting: Setting,
+    options: SolveOptions,
+    clock: Clock,
+    grid: Grid | None = None,
+) -> Result:
+    """One solve of the setting, on this grid or else on the one that its effort affords."""
     if setting.smoothed:
-        return _smoothed_result(training, options, clock)
-    result = solve(training.instance, options, clock.part(), training.menu.effort(smoothed=False))
+        return _smoothed_result(training, options, clock, grid)
+    effort = training.menu.effort(smoothed=False)
+    result = solve(training.instance, options, clock.part(), effort, grid)
     if result.team and setting.classes.router == Humans():  # solved with no gate, and no choice
         conditions = replace(options, overlap=training.menu.options.overlap).conditions
         result = replace(result, team=replace(result.team, conditions=conditions), free_value=None)
@@ -158,10 +167,13 @@ def _result(training: Training, setting: Setting, options: SolveOptions, clock: 
     return result
 
 
-def _smoothed_result(training: Training, options: SolveOptions, clock: Clock) -> Result:
+def _smoothed_result(
+    training: Training, options: SolveOptions, clock: Clock, grid: Grid | None
+) -> Result:
     """The optimum on smoothed scores, with the figures of the plain ones and no proof."""
     instance, charged = training.instance, replace(options, leaf_penalty=training.leaf_charge)
-    result = solve(training.smoothed, charged, clock.part(), training.menu.effort(smoothed=True))
+    effort = training.menu.effort(smoothed=True)
+    result = solve(training.smoothed, charged, clock.part(), effort, grid)
     if result.team is None:
         return result
     team = replace(result.team, conditions=options.conditions, trained_on=instance.fingerprint)

@@ -8,14 +8,16 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
+from lcp_mip.fitting.alternatives import with_alternatives_to
 from lcp_mip.fitting.candidates import Candidate, Training, solve_setting
 from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.cross_validation import cross_validated
 from lcp_mip.fitting.leaves import with_intervals
 from lcp_mip.fitting.luck import Luck
-from lcp_mip.fitting.options import FitOptions
+from lcp_mip.fitting.options import CertifyOptions, FitOptions
 from lcp_mip.fitting.settings import Classes, Menu
 from lcp_mip.reduction import grids
+from lcp_mip.reduction.alternatives import solving, with_alternatives
 from lcp_mip.reduction.checkpoint import SharedPath
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.solve import require_instance, solve
@@ -23,7 +25,7 @@ from lcp_mip.validation.groups import Paired
 from lcp_mip.validation.intervals import LEVEL, Estimate
 
 
-def solve_and_certify(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
+def solve_and_certify(instance: Instance, options: CertifyOptions, clock: Clock) -> Result:
     """`solve`, with `certified_gain` and the leaves' intervals. The solve gets half of the time."""
     require_instance(instance)
     if not instance.humans:
@@ -45,6 +47,8 @@ def solve_and_certify(instance: Instance, options: SolveOptions, clock: Clock) -
             low = _certified(instance, options, effort, result, clock)
         except Stopped:
             return replace(result, status="interrupted")
+        if options.alternatives:
+            result = with_alternatives(result, instance, options, solving(effort), clock)
     return _noted(result, low, clock)
 
 
@@ -59,7 +63,7 @@ def _certified(
     return noise.low(paired.estimate(gains)) if gains.any() else 0.0
 
 
-def _with_scorecards(instance: Instance, options: SolveOptions, clock: Clock) -> Result:
+def _with_scorecards(instance: Instance, options: CertifyOptions, clock: Clock) -> Result:
     """No class covers what a scorecard learns, so its team and its limit are those of `fit`."""
     named = {entry.name: getattr(options, entry.name) for entry in fields(SolveOptions)}
     named |= {"router": options.router_class, "policy": options.policy_class}
@@ -78,6 +82,8 @@ def _with_scorecards(instance: Instance, options: SolveOptions, clock: Clock) ->
         )
     if clock.reason:
         return replace(result, status=clock.reason)
+    if options.alternatives:
+        result = with_alternatives_to(found, result, clock)
     return _noted(result, low, clock)
 
 

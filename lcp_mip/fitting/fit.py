@@ -13,6 +13,7 @@ from lcp_mip.core.errors import InputError
 from lcp_mip.core.keywords import FitKeywords, with_options
 from lcp_mip.core.result import Result
 from lcp_mip.core.sharing import sharing
+from lcp_mip.fitting.alternatives import fit_with_alternatives
 from lcp_mip.fitting.candidates import Candidate, solve_setting
 from lcp_mip.fitting.cases import ScoredCases, case_by_case, scored_cases
 from lcp_mip.fitting.fitted import Fit, Trial
@@ -103,7 +104,10 @@ def fit(log: Any, *, heldout: bool = True, **keywords: Unpack[FitKeywords]) -> F
                 found = _beside_black_box(found, final, cases, clock)
             elif not train.humans:
                 found = _noted(found, "With no 'human:<name>' column, there is no gain to measure.")
-    return _finished(found, clock)
+    found = _finished(found, clock)
+    if options.alternatives and found.team and isinstance(final, Candidate):
+        return fit_with_alternatives(found, final, clock)
+    return found
 
 
 def _nothing(options: FitOptions, cases: int) -> Fit:

@@ -11,7 +11,7 @@ from lcp_mip.core.hook import late_bound
 from lcp_mip.core.instance import Instance
 from lcp_mip.core.plain import plain_fields
 from lcp_mip.core.record import record_of
-from lcp_mip.core.result import Result
+from lcp_mip.core.result import Alternative, Result
 from lcp_mip.core.team import Team
 from lcp_mip.validation.current import CurrentRule
 from lcp_mip.validation.evaluation import RouteRow
@@ -141,6 +141,11 @@ class Fit:
     def team(self) -> Team | None:
         """The team to save; None if none was found."""
         return self.result.team
+
+    @property
+    def alternatives(self) -> dict[str, Alternative] | None:
+        """If they were asked for: by each column that the team reads, the best team without it."""
+        return self.result.alternatives
 
     @property
     def hidden(self) -> Hidden:

@@ -1,4 +1,4 @@
-"""The options that `fit` and `solve --certify` add to those of a solve."""
+"""The options that `fit` and the command `solve` add to those of one solve."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -7,6 +7,16 @@ from typing import Any
 from lcp_mip.core.declaration import ANY, FLAG, Choice, Count, Group, Names, Pairs, option
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
+
+
+def _alternatives_option() -> Any:
+    return option(
+        False,
+        FLAG,
+        "",
+        Group.RULES,
+        "For each column that the team reads, also find the best team without it.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +29,7 @@ class CertifyOptions(SolveOptions):
         "Also give a 97.5% lower limit on the team's true gain over the humans. It assumes "
         "unbiased scores, independent between cases or clusters.",
     )
+    alternatives: bool = _alternatives_option()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +72,7 @@ class FitOptions(SolveOptions):
     by: Any = option(
         None, Names(), "A,B", Group.VALIDATION, "Columns to give a table by group for."
     )
+    alternatives: bool = _alternatives_option()
 
     def __post_init__(self) -> None:
         super().__post_init__()

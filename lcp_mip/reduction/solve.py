@@ -26,10 +26,14 @@ from lcp_mip.solvers.problem import OverBudget
 
 
 def solve(
-    instance: Instance, options: SolveOptions, clock: Clock, effort: Effort | None = None
+    instance: Instance,
+    options: SolveOptions,
+    clock: Clock,
+    effort: Effort | None = None,
+    grid: Grid | None = None,
 ) -> Result:
     """The best team in the options' classes, by the time that `clock` allows. It enters `clock`."""
-    return solve_on(None, instance, options, clock, effort or grids.ONE_SOLVE)[0]
+    return solve_on(grid, instance, options, clock, effort or grids.ONE_SOLVE)[0]
 
 
 def solve_on(

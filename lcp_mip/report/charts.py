@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from lcp_mip.core.errors import InputError
+from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
 from lcp_mip.report.canvas import new_figure
@@ -17,6 +18,7 @@ from lcp_mip.report.colors import HUMAN_COLOR, MUTED_COLOR, ROUTE_COLORS, TEAM_C
 from lcp_mip.report.diagrams import Box, diagrams
 from lcp_mip.report.frontiers import leading_gains, outcome_of, rival_name
 from lcp_mip.report.layout import shown
+from lcp_mip.report.numbers import percent_text
 from lcp_mip.report.rules import cards_used, legend
 from lcp_mip.report.scorecards import card_text
 from lcp_mip.report.standing import Standing
@@ -27,6 +29,7 @@ _NARROW = 5.0  # inches; below this, panels stand one above the other
 _NAME = 22  # letters of a name on an axis
 _BOX, _LINE, _COLUMN = 26, 0.17, 2.7  # letters across a box; inches per line and per level
 _LETTER = 0.076  # inches, in a scorecard
+_BARS = 15
 
 
 def values_plot(fit: Fit, width: float = 8.0) -> Figure:
@@ -73,6 +76,33 @@ def overlap_plot(fit: Fit, width: float = 8.0) -> Figure:
         _intervals(axes, "", ranges)
         axes.set(xlim=(-0.02, 1.02), xlabel="Chance of being taken")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def alternatives_plot(found: Fit | Result, width: float = 8.0, cases: int = 1) -> Figure:
+    """The largest losses without a column, over so many cases, and the shares decided alike."""
+    rows = [
+        (column, cases * each.loss, each.agreement, each.stopped)
+        for column, each in (found.alternatives or {}).items()
+        if each.loss is not None and each.agreement is not None
+    ]
+    if not rows:
+        raise InputError("there is no alternative team to plot; alternatives=True asks for them")
+    columns, losses, agreements, stopped = zip(*rows[:_BARS], strict=True)
+    per = "per case" if cases == 1 else f"per {cases:,} cases"
+    largest = f"\n(the {_BARS} largest of {len(rows):,})" if rows[_BARS:] else ""
+    with new_figure(width, 1.2 + 0.3 * len(columns)) as figure:
+        axes, places = figure.subplots(), range(len(columns))
+        colors = [MUTED_COLOR if unsettled else TEAM_COLOR for unsettled in stopped]
+        axes.barh(places, losses, 0.6, color=colors)
+        axes.axvline(0, color="black", linewidth=0.8)
+        _name_rows(axes, columns, _NAME if width >= _NARROW else _NAME * 2 // 3)
+        shares = axes.secondary_yaxis("right")
+        shares.set_yticks(places, [percent_text(share) for share in agreements])
+        shares.tick_params(right=False)
+        shares.spines["right"].set_visible(False)
+        figure.suptitle("Decided alike", x=0.99, ha="right", size="medium")
+        figure.supxlabel(f"Loss without the column, {per}{largest}", size="medium")
     return figure
 
 
@@ -158,11 +188,15 @@ def _intervals(axes: Axes, title: str, rows: Sequence[tuple[str, Estimate, str]]
         if found.low is not None and found.high is not None:
             axes.plot([found.low, found.high], [y, y], color=color, linewidth=2.5)
         axes.plot(found.value, y, "o", color=color, markersize=8)
-    names = [shown(name) for name, _, _ in rows]
-    axes.set_yticks(
-        range(len(rows)), [n if len(n) <= _NAME else n[: _NAME - 1] + "…" for n in names]
-    )
-    axes.set(title=title, ylim=(len(rows) - 0.5, -0.5))
+    axes.set_title(title)
+    _name_rows(axes, [name for name, _, _ in rows])
+
+
+def _name_rows(axes: Axes, names: Sequence[str], letters: int = _NAME) -> None:
+    """Sets up the axes for a row for each name, from the top down."""
+    labels = [n if len(n) <= letters else n[: letters - 1] + "…" for n in map(shown, names)]
+    axes.set_yticks(range(len(names)), labels)
+    axes.set_ylim(len(names) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 2.5, 5, 10]))
     axes.grid(False, axis="y")
     axes.spines["left"].set_visible(False)

@@ -10,6 +10,7 @@ from lcp_mip.core.team import Team
 from lcp_mip.fitting.fitted import Fit
 from lcp_mip.reduction.notes import ON_POINTS
 from lcp_mip.report import verdict
+from lcp_mip.report.alternatives import alternatives_text
 from lcp_mip.report.answers import shift_sentence
 from lcp_mip.report.diagnostics import diagnostics_text
 from lcp_mip.report.layout import notes_text, paragraph, paragraphs, shown, spaced, titled_table
@@ -22,8 +23,9 @@ from lcp_mip.report.standing import Standing
 from lcp_mip.report.tables import group_table, route_table
 from lcp_mip.validation.groups import Paired
 
-_SCREEN = 40  # lines, beside those of scorecards
-_CARD, _ESSENTIAL = -1, 0
+_SCREEN = 40  # lines, beside the extra ones of scorecards and alternatives
+_EXTRA, _ESSENTIAL = -1, 0
+_ALTERNATIVES = 10  # rows
 
 
 class _Block(NamedTuple):
@@ -44,7 +46,7 @@ def fit_text(fit: Fit, verbose: bool = False) -> str:
     blocks = [block for block in _summary(fit, fit.team) if block.text.strip()]
     kept: list[_Block] = []
     for block in sorted(blocks, key=lambda block: block.rank):
-        lines = sum(each.text.count("\n") + 1 for each in (*kept, block) if each.rank != _CARD)
+        lines = sum(each.text.count("\n") + 1 for each in (*kept, block) if each.rank != _EXTRA)
         if block.rank <= _ESSENTIAL or lines < _SCREEN:
             kept.append(block)
     left = dict.fromkeys(block.name for block in blocks if block not in kept)
@@ -93,8 +95,9 @@ def _summary(fit: Fit, team: Team) -> Iterator[_Block]:
     result = fit.result
     yield _Block(paragraphs(opening(fit)) + "\n")
     yield _Block(_values(fit) + "\n")
-    yield from (_Block(card_excerpt(card, team), _CARD) for card in cards_used(team))
+    yield from (_Block(card_excerpt(card, team), _EXTRA) for card in cards_used(team))
     yield _Block(rules_text(team) + "\n")
+    yield _Block(alternatives_text(result, _ALTERNATIVES) + "\n", _EXTRA)
     for column, text in zip(fit.groups, _groups(fit), strict=True):
         rank = _ESSENTIAL if column == Outcome.of(team).label else 1
         yield _Block(text + "\n", rank, f"the table by {shown(column)}")

@@ -15,6 +15,7 @@ from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.reduction.notes import ON_POINTS
 from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
+from lcp_mip.report.alternatives import alternatives_sentences, alternatives_table
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.layout import capital
@@ -75,7 +76,7 @@ def write_report(fit: Fit | Evaluation, path: str | PathLike[str]) -> None:
 
 
 def _fit_page(fit: Fit) -> dict[str, Any]:
-    from lcp_mip.report.charts import overlap_plot
+    from lcp_mip.report.charts import alternatives_plot, overlap_plot
 
     team, held, scoring = fit.team, fit.heldout, fit.diagnostics
     if team is None or fit.instance is None:
@@ -97,6 +98,13 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
         "facts": list(results.result_facts(fit.result, fit.smoothed)),
         "details": details,
     }
+    if fit.alternatives:
+        drawn = any(each.team for each in fit.alternatives.values())
+        page["alternatives"] = {
+            "plot": drawn and _images(partial(alternatives_plot, fit, cases=PER)),
+            "table": alternatives_table(fit.result, standing.outcome, PER),
+            "sentences": list(alternatives_sentences(fit.result)),
+        }
     if scoring:
         page["overlap"] = {
             "plot": scoring.modelled and _images(partial(overlap_plot, fit)),

@@ -7,6 +7,7 @@ from lcp_mip.core.constraints import Use
 from lcp_mip.core.names import counted, listing
 from lcp_mip.core.result import Result
 from lcp_mip.core.team import Team
+from lcp_mip.report.alternatives import alternatives_text
 from lcp_mip.report.layout import facts_text, notes_text, shown, spaced
 from lcp_mip.report.numbers import rounded
 from lcp_mip.report.outcome import Outcome
@@ -16,7 +17,7 @@ from lcp_mip.report.rules import team_text
 def result_text(result: Result, smoothed: bool = False) -> str:
     blocks = [team_text(result.team)] if result.team else []
     blocks += [facts_text(result_facts(result, smoothed)), constraints_text(result)]
-    return spaced([*blocks, notes_text(result.notes)])
+    return spaced([*blocks, alternatives_text(result), notes_text(result.notes)])
 
 
 def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, str]]:

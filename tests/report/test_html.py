@@ -43,7 +43,7 @@ def fit():
         pd.DataFrame({**columns, "did": ACTIONS[action]}),
         **{"action": "did", "reward": REWARD, "policy": "tree:1", "router": "tree:1"},
         **{"reward_model": "linear", "propensity_model": "linear", "folds": 3, "min_leaf": 5},
-        **{"min_deferral": 0.3, "cost": 0.01},
+        **{"min_deferral": 0.3, "cost": 0.01, "alternatives": True},
     )
 
 
@@ -105,6 +105,17 @@ def test_the_page_holds_the_fits_figures(show, fit):
     assert f"{fit.result.deferral_rate:.1%} to a human" in page.inner_text("#rules .legend")
     assert f"{held.routes[1].human:.4g}" in page.inner_text("#routes table")
     assert page.locator("#constraints td").first.inner_text() == "at least 30.0%"
+
+
+def test_the_page_draws_and_lists_the_alternatives(show, fit):
+    section = show(fit).locator("#alternatives")
+    assert section.locator("img").count() == 1 and "chose the rules" in section.inner_text()
+    assert section.locator("tbody th:first-child").all_inner_texts()[1:] == list(fit.alternatives)
+    losses = [1000 * found.loss for found in fit.alternatives.values()]
+    cells = section.locator("td[data-label=Loss]").all_inner_texts()[1:]
+    assert [float(cell) for cell in cells] == pytest.approx(losses, abs=0.1)
+    bars = charts.alternatives_plot(fit, cases=1000).axes[0].patches
+    assert [bar.get_width() for bar in bars] == pytest.approx(losses)
 
 
 def test_users_text_stays_text(show, fit):
