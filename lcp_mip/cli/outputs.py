@@ -26,7 +26,7 @@ _NAME = 50  # letters of a column in a file's name, which may have 255 bytes
 
 
 def team_files(result: "Result", path: Path | None, folder: Path | None) -> Files:
-    """The team at `path`, and each alternative in the `folder`, under a name that any system takes."""
+    """The team at `path`, and each alternative in the `folder`, under a safe name."""
 
     def save_in_folder(team: "Team", path: Path) -> None:
         path.expanduser().parent.mkdir(exist_ok=True)

@@ -15,7 +15,7 @@ from lcp_mip.core.names import position
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Alternative, Result
 from lcp_mip.core.rules import FIXED, Leaf, Split, SumAtMost, Test, feature_names
-from lcp_mip.core.team import Team, decided_alike
+from lcp_mip.core.team import decided_alike
 from lcp_mip.reduction.checkpoint import sharing_checkpoint
 from lcp_mip.reduction.grids import Effort
 from lcp_mip.reduction.scorecards import with_scorecards
@@ -117,7 +117,7 @@ def _for_further_solves(instance: Instance, options: SolveOptions) -> SolveOptio
 
 
 def _classes_without(options: SolveOptions, instance: Instance, column: str) -> SolveOptions:
-    """Less the given rules and directions that read the column, and the points that were learned."""
+    """Less the given rules and directions that read the column, and any learned points."""
     features = list(instance.features.columns)
 
     def among(names: Any) -> bool:
@@ -175,5 +175,7 @@ def _on_class(first: Result, result: Result) -> Iterator[str]:
         verb = "cannot hold together" if result.conflict[1:] else "cannot hold"
         yield f"{' and '.join(result.conflict)} {verb}."
     if result.max_bins not in (first.max_bins, None) and first.max_bins is not None:
-        bins = "every threshold" if result.max_bins == "all" else f"{result.max_bins} bins a feature"
+        bins = (
+            "every threshold" if result.max_bins == "all" else f"{result.max_bins} bins a feature"
+        )
         yield f"The search had other bins than the team's: {bins}."

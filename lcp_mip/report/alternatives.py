@@ -65,7 +65,7 @@ def alternatives_sentences(result: Result) -> Iterator[str]:
     alternatives = result.alternatives or {}
     ended = [each for each in alternatives.values() if each.team and not each.stopped]
     if ended:
-        yield f"{_proof(result, ended)} A small loss may be chance, and other on new cases."
+        yield f"{_proof(result, ended)} A small loss may be chance."
     if any(each.loss and each.loss < -1e-9 * abs(each.value or 0) for each in ended):
         yield "Where a loss is negative, the alternative earns more on these cases than the team."
     if stopped := sum(each.stopped for each in alternatives.values()):

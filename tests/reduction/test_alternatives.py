@@ -12,7 +12,7 @@ from lcp_mip.core.rules import AtMost, Leaf, Split
 from tests import oracle
 from tests.reduction.efforts import limit_work, stepped
 from tests.reduction.long_runs import counted_turns, ctrl_c, run_of, stopped_at_check
-from tests.scoring.logs import QUICK, habit_log
+from tests.scoring.logs import COLUMNS, habit_log
 from tests.solvers.catalogue import SEEDS, draw, instance_of, near, solve
 
 CASES = {
@@ -86,7 +86,9 @@ def test_without_the_only_column_the_team_is_constant(policy):
 
 
 def test_a_constant_team_has_none():
-    result = lcp_mip.solve(lcp_mip.Instance(*twins()), policy="tree:0", router=None, alternatives=True)
+    result = lcp_mip.solve(
+        lcp_mip.Instance(*twins()), policy="tree:0", router=None, alternatives=True
+    )
     assert result.alternatives == {} and "reads no column" in str(result)
 
 
@@ -101,7 +103,7 @@ def test_an_infeasible_alternative_names_the_limits():
 
 @pytest.mark.parametrize("certify", [False, True])
 def test_auto_keeps_the_teams_bins_and_moves_the_thresholds(monkeypatch, certify):
-    limit_work(monkeypatch, 0.02, features=8.0)
+    limit_work(monkeypatch, 0.002, features=8.0)
     plain = stepped(3000, 5, deviation=0.3)
     X = plain.features.assign(copy=plain.features["x1"])
     instance = lcp_mip.Instance(X, plain.gamma, plain.human)
@@ -160,7 +162,7 @@ def test_a_warm_start_serves_only_the_first_team():
 
 
 def test_the_gate_does_without_the_column_too():
-    instance = lcp_mip.cross_fit(habit_log(), action="action", reward="reward")
+    instance = lcp_mip.cross_fit(habit_log(), **COLUMNS)
     result = lcp_mip.solve(instance, policy="tree:1", alternatives=True)
     found = result.alternatives["x"]
     assert result.team.gate and "x" not in columns_of(found.team) and "gate" in found.notes[0]
@@ -168,10 +170,9 @@ def test_the_gate_does_without_the_column_too():
 
 def test_a_gate_that_bars_an_impossible_action_needs_its_column():
     log = habit_log()
-    log = log.assign(treat=np.where(log.x > 0.7, 0, 0.5), wait=np.where(log.x > 0.7, 1, 0.5))
     log["x"] = (log.x > 0.7).astype(int)
-    chances = {"treat": "treat", "wait": "wait"}
-    instance = lcp_mip.cross_fit(log, **QUICK | {"propensity_model": "auto"}, propensity=chances)
+    chances = pd.DataFrame({"treat": 0.5 - log.x / 2, "wait": 0.5 + log.x / 2})
+    instance = lcp_mip.cross_fit(log, **COLUMNS, propensity=chances)
     found = lcp_mip.solve(instance, policy="tree:1", alternatives=True).alternatives["x"]
     assert found.status == "required" and "gate" in found.notes[0]
 
@@ -201,7 +202,9 @@ def test_ctrl_c_keeps_what_was_found_and_a_checkpoint_resumes_it(tmp_path):
     assert result.status == "interrupted" and "The run stopped before" in str(result)
     assert {found.status for found in result.alternatives.values()} == {"optimal", "interrupted"}
     with counted_turns() as after:
-        assert lcp_mip.solve(instance, alternatives=True, **options).alternatives == whole.alternatives
+        assert (
+            lcp_mip.solve(instance, alternatives=True, **options).alternatives == whole.alternatives
+        )
     assert len(before) + len(after) < len(turns) - len(first) / 2
 
 
