@@ -15,7 +15,7 @@ from lcp_mip.io.atomic import atomic_path
 from lcp_mip.io.endings import refuse_table_name
 from lcp_mip.reduction.notes import ON_POINTS
 from lcp_mip.report import answers, diagnostics, evaluations, fits, results, tables, verdict
-from lcp_mip.report.alternatives import alternatives_sentences, alternatives_table
+from lcp_mip.report.alternatives import alternatives_sentences, losses_table
 from lcp_mip.report.colors import ROUTE_COLORS, TEAM_COLOR
 from lcp_mip.report.diagrams import diagrams
 from lcp_mip.report.layout import capital
@@ -102,7 +102,7 @@ def _fit_page(fit: Fit) -> dict[str, Any]:
         drawn = any(each.team for each in fit.alternatives.values())
         page["alternatives"] = {
             "plot": drawn and _images(partial(alternatives_plot, fit, cases=PER)),
-            "table": alternatives_table(fit.result, standing.outcome, PER),
+            "table": losses_table(fit.result),
             "sentences": list(alternatives_sentences(fit.result)),
         }
     if scoring:

@@ -30,7 +30,7 @@ def test_they_change_nothing_else_and_keep_the_scores_and_the_leaf_size(log):
     assert size > 1 and other.team.conditions == found.team.conditions
     assert all(leaf.low < leaf.value < leaf.high for leaf in leaves(other.team.policy))
     assert found.to_dict()["alternatives"]["x"]["agreement"] == other.agreement
-    assert "proved best in the class" in str(found)
+    assert "is proved the best" in str(found)
     assert lcp_mip.evaluate(other.team, step_log(seed=1).assign(proxy=0.0)).cases == 600
 
 
@@ -55,6 +55,15 @@ def test_learned_rules_are_learned_again(log, policy):
     other = found.alternatives["x"]
     assert other.loss > 0.1 and "proxy" in [feature.name for feature in other.team.features]
     assert "not proved best" in str(found)
+
+
+def test_the_screen_sums_up_the_smallest_of_many_losses():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (1500, 13))
+    instance = lcp_mip.Instance(X, np.c_[np.zeros(1500), X.sum(axis=1) - 6.5])
+    found = lcp_mip.fit(instance, policy="scorecard:13", alternatives=True)
+    assert len(found.alternatives) == 13 and "(3 more)" in str(found)
+    assert "more)" not in str(found.result)
 
 
 def test_a_certified_scorecard_has_them(log):

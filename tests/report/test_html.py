@@ -110,9 +110,10 @@ def test_the_page_holds_the_fits_figures(show, fit):
 def test_the_page_draws_and_lists_the_alternatives(show, fit):
     section = show(fit).locator("#alternatives")
     assert section.locator("img").count() == 1 and "chose the rules" in section.inner_text()
-    assert section.locator("tbody th:first-child").all_inner_texts()[1:] == list(fit.alternatives)
+    names = [text.partition("\n")[0] for text in section.locator("tbody th").all_inner_texts()]
+    assert names == list(fit.alternatives)
     losses = [1000 * found.loss for found in fit.alternatives.values()]
-    cells = section.locator("td[data-label=Loss]").all_inner_texts()[1:]
+    cells = section.locator("td[data-label=Loss]").all_inner_texts()
     assert [float(cell) for cell in cells] == pytest.approx(losses, abs=0.1)
     bars = charts.alternatives_plot(fit, cases=1000).axes[0].patches
     assert [bar.get_width() for bar in bars] == pytest.approx(losses)
