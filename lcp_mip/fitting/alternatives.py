@@ -15,6 +15,10 @@ from lcp_mip.fitting.leaves import FEWEST_TOOK, largest_thin_leaf, with_interval
 from lcp_mip.reduction.alternatives import with_alternatives
 from lcp_mip.solvers.codes.families import Grid
 
+_ON_THIN_LEAF = (
+    f"In some leaf, fewer than {FEWEST_TOOK} cases took the AI's action. Do not rely on that leaf."
+)
+
 
 def fit_with_alternatives(found: Fit, saved: Candidate, clock: Clock) -> Fit:
     """They come last, so that they take no time from the team or its verdict. It enters `clock`."""
@@ -44,12 +48,9 @@ def with_alternatives_to(saved: Candidate, result: Result, clock: Clock) -> Resu
     def described(found: Alternative) -> Alternative:
         if found.team is None:
             return found
-        if largest_thin_leaf(found.team, whole):
-            found = found.noted(
-                f"In some leaf, fewer than {FEWEST_TOOK} cases took the AI's action. "
-                "Do not rely on that leaf."
-            )
-        return replace(found, team=with_intervals(found.team, whole))
+        thin = largest_thin_leaf(found.team, whole)
+        found = replace(found, team=with_intervals(found.team, whole))
+        return found.noted(_ON_THIN_LEAF) if thin else found
 
     result = with_alternatives(result, whole, saved.options, find, clock)
     alternatives = {name: described(found) for name, found in (result.alternatives or {}).items()}

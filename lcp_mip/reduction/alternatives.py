@@ -22,6 +22,7 @@ from lcp_mip.reduction.scorecards import with_scorecards
 from lcp_mip.reduction.setup import Setup, gate_of
 from lcp_mip.reduction.solve import solve
 from lcp_mip.reduction.warm_start import WarmStart
+from lcp_mip.solvers.codes.columns import Not
 from lcp_mip.solvers.codes.families import Grid
 
 # Finds a team in the way that the first was found. It enters the clock.
@@ -166,8 +167,8 @@ def _grid(first: Result, instance: Instance, options: SolveOptions, column: str)
     return setup.coding.with_cuts(grid, router, policy)
 
 
-def _read_by(test: Test) -> list[str]:
-    return feature_names(Split(test, Leaf(0), Leaf(0)))
+def _read_by(test: Test | Not) -> list[str]:
+    return feature_names(Split(test.test if isinstance(test, Not) else test, Leaf(0), Leaf(0)))
 
 
 def _on_class(first: Result, result: Result) -> Iterator[str]:

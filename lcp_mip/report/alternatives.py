@@ -25,7 +25,7 @@ def alternatives_text(result: Result, most: int | None = None) -> str:
         return ""
     if not result.alternatives:
         return "The team reads no column, so there is no alternative to find."
-    outcome, rows, others = Outcome.of(result.team), [], []
+    outcome, rows, others = Outcome.of(result.team), list[list[str]](), list[list[str]]()
     for column, found in result.alternatives.items():
         instead = _substitutes(found, result) if found.team else f"({_WITHOUT_TEAM[found.status]})"
         value, loss = _amount(outcome.signed(found.value), result), _loss(found, result)
