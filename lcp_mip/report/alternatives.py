@@ -60,7 +60,7 @@ def alternatives_sentences(result: Result) -> Iterator[str]:
     stopped = sum(found.stopped for found in alternatives.values())
     if ended := [found for found in alternatives.values() if found.team and not found.stopped]:
         each = "Each settled alternative" if stopped else "Each alternative"
-        yield f"{each} {_proof(result, ended)}. A small loss may be chance."
+        yield f"{each} {_proof(result, ended)}"
     if any(_loss(found, result).startswith("-") for found in ended):
         yield "Where a loss is negative, the alternative does better on these cases than the team."
     if stopped:
@@ -77,10 +77,10 @@ def alternatives_sentences(result: Result) -> Iterator[str]:
 
 def _proof(result: Result, ended: list[Alternative]) -> str:
     if result.by_points:
-        return "has points that were learned again, and are not proved best"
+        return "has newly learned points, which are not proved best, so the losses are rough."
     if any(found.status == "heuristic" for found in ended):
-        return "was found in the same way as the team, and is not proved best"
-    return "is proved the best of the team's class without that column"
+        return "was found as the team was, and is not proved best, so the losses are rough."
+    return "is proved the best of the team's class without that column. A small loss may be chance."
 
 
 def _loss(found: Alternative, result: Result, cases: int = 1) -> str:

@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from lcp_mip.core.rules import AI
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Plan, Stop, Subproblem, steps_within
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
-from lcp_mip.solvers.search.plans import router_of, splits_in, tree_of
+from lcp_mip.solvers.search.plans import router_loss, router_of, splits_in, tree_of
 from lcp_mip.solvers.search.roots import best_tree
 from lcp_mip.solvers.search.task import Task
-
-Choices = tuple[int, ...]
 
 
 class Enumeration:
@@ -55,7 +53,7 @@ class Enumeration:
     ) -> Findings:
         task, stack, incumbent = self._task, [subproblem], best[0]
         teams: list[Incumbent] = []
-        solved: dict[Choices, tuple[NDArray[np.intp], float]] = {}
+        solved: dict[tuple[int, ...], tuple[NDArray[np.intp], float]] = {}
         for _ in steps_within(seconds):
             if not stack or stop[0]:
                 break
@@ -77,7 +75,7 @@ class Enumeration:
             bar = incumbent.loss + 1 if (0, *choices) < incumbent.position else incumbent.loss
             pattern = tuple(min(choice, self._labels) for choice in choices)
             other, lower_bound = solved.get(pattern, (labels, -math.inf))
-            unrelated = self._routers and task.min_leaf > 1
+            unrelated = self._routers and task.min_leaf > 1  # the AI's cases decide what may split
             if unrelated or lower_bound + own - self._spread @ (labels != other) < bar:
                 if self._routers:
                     team = self._with_best_policy(plan, labels, stop)
@@ -116,13 +114,12 @@ class Enumeration:
         self, router: Plan, route: NDArray[np.intp], stop: Stop
     ) -> Incumbent | None:
         """None if the router breaks a limit."""
-        task, deferred = self._task, np.flatnonzero(route != AI)
-        sums = task.deferred[deferred, route[deferred]].sum(axis=0)
-        if task.tier(sums[1:]):
+        task = self._task
+        loss, tier = router_loss(router, route, task)
+        if tier:
             return None
         best = best_tree(task.policy_on(np.flatnonzero(route == AI), task.policy.depth), stop)
-        loss = best.loss + float(sums[0]) + task.penalty * splits_in(router)
-        return Incumbent(loss, router=router, policy=best.policy)
+        return Incumbent(loss + best.loss, router=router, policy=best.policy)
 
     def _with_best_router(self, policy: Plan, action: NDArray[np.intp], stop: Stop) -> Incumbent:
         best = best_tree(routing := self._task.routing(action), stop)
