@@ -68,7 +68,8 @@ def test_each_equals_brute_force_without_the_column(name, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_fairness_limit_still_reads_the_column(seed):
     data = draw(seed, "levels binary", 20)
-    data.gamma[data.group == "a", 1] += 3
+    data.gamma[:, 1] += np.where(data.group == "a", 10, -10)
+    data.gamma[:, 0] -= np.where(data.group == "a", 10, -10)
     data = replace(data, X=data.X.assign(sex=data.group))
     options = {"router": "tree:1", "policy": "tree:1", "alternatives": True}
     result = lcp_mip.solve(instance_of(data), parity={"sex": 0.1}, **options)
@@ -116,6 +117,14 @@ def test_auto_keeps_the_teams_bins_and_moves_the_thresholds(monkeypatch, certify
     *others, last = result.alternatives.items()
     assert last[0] in ("x1", "copy") and abs(last[1].loss) < 1e-3 and last[1].agreement > 0.99
     assert all(found.loss > 0.05 for _, found in others)
+
+
+def test_auto_keeps_the_features_that_it_narrowed_the_search_to(monkeypatch):
+    limit_work(monkeypatch, 0.002)
+    result = lcp_mip.solve(stepped(1000, 60), alternatives=True)
+    assert result.alternatives and len(result.features) < 60
+    for column, found in result.alternatives.items():
+        assert columns_of(found.team) <= set(result.features) - {column}
 
 
 def test_a_scorecard_is_learned_again():
