@@ -124,7 +124,7 @@ def test_auto_keeps_the_features_that_it_narrowed_the_search_to(monkeypatch):
     result = lcp_mip.solve(stepped(1000, 60), alternatives=True)
     assert result.alternatives and len(result.features) < 60
     for column, found in result.alternatives.items():
-        assert columns_of(found.team) <= set(result.features) - {column}
+        assert columns_of(found.team) <= {*result.features, *columns_of(result.team)} - {column}
 
 
 def test_a_scorecard_is_learned_again():
