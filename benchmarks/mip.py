@@ -2,11 +2,12 @@
 
 Usage: python benchmarks/mip.py [TABLE ...] [--seeds N] [--only TEXT]
 
-The tables are `rules` and `own` (the default), `hard`, `unaided` and `handover`.
+The tables are `rules`, `own` and `shapes` (the default), `hard`, `unaided` and `handover`.
 """
 
 import argparse
 import time
+from itertools import combinations, permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -133,6 +134,69 @@ def own(seed):
             yield f"{name}: {title}", solve
 
 
+NODES = [("router", 1), ("policy", 1), ("policy", 2), ("policy", 3)]
+
+
+def not_below(flow, rules, pairs):
+    for (upper, lower), child in product(pairs, (2, 3)):
+        rules.add(flow.split("policy", 1, upper) + flow.split("policy", child, lower) <= 1)
+
+
+def used(flow, rules, names):
+    flow.model.used = pyo.Var(names, domain=pyo.Binary)
+    for name in names:
+        rules.add(flow.splits(name) <= 4 * flow.model.used[name])
+    return flow.model.used
+
+
+def not_together(flow, rules, names):
+    for one, other in permutations(NODES, 2):
+        rules.add(flow.split(*one, names[0]) + flow.split(*other, names[1]) <= 1)
+
+
+def overtime(flow, rules, cases):
+    flow.model.extra = pyo.Var(domain=pyo.NonNegativeReals)
+    rules.add(sum(map(flow.deferred, range(cases))) <= 0.2 * cases + flow.model.extra)
+    flow.charge(0.3 * flow.model.extra / cases)
+
+
+def shapes(seed):
+    """Rules on nodes, and charges. In the second table, x0 and x1 matter only together."""
+    cases, names = 10_000, [f"x{k}" for k in range(10)]
+    plain = generated(seed, cases, levels=16, edge=0.1)
+    high = plain.features.to_numpy() > 7
+    crossed = plain.gamma + np.outer(high[:, 0] ^ high[:, 1], [3, -3]) - [1.5, -1.5]
+    crossed = lcp_mip.Instance(plain.features, crossed, pd.DataFrame({"h0": plain.human[:, 0]}))
+    both = ("x0", "x1"), ("x1", "x0")
+    additions = {
+        "x1 not below x0": lambda f, r: not_below(f, r, both[:1]),
+        "neither below the other": lambda f, r: not_below(f, r, both),
+        "features in a fixed order": lambda f, r: not_below(f, r, combinations(names, 2)),
+        "x9 at the root": lambda f, r: r.add(f.split("policy", 1, "x9") == 1),
+        "x0 only in the router": lambda f, r: r.add(f.splits("x0", "policy") == 0),
+        "x0 and x1 not together, by nodes": lambda f, r: not_together(f, r, both[0]),
+        "the same by binaries": lambda f, r: r.add(sum(used(f, r, both[0]).values()) <= 1),
+        "a price for each feature": lambda f, r: f.charge(
+            sum(0.003 * (10 - k) * v for k, v in enumerate(used(f, r, names).values()))
+        ),
+        "a price for each split": lambda f, r: f.charge(
+            sum(0.003 * (10 - k) * f.splits(name) for k, name in enumerate(names))
+        ),
+        "paid overtime": lambda f, r: overtime(f, r, cases),
+    }
+    capped = {"max_deferral": 0.3, "max_ai_share": {"0": 0.25}}
+    tables = ("plain", plain, {}), ("crossed", crossed, {}), ("two limits", plain, capped)
+    for (name, instance, limits), (title, add) in product(tables, additions.items()):
+
+        def solve(instance=instance, limits=limits, add=add):
+            flow = lcp_mip.flow_model(instance, threads=1, time_limit=300, **limits)
+            flow.model.rules = pyo.ConstraintList()
+            add(flow, flow.model.rules)
+            return flow.solve()
+
+        yield f"{name}: {title}", solve
+
+
 def unaided(seed):
     flow = {"formulation": "flow", "presolve": "off"}
     for cases, features, policy in ((500, 5, "tree:1"), (100, 3, "tree:2")):
@@ -169,9 +233,9 @@ def handover(seed):
 
 
 def main():
-    tables = {table.__name__: table for table in (rules, own, hard, unaided, handover)}
+    tables = {table.__name__: table for table in (rules, own, shapes, hard, unaided, handover)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["rules", "own"])
+    parser.add_argument("tables", nargs="*", default=["rules", "own", "shapes"])
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--only", default="")
     arguments = parser.parse_args()

@@ -1,8 +1,12 @@
 """The flow model as users get it: to add constraints to, to solve, and to write to a file."""
 
 import math
-from collections.abc import Iterator
-from numbers import Integral
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -24,16 +28,19 @@ from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Leaf, Split, feature_names
 from lcp_mip.core.team import Team
 from lcp_mip.io.atomic import atomic_path
+from lcp_mip.reduction import notes
 from lcp_mip.reduction.auto import coded
 from lcp_mip.reduction.decoding import decoded
 from lcp_mip.reduction.scorecards import with_scorecards
+from lcp_mip.reduction.simplify import simplified
 from lcp_mip.reduction.solve import require_instance
 from lcp_mip.reduction.solver import Optimum, runner_for
 from lcp_mip.solvers.codes.columns import Cut
-from lcp_mip.solvers.flow.additions import Original
+from lcp_mip.solvers.flow.additions import Additions, Original, require_chargeable
 from lcp_mip.solvers.flow.solve import solve_extended
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.flow.tree import FlowTree
+from lcp_mip.solvers.problem import Solution
 
 _USUAL_COEFFICIENTS = 1e-4, 1e6  # well clear of solvers' default tolerances
 _SOLVED = pyo.Block, pyo.Var, pyo.Constraint, pyo.Objective
@@ -58,7 +65,7 @@ def flow_model(instance: Instance, **keywords: Unpack[SolveKeywords]) -> "FlowMo
     Returns
     -------
     FlowModel
-        Its `model`, expressions for writing constraints, and `solve` and `write`.
+        Its `model`, expressions for writing constraints, and `solve`, `write` and `result`.
 
     Examples
     --------
@@ -97,7 +104,7 @@ class FlowModel:
             options = with_scorecards(instance, options, clock)
         if clock.reason:  # the points are half learned, and a model has no status to say so
             raise KeyboardInterrupt
-        self._setup, *others = coded(instance, options).variants()
+        self._setup, *others = coded(instance, options).variants(upright=True)
         self._instance, self._options = instance, self._setup.options
         if others:
             raise InputError("the flow model takes one class of rules, not a list of candidates")
@@ -110,7 +117,7 @@ class FlowModel:
         self.model: Any = flow.model
         ceiling = self.factor * float(problem.objective(flow.ceiling))
         self.model.objective.set_value(ceiling - flow.lost(1 / (self.factor * problem.scale)))
-        self._objective = self.model.objective.expr
+        self._objective, self._charge = self.model.objective.expr, LinearExpression([])
 
     def ai(self, case: int, action: Any = None) -> Any:
         """An expression: 1 if the AI decides the case at this position, by `action` if given."""
@@ -124,34 +131,78 @@ class FlowModel:
         named = humans if human is None else [text_of(human)]
         return self._takes(case, [actions + position(name, humans, "human") for name in named])
 
+    def split(self, rule: str, node: int, feature: str | None = None) -> Any:
+        """An expression: 1 if this node of the "router" or "policy" splits, on `feature` if given.
+
+        The root is node 1. Node k leads to 2k where its test holds, and to 2k + 1 where it fails.
+        """
+        role = self._role(rule)
+        rules = self._options.router_class if role == "router" else self._options.policy_class
+        last = 2**rules.depth - 1 if rules else 0
+        if isinstance(node, bool) or not (isinstance(node, Integral) and 1 <= node <= last):
+            can = {0: "none", 1: "only node 1"}.get(last, f"nodes 1 to {last}")
+            raise InputError(
+                f"no node {node!r} can split in --{role} {str(rules).lower()}; {can} can"
+            )
+        tree = self._trees()[role]
+        return LinearExpression(self._splits_on(tree, tree.nodes[node - 1 : node], feature))
+
     def splits(self, feature: str | None = None, rule: str | None = None) -> Any:
         """An expression for the number of splits.
 
         With `feature`, only those that read it count; with `rule`, only those of the "router" or
         the "policy".
         """
-        trees, features = self._trees(), list(self._instance.features.columns)
-        if feature is not None:
-            feature = features[position(feature, features, "feature")]
-        roles = list(trees)
-        if rule is not None:
-            roles = [roles[position(rule, roles, "rule")]]
-        terms = []
-        for tree in (trees[role] for role in roles):
-            for column in tree.cuts:
-                if feature is None or feature in feature_names(_stump(tree, column)):
-                    terms += tree.splits_on(column)
-        return LinearExpression(terms)
+        trees = self._trees()
+        chosen = trees.values() if rule is None else [trees[self._role(rule)]]
+        return LinearExpression([v for t in chosen for v in self._splits_on(t, t.nodes, feature)])
+
+    def charge(self, expression: Any) -> None:
+        """Take a linear expression off the objective, in units of mean reward. Charges add up."""
+        numeric = getattr(expression, "is_numeric_type", lambda: isinstance(expression, Real))
+        if not numeric() or isinstance(expression, bool):
+            raise InputError(f"a charge is a linear expression, got a {type(expression).__name__}")
+        require_chargeable(expression, self.model)
+        self._require_own_objective()
+        self._charge = self._charge + expression
+        self.model.objective.set_value(self._objective - self.factor * expression)
+        self._objective = self.model.objective.expr
 
     def solve(self) -> Result:
-        """The best team under the model's constraints. Its variables take that team's values."""
-        self._require_solvable()
-        flow, options = self._flow, self._options
+        """The best team under the model's constraints. Its variables take that team's values.
+
+        It warns as soon as it knows that HiGHS must solve the whole model unaided.
+        """
+        self._require_own_objective()
+        flow, options, said = self._flow, self._options, list[str]()
+
+        def warn(cause: str) -> None:
+            if not said:
+                said.append(notes.on_unaided(cause))
+                warnings.warn(said[0], stacklevel=1)
+
         flow.clock = Clock(options.time_limit, options.progress)
         with flow.clock, runner_for(self._setup, flow.clock) as runner:
-            solution = solve_extended(self._original, options, runner)
-            # Merging splits could break a constraint that only the model knows.
-            return decoded(Optimum(self._setup, solution), flow.clock, simplify=False)
+            additions = self._additions()
+            solution, charge = solve_extended(additions, options, runner, warn), 0.0
+            if trees := solution.trees:
+                if not additions.narrowed:
+                    admits = partial(additions.admits, charge=additions.assign(trees).charge)
+                    trees = simplified(flow.problem, *trees, admits)
+                solution, charge = replace(solution, trees=trees), additions.assign(trees).charge
+            result = self._result(solution, charge, flow.clock)
+        return replace(result, notes=(*result.notes, *said))
+
+    def result(self) -> Result:
+        """The team that the model's variables hold, after any Pyomo solver has set them.
+
+        It is checked against every constraint and scored again. That solver's proof cannot be
+        checked, so the status is "heuristic".
+        """
+        clock = Clock()
+        trees, charge = self._additions().held()
+        result = self._result(Solution(trees, -math.inf, math.inf, False), charge, clock)
+        return replace(result, status="heuristic", bound=None, gap=None, searched=None)
 
     def write(self, path: str | PathLike[str]) -> None:
         """Write the model as an LP or MPS file. Users' names stand only in its comments.
@@ -190,16 +241,44 @@ class FlowModel:
     def __str__(self) -> str:
         return self.optimum_text()
 
-    def _require_solvable(self) -> None:
-        """Refuse what a solve would otherwise pass over in silence."""
+    def _result(self, solution: Solution, charge: float, clock: Clock) -> Result:
+        """That of a solution whose bound is after all charges, and whose team has this one."""
+        problem = self._flow.problem
+        bound = problem.objective(solution.bound)
+        if solution.trees:
+            solution = replace(solution, total=problem.total(*solution.trees))
+        result = decoded(Optimum(self._setup, solution), clock, simplify=False)
+        if result.objective is None:
+            return result if solution.proved else replace(result, bound=bound)
+        objective = result.objective - problem.scale * charge
+        bound = objective if solution.proved else max(bound, objective)
+        return replace(result, objective=objective, bound=bound, gap=bound - objective)
+
+    def _require_own_objective(self) -> None:
         objectives = list(self.model.component_data_objects(pyo.Objective, active=True))
         own = [o for o in objectives if o.expr is self._objective and not o.is_minimizing()]
         if not len(objectives) == len(own) == 1:
-            raise InputError("the flow model's objective was changed; `solve` takes only its own")
+            raise InputError("the flow model's objective was changed; add to it with `charge`")
+
+    def _additions(self) -> Additions:
+        """Refuses what would otherwise be passed over in silence."""
         for part in self.model.component_objects(active=True):
             if part.ctype not in _SOLVED and part.ctype not in _DATA:
                 kind = part.ctype.__name__
                 raise InputError(f"{part.name!r} is a {kind}; HiGHS takes only linear constraints")
+        return Additions(self._original, self._charge)
+
+    def _role(self, rule: str) -> str:
+        roles = list(self._trees())
+        return roles[position(str(rule), roles, "rule")]
+
+    def _splits_on(self, tree: FlowTree, nodes: Iterable[int], feature: str | None) -> list[Any]:
+        """The binaries whose sum counts these nodes' splits, on this feature if given."""
+        columns, features = list(tree.cuts), list(self._instance.features.columns)
+        if feature is not None:
+            name = features[position(text_of(feature), features, "feature")]
+            columns = [column for column in columns if name in feature_names(_stump(tree, column))]
+        return [term for place in product(nodes, columns) for term in tree.splits_on(*place)]
 
     def _trees(self) -> dict[str, FlowTree]:
         return {"router": self._flow.router, "policy": self._flow.policy}

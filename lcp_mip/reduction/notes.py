@@ -57,6 +57,13 @@ def on_bins_without_team(bins: int) -> str:
     )
 
 
+def on_unaided(cause: str) -> str:
+    return (
+        f"HiGHS has to solve the whole model unaided, because {cause}. That is exact, but beyond a "
+        "few hundred cases it may find no good team in hours, so set `time_limit`."
+    )
+
+
 def on_gate_without_team(gated: int) -> str:
     """The gate can be why a limit is out of reach."""
     return (

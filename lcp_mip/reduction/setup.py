@@ -127,8 +127,11 @@ class Setup:
         router, policy = self.coding.splits(grid, threads_of(self.options), bounded=bounded)
         return replace(self, grid=grid, problem=replace(self.problem, router=router, policy=policy))
 
-    def variants(self) -> Iterator[Self]:
-        """The setups to solve: one for each choice of given rules, with its sets of levels."""
+    def variants(self, upright: bool = False) -> Iterator[Self]:
+        """The setups to solve: one for each choice of given rules, with its sets of levels.
+
+        If `upright`, the nodes of their trees of cuts stand where the team's will.
+        """
         routers = self._given(self.options.router_class, "router", range(AI, self.coding.humans))
         policies = self._given(self.options.policy_class, "policy", range(self.coding.actions))
         totals = self.coding.contested
@@ -141,6 +144,11 @@ class Setup:
                     choices = np.take_along_axis(self.choices, choices, axis=1)
             if self.grid and any(self.many_levels):
                 problem = with_sorted_sets(problem, *self.many_levels, self.grid.bins)
+            if upright:
+                trees = [
+                    s.upright() if s.depth > 1 else s for s in (problem.router, problem.policy)
+                ]
+                problem = replace(problem, router=trees[0], policy=trees[1])
             if start:
                 problem = replace(problem, start=start.trees(problem, router, policy))
             given = router.rule if router else None, policy.rule if policy else None

@@ -1,6 +1,6 @@
 """Removing the splits that a team's value does not need."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,9 +14,14 @@ _ROUNDING = 1e-13
 _Shortened = tuple[Tree, Positions, Positions]
 
 
-def simplified(problem: Problem, router: Tree, policy: Tree) -> TreePair:
-    """Replaces a split by one of its branches for as long as that loses nothing."""
-    while smaller := next(_as_good(problem, router, policy), None):
+def simplified(
+    problem: Problem, router: Tree, policy: Tree, admits: Callable[[TreePair], bool] | None = None
+) -> TreePair:
+    """Replaces a split by one of its branches for as long as that loses nothing.
+
+    `admits` stands for any further rules that the team must keep.
+    """
+    while smaller := next(filter(admits, _as_good(problem, router, policy)), None):
         router, policy = smaller
     return router, policy
 

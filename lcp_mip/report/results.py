@@ -36,7 +36,10 @@ def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, 
         caveat = "lower is better; expect more" if outcome.minimize else "expect less"
         yield "Value", f"{level(result.value)} in-sample ({caveat} on new cases)"
     if result.objective is not None and result.objective != result.value:
-        yield "Objective", f"{level(result.objective)} (the value with the leaf penalty)"
+        terms = (
+            "any charges and leaf penalty" if result.formulation == "flow" else "the leaf penalty"
+        )
+        yield "Objective", f"{level(result.objective)} (the value with {terms})"
     if result.bound is not None:
         gap = "" if result.gap is None else f", gap {rounded(result.gap, 3)}"
         if result.searched is not None and result.searched < 1:
@@ -54,7 +57,13 @@ def _engine(result: Result) -> str:
     if not result.formulation:
         return result.solver
     how = "solved by HiGHS" if result.model_size else "settled by the search alone"
+    how = "read from its variables" if _is_read(result) else how
     return f"{result.formulation} MIP, {how}"
+
+
+def _is_read(result: Result) -> bool:
+    """Whether it is another solver's answer to the flow model."""
+    return result.formulation == "flow" and result.searched is None and not result.model_size
 
 
 def _certified_text(gain: float) -> str:
@@ -76,6 +85,8 @@ def status_text(result: Result, smoothed: bool = False) -> str:
     if result.by_points:
         reached = "the router is the optimum on cross-fitted totals"
         none = "given the points that were learned, no team"
+    if _is_read(result):
+        reached = "another solver's team, which keeps every constraint"
     found = "this is the best team so far" if result.team else "no feasible team had been found"
     return {
         "optimal": f"optimal (proved: {none} in the class does better on these cases)",

@@ -47,8 +47,10 @@ class Problem:
     A router leaf holds at least `min_leaf` cases, and a policy leaf as many AI-routed ones or
     none. With `min_leaf` 1 there is no such limit.
 
-    `split_use`, if given, holds a (columns, rows) table for the router and one for the policy: what
-    each split on that column adds to each row. No entry is negative.
+    `node_use`, if given, holds a table for the router and one for the policy, by node and by the
+    column that it splits on, or last if it does not: a loss, which is infinite where that is
+    barred, and then what it adds to each row. No entry is negative. Only the path MIP reads them,
+    and the tree that it lists may be `is_shaped` only up to depth 1.
 
     `start` is a team of these splits for the solvers to begin with. It may break the limits.
     """
@@ -62,7 +64,7 @@ class Problem:
     penalty: float = 0.0
     constant: float = 0.0
     scale: float = 1.0
-    split_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    node_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
     start: TreePair | None = None
 
     @property
@@ -89,8 +91,15 @@ class Problem:
         if (router, policy) not in self._totals:
             gains = entries(self.gain, self.labels(router, policy)).sum()
             splits = len(leaves(router)) + len(leaves(policy)) - 2
-            self._totals[router, policy] = float(gains - self.penalty * splits)
+            lost = self.penalty * splits + self.at_nodes(router, policy)[0]
+            self._totals[router, policy] = float(gains - lost)
         return self._totals[router, policy]
+
+    def at_nodes(self, router: Tree, policy: Tree) -> NDArray[np.float64]:
+        """The sum of these trees' entries in `node_use`."""
+        if not self.node_use:
+            return np.zeros(1 + len(self.rows))
+        return node_sums(self.node_use[0], router) + node_sums(self.node_use[1], policy)
 
     @cached_property
     def _totals(self) -> dict[TreePair, float]:
@@ -106,7 +115,11 @@ class Problem:
         A score of -1e20 for "never" is such a loss. Given a feasible team, no better one takes a
         loss above that team's whole loss, so both problems have the same optimum.
         """
-        if self.gain.min(initial=0) >= (total := self.total(router, policy)):
+        return self.clipped_below(self.total(router, policy))
+
+    def clipped_below(self, total: float) -> "Problem | None":
+        """The same, where only teams above this total matter."""
+        if self.gain.min(initial=0) >= total:
             return None
         gain = np.maximum(self.gain, 2 * total)
         return replace(self, gain=gain) if self.gain.sum() < _OUTWEIGHED * gain.sum() < 0 else None
@@ -123,10 +136,7 @@ class Problem:
     def uses(self, router: Tree, policy: Tree) -> NDArray[np.float64]:
         taken = np.arange(self.cases), self.labels(router, policy)
         uses = np.array([row.use[taken].sum() for row in self.rows])
-        if self.split_use:
-            for table, tree in zip(self.split_use, (router, policy), strict=True):
-                uses += table[[cut.column for cut in cuts_in(tree)]].sum(axis=0)
-        return uses
+        return uses + self.at_nodes(router, policy)[1:]
 
     def keeps_min_leaf(self, router: Tree, policy: Tree) -> bool:
         return leaves_hold(self.min_leaf, (router, policy), self.router, self.policy)
@@ -134,7 +144,7 @@ class Problem:
     def is_feasible(self, router: Tree, policy: Tree) -> bool:
         if self.rows and (self.uses(router, policy) > [row.limit for row in self.rows]).any():
             return False
-        return self.keeps_min_leaf(router, policy)
+        return self.at_nodes(router, policy)[0] < np.inf and self.keeps_min_leaf(router, policy)
 
 
 @dataclass(frozen=True)
@@ -170,6 +180,32 @@ def cuts_in(tree: Tree) -> list[Cut]:
         return []
     assert isinstance(tree.test, Cut)
     return [tree.test, *cuts_in(tree.yes), *cuts_in(tree.no)]
+
+
+def nodes_of(splits: Splits) -> int:
+    """How many nodes could split, or else the root alone."""
+    return int(2 ** max(splits.depth, 1) - 1)
+
+
+def node_columns(tree: Tree, nodes: int) -> NDArray[np.intp]:
+    """The column that each node splits on, or -1. Node n is at n - 1, above 2n and 2n + 1."""
+    columns, left = np.full(nodes, -1), [(1, tree)]
+    for node, subtree in left:
+        if isinstance(subtree, Split):
+            assert isinstance(subtree.test, Cut)
+            columns[node - 1] = subtree.test.column
+            left += [(2 * node, subtree.yes), (2 * node + 1, subtree.no)]
+    return columns
+
+
+def node_sums(table: NDArray[np.float64], tree: Tree) -> NDArray[np.float64]:
+    """The sum of a tree's entries in a table like those of `node_use`."""
+    return table[np.arange(len(table)), node_columns(tree, len(table))].sum(axis=0)
+
+
+def is_shaped(table: NDArray[np.float64]) -> bool:
+    """Whether such a table counts more than splits by column, so that a needless split may pay."""
+    return bool(table[:, -1].any() or (table != table[:1]).any())
 
 
 def with_cuts(tree: Tree, cuts: Iterable[Cut]) -> Tree:

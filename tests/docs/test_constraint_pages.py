@@ -1,5 +1,9 @@
 """The examples of docs/constraints.md and docs/pyomo.md run, and do what the pages say."""
 
+import pytest
+
+from lcp_mip.core.rules import feature_names
+
 
 def test_constraints_page(run):
     _, answers, names = run("constraints.md")
@@ -12,10 +16,10 @@ def test_pyomo_page(run):
     _, answers, names = run("pyomo.md")
     result, instance = names["result"], names["instance"]
     decided = result.team.predict(instance.features)
-    read = {feature.name for feature in result.team.features}
-    assert result.status == "optimal" and len(read) <= 2 and "age" not in read
+    read, policy = {feature.name for feature in result.team.features}, result.team.policy
+    assert result.status == "optimal" and not {"savings", "property"} <= read
+    assert policy.test.feature == "checking" and not {"age", "amount"} & {*feature_names(policy)}
     assert (decided["route"][[3, 14, 15]] == "human").all()
-    assert (decided["action"] == "approve").sum() <= 150 or (
-        decided["route"] == "human"
-    ).sum() >= 400
+    overtime = max((decided["route"] == "human").sum() - 200, 0)
+    assert result.value - result.objective == pytest.approx(0.005 * len(read) + overtime / 10_000)
     assert answers["export"]["sense"] == "maximize"

@@ -70,6 +70,24 @@ class Splits:
         """These splits and those of further columns. The old cuts keep their numbers."""
         return Splits.of(self.depth, [*self.columns, *columns], self.codes.shape[1])
 
+    def upright(self) -> "Splits":
+        """The same splits with no `Not`, so that a cut's yes side is its readable test's."""
+        columns: list[Column] = []
+        known: set[Test] = set()
+        for column in self.columns:
+            tests = dict(enumerate(map(column.test, range(column.levels - 1))))
+            plain = {code: test for code, test in tests.items() if not isinstance(test, Not)}
+            known.update(plain.values())
+            turned = {
+                column.levels - 2 - code: test.test
+                for code, test in reversed(tests.items())
+                if isinstance(test, Not) and test.test not in known
+            }
+            for codes, own in ((column.codes, plain), (column.levels - 1 - column.codes, turned)):
+                ranks = np.searchsorted(list(own), codes)
+                columns.append(Column(ranks, len(own) + 1, list(own.values()).__getitem__))
+        return Splits.of(self.depth, columns, self.codes.shape[1])
+
     def makes(self, holds: NDArray[np.bool_], first: int) -> bool:
         """Whether some cut, from the `first` column on, holds for just these cases."""
         return self.cut_like(holds, first) is not None

@@ -1,16 +1,20 @@
 """Having HiGHS solve a flow model exactly, whatever the size of the rewards."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyomo import core as pyo
+from pyomo.core.expr import LinearExpression
 
+from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Stopped
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import leaves
+from lcp_mip.solvers.flow.scaling import TOLERANCE
 from lcp_mip.solvers.flow.team import SPREAD, FlowTeam
 from lcp_mip.solvers.highs.adapter import maximize
-from lcp_mip.solvers.problem import ModelSize, Problem, Solution, TreePair
+from lcp_mip.solvers.problem import ModelSize, Solution, TreePair
 
 _BOUND_MARGIN = 1e-6  # in units of loss: covers HiGHS's tolerances in an unfinished proof
 
@@ -30,7 +34,34 @@ _HIGHS_OPTIONS = {
 }
 
 
-def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> Solution:
+class ModelCharge(NamedTuple):
+    """A charge on some `sums` of variables. It is `least` where they are at their `ends`."""
+
+    prices: Floats
+    sums: list[list[Any]]
+    ends: Floats
+    least: float
+
+    def lost(self, unit: float, cap: float) -> tuple[Any, float]:
+        """The charge in `unit`s with no price above `cap`: a sum of variables, and its least."""
+        prices = self.prices.clip(-cap, cap) / unit
+        pairs = zip(prices.tolist(), self.sums, strict=True)
+        terms = [price * variable for price, variables in pairs for variable in variables]
+        return LinearExpression(terms), float(prices @ self.ends)
+
+    def steps(self) -> Floats:
+        """How far each sum now is from its end, less HiGHS's noise around whole numbers."""
+        values = np.array([sum(v.value for v in variables) for variables in self.sums], float)
+        values = np.where(abs(values - values.round()) <= TOLERANCE, values.round(), values)
+        return abs(values - self.ends)
+
+
+_FREE = ModelCharge(np.zeros(0), [], np.zeros(0), 0.0)
+
+
+def optimize(
+    flow: FlowTeam, options: SolveOptions, start: TreePair | None, charge: ModelCharge = _FREE
+) -> Solution:
     """Solve a model that may hold rows of the user's own, and leave it as it was.
 
     HiGHS sees losses in a `unit` that is typical of them, cut off at `SPREAD` units, so that no
@@ -38,8 +69,9 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     repeated in another unit if its team takes a loss that was cut, or loses far less than a unit.
     """
     model, problem, clock = flow.model, flow.problem, flow.clock
-    known: list[TreePair] = []
-    bound, stated = flow.ceiling, model.objective.expr
+    known: dict[TreePair, float] = {}
+    bound = ceiling = flow.ceiling - charge.least
+    stated, least = model.objective.expr, 0.0
     unit, size = flow.typical_loss(), None
     settings = {
         **_HIGHS_OPTIONS,
@@ -48,19 +80,20 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
     }
 
     def objective(figure: float) -> float:
-        return problem.objective(flow.ceiling + unit * figure)
+        return problem.objective(ceiling + unit * (figure + least))
 
     model._rejected = pyo.ConstraintList()
     try:
         while True:
-            model.objective.set_value(-flow.lost(unit, cap=SPREAD * unit))
+            charged, least = charge.lost(unit, cap=SPREAD * unit)
+            model.objective.set_value(-flow.lost(unit, cap=SPREAD * unit) - charged)
             if start:
                 flow.assign(start)
             outcome = maximize(model, clock, settings, start is not None, objective)
             size = outcome.size
             if outcome.infeasible:
                 return Solution(None, -math.inf, -math.inf, True, size)
-            bound = flow.ceiling + unit * min(outcome.bound + _BOUND_MARGIN, 0.0)
+            bound = ceiling + unit * min(outcome.bound + least + _BOUND_MARGIN, 0.0)
             if outcome.objective is None:
                 break
             trees = flow.decode()
@@ -69,29 +102,29 @@ def optimize(flow: FlowTeam, options: SolveOptions, start: TreePair | None) -> S
                     flow.sum_of(flow.taken(trees).astype(float)) <= len(flow.members) - 1
                 )
                 continue
-            known.append(start := trees)
+            start, steps = trees, charge.steps()
+            paid = charge.least + float(abs(charge.prices) @ steps)
+            known[trees] = total = problem.total(*trees) - paid
             if not outcome.optimal:
                 break
             splits = sum(len(leaves(tree)) - 1 for tree in trees)
             losses = np.append(flow.loss[flow.taken(trees)], [problem.penalty] * splits)
+            losses = np.append(losses, abs(charge.prices[steps > TOLERANCE]))
             if losses.max(initial=0) > SPREAD * unit:
                 unit *= SPREAD
             elif 0 < losses.sum() < unit / 10:
                 unit = float(losses.sum())
             else:
-                return Solution(trees, problem.total(*trees), problem.total(*trees), True, size)
+                return Solution(trees, total, total, True, size)
     except Stopped:
         pass
     finally:
         model.objective.set_value(stated)
         model.del_component(model._rejected)
-    return best_known(problem, known, bound, size)
+    return best_known(known, bound, size)
 
 
-def best_known(
-    problem: Problem, known: list[TreePair], bound: float, size: ModelSize | None
-) -> Solution:
+def best_known(totals: dict[TreePair, float], bound: float, size: ModelSize | None) -> Solution:
     """The answer of a solve that was stopped."""
-    best = max(known, key=lambda trees: problem.total(*trees), default=None)
-    total = problem.total(*best) if best else -math.inf
+    best, total = max(totals.items(), key=lambda item: item[1], default=(None, -math.inf))
     return Solution(best, total, max(bound, total), proved=False, model_size=size)

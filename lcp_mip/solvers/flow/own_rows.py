@@ -1,63 +1,84 @@
 """The rows that a user adds to the flow model, as matrices.
 
-A team is a vector of *choices*: for each case, a 1 at its label; then for the router and for the
-policy, the number of splits on each column, and the number of nodes that do not split.
+A team is a vector of *choices*: for each case, a 1 at its label; then for each node of the router
+and of the policy, a 1 at the column that it splits on, or after them all if it does not split.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from lcp_mip.core.arrays import Floats, Mask
-from lcp_mip.solvers.flow.scaling import Bounds, System, kept_within, least_terms
-from lcp_mip.solvers.problem import Problem, TreePair, cuts_in
+from lcp_mip.solvers.flow.scaling import (
+    Bounds,
+    Charge,
+    System,
+    cheap_ends,
+    kept_within,
+    least_terms,
+)
+from lcp_mip.solvers.problem import Problem, TreePair, node_columns, nodes_of
 
 _SLACK = 5e-10  # of a row's largest coefficient; HiGHS allows twice as much
 _CANCELLED = 1e-11
 _MOST_PASSES = 20
 
 
+class Linear(NamedTuple):
+    """`by_choice @ choices + constant`, with no negative coefficient."""
+
+    by_choice: Floats
+    constant: float
+
+
 class Choices:
-    """Where each of a problem's choices stands in the vector."""
+    """Where each of a problem's choices stands in the vector.
+
+    `cases` holds the places by case and label, and `trees` those of each tree by node and column.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self.width = problem, problem.gain.shape[1]
         trees = problem.router, problem.policy
-        self.nodes = [2**splits.depth - 1 for splits in trees]
-        ends = np.cumsum([problem.gain.size, *(len(splits.levels) + 1 for splits in trees)])
-        self.labels, self.count = slice(0, ends[0]), int(ends[-1])
-        self.splits = [slice(ends[k], ends[k + 1] - 1) for k in range(2)]
-        self.unsplit = [int(end) - 1 for end in ends[1:]]
+        shapes = [problem.gain.shape, *((nodes_of(s), len(s.levels) + 1) for s in trees)]
+        ends = np.cumsum([families * size for families, size in shapes])
+        self.count = int(ends[-1])
+        places = np.split(np.arange(self.count), ends[:-1])
+        self.cases, *self.trees = (p.reshape(s) for p, s in zip(places, shapes, strict=True))
+        self._sizes = np.concatenate([np.full(*shape) for shape in shapes])  # by case or node
 
     def of(self, trees: TreePair) -> Floats:
-        vector, labels = np.zeros(self.count), self._problem.labels(*trees)
-        vector[np.arange(len(labels)) * self.width + labels] = 1
-        for k, tree in enumerate(trees):
-            columns = [cut.column for cut in cuts_in(tree)]
-            np.add.at(vector[self.splits[k]], np.array(columns, int), 1)
-            vector[self.unsplit[k]] = self.nodes[k] - len(columns)
+        vector = np.zeros(self.count)
+        columns = map(node_columns, trees, map(len, self.trees))
+        taken = self._problem.labels(*trees), *columns
+        for places, own in zip((self.cases, *self.trees), taken, strict=True):
+            vector[places[np.arange(len(places)), own]] = 1
         return vector
+
+    def linear(self, by_choice: Floats, constant: float) -> Linear:
+        """The same function of a team, with 0 at the least choice of each case and node."""
+        least = np.minimum.reduceat(by_choice, self._sizes.cumsum() - self._sizes)
+        return Linear(by_choice - least.repeat(self._sizes), constant + float(least.sum()))
 
     def shifted(self, team: Any) -> tuple[Any, Floats]:
         """The same rows with no negative coefficient, and the constant that each then adds.
 
-        A case takes one label, and a tree has a fixed number of nodes, so a row may take the least
-        of their coefficients off all of them.
+        A case or a node makes one choice, so a row may take the least of their coefficients off
+        all of them.
         """
-        cases = self._problem.cases
-        sizes = [self.width] * cases + [part.stop - part.start + 1 for part in self.splits]
-        family = np.arange(cases + 2).repeat(sizes)  # by choice: its case or its tree
+        families = len(self._sizes)
+        family = np.arange(families).repeat(self._sizes)  # by choice: its case or its node
         members = sparse.csr_array((np.ones(self.count), (family, np.arange(self.count))))
         entries = sparse.coo_array(team)
         negative = entries.data < 0
-        pairs = entries.row[negative].astype(np.int64) * (cases + 2) + family[entries.col[negative]]
+        pairs = entries.row[negative].astype(np.int64) * families + family[entries.col[negative]]
         distinct, place = np.unique(pairs, return_inverse=True)
         values = np.zeros(len(distinct))
         np.minimum.at(values, place, entries.data[negative])
-        least = sparse.csr_array((values, divmod(distinct, cases + 2)), (team.shape[0], cases + 2))
-        return team - least @ members, least @ np.append(np.ones(cases), self.nodes)
+        least = sparse.csr_array((values, divmod(distinct, families)), (team.shape[0], families))
+        return team - least @ members, least @ np.ones(families)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +94,8 @@ class OwnRows(System):
     def none(cls, problem: Problem) -> "OwnRows":
         choices, empty = Choices(problem), np.zeros(0)
         team, own = sparse.csr_array((0, choices.count)), sparse.csr_array((0, 0))
-        return cls(team, own, empty, Bounds(empty, empty), empty.astype(bool), choices)
+        charge = Charge(np.zeros(choices.count), empty)
+        return cls(team, own, empty, Bounds(empty, empty), empty.astype(bool), charge, choices)
 
     def room(self, trees: TreePair | None = None) -> Floats:
         """By row: what this team leaves to the variables, or the most that any team leaves."""
@@ -91,12 +113,22 @@ class OwnRows(System):
         breaking = entries.col[entries.data > slack[entries.row]]
         return np.bincount(breaking, minlength=self.choices.count) > 0
 
-    def combined(self, weights: Floats, bounds: Bounds) -> tuple[Floats, float]:
-        """A weighted sum of the rows, with the variables at their least: a row on choices alone."""
-        own = weights @ self.own
+    def combined(self, weights: Floats, bounds: Bounds) -> Linear:
+        """A weighted sum of the rows' excess, with the variables at their least."""
+        constant = self._least(weights, 0 * self.charge.own, bounds) - weights @ self.room()
+        return Linear(weights @ self.team, float(constant))
+
+    def least_charge(self, duals: Floats, bounds: Bounds) -> Linear:
+        """A lower bound on each team's charge: the charge plus the rows' excess at these prices."""
+        constant = self._least(duals, self.charge.own, bounds) - duals @ self.upper
+        by_choice = self.charge.team + duals @ self.team
+        return self.choices.linear(by_choice, self.charge.constant + float(constant))
+
+    def _least(self, weights: Floats, price: Floats, bounds: Bounds) -> float:
+        """The least that the variables add to a weighted sum of the rows, plus their price."""
+        own = price + weights @ self.own
         own[abs(own) < _CANCELLED * (weights @ abs(self.own))] = 0
-        least = least_terms(sparse.coo_array(own[None]), bounds).sum()
-        return weights @ self.team, float(weights @ self.room() - least)
+        return float(own @ cheap_ends(own, bounds))
 
     def implied(self, bounds: Bounds, room: Floats) -> Bounds:
         """The bounds that each row implies, given its room and the other variables' bounds."""

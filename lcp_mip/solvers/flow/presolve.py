@@ -1,60 +1,56 @@
 """The search as the flow model's presolve: branch and cut on the user's rows and variables.
 
 A node bounds the user's variables. Its *relaxation* is the problem with some rows that every team
-of the node keeps, and the path MIP solves that exactly. HiGHS then solves the flow model on the
-cuts of that optimum, with all the user's rows and variables. If it does as well, the node is
-closed. If not, a row is added that the optimum breaks, or the node is split on an integer.
+of the node keeps and a lower bound on its charge, and the path MIP solves that exactly. HiGHS then
+solves the flow model on the cuts of that optimum, with all the user's rows and variables. If it
+does as well, the node is closed. If not, a row is added that the optimum breaks, or the node is
+split: on an integer, or on which of two bounds on the charge is higher.
 
 So every bound comes from a relaxation and every team from the model, whatever the rows are.
 """
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress, Stopped
 from lcp_mip.core.options import SolveOptions
-from lcp_mip.core.rules import AI
-from lcp_mip.solvers.codes.columns import Cut, Splits
-from lcp_mip.solvers.flow.own_rows import OwnRows
+from lcp_mip.solvers.codes.columns import Cut
+from lcp_mip.solvers.flow.own_rows import Linear, OwnRows
 from lcp_mip.solvers.flow.reduced import best_on
-from lcp_mip.solvers.flow.scaling import Bounds, least_excess
+from lcp_mip.solvers.flow.relaxation import relaxed_optimum
+from lcp_mip.solvers.flow.scaling import TOLERANCE, Bounds, cheapest
+from lcp_mip.solvers.flow.team import in_model
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.path.solve import solve_path
-from lcp_mip.solvers.problem import (
-    Problem,
-    Row,
-    Solution,
-    TreePair,
-    cuts_in,
-    larger,
-    solved_accurately,
-    with_cuts,
-)
+from lcp_mip.solvers.problem import Problem, Solution, TreePair, cuts_in, larger
 
 _ROWS_AT_ONCE = 4  # of those that a team breaks; each costs the path MIP a price
 _ROUNDING = 1e-12
-_NOTHING = 1e-9
 
 
 @dataclass(frozen=True)
 class _Node:
     """No team of the node has a total above `bound`.
 
-    `weights` make the relaxation's rows from the user's. `trees` is its optimum, unless that has
-    yet to be found, and `cut_off` are earlier optima, which the rows were added to exclude.
+    `weights` make the relaxation's rows from the user's, and `duals` its bound on the charge. The
+    node holds only the teams that keep each function of its `region` at most 0. `trees` is the
+    relaxation's optimum, unless that has yet to be found, and `cut_off` are earlier optima, which
+    rows were added to exclude.
     """
 
     bound: float
     depth: int
     bounds: Bounds
+    duals: Floats
     weights: tuple[Floats, ...] = ()
+    region: tuple[Linear, ...] = ()
     trees: TreePair | None = None
     cut_off: tuple[TreePair, ...] = ()
 
@@ -65,7 +61,8 @@ class _Node:
 class Presolve:
     """`solve` proves the optimum, unless the run stops or no row can exclude a relaxed optimum.
 
-    The latter happens where a row asks for needless splits, or is broken only by a rounding error.
+    The latter happens with rules on the nodes of a deep tree that the path MIP lists, or where a
+    row is broken only by a rounding error. `gives_up` is called as soon as it does.
     """
 
     def __init__(
@@ -75,8 +72,14 @@ class Presolve:
         options: SolveOptions,
         runner: Runner,
         budget: float = math.inf,
+        gives_up: Callable[[], None] = lambda: None,
     ) -> None:
-        self._problem, self._rows, self._options = problem, rows, options
+        # Totals here leave out the least charge, so that none is above 0.
+        self._least = least = rows.least_charge(0 * rows.upper, rows.bounds).constant
+        charge = rows.charge._replace(constant=rows.charge.constant - least)
+        self._problem, self._rows = problem, replace(rows, charge=charge)
+        self._rounding = TOLERANCE if charge.own[~rows.whole].any() else _ROUNDING
+        self._options, self._gives_up = options, gives_up
         self._clock, self._budget = runner.clock, budget
         # The steps' own figures are about relaxations, so they report through this object.
         steps = Clock(runner.clock.remaining, self._report)
@@ -89,7 +92,7 @@ class Presolve:
 
     def solve(self, start: TreePair | None = None) -> Solution:
         if bounds := self._rows.tightened(self._rows.bounds):
-            self._open.append(_Node(0.0, 0, bounds))
+            self._open.append(_Node(0.0, 0, bounds, 0 * self._rows.upper))
         with suppress(Stopped):
             if start:
                 self._offer(start)
@@ -101,18 +104,19 @@ class Presolve:
                 self._clock.check()
         proved = not self._beats_best(self._bound)
         bound = self._best.total if proved else self._bound
-        return replace(self._best, bound=bound, proved=proved)
+        total = self._best.total - self._least
+        return replace(self._best, total=total, bound=bound - self._least, proved=proved)
 
     @property
     def _bound(self) -> float:
         return max(self._unsettled, self._best.total, *(node.bound for node in self._open[:1]))
 
     def _beats_best(self, total: float) -> bool:
-        return total > self._best.total * (1 - _ROUNDING)  # no total is above 0
+        return min(total, 0.0) > self._best.total * (1 - self._rounding)
 
     def _report(self, step: Progress) -> None:
-        best = self._problem.objective(self._best.total) if self._best.trees else None
-        bound = self._problem.objective(self._bound)
+        best = self._problem.objective(self._best.total - self._least) if self._best.trees else None
+        bound = self._problem.objective(self._bound - self._least)
         self._clock.report(step.phase, done=step.done, best=best, bound=bound)
 
     def _children(self, node: _Node) -> Iterator[_Node]:
@@ -127,9 +131,13 @@ class Presolve:
             elif relaxed.trees:
                 yield replace(node, bound=relaxed.total, trees=relaxed.trees)
         elif node.trees in node.cut_off:
-            self._unsettled = max(self._unsettled, node.bound)
+            self._give_up(node)
         else:
             yield from self._separated(node, node.trees)
+
+    def _give_up(self, node: _Node) -> None:
+        self._unsettled = max(self._unsettled, node.bound)
+        self._gives_up()
 
     def _separated(self, node: _Node, trees: TreePair) -> Iterator[_Node]:
         """Nodes that hold all the node's feasible teams, and bring its optimum nearer exclusion."""
@@ -142,80 +150,61 @@ class Presolve:
             worst = np.argsort(-excess, kind="stable")[:_ROWS_AT_ONCE]
             single = [np.eye(1, len(room), k)[0] for k in worst if excess[k] > 0]
             yield replace(again, weights=(*node.weights, *single))
+        elif (real := cheapest(rows, room, node.bounds)).excess:  # its duals are a Benders cut
+            yield replace(again, weights=(*node.weights, real.duals))
+        elif halves := self._halves(node.bounds, rows.implied(node.bounds, room), real.values):
+            before = rows.least_charge(node.duals, node.bounds).constant
+            for bounds in filter(None, map(rows.tightened, halves)):
+                bound = node.bound - (rows.least_charge(node.duals, bounds).constant - before)
+                yield replace(node, bound=bound, depth=node.depth + 1, bounds=bounds)
         else:
-            # The least excess that real values can leave. Its duals are a Benders cut.
-            values, prices = least_excess(rows.own, room, node.bounds)
-            if values[-1] > _NOTHING:
-                yield replace(again, weights=(*node.weights, prices))
-            else:
-                yield from self._branches(node, rows.implied(node.bounds, room), values[:-1])
+            yield from self._regions(node, again, trees, real.duals)
 
-    def _branches(self, node: _Node, needed: Bounds, values: Floats) -> Iterator[_Node]:
+    def _halves(self, bounds: Bounds, needed: Bounds, values: Floats) -> list[Bounds]:
         """Splits an integer's range: where the optimum needs it narrower, else at a fraction."""
-        (low, high), whole = node.bounds, self._rows.whole
+        (low, high), whole = bounds, self._rows.whole
         raised, lowered = whole & (needed.low > low), whole & (needed.high < high)
-        fractional = whole & (abs(values - values.round()) > _NOTHING)
+        fractional = whole & (abs(values - values.round()) > TOLERANCE)
         below = np.select([raised, lowered], [needed.low - 1, needed.high], np.floor(values))
         merit = (2 * (raised | lowered) + fractional) * ((low <= below) & (below < high))
         if not merit.any():
-            self._unsettled = max(self._unsettled, node.bound)
-            return
+            return []
         chosen = np.arange(len(values)) == merit.argmax()
         lower, upper = np.where(chosen, below, high), np.where(chosen, below + 1, low)
-        for half in (Bounds(low, lower), Bounds(upper, high)):
-            if bounds := self._rows.tightened(half):
-                yield replace(node, depth=node.depth + 1, bounds=bounds)
+        return [Bounds(low, lower), Bounds(upper, high)]
+
+    def _regions(
+        self, node: _Node, again: _Node, trees: TreePair, duals: Floats
+    ) -> Iterator[_Node]:
+        """The teams that the node's duals charge more, and those that the optimum's own do."""
+        choices = self._rows.choices
+        old, new = (self._rows.least_charge(each, node.bounds) for each in (node.duals, duals))
+        by_choice, constant = new.by_choice - old.by_choice, new.constant - old.constant
+        overlap = _ROUNDING * (abs(by_choice).sum() + abs(constant))
+        constant -= 2 * overlap  # teams that both charge alike stay
+        if not by_choice @ choices.of(trees) + constant > 2 * overlap:
+            self._give_up(node)
+            return
+        stays, moves = (choices.linear(k * by_choice, k * constant - overlap) for k in (1, -1))
+        yield replace(again, region=(*node.region, stays))
+        yield replace(node, trees=None, duals=duals, region=(*node.region, moves))
 
     def _relaxed(self, node: _Node) -> Solution:
         """The optimum of the node's relaxation, if it beats the best team."""
-        problem, choices = self._problem, self._rows.choices
-        if self._best.trees:  # only sums that are accurate can show that nothing beats it
-            problem = problem.clipped(*self._best.trees) or problem
-        ruled_out = self._rows.ruled_out(node.bounds)
-        rows = [*problem.rows, *_forbidding(ruled_out[choices.labels], problem)]
-        if problem.router.depth == 1 and ruled_out[choices.unsplit[0]]:
-            rows += _two_routes(problem)
-        uses = [np.zeros(choices.count)] * len(rows)
-        for weights in node.weights:
-            use, limit = self._rows.combined(weights, node.bounds)
-            if np.isfinite(limit) and use[~ruled_out].any():
-                table = np.where(ruled_out, 0, use)[choices.labels].reshape(problem.gain.shape)
-                rows.append(Row("own", table, limit))
-                uses.append(use)
-            elif limit < 0:
-                return Solution(None, -math.inf, -math.inf, proved=True)
-        columns = [np.flatnonzero(~ruled_out[part]) for part in choices.splits]
-        router_use, policy_use = (
-            np.array([use[part][kept] for use in uses]).reshape(len(uses), len(kept)).T
-            for part, kept in zip(choices.splits, columns, strict=True)
-        )
-        router, policy = map(_on_columns, (problem.router, problem.policy), columns)
-        relaxation = replace(
-            problem,
-            router=router,
-            policy=policy,
-            rows=tuple(rows),
-            split_use=(router_use, policy_use),
-            start=None,  # its columns have other numbers
-        )
-        solver = partial(
-            solve_path, runner=self._runner, above=self._best.total, budget=self._budget
-        )
-        solution = solved_accurately(relaxation, solver)
-        if not solution.trees:
-            return solution
-        first, second = (
-            with_cuts(tree, [Cut(int(kept[column]), code) for column, code in cuts_in(tree)])
-            for tree, kept in zip(solution.trees, columns, strict=True)
-        )
-        return replace(solution, trees=(first, second), total=self._problem.total(first, second))
+        rows, bounds = self._rows, node.bounds
+        kept = *node.region, *(rows.combined(weights, bounds) for weights in node.weights)
+        charge = rows.least_charge(node.duals, bounds)
+        solver = partial(solve_path, runner=self._runner, budget=self._budget)
+        return relaxed_optimum(self._problem, rows, bounds, kept, charge, self._best.total, solver)
 
     def _offer(self, trees: TreePair) -> None:
         """HiGHS finds the best team on these trees' cuts that keeps all the user's rows."""
         problem, rows = self._problem, self._rows
         no_variables = len(rows.whole) == 0
-        if no_variables and (rows.room(trees) >= 0).all() and problem.is_feasible(*trees):
-            self._keep(trees)  # it stands if the run stops before HiGHS answers
+        if no_variables and (rows.room(trees) >= 0).all() and in_model(problem, trees):
+            # It stands if the run stops before HiGHS answers.
+            charge = rows.charge.of(rows.choices.of(trees), rows.charge.own)
+            self._keep(trees, problem.total(*trees) - charge)
         cuts = tuple(tuple(sorted(set(cuts_in(tree)))) for tree in trees)
         if cuts not in self._tried:
             self._tried.add(cuts)
@@ -223,32 +212,8 @@ class Presolve:
             size = larger(self._best.model_size, found.model_size)
             self._best = replace(self._best, model_size=size)
             if found.trees and found.proved:
-                self._keep(found.trees)
+                self._keep(found.trees, found.total)
 
-    def _keep(self, trees: TreePair) -> None:
-        if (total := self._problem.total(*trees)) > self._best.total:
-            self._best = replace(self._best, trees=trees, total=total)
-
-
-def _forbidding(ruled_out: Mask, problem: Problem) -> Iterator[Row]:
-    """Rows that no case takes such a label. Where the router alone decides, no price is needed."""
-    by_case = ruled_out.reshape(problem.gain.shape)
-    by_router = by_case.copy()
-    by_router[:, : problem.actions] = by_case[:, : problem.actions].all(axis=1, keepdims=True)
-    for table in (by_router, by_case & ~by_router):
-        if table.any():
-            yield Row("own", table.astype(float), _NOTHING)
-
-
-def _two_routes(problem: Problem) -> Iterator[Row]:
-    """Rows that no route gets every case, which is what it takes for a stump router to split."""
-    routes = np.append(np.full(problem.actions, AI), np.arange(problem.humans))
-    for route in range(AI, problem.humans):
-        yield Row("own", np.ones_like(problem.gain) * (routes == route), problem.cases - 0.5)
-
-
-def _on_columns(splits: Splits, columns: Positions) -> Splits:
-    if len(columns) == len(splits.levels):
-        return splits
-    depth = splits.depth if len(columns) else 0
-    return Splits(depth, splits.codes[columns], splits.levels[columns])
+    def _keep(self, trees: TreePair, total: float) -> None:
+        if total > self._best.total:
+            self._best = replace(self._best, trees=trees, total=min(total, 0.0))

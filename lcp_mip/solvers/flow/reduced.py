@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from scipy import sparse
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Cut, Splits
-from lcp_mip.solvers.flow.optimize import optimize
+from lcp_mip.solvers.flow.optimize import ModelCharge, optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
-from lcp_mip.solvers.flow.scaling import System
+from lcp_mip.solvers.flow.scaling import Bounds, Charge, System, cheap_ends
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.problem import Problem, Solution, cuts_in, with_cuts
 
@@ -32,8 +33,8 @@ def best_on(
     """
     router, policy = map(_only, (problem.router, problem.policy), cuts)
     flow = FlowTeam(replace(problem, router=router, policy=policy), clock)
-    _add_rows(flow, rows, cuts)
-    solution = optimize(flow, options, None)
+    flow.model.own, charge = block_of(*_in_variables(flow, rows, cuts))
+    solution = optimize(flow, options, None, charge)
     if solution.trees:
         first, second = (
             with_cuts(tree, [own[cut.column] for cut in cuts_in(tree)])
@@ -51,25 +52,31 @@ def _only(splits: Splits, cuts: Sequence[Cut]) -> Splits:
     return Splits(splits.depth if cuts else 0, codes, np.full(len(cuts), 2))
 
 
-def _add_rows(flow: FlowTeam, rows: OwnRows, cuts: Sequence[Sequence[Cut]]) -> None:
-    choices = rows.choices
-    # Each column of the user's rows is a sum of the model's variables.
-    labels = np.arange(choices.width)
+def _in_variables(
+    flow: FlowTeam, rows: OwnRows, cuts: Sequence[Sequence[Cut]]
+) -> tuple[System, list[list[Any]]]:
+    """The user's rows over sums of this model's variables, and those sums."""
+    choices, labels = rows.choices, range(rows.choices.width)
+    sums = [flow.takes(group, label) for group in range(len(flow.members)) for label in labels]
     merged = (flow.group[:, None] * choices.width + labels).ravel()
-    merging = sparse.eye_array(len(flow.members) * choices.width, format="csr")[merged]
-    parts, upper = [rows.team[:, choices.labels] @ merging], rows.upper
-    sums = [flow.takes(g, label) for g in range(len(flow.members)) for label in labels.tolist()]
-    for k, tree in enumerate((flow.router, flow.policy)):
-        unsplit = rows.team[:, [choices.unsplit[k]]]
-        upper = upper - choices.nodes[k] * unsplit.toarray()[:, 0]
-        for column in tree.cuts:
-            parts.append(rows.team[:, [choices.splits[k].start + cuts[k][column].column]] - unsplit)
-            sums.append(tree.splits_on(column))
-    system = System(sparse.hstack(parts), rows.own, upper, rows.bounds, rows.whole)
-    flow.model.own = block_of(system, sums)
+    # A team's choices are `unsplit + meaning @ sums`.
+    entries = [np.column_stack([choices.cases.ravel(), merged, np.ones_like(merged)])]
+    unsplit = np.zeros(choices.count)
+    for tree, places, own in zip((flow.router, flow.policy), choices.trees, cuts, strict=True):
+        unsplit[places[:, -1]] = 1
+        for node, column in product(tree.nodes, tree.cuts):
+            on, off = places[node - 1, [own[column].column, -1]]
+            entries.append(np.array([[on, len(sums), 1], [off, len(sums), -1]]))
+            sums.append(tree.splits_on(node, column))
+    *at, signs = np.concatenate(entries).T
+    meaning = sparse.csr_array((signs, at), (choices.count, len(sums)))
+    price, own_price, constant = rows.charge
+    charge = Charge(price @ meaning, own_price, constant + float(price @ unsplit))
+    upper = rows.upper - rows.team @ unsplit
+    return System(rows.team @ meaning, rows.own, upper, rows.bounds, rows.whole, charge), sums
 
 
-def block_of(system: System, sums: list[list[Any]]) -> Any:
+def block_of(system: System, sums: list[list[Any]]) -> tuple[Any, ModelCharge]:
     """A system as a Pyomo block, whose x stand for these `sums` of the flow model's variables."""
     block = pyo.Block(concrete=True)
     block.variables, block.rows = pyo.VarList(), pyo.ConstraintList()
@@ -81,4 +88,8 @@ def block_of(system: System, sums: list[list[Any]]) -> Any:
     for columns, weights, limit in zip(matrix.rows, matrix.data, upper, strict=True):
         terms = [w * term for k, w in zip(columns, weights, strict=True) for term in sums[k]]
         block.rows.add(LinearExpression(terms) <= limit)
-    return block
+    prices = np.append(system.charge.team, system.charge.own)
+    low, high = (np.append(np.full(len(system.charge.team), k), system.bounds[k]) for k in (0, 1))
+    ends, priced = cheap_ends(prices, Bounds(low, high)), np.flatnonzero(prices)
+    least = system.charge.constant + float(prices @ ends)
+    return block, ModelCharge(prices[priced], [sums[k] for k in priced], ends[priced], least)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lcp_mip.core.arrays import Floats, Mask
+from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.solvers.highs.run import minimize
 
+TOLERANCE = 1e-9  # HiGHS's, on scaled rows and variables
 _ROUNDING = 1e-15  # of a row's terms: what float64 leaves uncertain
 _MARGIN = 1e-13  # of a row's terms: widens the bounds that are derived from it
 _NEGLIGIBLE = 1e-8  # of a row's largest term: HiGHS is given no smaller one
@@ -33,6 +34,17 @@ class Bounds(NamedTuple):
     high: Floats
 
 
+class Charge(NamedTuple):
+    """`team @ x + own @ z + constant` is taken off a team's total."""
+
+    team: Floats
+    own: Floats
+    constant: float = 0.0
+
+    def of(self, x: Floats, z: Floats) -> float:
+        return math.fsum([*(self.team * x)[self.team != 0], *(self.own * z), self.constant])
+
+
 @dataclass(frozen=True, eq=False)
 class System:
     """`team @ x + own @ z <= upper`, in SciPy's CSR.
@@ -46,22 +58,24 @@ class System:
     upper: Floats
     bounds: Bounds
     whole: Mask
+    charge: Charge
 
 
 class Scaled(NamedTuple):
     """A `system` that stands for another, whose variables are `offset + unit * z`.
 
-    `unsafe` marks the other's rows that float64 or HiGHS cannot resolve.
+    It keeps the other's `rows`, and `unsafe` marks those that float64 or HiGHS cannot resolve.
     """
 
     system: System
     offset: Floats
     unit: Floats
+    rows: Positions
     unsafe: Mask
 
 
 def scaled(system: System) -> Scaled:
-    """Every team that some z completes in `system` is completed in the answer too."""
+    """Every team that some z completes in `system` is completed in the answer, as cheaply."""
     low, high = _ranges(system)
     offset, width = np.clip(0, low, high), np.where(high - low < _ZERO, 0, high - low)
     whole = system.whole & ((width <= _MOST_STEPS) | np.isinf(width))
@@ -101,12 +115,14 @@ def scaled(system: System) -> Scaled:
     matrix.eliminate_zeros()
     rows, upper = np.flatnonzero(excess > 0), np.where(hopeless, -1, upper / divisor)
     kept = matrix[rows]
-    relaxation = System(kept[:, :count], kept[:, count:], upper[rows], Bounds(*ends), whole)
-    return Scaled(relaxation, offset, unit, unsafe)
+    price, constant = system.charge.own, system.charge.constant
+    charge = system.charge._replace(own=price * unit, constant=constant + float(price @ offset))
+    relaxation = System(kept[:, :count], kept[:, count:], upper[rows], Bounds(*ends), whole, charge)
+    return Scaled(relaxation, offset, unit, rows, unsafe)
 
 
 def completion(system: System, team: Floats) -> tuple[Floats, Mask]:
-    """Values of z for the team with this x, and the rows that they break by more than rounding.
+    """The cheapest z for the team with this x, and the rows that it breaks by more than rounding.
 
     With x known, the variables' ranges are narrower and their units finer. Each refinement looks
     closer still.
@@ -118,7 +134,7 @@ def completion(system: System, team: Floats) -> tuple[Floats, Mask]:
     size = size + abs(system.own) @ (part.unit * ~part.system.whole)
     for _ in range(_REFINEMENTS):
         small = part.system
-        steps = least_excess(small.own, small.upper, small.bounds, small.whole)[0][:-1]
+        steps = cheapest(small, small.upper, small.bounds, small.whole).values
         values = part.offset + part.unit * steps
         values = np.clip(np.where(system.whole, values.round(), values), *system.bounds)
         terms = size + abs(system.own) @ abs(values)
@@ -130,16 +146,37 @@ def completion(system: System, team: Floats) -> tuple[Floats, Mask]:
     return values, broken
 
 
-def least_excess(
-    own: Any, room: Floats, bounds: Bounds, whole: Any = False
-) -> tuple[Floats, Floats]:
-    """The variables that exceed the rows' room least, followed by that excess; and the duals."""
+class Cheapest(NamedTuple):
+    """Variables that exceed their rows' room by no more than `excess`, and an LP's duals."""
+
+    values: Floats
+    excess: float
+    duals: Floats
+
+
+def cheapest(system: System, room: Floats, bounds: Bounds, whole: Any = False) -> Cheapest:
+    """The z that exceeds this room least, and then is charged least.
+
+    The duals are those of the excess if there is one, and else those of the charge.
+    """
+    own, price = system.own, system.charge.own
     matrix = sparse.hstack([own, -np.ones((len(room), 1))], format="csr")
     ends = np.append(bounds.low, 0), np.append(bounds.high, np.inf)
-    cost = np.append(np.zeros(own.shape[1]), 1)
-    whole = np.append(np.broadcast_to(whole, own.shape[1]), False)
-    found = minimize(cost, matrix, room, ends, whole)
-    return found.values, found.prices
+    cost, whole = np.append(np.zeros(len(price)), 1), np.broadcast_to(whole, len(price))
+    found = minimize(cost, matrix, room, ends, np.append(whole, False))
+    values, excess = found.values[:-1], float(found.values[-1])
+    if excess > TOLERANCE:
+        return Cheapest(values, excess, found.prices)
+    if unit := abs(price).max(initial=0):
+        found = minimize(price / unit, sparse.csr_array(own), room + excess, bounds, whole)
+        if found.optimal:
+            return Cheapest(found.values, 0.0, unit * found.prices)
+    return Cheapest(values, 0.0, np.zeros(len(room)))
+
+
+def cheap_ends(price: Floats, bounds: Bounds) -> Floats:
+    """By variable: the end of its range that is charged least, or 0 if it has no price."""
+    return np.select([price > 0, price < 0], list(bounds))
 
 
 def least_terms(entries: Any, bounds: Bounds) -> Floats:
@@ -168,8 +205,8 @@ def kept_within(entries: Any, room: Floats, terms: Floats, margin: float = 0.0) 
 def _ranges(system: System) -> Bounds:
     """Bounds within which some z completes each team that any z does.
 
-    A variable must keep the rows where all else is at its least. And as z is not in the objective,
-    it need go no further than to keep them where all else is at its most.
+    A variable must keep the rows where all else is at its least. And unless its price draws it
+    on, it need go no further than to keep them where all else is at its most.
     """
     entries, team = system.own.tocoo(), system.team
     most_room = system.upper - _totals(team, np.minimum(team.data, 0))
@@ -189,6 +226,7 @@ def _ranges(system: System) -> Bounds:
         bounds = Bounds(*np.sort(np.clip(must, *bounds), axis=0))
         most = -least_terms(-entries, bounds)
         safe = inward(kept_within(entries, least_room - doubt, most, -_MARGIN))
+        safe.low[system.charge.own < 0], safe.high[system.charge.own > 0] = np.inf, -np.inf
         # Any safe value serves every team. If there is none, the range lies between the two ends.
         nearest = np.clip(0, *safe)
         needed = np.where(safe.low <= safe.high, nearest, (safe.high, safe.low))

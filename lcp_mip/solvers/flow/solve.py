@@ -1,18 +1,27 @@
 """The flow MIP's solves: with the search as presolve, or unaided."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from lcp_mip.core.clock import Stopped
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.rules import AI, Leaf
-from lcp_mip.solvers.flow.additions import Additions, Original, badly_scaled
+from lcp_mip.solvers.flow.additions import CHARGE, Additions, badly_scaled
 from lcp_mip.solvers.flow.optimize import best_known, optimize
 from lcp_mip.solvers.flow.own_rows import OwnRows
 from lcp_mip.solvers.flow.presolve import Presolve
 from lcp_mip.solvers.flow.team import FlowTeam
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem, Solution, TreePair
+
+_DOUBT = 1e-7  # of a charge and its team's losses: what HiGHS's tolerances may hide
+_FIXED = "one of the model's own variables is fixed or bounded"
+_RAW = "{!r} is not written with `ai`, `deferred`, `split`, `splits` and your own variables alone"
+_UNSETTLED = (
+    "the presolve cannot settle these rules, as with rules on nodes where both trees are deep"
+)
 
 
 def solve_flow(
@@ -35,53 +44,58 @@ def solve_flow(
     teams: list[TreePair | None] = [found.trees, start]
     teams += [(Leaf(AI), Leaf(action)) for action in range(problem.actions)]
     teams += [(Leaf(human), Leaf(0)) for human in range(problem.humans)]
-    feasible = [trees for trees in teams if trees and problem.is_feasible(*trees)]
-    return best_known(problem, feasible, found.bound, found.model_size)
+    totals = {t: problem.total(*t) for t in teams if t and problem.is_feasible(*t)}
+    return best_known(totals, found.bound, found.model_size)
 
 
-def solve_extended(original: Original, options: SolveOptions, runner: Runner) -> Solution:
-    """The best team under the user's additions. The model's variables take its values.
+def solve_extended(
+    additions: Additions, options: SolveOptions, runner: Runner, warn: Callable[[str], None]
+) -> Solution:
+    """The best team under the user's additions, with its total after their charge.
 
-    Whatever the presolve cannot settle, HiGHS solves unaided.
+    Whatever the presolve cannot settle, HiGHS solves unaided, and `warn` is told why at once.
     """
-    original.require_intact()
-    flow, additions = original.flow, Additions(original)
+    flow, start = additions.flow, additions.flow.problem.start
+
+    def checked(found: Solution, whole: bool) -> Solution:
+        """By the constraints and the charge as written, which the `whole` model must agree with."""
+        if not found.trees:
+            return found
+        (broken, charge), plain = additions.assign(found.trees), flow.problem.total(*found.trees)
+        dearer = plain - charge < found.total - _DOUBT * (abs(plain) + abs(charge))
+        if whole and (broken or dearer):
+            raise badly_scaled(broken or CHARGE)
+        if broken:
+            return replace(found, trees=None, total=-math.inf, proved=False)
+        return replace(found, total=plain - charge, proved=found.proved and not dearer)
 
     def solved_unaided(start: TreePair | None) -> Solution:
-        with additions.scaled_in_model():
-            solution = optimize(flow, options, start)
-        if solution.trees and (broken := additions.assign(solution.trees)):
-            raise badly_scaled(broken)
-        return solution
-
-    if original.is_narrowed():
-        options.refuse("warm_start", where="once the model's own variables are fixed or bounded")
-        return solved_unaided(None)
-    start = flow.problem.start
+        with additions.scaled_in_model() as charge:
+            found = optimize(flow, options, start, charge)
+        return checked(found, whole=True)
 
     def or_start(found: Solution) -> Solution:
         """A stop may come before a solver has taken up the warm start."""
-        if found.proved or not start or (total := flow.problem.total(*start)) <= found.total:
+        if found.proved or not start or not additions.admits(start):
             return found
-        if flow.problem.is_feasible(*start) and not additions.assign(start):
-            return replace(found, trees=start, total=total)
-        if found.trees:
-            additions.assign(found.trees)
-        return found
+        total = flow.problem.total(*start) - additions.assign(start).charge
+        return replace(found, trees=start, total=total) if total > found.total else found
 
+    if additions.narrowed:
+        options.refuse("warm_start", where="once the model's own variables are fixed or bounded")
     if options.presolve == "off":
         return or_start(solved_unaided(start))
-    aided = Presolve(flow.problem, additions.rows, options, runner).solve(start)
-    if aided.trees and (broken := additions.assign(aided.trees)):
-        if not additions.leaves_out:
-            raise badly_scaled(broken)
-        aided = replace(aided, trees=None, total=-math.inf, proved=False)
+    if additions.narrowed or not additions.presolves_charge:
+        warn(_FIXED if additions.narrowed else _RAW.format(CHARGE))
+        return or_start(solved_unaided(start))
+    left_out, gives_up = additions.left_out, partial(warn, _UNSETTLED)
+    presolve = Presolve(flow.problem, additions.rows, options, runner, gives_up=gives_up)
+    aided = checked(presolve.solve(start), whole=not left_out)
     if aided.proved or runner.clock.stop[0]:
         return or_start(aided)
-    unaided = solved_unaided(aided.trees or start)
-    if unaided.proved:
+    if left_out:
+        warn(_RAW.format(left_out[0]))
+    if (unaided := solved_unaided(aided.trees or start)).proved:
         return unaided
     better = max(aided, unaided, key=lambda solution: solution.total)
-    if better.trees:
-        additions.assign(better.trees)
     return or_start(replace(better, bound=min(aided.bound, unaided.bound)))

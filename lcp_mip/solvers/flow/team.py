@@ -14,7 +14,7 @@ from pyomo.core.expr import LinearExpression
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
-from lcp_mip.core.rules import AI
+from lcp_mip.core.rules import AI, leaf_of, leaves
 from lcp_mip.solvers.flow.tree import FlowTree
 from lcp_mip.solvers.problem import Problem, TreePair
 
@@ -132,6 +132,16 @@ class FlowTeam:
         for row in rows:
             self.clock.check()
             family.add(row)
+
+
+def in_model(problem: Problem, trees: TreePair) -> bool:
+    """Whether a team is feasible. Under `min_leaf`, the model has no policy with an empty leaf."""
+    router, policy = trees
+    if problem.min_leaf > 1 and (count := len(leaves(policy))) > 1:
+        reached = leaf_of(policy, problem.policy.codes, problem.cases)
+        if len(np.unique(reached[problem.router.labels(router) == AI])) < count:
+            return False
+    return problem.is_feasible(router, policy)
 
 
 def _too_large(most: int) -> str:

@@ -56,9 +56,9 @@ class FlowTree:
         """The flows whose sum is 1 if the group gets this label."""
         return [self.block.flow[group, node, label] for node in self.bottom]
 
-    def splits_on(self, column: int) -> list[Any]:
-        """The binaries whose sum is the number of splits on this column."""
-        return [self.block.cut[*key, column, 0] for key in self.block.split]
+    def splits_on(self, node: int, column: int) -> list[Any]:
+        """The binaries whose sum is 1 if the node splits on this column."""
+        return [self.block.cut[node, *pair, column, 0] for pair in self.pairs(node)]
 
     def size(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """At most how many (variables, coefficients) the tree takes, and each group adds."""

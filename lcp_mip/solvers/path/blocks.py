@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lcp_mip.core.arrays import Floats
-from lcp_mip.core.rules import AI, Tree, leaf_of, leaves
+from lcp_mip.core.rules import AI, Split, Tree, leaf_of, leaves
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Job, Plan, Stop, Subproblem
 from lcp_mip.solvers.path.columns import Allowance, Block, Subtrees
 from lcp_mip.solvers.path.fronts import best_pair
 from lcp_mip.solvers.path.prices import Priced, Relaxation
-from lcp_mip.solvers.problem import cuts_in
+from lcp_mip.solvers.problem import node_sums
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import relabelled, tree_of
 from lcp_mip.solvers.search.search import estimate
@@ -52,13 +52,14 @@ class Blocks(Job):
         priced_loss = np.hstack([self._task.loss, self._task.deferred[:, :, 0]])
         uses = (row.use for row in relaxation.priced)
         self._sums = np.stack([-self._problem.gain, *uses, priced_loss], axis=2)  # by case, label
-        # What a split adds to the sums: by the router's column, and by the policy's.
-        penalties = self._problem.penalty, self._task.penalty
-        self._router_split, self._policy_split = (
-            np.pad(use, ((0, 0), (1, 1)), constant_values=((0, 0), penalties))
-            for use in relaxation.split_use
-        )
+        self._router_nodes, self._policy_nodes = map(self._node_table, relaxation.node_use)
         self._allowance = Allowance()
+
+    def _node_table(self, use: Floats) -> Floats:
+        """By node and column, as in `Problem.node_use`: what a node adds to the sums."""
+        table = np.dstack([use, np.floor(use[:, :, 0] / self._priced.quantum)])
+        table[:, :-1, [0, -1]] += self._problem.penalty, self._task.penalty
+        return table
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Blocks, self._arguments
@@ -126,6 +127,8 @@ class Blocks(Job):
         def ceiling() -> float:
             return self._priced.ceiling(level()) - float(inner.fixed[-1])
 
+        if ceiling() <= 0:
+            return
         for block in inner.subtrees.rooted(inner.rows, self._depth, ceiling, stop, step):
             yield block._replace(fixed=block.fixed + inner.fixed)
 
@@ -135,13 +138,13 @@ class Blocks(Job):
     @cached_property
     def _policies(self) -> Subtrees:
         sums = self._sums[:, : self._problem.actions]
-        return Subtrees(self._task, sums, self._policy_split, self._allowance)
+        return Subtrees(self._task, sums, self._policy_nodes, self._allowance)
 
     def _policies_for(self, router: Tree) -> Inner:
         route = self._task.router.labels(router)
         deferred = np.flatnonzero(route != AI)
         fixed = self._sums[deferred, self._problem.actions + route[deferred]].sum(axis=0)
-        fixed += self._router_split[[cut.column for cut in cuts_in(router)]].sum(axis=0)
+        fixed += node_sums(self._router_nodes, router)
         rows = np.flatnonzero(route == AI).astype(np.uint32)
         return Inner(self._policies, rows, fixed, self._limits)
 
@@ -151,18 +154,18 @@ class Blocks(Job):
         A leaf may also have none, but then the policy without it is as good, and is listed too.
         """
         task, rows = self._task, every_row(self._task.cases)
-        action, columns = task.policy.labels(policy), [cut.column for cut in cuts_in(policy)]
-        count = len(leaves(policy)) if columns and task.min_leaf > 1 else 0
+        action = task.policy.labels(policy)
+        count = len(leaves(policy)) if isinstance(policy, Split) and task.min_leaf > 1 else 0
         before_last, floors = [-1] * count, np.full(count, -task.min_leaf)
         sums = np.hstack([self._sums[rows, action, None], self._sums[:, self._problem.actions :]])
         sums = np.insert(sums, before_last, 0.0, axis=2)
         if count:
             sums[rows, 0, -2 - leaf_of(policy, task.policy.codes, task.cases)] = -1
-        split = np.insert(self._router_split, before_last, 0.0, axis=1)
+        nodes = np.insert(self._router_nodes, before_last, 0.0, axis=2)
         enough = np.insert(np.full(self._sums.shape[2], -math.inf), before_last, floors)
-        fixed = np.insert(self._policy_split[columns].sum(axis=0), before_last, 0.0)
+        fixed = np.insert(node_sums(self._policy_nodes, policy), before_last, 0.0)
         limits = np.append(self._limits, floors)
         refund = -sums.min(axis=1, initial=0).sum(axis=0)  # the most that other cases take off
         most = np.concatenate([[math.inf], limits, [math.inf]]) + refund
-        subtrees = Subtrees(task.routing(action), sums, split, self._allowance, enough, most)
+        subtrees = Subtrees(task.routing(action), sums, nodes, self._allowance, enough, most)
         return Inner(subtrees, rows, fixed, limits)

@@ -12,7 +12,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Plan, Stop, finish
 from lcp_mip.solvers.path.fronts import near_stumps, undominated
-from lcp_mip.solvers.problem import OverBudget
+from lcp_mip.solvers.problem import OverBudget, is_shaped
 from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums
 from lcp_mip.solvers.search.roots import Roots, best_tree
 from lcp_mip.solvers.search.task import Task
@@ -65,46 +65,56 @@ class Block(NamedTuple):
 class Subtrees:
     """Lists the blocks and columns of a task's policy.
 
-    `sums` is (cases, labels, sums), and `split` is by column: what a split adds to them. A sum
-    gains nothing by being below `enough`, and no feasible team has a column with one above `most`.
+    `sums` is (cases, labels, sums), and `nodes` is by node and column, as in `Problem.node_use`:
+    what a node adds to them. A sum gains nothing by being below `enough`, and no feasible team has
+    a column with one above `most`.
     """
 
     def __init__(
         self,
         task: Task,
         sums: Floats,
-        split: Floats,
+        nodes: Floats,
         allowance: Allowance,
         enough: Any = -math.inf,
         most: Any = math.inf,
     ) -> None:
-        self._task, self._split, self._allowance = task, split, allowance
+        self._task, self._nodes, self._allowance = task, nodes, allowance
         self._enough, self._most = enough, most
-        self._table = np.dstack([sums, np.ones_like(task.loss)])  # with a count of the cases
         self._nothing = Columns(np.zeros((1, sums.shape[2])), lambda _: None)
-        by_cut = split[: len(task.policy.levels)].repeat(task.policy.levels - 1, axis=0)
-        self._cut_split = np.concatenate([self._nothing.sums, by_cut])
+        # Rows on nodes alone may be many, and need no pass over the cases.
+        self._summed = np.r_[True, sums[:, :, 1:-1].any(axis=(0, 1)), True]
+        count = np.ones_like(task.loss)
+        self._table = np.dstack([sums.compress(self._summed, axis=2), count])
+        self._shaped = is_shaped(nodes)
+        # The fewest cases of a leaf: under rules on its shape, a tree may gain by an empty one.
+        self._fewest = 0 if self._shaped and task.min_leaf == 1 else task.min_leaf
+        self._by_cut: dict[int, tuple[Floats, Floats]] = {}
 
     def rooted(
-        self, rows: Rows, depth: int, ceiling: Callable[[], float], stop: Stop, step: int = 1
+        self,
+        rows: Rows,
+        depth: int,
+        ceiling: Callable[[], float],
+        stop: Stop,
+        step: int = 1,
+        node: int = 1,
     ) -> Iterator[Block]:
         """By root, the trees on these rows whose task loss is under the ceiling."""
         splits = self._task.policy.take(None, 1 if depth in (1, 2) else 0)  # the stumps to sum
         whole = cut_sums(splits, rows, self._table)
         one_pass = _SUM * len(rows) * len(splits.levels) * whole[0].size
         self._allowance.spend(one_pass + _ROOTS if depth > 1 else one_pass)
-        flat = self._stumps(whole if depth == 1 else whole[:1], ceiling(), math.inf)
+        flat = self._stumps(whole if depth == 1 else whole[:1], ceiling(), math.inf, node)
         if len(flat.sums):
             yield Block(None, self._nothing.sums[0], flat, self._nothing)
-        if depth < 2 or len(rows) < 2:
+        if depth < 2 or len(rows) < 2 * self._fewest:
             return
         task = replace(self._task.policy_on(rows, depth), ceiling=ceiling())
-        queue, job = NodeQueue([Incumbent(ceiling())], listing=True), Roots(task)
-        queue.add((), job.subproblems())
-        finish(job, queue, stop)
-        by_column: dict[int, list[tuple[int, float]]] = {}
-        for root in sorted(queue.listed.values(), key=lambda root: root[:2])[step // 2 :: step]:
-            by_column.setdefault(root.policy[0], []).append((root.policy[1], root.loss))
+        own, by_column = self._nodes[node - 1], dict[int, list[tuple[int, float]]]()
+        for column, code, loss in list(self._roots(task, stop))[step // 2 :: step]:
+            if (loss := loss + own[column, -1] - task.penalty) < ceiling():
+                by_column.setdefault(column, []).append((code, loss))
         for column, cuts in by_column.items():
             sides = _Sides(splits, self._table, rows, task.policy.codes[column], whole)
             self._allowance.spend(one_pass)
@@ -113,20 +123,37 @@ class Subtrees:
                     continue
                 before = self._allowance.seconds
                 if depth == 2:
-                    yes, no = (self._stumps(sums, math.inf, slack) for sums in sides.sums(code))
+                    parts = enumerate(sides.sums(code), 2 * node)
+                    yes, no = (self._stumps(sums, math.inf, slack, k) for k, sums in parts)
                 else:
-                    yes, no = (
-                        self._subtrees(part, depth - 1, slack, stop) for part in sides.rows(code)
-                    )
+                    parts = enumerate(sides.rows(code), 2 * node)
+                    yes, no = (self._subtrees(part, depth - 1, slack, stop, k) for k, part in parts)
                 if step > 1:  # this root stands for those that were skipped
                     self._allowance.spend((step - 1) * (before - self._allowance.seconds))
                 if not stop[0]:
-                    yield Block((column, code), self._split[column], yes, no)
+                    yield Block((column, code), own[column], yes, no)
 
-    def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop) -> Columns:
+    def _roots(self, task: Task, stop: Stop) -> Iterator[tuple[int, int, float]]:
+        """Root cuts and their least task loss: all that are under the task's ceiling."""
+        assert task.ceiling is not None
+        if task.cases > 1:
+            queue, job = NodeQueue([Incumbent(task.ceiling)], listing=True), Roots(task)
+            queue.add((), job.subproblems())
+            finish(job, queue, stop)
+            for root in sorted(queue.listed.values(), key=lambda root: root[:2]):
+                yield root.policy[0], root.policy[1], root.loss
+        if not self._fewest:  # the search passes over the cuts that send every case one way
+            codes, last = task.policy.codes, task.policy.levels - 2
+            loss = best_tree(task.at_depths(0, task.policy.depth - 1), stop).loss + task.penalty
+            for column in np.flatnonzero((codes > 0).all(axis=1)).tolist():
+                yield column, 0, loss
+            for column in np.flatnonzero((codes <= last[:, None]).all(axis=1)).tolist():
+                yield column, int(last[column]), loss
+
+    def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop, node: int) -> Columns:
         """The subtrees whose task loss is less than `slack` above the lowest."""
         ceiling = best_tree(self._task.policy_on(rows, depth), stop).loss + slack
-        blocks = list(self.rooted(rows, depth, lambda: ceiling, stop))
+        blocks = list(self.rooted(rows, depth, lambda: ceiling, stop, node=node))
         sums, choices = [self._nothing.sums[:0]], [np.empty((0, 3), np.intp)]
         for number, block in enumerate(blocks):
             partners = block.partners(-math.inf if stop[0] else ceiling)
@@ -142,15 +169,19 @@ class Subtrees:
         chosen = np.concatenate(choices)[front]
         return Columns(joined[front], lambda k: blocks[chosen[k, 0]].plan(*chosen[k, 1:]))
 
-    def _stumps(self, sums: Floats, ceiling: float, slack: float) -> Columns:
+    def _stumps(self, sums: Floats, ceiling: float, slack: float, node: int) -> Columns:
         """The leaves and stumps under the ceiling, and less than `slack` above the lowest."""
         self._allowance.spend(_SIDE + _SUM * sums.size)
-        terms = self._cut_split, self._task.min_leaf, float(ceiling), float(slack)
+        by_cut, summed = self._cut_sums(node if self._shaped else 1)
+        terms = summed, self._fewest, float(ceiling), float(slack)
         room, count = -1, 2 * len(sums)
         while count > room:
             room = count
-            columns, choices = np.empty((room, self._split.shape[1])), np.empty((room, 3), np.int64)
+            columns, choices = np.empty((room, summed.shape[1])), np.empty((room, 3), np.int64)
             count = near_stumps(sums, *terms, columns, choices)
+        if by_cut is not summed:
+            narrow, columns = columns[:count], by_cut[choices[:count, 0]]
+            columns[:, self._summed] = narrow
         front = self._front(columns[:count])
         chosen = choices[front]
 
@@ -159,6 +190,22 @@ class Subtrees:
             return (*self._task.policy.cut(cut), yes, no) if cut else yes
 
         return Columns(columns[front], plan)
+
+    def _cut_sums(self, node: int) -> tuple[Floats, Floats]:
+        """What a leaf here adds, and then a stump at each cut: to all sums, and the `_summed`."""
+        if node not in self._by_cut:
+            levels, own = self._task.policy.levels, self._nodes[node - 1]
+            by_cut = np.concatenate([own[-1:], own[: len(levels)].repeat(levels - 1, axis=0)])
+            by_cut += self._unsplit(2 * node) + self._unsplit(2 * node + 1)
+            summed = by_cut if self._summed.all() else by_cut.compress(self._summed, axis=1)
+            self._by_cut[node] = by_cut, summed
+        return self._by_cut[node]
+
+    def _unsplit(self, node: int) -> Any:
+        """What a node and all below it add if none of them splits."""
+        if node > len(self._nodes):
+            return 0.0
+        return self._nodes[node - 1, -1] + self._unsplit(2 * node) + self._unsplit(2 * node + 1)
 
     def _front(self, sums: Floats) -> Any:
         """The positions of the undominated columns, best first."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.highs.run import minimize
 from lcp_mip.solvers.parallel.work import Incumbent, Plan
-from lcp_mip.solvers.problem import ModelSize, Problem, Row
+from lcp_mip.solvers.problem import ModelSize, Problem, Row, nodes_of
 from lcp_mip.solvers.search.plans import splits_in, tree_of
 from lcp_mip.solvers.search.task import Task, task_of
 from lcp_mip.solvers.work import by_policy
@@ -20,9 +20,13 @@ _HIGHEST = 1e9  # price, in typical losses per spread of a row
 
 
 class Known(NamedTuple):
-    """A team that the search admits. `excess` over each priced row is as prices see it."""
+    """A team that the search admits. `excess` over each priced row is as prices see it.
+
+    Its `loss` leaves out what its nodes lose, which the search does not see.
+    """
 
     loss: float
+    at_nodes: float
     excess: Floats
     feasible: bool
 
@@ -43,8 +47,8 @@ class Relaxation:
     @cached_property
     def _is_priced(self) -> NDArray[np.bool_]:
         priced = np.array([not self.problem.is_routers(row) for row in self.problem.rows], bool)
-        for table in self.problem.split_use or ():
-            priced |= table.any(axis=0)
+        for table in self.problem.node_use or ():
+            priced |= table[:, :, 1:].any(axis=(0, 1))
         return priced | self.by_policy
 
     @cached_property
@@ -66,17 +70,23 @@ class Relaxation:
         return all((use == use[:, :1]).all() for use in by_human)
 
     @cached_property
-    def split_use(self) -> list[Floats]:
-        """For the router and the policy, (columns, priced rows): what a split uses."""
-        if self.problem.split_use:
-            return [table[:, self._is_priced] for table in self.problem.split_use]
+    def node_use(self) -> list[Floats]:
+        """The problem's tables, with only the priced rows."""
+        if self.problem.node_use:
+            return [
+                table[:, :, np.append(True, self._is_priced)] for table in self.problem.node_use
+            ]
         trees = self.problem.router, self.problem.policy
-        return [np.zeros((len(splits.levels), len(self.priced))) for splits in trees]
+        return [np.zeros((nodes_of(s), len(s.levels) + 1, 1 + len(self.priced))) for s in trees]
+
+    @cached_property
+    def _without_nodes(self) -> Problem:
+        return replace(self.problem, node_use=None) if self.problem.node_use else self.problem
 
     @cached_property
     def least_split_use(self) -> Floats:
         """The search charges every split alike, so only this much of a split's use is priced."""
-        tables = np.concatenate(self.split_use)
+        tables = np.concatenate([table[:, :-1, 1:].min(axis=0) for table in self.node_use])
         return tables.min(axis=0) if len(tables) else np.zeros_like(self.limits)
 
     @cached_property
@@ -90,7 +100,9 @@ class Relaxation:
         """No team loses as much."""
         splits = 2**self.problem.router.depth + 2**self.problem.policy.depth
         cases = -float(self.problem.gain.min(axis=1).sum())
-        return 1.001 * (cases + self.problem.penalty * splits) + self.typical_loss
+        losses = (np.nan_to_num(table[:, :, 0], posinf=0) for table in self.node_use)
+        nodes = sum(float(loss.max(axis=1).sum()) for loss in losses)
+        return 1.001 * (cases + nodes + self.problem.penalty * splits) + self.typical_loss
 
     def outer(self, team: Incumbent) -> Plan:
         """The tree that is listed."""
@@ -100,10 +112,11 @@ class Relaxation:
         trees = tree_of(router), tree_of(policy)
         taken = np.arange(self.problem.cases), self.problem.labels(*trees)
         excess = np.array([row.use[taken].sum() for row in self.priced]) - self.limits
-        partial = self.problem.split_use or self.by_policy  # the excess does not tell all
+        partial = self.problem.node_use or self.by_policy  # the excess does not tell all
         feasible = self.problem.is_feasible(*trees) if partial else excess <= 0
         excess += self.least_split_use * (splits_in(router) + splits_in(policy))
-        return Known(-self.problem.total(*trees), excess, bool(np.all(feasible)))
+        loss, at_nodes = -self._without_nodes.total(*trees), self.problem.at_nodes(*trees)[0]
+        return Known(loss, float(at_nodes), excess, bool(np.all(feasible)))
 
     def at(self, prices: Floats) -> "Priced":
         loss = -self.problem.gain

@@ -46,8 +46,8 @@ def solve_path(
     Raises OverBudget rather than probe a level for more than `budget` estimated seconds.
     """
     relaxation = Relaxation(problem)
-    if not (relaxation.priced or relaxation.by_policy):  # then one search is the whole proof
-        return solve_search(problem, runner)
+    if not (relaxation.priced or relaxation.by_policy or problem.node_use):
+        return solve_search(problem, runner)  # one search is the whole proof
     return _Path(relaxation, runner, any_team, -above, budget).solve()
 
 
@@ -121,8 +121,8 @@ class _Path:
 
     def _learn(self, router: Plan, policy: Plan) -> Known:
         team = self._planes.teams[router, policy] = self._relaxation.known(router, policy)
-        if team.feasible and team.loss < self._best.loss:
-            self._best = Incumbent(team.loss, (0,), 0, router, policy)
+        if team.feasible and (loss := team.loss + team.at_nodes) < self._best.loss:
+            self._best = Incumbent(loss, (0,), 0, router, policy)
         return team
 
     def _report(self, phase: str) -> Callable[[NodeQueue], None]:
@@ -160,7 +160,7 @@ class _Path:
                 break
             winner = winner._replace(policy=policy_of(winner, task))
             team, outer = self._learn(winner.router, winner.policy), self._relaxation.outer(winner)
-            if full and team.feasible and not priced.prices.any() and not queue.open:
+            if full and team.feasible and not (priced.prices.any() or team.at_nodes or queue.open):
                 self._lower_bound = math.inf  # the best of all teams keeps the rows
             self._winners = [*(other for other in self._winners if other != outer), outer]
             if not priced.prices.size:
@@ -254,7 +254,7 @@ class _Path:
         problem = self._problem
         if not self._relaxation.by_policy:
             return _anonymous(outer) if self._relaxation.alike_humans else outer
-        if problem.min_leaf > 1 or problem.split_use:  # its shape counts, as well as its actions
+        if problem.min_leaf > 1 or problem.node_use:  # its shape counts, as well as its actions
             return outer
         return hashlib.sha256(problem.policy.labels(tree_of(outer)).tobytes()).digest()
 

@@ -176,7 +176,7 @@ class Costs(NamedTuple):
         if fixes_policy := by_policy or not by_router:
             inner = Costs(self.cases, 1 + humans).tree(router) + _PYTHON_SEARCH
             methods.append(("policies", policy.trees(self.actions) * inner))
-        if router.depth == 2 and policy.depth <= 3:
+        if router.depth == 2 and policy.depth <= 3 and not by_policy:
             methods.append(("quadrants", self.root_pairs(router, policy, humans)))
         elif router.depth == 3 and policy.depth == 2 and fixes_policy:
             branches = self.actions * (self.actions - 1)

@@ -27,7 +27,7 @@ class Task:
     `room` is (tiers, limits), loosest last; each tier has its own best team. With a `ceiling` the
     search lists every router that has a team of lower loss instead.
 
-    A task `by_policy` has a router deeper than 2 with no limits. It lists policies, and counts all
+    A task `by_policy` has a router deeper than 1 with no limits. It lists policies, and counts all
     the cases of a policy's leaf towards `min_leaf`, not only the AI's.
     """
 
