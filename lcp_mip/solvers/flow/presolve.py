@@ -33,6 +33,7 @@ from lcp_mip.solvers.problem import Problem, Solution, TreePair, cuts_in, larger
 
 _ROWS_AT_ONCE = 4  # of those that a team breaks; each costs the path MIP a price
 _ROUNDING = 1e-12
+_CANCELLED = 1e-14  # of the least charge: what taking it off a total leaves uncertain
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,8 @@ class Presolve:
         return max(self._unsettled, self._best.total, *(node.bound for node in self._open[:1]))
 
     def _beats_best(self, total: float) -> bool:
-        return min(total, 0.0) > self._best.total * (1 - self._rounding)
+        noise = _CANCELLED * abs(self._least)
+        return min(total, 0.0) > self._best.total * (1 - self._rounding) + noise
 
     def _report(self, step: Progress) -> None:
         best = self._problem.objective(self._best.total - self._least) if self._best.trees else None

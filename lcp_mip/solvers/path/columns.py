@@ -126,8 +126,8 @@ class Subtrees:
                     parts = enumerate(sides.sums(code), 2 * node)
                     yes, no = (self._stumps(sums, math.inf, slack, k) for k, sums in parts)
                 else:
-                    parts = enumerate(sides.rows(code), 2 * node)
-                    yes, no = (self._subtrees(part, depth - 1, slack, stop, k) for k, part in parts)
+                    below = enumerate(sides.rows(code), 2 * node)
+                    yes, no = (self._subtrees(own, depth - 1, slack, stop, k) for k, own in below)
                 if step > 1:  # this root stands for those that were skipped
                     self._allowance.spend((step - 1) * (before - self._allowance.seconds))
                 if not stop[0]:
