@@ -1,8 +1,8 @@
 """How far the cases that chose a team can flatter it. docs/fit.md has the rule, under "The limit".
 
-Whether a searched team gains at all is decided by its class's limit, which is a theorem. That limit
-answers for the worst team of the class too, so how much a team gains is read off cross-validation,
-as is all about a scorecard, whose learning no class covers. Those limits rest on simulation.
+A gain is shown by the class's limit, which is a theorem, or by a wide margin in cross-validation,
+which rests on simulation. The class's limit answers for its noisiest team too, so how much a team
+gains is read off cross-validation, as is all about a learned team, which no class covers.
 """
 
 import math
@@ -17,6 +17,7 @@ from lcp_mip.core.team import Decisions
 from lcp_mip.fitting.candidates import Candidate
 from lcp_mip.fitting.certificate import Noise
 from lcp_mip.fitting.expectation import expected_gain
+from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO
 from lcp_mip.validation.intervals import NORMAL_QUANTILE, Estimate, estimate
 
 # Each fold trains the other folds' teams. Where chance decides what they learn, a pair of cases
@@ -26,16 +27,16 @@ _ERRORS = _UNSETTLED * NORMAL_QUANTILE
 
 
 class Luck:
-    """That of a candidate. One that is `only_compared` is spared the solves on noise.
+    """A candidate's gains, allowing for the luck of the cases that chose it.
 
-    `optimism` is how far its cases are expected to flatter it, and `heldout` each case's reward
-    under the team that did not see it.
+    `optimism` is how far those cases are expected to flatter it, and `heldout` each one's reward
+    under the team that did not see it. A candidate that is `only_compared` gets no solves on noise.
     """
 
     def __init__(self, candidate: Candidate, clock: Clock, only_compared: bool = False) -> None:
         self.candidate, self._clock = candidate, clock
         self._level = candidate.training.menu.level(candidate.setting.classes)
-        self._by_folds = only_compared or candidate.setting.classes.learned
+        self._by_folds = only_compared or _is_learned(candidate)
         self.optimism = candidate.gain.value - expected_gain(candidate)
         folds = candidate.validation
         self.heldout = None if folds is None else folds.gains + candidate.training.staff
@@ -43,13 +44,13 @@ class Luck:
     @cached_property
     def shows_gain(self) -> bool:
         """Whether a gain over the humans may be claimed."""
-        if not self._by_folds:
-            return self._noise.certifies(self.candidate.gain)
         gain = self._by_cross_validation(self.candidate.training.staff, (), self._strict)
-        return gain.low is not None and gain.low > 0
+        if gain.low is not None and gain.low > 0:
+            return True
+        return not self._by_folds and self._noise.certifies(self.candidate.gain)
 
     def over(self, rival: Floats, *decided: Decisions) -> Estimate:
-        """The gain over a fixed rival's rewards per case. A rule's come with its decisions."""
+        """The gain over a fixed rival's rewards per case. A rule also passes what it `decided`."""
         found = self._by_cross_validation(rival, decided, _ERRORS)
         if found.low is not None:
             found = replace(found, low=found.low - self._unshown)
@@ -77,7 +78,7 @@ class Luck:
 
     @cached_property
     def _unshown(self) -> float:
-        """What the folds promise over the humans, where that may not be claimed."""
+        """The folds' lower limit over the humans, if it claims a gain that is not shown; else 0."""
         low = self._by_cross_validation(self.candidate.training.staff, (), _ERRORS).low
         return 0.0 if low is None or low <= 0 or self.shows_gain else low
 
@@ -88,7 +89,7 @@ class Luck:
         errors: float,
         other: "Luck | None" = None,
     ) -> Estimate:
-        """The gain to expect, within so many standard errors of both it and the folds' gain."""
+        """The gain to expect. Its limits lie so many standard `errors` past it and the folds'."""
         own = self._estimate(self.candidate.paired.team - rival, decided)
         value = own.value - self.optimism + (other.optimism if other else 0)
         held_rival = other.heldout if other else rival
@@ -115,3 +116,10 @@ class Luck:
         options, effort = training.menu.quick(candidate.setting), training.menu.effort(False)
         own = training.staff, candidate.paired.decisions, self._level
         return Noise(training.judged, options, effort, *own, self._clock)
+
+
+def _is_learned(candidate: Candidate) -> bool:
+    """Whether the scores shaped its class: a scorecard's points, or the sets of many levels."""
+    classes, features = candidate.setting.classes, candidate.team.features
+    many = any(each.kind == "text" and len(each.levels) > ALL_SETS_UP_TO for each in features)
+    return classes.learned or (classes.levels == "groups" and many)

@@ -74,7 +74,8 @@ def decoded(
 
     The team is the `best` one, if one is known that is at least as good as the proof's own.
     """
-    setup, options, team, objective, finer = proof.variant, proof.variant.options, None, None, 0
+    setup, options = proof.variant, proof.variant.options
+    team, objective, finer = None, None, 0
     if proof.solution.trees:
         setup.problem.checked_total(proof.solution)
     variant, solution, _ = best or proof
@@ -119,7 +120,7 @@ def _off_the_bins(setup: Setup, problem: Problem, trees: TreePair) -> int:
     assert setup.grid
     searched, own = (setup.problem.router, setup.problem.policy), (problem.router, problem.policy)
     return sum(
-        not binned.makes(cut.holds(splits.codes), first=len(finer))
+        binned.cut_like(cut.holds(splits.codes), first=len(finer)) is None
         for binned, finer, splits, tree in zip(searched, setup.grid.finer, own, trees, strict=True)
         for cut in cuts_in(tree)
     )

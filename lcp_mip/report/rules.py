@@ -82,7 +82,10 @@ def _gaps_legend(team: Team) -> str:
         return ""
     learned = not team.edited and all(line.mean is not None for c in cards for line in c.lines)
     if learned:
-        return "In a column that had no gaps, a gap counts as about the median, or as no level."
+        return (
+            "In a column that had no gaps, a gap counts as about the median of a number, and "
+            "matches no level of a text."
+        )
     return "The team file says what a gap counts in a column that had no gaps."
 
 
@@ -143,7 +146,8 @@ def leaf_note(leaf: Leaf, team: Team) -> str:
 def leaf_conditions(rule: Rule, team: Team) -> list[list[str]]:
     """For each leaf, in the order of `leaves`, the conditions that lead to it."""
     if isinstance(rule, Highest):
-        names = (*team.humans, "the AI") if rule is team.router else team.actions
+        staff = team.humans if len(team.humans) > 1 else ("a human",)
+        names = (*staff, "the AI") if rule is team.router else team.actions
         return [[f"the score of {shown(names[leaf.label])} is highest"] for leaf in rule.leaves]
     if isinstance(rule, FromColumn):
         return [[f"{shown(rule.feature)} = {shown(action)}"] for action in rule.actions]

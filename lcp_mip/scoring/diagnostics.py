@@ -16,6 +16,7 @@ from lcp_mip.scoring.recipe import reward_meaning
 from lcp_mip.scoring.scorer import Predictions, Scorer, action_scores
 
 _PREDICTORS = 5
+_CONTRASTS = 3  # enough for four labels; more would slow the search of the columns
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         np.bincount(log.human) if log.answered is None else (~np.isnan(log.answered)).sum(axis=0)
     )
     confounding = dict.fromkeys(n for found in scorer.confounding.values() for n in found.notes)
-    plain = np.maximum(shares[log.action], 1e-300)
+    usual = np.maximum(shares[log.action], 1e-300)
     return Diagnostics(
         cases=len(log),
         reward=str(recipe.label or recipe.reward),
@@ -115,7 +116,7 @@ def diagnose(scorer: Scorer) -> Diagnostics:
         humans=dict(zip(log.humans, cases.tolist(), strict=False)),
         known_propensity=log.known is not None,
         reward_r2=_explained(errors**2, spread**2, weight[seen]) if log.estimated.any() else 1.0,
-        propensity_r2=_explained(-np.log(predicted.clipped[taken]), -np.log(plain), weight),
+        propensity_r2=_explained(-np.log(predicted.clipped[taken]), -np.log(usual), weight),
         predictors=_strongest_predictors(log),
         hidden=scorer.hidden,
         notes=(*confounding, *log.notes, *log.left_out, *_unfamiliar_cases(scorer)),
@@ -185,7 +186,17 @@ def _strongest_predictors(log: Log) -> dict[str, float]:
     rows = np.flatnonzero(log.informative)
     reward, action = log.reward[rows], log.action[rows]
     if log.options.label is not None:  # the question is then what gives the label away
-        reward, action = log.certain[rows, 0] - log.certain[rows, 1], np.zeros_like(action)
-    within_action = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
-    shares = real_predictors(log.confounders, rows, within_action, _PREDICTORS)
+        target = _main_contrasts(log.certain[rows])
+    else:
+        target = reward - np.bincount(action, reward)[action] / np.bincount(action)[action]
+    shares = real_predictors(log.confounders, rows, target, _PREDICTORS)
     return {name: share for name, share in shares.items() if share >= 0.001}
+
+
+def _main_contrasts(rewards: Floats) -> Floats:
+    """The first principal components of the differences among each case's rewards."""
+    differences = rewards - rewards.mean(axis=1, keepdims=True)
+    differences /= np.abs(differences).max() or 1
+    variances, axes = np.linalg.eigh(np.cov(differences.T, ddof=0))
+    count = np.clip(np.count_nonzero(variances > 1e-9 * variances[-1]), 1, _CONTRASTS)
+    return differences @ axes[:, -count:]

@@ -15,11 +15,12 @@ from lcp_mip.solvers.problem import Problem, is_shaped
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.steering import chosen
 
-Levels = NDArray[np.int64]  # the number of codes in each column
+CodeCounts = NDArray[np.int64]  # by column
 STEP = 1e-9  # one addition
 _SEARCH = 5e-4  # to start one
 _PER_LIMIT = 6  # searches by policy: rounds of pricing, listings and their probes
 _MOST_CELLS = 2**24
+_SMALL_LEAF = 0.05  # of the cases; the best trees mostly keep such a leaf size unasked
 
 
 class Work(NamedTuple):
@@ -31,7 +32,7 @@ class Work(NamedTuple):
     cases: float
     actions: int
     humans: int = 0
-    min_leaf: bool = False
+    min_leaf: int = 1
     leads: Sequence[float] = ()
 
     def team(self, router: Shape, policy: Shape, limits: int) -> float:
@@ -83,7 +84,7 @@ class Work(NamedTuple):
     def tree(self, shape: Shape) -> float:
         return self._nested([shape.levels] * shape.depth, tables=True)
 
-    def _nested(self, splits: list[Levels], tables: bool) -> float:
+    def _nested(self, splits: list[CodeCounts], tables: bool) -> float:
         """Splits one below another. Each tried cut of the upper ones has a subtree of depth 2."""
         if len(splits) < 2:
             return 10 * self.cases * sum(map(len, splits)) * STEP
@@ -98,7 +99,7 @@ class Work(NamedTuple):
         blocks = 3 * math.sqrt(node.cases)
         stump = 4.5 * np.where(lower > blocks, 4 * blocks * (1 + node.cases / 3e5), lower).sum()
         ways = [max(self.actions / 4, 1) * (2 * cells * _passes(upper) + tried * stump)]
-        if len(above) == 1 and not self.min_leaf:
+        if len(above) == 1 and self.min_leaf <= max(_SMALL_LEAF * self.cases, 1):
             scan = node.cases * _passes(lower) * math.comb(self.actions, 2)
             ways.append(scan * (15 + tried / 5))
         table = (upper - 1.0).sum() * (lower - 1.0).sum() * self.actions
@@ -108,12 +109,12 @@ class Work(NamedTuple):
             ways.append(2 * table + 0.4 * fill)
         return nodes * (1000 + min(ways)) * STEP
 
-    def _tried(self, levels: Levels, below: int) -> float:
+    def _tried(self, levels: CodeCounts, below: int) -> float:
         """How many cuts are solved. A poor one rules out the cuts within its lead of it."""
         # On noise, the best of many columns has a lead too.
         by_chance = min(max(len(levels), 1) / 8, 1) / math.sqrt(self.cases)
         lead = max(self.leads[below] if below < len(self.leads) else 0, by_chance)
-        lead /= 1.5 if self.min_leaf else 1  # only one of the two bounds then holds
+        lead /= 1.5 if self.min_leaf > 1 else 1  # only one of the two bounds then holds
         cuts = levels - 1
         return float(np.minimum(cuts, 4 + cuts / (1 + cuts * lead)).sum())
 
@@ -126,16 +127,16 @@ def by_policy(problem: Problem) -> bool:
     limits = len(problem.rows) + (problem.min_leaf > 1)
     if problem.router.depth < 3 or not limits:
         return False
-    count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf > 1)
+    count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf)
     shapes = Shape.of(problem.router), Shape.of(problem.policy)
     return chosen("by_policy", count.lists_policies(*shapes, limits))
 
 
-def _passes(levels: Levels) -> float:
+def _passes(levels: CodeCounts) -> float:
     """How often the cases are moved across cuts. A lone cut moves only its smaller side."""
     return float(np.minimum((levels - 1) / 3, 1).sum())
 
 
-def _groups(levels: Levels) -> float:
+def _groups(levels: CodeCounts) -> float:
     """Columns of few codes are summed together, five bits at a time."""
     return 1 + float(np.minimum(np.log2(levels) / 5, 1).sum())

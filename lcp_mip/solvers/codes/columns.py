@@ -88,12 +88,8 @@ class Splits:
                 columns.append(Column(ranks, len(own) + 1, list(own.values()).__getitem__))
         return Splits.of(self.depth, columns, self.codes.shape[1])
 
-    def makes(self, holds: NDArray[np.bool_], first: int) -> bool:
-        """Whether some cut, from the `first` column on, holds for just these cases."""
-        return self.cut_like(holds, first) is not None
-
     def cut_like(self, holds: NDArray[np.bool_], first: int = 0) -> Cut | None:
-        """The first such cut."""
+        """The first cut, from the `first` column on, that holds for just these cases."""
         columns = np.arange(first, len(self.codes))
         for cases in (slice(_GLANCE), slice(None)):  # a few cases rule out most columns
             codes = self.codes[columns, cases]

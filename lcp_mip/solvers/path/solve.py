@@ -139,7 +139,7 @@ class _Path:
         full = (router, policy) == (task.router.depth, task.policy.depth)
         # Not the engines' estimate: the prices decide whether `auto` abandons a proof.
         shapes = (Shape(router, task.router.levels), Shape(policy, task.policy.levels))
-        count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf > 1)
+        count = Work(task.cases, self._problem.actions, task.humans, task.min_leaf)
         costly = chosen("reprice", count.team(*shapes, limits=task.room.size) > _COSTLY)
         if costly and max(router, policy) > 1:
             self._price(priced, *smaller_depths(router, policy))
@@ -163,7 +163,7 @@ class _Path:
             if full and team.feasible and not (priced.prices.any() or team.at_nodes or queue.open):
                 self._lower_bound = math.inf  # the best of all teams keeps the rows
             self._winners = [*(other for other in self._winners if other != outer), outer]
-            if not priced.prices.size:
+            if not priced.prices.size:  # only the leaf size is relaxed, so no round can differ
                 break
         if not full and not self._over:  # a good feasible team, in case time runs out later
             smaller = best._replace(task=best.task.at_depths(router, policy))
@@ -233,12 +233,14 @@ class _Path:
                 break
             queue = self._probe(priced, listed, level)
             self._lower_bound = max(self._lower_bound, min(level, queue.lower_bound()))
-            if queue.open and self._best.loss <= level:  # no router outside the list can win
+            if queue.open and self._best.loss <= level:  # no tree outside the list can win
                 self._searched = queue.done
 
     def _listed(self, priced: Priced, level: float) -> list[Incumbent]:
         """The outer trees that have a team priced under the level, best first."""
-        alike, outer = self._relaxation.alike_humans, self._relaxation.outer
+        relaxation, outer = self._relaxation, self._relaxation.outer
+        # The best humans may take more splits than others, and a row may count those.
+        alike = relaxation.alike_humans and not relaxation.split_use[0].any()
         task = replace(priced.task, ceiling=priced.ceiling(level), alike_humans=alike)
         if task.router.depth == 0:
             return [team._replace(loss=0.0) for team in constant_teams(task) if not team.tier]
