@@ -21,5 +21,6 @@ def test_pyomo_page(run):
     assert policy.test.feature == "checking" and not {"age", "amount"} & {*feature_names(policy)}
     assert (decided["route"][[3, 14, 15]] == "human").all()
     overtime = max((decided["route"] == "human").sum() - 200, 0)
+    assert names["model"].overtime.value == overtime
     assert result.value - result.objective == pytest.approx(0.005 * len(read) + overtime / 10_000)
     assert answers["export"]["sense"] == "maximize"

@@ -23,6 +23,7 @@ _MOST_DOUBT = 1e-4  # of the terms that decide a row: more rounding than this hi
 _LEAST_SHARE = 1e-9  # of a row's largest term: `completion` cannot vouch for a smaller variable
 _MOST_STEPS = 1e5  # of an integer; HiGHS cannot tell whether a larger value is whole
 _NARROWEST = 1e-9  # of the terms beside a variable: its least unit, well above the margins
+_NEARLY = 1e-11  # of a value: so close to a whole number, it is one
 _ZERO = 1e-150  # a narrower range is a point
 _MOST_PASSES, _REFINEMENTS, _ZOOM = 1000, 3, 1e-3
 
@@ -132,18 +133,24 @@ def completion(system: System, team: Floats) -> tuple[Floats, Mask]:
     rest = replace(system, team=system.team[:, :0], upper=room + _ROUNDING * size)
     part = scaled(rest)
     size = size + abs(system.own) @ (part.unit * ~part.system.whole)
+
+    def broken(values: Floats) -> Mask:
+        terms = size + abs(system.own) @ abs(values)
+        return _product(system.own, values) - room > 8 * _ROUNDING * terms
+
     for _ in range(_REFINEMENTS):
         small = part.system
         steps = cheapest(small, small.upper, small.bounds, small.whole).values
         values = part.offset + part.unit * steps
         values = np.clip(np.where(system.whole, values.round(), values), *system.bounds)
-        terms = size + abs(system.own) @ abs(values)
-        broken = _product(system.own, values) - room > 8 * _ROUNDING * terms
-        if not broken.any():
+        if not broken(values).any():
             break
         near = (np.clip(values + sign * _ZOOM * part.unit, *system.bounds) for sign in (-1, 1))
         part = scaled(replace(rest, bounds=Bounds(*near)))
-    return values, broken
+    # A price draws a variable into the room for rounding, which would turn 74 into 73.9999999.
+    nearly_whole = abs(values - values.round()) <= _NEARLY * abs(values)
+    plain = np.clip(np.where(nearly_whole, values.round(), values), *system.bounds)
+    return (values, broken(values)) if broken(plain).any() else (plain, broken(plain))
 
 
 class Cheapest(NamedTuple):

@@ -240,7 +240,7 @@ class _Path:
         """The outer trees that have a team priced under the level, best first."""
         relaxation, outer = self._relaxation, self._relaxation.outer
         # The best humans may take more splits than others, and a row may count those.
-        alike = relaxation.alike_humans and not relaxation.split_use[0].any()
+        alike = relaxation.alike_humans and not relaxation.node_use[0].any()
         task = replace(priced.task, ceiling=priced.ceiling(level), alike_humans=alike)
         if task.router.depth == 0:
             return [team._replace(loss=0.0) for team in constant_teams(task) if not team.tier]
