@@ -50,7 +50,7 @@ class Problem:
     `node_use`, if given, holds a table for the router and one for the policy, by node and by the
     column that it splits on, or last if it does not: a loss, which is infinite where that is
     barred, and then what it adds to each row. No entry is negative. Only the path MIP reads them,
-    and the tree that it lists may be `is_shaped` only up to depth 1.
+    and the tree that it lists may be `is_nodewise` only up to depth 1.
 
     `start` is a team of these splits for the solvers to begin with. It may break the limits.
     """
@@ -212,7 +212,7 @@ def node_sums(table: NDArray[np.float64], tree: Tree) -> NDArray[np.float64]:
     return table[np.arange(len(table)), node_columns(tree, len(table))].sum(axis=0)
 
 
-def is_shaped(table: NDArray[np.float64]) -> bool:
+def is_nodewise(table: NDArray[np.float64]) -> bool:
     """Whether such a table counts more than splits by column, so that a needless split may pay."""
     return bool(table[:, -1].any() or (table != table[:1]).any())
 

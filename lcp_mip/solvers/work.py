@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.solvers.problem import Problem, is_shaped
+from lcp_mip.solvers.problem import Problem, is_nodewise
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.steering import chosen
 
@@ -121,8 +121,8 @@ class Work(NamedTuple):
 
 def by_policy(problem: Problem) -> bool:
     """Whether to keep the rows and the leaf size by listing policies rather than routers."""
-    shaped = problem.node_use is not None and is_shaped(problem.node_use[0])
-    if shaped and problem.router.depth > 1 >= problem.policy.depth:
+    nodewise = problem.node_use is not None and is_nodewise(problem.node_use[0])
+    if nodewise and problem.router.depth > 1 >= problem.policy.depth:
         return True  # a list of such routers would lack those with needless splits
     limits = len(problem.rows) + (problem.min_leaf > 1)
     if problem.router.depth < 3 or not limits:

@@ -18,7 +18,7 @@ from lcp_mip.solvers.problem import (
     Row,
     Solution,
     cuts_in,
-    is_shaped,
+    is_nodewise,
     solved_accurately,
     with_cuts,
 )
@@ -126,7 +126,7 @@ def _relaxation(
 
 
 def _by_column(table: Floats) -> Floats:
-    """The greatest table under this one that is not shaped."""
+    """The greatest table under this one that counts only splits by column."""
     least = table.min(axis=0)
     least[-1] = 0
     return np.tile(least, (len(table), 1, 1))
@@ -134,7 +134,7 @@ def _by_column(table: Floats) -> Floats:
 
 def _has_shape(problem: Problem) -> bool:
     """Whether the nodes have choices that keep the rows. Probing would try every team to see it."""
-    if not (problem.node_use and any(map(is_shaped, problem.node_use))):
+    if not (problem.node_use and any(map(is_nodewise, problem.node_use))):
         return True
     parts = []
     for table in problem.node_use:

@@ -12,7 +12,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
 from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Plan, Stop, finish
 from lcp_mip.solvers.path.fronts import near_stumps, undominated
-from lcp_mip.solvers.problem import OverBudget, is_shaped
+from lcp_mip.solvers.problem import OverBudget, is_nodewise
 from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums
 from lcp_mip.solvers.search.roots import Roots, best_tree
 from lcp_mip.solvers.search.task import Task
@@ -86,9 +86,9 @@ class Subtrees:
         self._summed = np.r_[True, sums[:, :, 1:-1].any(axis=(0, 1)), True]
         count = np.ones_like(task.loss)
         self._table = np.dstack([sums.compress(self._summed, axis=2), count])
-        self._shaped = is_shaped(nodes)
+        self._nodewise = is_nodewise(nodes)
         # The fewest cases of a leaf: under rules on its shape, a tree may gain by an empty one.
-        self._fewest = 0 if self._shaped and task.min_leaf == 1 else task.min_leaf
+        self._fewest = 0 if self._nodewise and task.min_leaf == 1 else task.min_leaf
         self._by_cut: dict[int, tuple[Floats, Floats]] = {}
 
     def rooted(
@@ -172,7 +172,7 @@ class Subtrees:
     def _stumps(self, sums: Floats, ceiling: float, slack: float, node: int) -> Columns:
         """The leaves and stumps under the ceiling, and less than `slack` above the lowest."""
         self._allowance.spend(_SIDE + _SUM * sums.size)
-        by_cut, summed = self._cut_sums(node if self._shaped else 1)
+        by_cut, summed = self._cut_sums(node if self._nodewise else 1)
         terms = summed, self._fewest, float(ceiling), float(slack)
         room, count = -1, 2 * len(sums)
         while count > room:
