@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     Location = str | PathLike[str]
     NumberByName = Mapping[Any, float]
     ColumnByName = Mapping[Any, Column]
+    SignsByName = Mapping[Any, Mapping[Any, int]]
     ValueByName = Mapping[Any, float | str]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -76,6 +77,7 @@ class _SolveSettings(TypedDict, total=False):
     no_harm: Columns | None
     at_least: ValueByName | None
     at_most: ValueByName | None
+    monotone: SignsByName | None
     constraints: Constraints
     allowed: ColumnByName | None
     overlap: str | bool

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
-from lcp_mip.core.classes import RuleClass, Scorecards, Trees, rule_class
+from lcp_mip.core.classes import ActionColumn, RuleClass, Scorecards, Trees, rule_class
 from lcp_mip.core.constraints import Constraints
 from lcp_mip.core.declaration import (
     ANY,
@@ -13,8 +14,10 @@ from lcp_mip.core.declaration import (
     Count,
     Either,
     Group,
+    Names,
     Number,
     Pairs,
+    Repeats,
     option,
     python_option,
 )
@@ -30,6 +33,25 @@ class _Switch(Choice):
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         word = ("on" if value else "off") if isinstance(value, bool) else value
         return super().convert(word, param, ctx)
+
+
+class _Signs(Names):
+    """Columns with a sign each: `+income,-debt`, or a mapping to 1 and -1."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if isinstance(value, str):
+            words = super().convert(Repeats([value]), param, ctx)
+            if unsigned := [word for word in words if word[0] not in "+-"]:
+                self.fail(f"{unsigned[0]!r} needs a sign, as in approve=+income,-debt")
+            value = {word[1:].strip(): int(f"{word[0]}1") for word in words}
+            if len(value) < len(words):
+                self.fail("a column is given twice for one action")
+        if not (isinstance(value, Mapping) and value):
+            self.fail("each action needs its columns, each with the sign 1 or -1")
+        for name, sign in value.items():
+            if not isinstance(sign, Real) or abs(sign) != 1:
+                self.fail(f"the sign of {name!r} is {sign!r}, and must be 1 or -1")
+        return {str(name): int(sign) for name, sign in value.items()}
 
 
 def allowed_option() -> Any:
@@ -48,6 +70,13 @@ def allowed_option() -> Any:
 class Conditions(Constraints):
     """The costs and limits that a team is chosen under. A saved team keeps them."""
 
+    monotone: Mapping[Any, Mapping[str, int]] | None = option(
+        None,
+        Pairs(_Signs()),
+        "ACTION=+COL,-COL",
+        Group.LIMITS,
+        "Raising a + column, or lowering a - one, never takes the policy away from this action.",
+    )
     cost: float | Mapping[str, float] = option(
         0.0,
         Pairs(Number(), bare=True),
@@ -66,6 +95,15 @@ class Conditions(Constraints):
     leaf_penalty: float = option(
         0.0, Number(0), "X", Group.RULES, "Subtracted from the objective for each leaf."
     )
+
+    @property
+    def monotone_text(self) -> str:
+        """As on the command line; empty if it is not set."""
+        return " ".join(
+            f"--monotone {action}="
+            + ",".join(f"{'+' if s > 0 else '-'}{c}" for c, s in own.items())
+            for action, own in (self.monotone or {}).items()
+        )
 
     @property
     def conditions(self) -> "Conditions":
@@ -165,6 +203,24 @@ class SolveOptions(Conditions):
         kinds = {c.exact for c in (self.policy_class, self.router_class) if c}
         if len(kinds) > 1:
             raise InputError("logistic goes only with logistic, or with --router none")
+        if self.monotone and (obstacle := self._against_monotone()):
+            raise InputError(f"--monotone cannot go with {obstacle}")
+
+    def _against_monotone(self) -> str | None:
+        router, policy = self.router_class, self.policy_class
+        if self.formulation == "flow":
+            return (
+                "the flow model, which has no rows for it; `solve` keeps it on its default solver"
+            )
+        if not policy.exact or isinstance(policy, ActionColumn):
+            return f"--policy {policy}; use a tree, a linear class or a scorecard"
+        if policy.depth > 3:
+            return f"--policy {policy}, which is too deep to prove; use tree:3 or less"
+        if router and router.depth > 2 and policy.depth > 1:
+            return (
+                f"--router {router} and --policy {policy}; use --router tree:2, or --policy tree:1"
+            )
+        return None
 
     def require_effect(self) -> None:
         long_run = "checkpoint", "scheduler"

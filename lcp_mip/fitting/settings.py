@@ -143,7 +143,7 @@ class Menu:
         for router in routers:
             policies = [options.policy_class]
             if self._free_policy:
-                deep = router is None and not self._by_mip
+                deep = router is None and not (self._by_mip or options.monotone)
                 policies = [Trees(depth) for depth in range(4 if deep else 3)]
             classes += [Classes(router, policy, levels) for policy in policies]
         if options.levels == "auto" and self._has_many_levels():

@@ -49,7 +49,8 @@ def with_unrestricted(
     keep: its lead would then be the price of the constraint, and not that of readable rules.
     """
     options, by_folds = saved.training.menu.options.solve_options(), values.method == "class"
-    if options.constraints or any(limit.option not in _KEPT_LIMITS for limit in options.limits()):
+    others = any(limit.option not in _KEPT_LIMITS for limit in options.limits())
+    if others or options.constraints or options.monotone:
         return values
     rng, paired = np.random.default_rng(options.seed), Paired.of(saved.team, test)
     train = _Drawn.of(saved.paired, options, rng)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.limits import MAX_LINES
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.rules import Role
 from lcp_mip.core.scorecard import CardLine, Learned
 from lcp_mip.points.regression import METHODS, MILD, SHARP, Method, Regression, TermTable
@@ -47,7 +48,13 @@ class Learner:
         self._terms = TermTable.of(questions_on(self._sample, check), self._sample, check)
 
     def learn(
-        self, role: Role, rewards: Floats, weight: Floats, most: int | None, sharp: bool = False
+        self,
+        role: Role,
+        rewards: Floats,
+        weight: Floats,
+        most: int | None,
+        sharp: bool = False,
+        monotone: Monotone | None = None,
     ) -> Learned:
         """`rewards` is (cases, options). A card of at `most` so many lines, or else a short one.
 
@@ -61,9 +68,9 @@ class Learner:
             self._check()
             held = self._fold == number
             if held.any() and weight[~held].any():
-                folds[number] = Regression(self._terms, target, weight * ~held)
+                folds[number] = Regression(self._terms, target, weight * ~held, monotone=monotone)
         length = self._length(folds, target, weight, most)
-        whole = Regression(self._terms, target, weight, pairs=length.lines > 0)
+        whole = Regression(self._terms, target, weight, length.lines > 0, monotone)
         boldness = SHARP if sharp else MILD * (length.lines <= SHORT)  # a long card climbs noise
         fitted = whole.fitted(*length, boldness)
         questions = [whole.question(term) for term in fitted.terms]

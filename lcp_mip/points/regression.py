@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.scorecard import CardLine, Clause, Slope
 from lcp_mip.points.ascent import ascent
 from lcp_mip.points.dense import Link, dense_fit
@@ -19,6 +20,7 @@ from lcp_mip.points.selection import (
     largest,
     strongest_pairs,
 )
+from lcp_mip.points.signs import Signs
 from lcp_mip.points.terms import Question
 
 _MOST_TERMS, _MOST_PAIRED, _PAIRS = 500, 150, 30
@@ -85,9 +87,14 @@ class Regression:
     """
 
     def __init__(
-        self, table: TermTable, target: Floats, weight: Floats, pairs: bool = True
+        self,
+        table: TermTable,
+        target: Floats,
+        weight: Floats,
+        pairs: bool = True,
+        monotone: Monotone | None = None,
     ) -> None:
-        self._table, self._rows = table, np.flatnonzero(weight)
+        self._table, self._rows, self._monotone = table, np.flatnonzero(weight), monotone
         weight = weight[self._rows]
         self._weight = weight * (weight.sum() / (weight @ weight))  # to the effective count
         self._level = np.average(target[:, self._rows], axis=1, weights=weight)
@@ -135,6 +142,13 @@ class Regression:
         return np.array(squares)
 
     def fitted(self, method: Method, size: int, boldness: float = 0) -> Fitted:
+        found = self._freely_fitted(method, size, boldness)
+        if not self._signs:
+            return found
+        gram = self._moments.gram[np.ix_(found.terms, found.terms)] + np.eye(len(found.terms))
+        return found._replace(slopes=self._signs.take(found.terms).closest_fit(found.slopes, gram))
+
+    def _freely_fitted(self, method: Method, size: int, boldness: float) -> Fitted:
         """A logistic fit heeds the cases near the boundary already, and needs no mild ascent."""
         _, path, level, link = self._solved(method, size)
         size = min(size, len(path.order))
@@ -166,6 +180,10 @@ class Regression:
         cross = scaled @ (root * self._target).astype(np.float32).T
         self._moments = Moments((scaled @ scaled.T).astype(float), cross.astype(float))
         self._paths.clear()
+        self._signs = self._monotone and Signs.of(
+            [self._monotone.favoured(self.question(k).term) for k in range(len(centred))],
+            len(self._target),
+        )
 
     def _add_pairs(self, centred: Floats32, strength: Floats32) -> None:
         first = self.fitted(METHODS[0], _BEFORE_PAIRS)
@@ -219,7 +237,7 @@ class Regression:
         noise = np.average(self._target**2, axis=1, weights=self._weight).sum()
         toll = 2 * np.log(rivals) * noise / (len(self._target) - 1)
         toll[self._too_rare()] = np.inf
-        path = forward_path(self._moments, penalty * spread, toll, size)
+        path = forward_path(self._moments, penalty * spread, toll, size, self._signs)
         return _Solved(size, path, self._level, Link())
 
     def _copy_of_dense(self, penalty: float, spread: Floats, size: int) -> _Solved:
@@ -235,6 +253,6 @@ class Regression:
             self._weight,
         )
         toll = np.where(self._too_rare()[:count], np.inf, 0)
-        return _Solved(
-            size, forward_path(Moments(gram, gram @ slopes), spread, toll, size), level, link
-        )
+        signs = self._signs and self._signs.take(slice(count))
+        path = forward_path(Moments(gram, gram @ slopes), spread, toll, size, signs)
+        return _Solved(size, path, level, link)

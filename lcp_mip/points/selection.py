@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats, Positions
+from lcp_mip.points.signs import Signs
 
 Floats32 = NDArray[np.float32]
 _TIE = 1e-4  # relative; terms that differ by less are one, and the first is taken
@@ -33,17 +34,21 @@ class Path(NamedTuple):
         return self.mixing[:size, :size] @ self.effects[:size]
 
 
-def forward_path(moments: Moments, penalty: Floats, toll: Floats, size: int) -> Path:
+def forward_path(
+    moments: Moments, penalty: Floats, toll: Floats, size: int, signs: Signs | None = None
+) -> Path:
     """Each step takes the term that lowers the penalised squares most, less its `toll`.
 
-    It is a pivoted Cholesky factorisation, and costs O(terms × size²).
+    It is a pivoted Cholesky factorisation, and costs O(terms × size²). A term gains only by
+    what its `signs` allow.
     """
     size = min(size, int(np.isfinite(toll).sum()))
     factor, effects = np.zeros((size, len(penalty))), np.zeros((size, moments.cross.shape[1]))
     left, cross, toll = moments.gram.diagonal() + penalty, moments.cross.copy(), toll.copy()
     order = np.zeros(size, np.intp)
     for step in range(size):
-        gains = np.einsum("ij,ij->i", cross, cross) / np.maximum(left, penalty) - toll
+        usable = signs.nearest(cross) if signs else cross
+        gains = np.einsum("ij,ij->i", usable, usable) / np.maximum(left, penalty) - toll
         best = gains.max()
         order[step] = term = (gains >= best - _TIE * abs(best)).argmax()
         column = moments.gram[term] - factor[:step, term] @ factor[:step]

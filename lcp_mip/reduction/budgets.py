@@ -22,6 +22,7 @@ from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Solution
 from lcp_mip.solvers.search.search import progress, search, solution_of
 from lcp_mip.solvers.search.task import task_of
+from lcp_mip.solvers.work import search_relaxes
 
 _CAPPED_SHARE = 1 / 20  # of the work of one search: caps take several each
 
@@ -105,9 +106,11 @@ def _in_one_search(setups: Sequence[Setup], runner: Runner) -> list[Result] | No
     problem = setups[0].problem
     if problem.router.depth != 1 or not all(map(problem.is_routers, problem.rows)):
         return None
+    if search_relaxes(problem):
+        return None
     limits = [[row.limit for row in setup.problem.rows] for setup in setups]
     task, quantum = task_of(problem, -problem.gain, problem.rows, limits)
-    queue = search(task, runner, progress(problem, quantum, runner, "searching"), problem.start)
+    queue = search(task, runner, progress(problem, quantum, runner, "searching"), problem.seed)
     solutions: dict[Any, Solution] = {}
     results = []
     for tier, (setup, best) in enumerate(zip(setups, queue.best, strict=True)):

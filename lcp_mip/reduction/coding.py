@@ -1,7 +1,7 @@
 """From rule classes to code columns, and the work of searching them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from lcp_mip.core import limits
 from lcp_mip.core.classes import Candidates, RuleClass, Trees
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.options import SolveOptions
+from lcp_mip.solvers.codes.axes import gap_columns
 from lcp_mip.solvers.codes.columns import Column, Splits
 from lcp_mip.solvers.codes.families import Families, Family, Grid, Leads
 from lcp_mip.solvers.codes.leads import Totals
@@ -109,10 +110,13 @@ class Coding:
             router = policy = (*router, *policy)
         return grid._replace(finer=((*grid.finer[0], *router), (*grid.finer[1], *policy)))
 
-    def splits(self, grid: Grid, threads: int, *, bounded: bool) -> tuple[Splits, Splits]:
+    def splits(
+        self, grid: Grid, threads: int, *, bounded: bool, ordered: Collection[str] = ()
+    ) -> tuple[Splits, Splits]:
         """The router's and the policy's splits, with the finer cuts first.
 
-        Only a `bounded` run may start on a vast class.
+        Only a `bounded` run may start on a vast class. The `ordered` features' gaps get columns
+        of their own, since a monotone policy may treat them as it likes.
         """
         self._require_room(grid.features)
         families = self.sides
@@ -122,6 +126,12 @@ class Coding:
         def of_tree(side: int) -> Splits:
             depth = self.classes[side].depth
             columns = [*grid.finer[side], *families[side].columns(grid, threads)] if depth else []
+            if (
+                families[side] is families[1]
+                and self.classes[1].depth
+                and isinstance(self.classes[1], Trees)
+            ):
+                columns += gap_columns(self.table, ordered)
             return Splits.of(depth, columns, len(self.table))
 
         router, depth = of_tree(0), self.classes[1].depth
@@ -161,7 +171,8 @@ class Coding:
     def _search_work(self, count: Work, router: Shape, policy: Shape) -> float:
         on_router = sum(limit.kind.router_only for limit in self.options.limits())
         capped = self.options.limits_actions
-        work = count.team(router, policy, limits=capped + count.min_leaf + on_router)
+        limits = capped + count.min_leaf + on_router + bool(self.options.monotone)
+        work = count.team(router, policy, limits=limits)
         work += count.staff(router, on_router)
         if capped:  # probing also searches the policies of many a router, or below many a root
             probes = router.cuts or math.sqrt(policy.cuts)

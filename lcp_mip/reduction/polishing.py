@@ -9,6 +9,7 @@ from lcp_mip.core.classes import Candidates, RuleClass
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.result import Result
 from lcp_mip.core.rules import Highest, Rule, Split, SumAtMost, Term
@@ -22,7 +23,9 @@ def polish(instance: Instance, team: Team, options: SolveOptions, clock: Clock) 
     if team.actions != instance.actions or (team.router and team.humans != instance.humans):
         raise InputError("polishing needs an instance with the team's actions and humans, in order")
     routers = _classes(options.router_class, team.router, team, options)
-    pairs = list(product(routers, _classes(options.policy_class, team.policy, team, options)))
+    monotone = Monotone.of(options.monotone, instance)
+    policy_rule = team.policy if not monotone or monotone.allows(team.policy) else None
+    pairs = list(product(routers, _classes(options.policy_class, policy_rule, team, options)))
     results: list[Result] = []
     for router, policy in pairs:
         classes = replace(options, router=router, policy=policy)

@@ -131,7 +131,8 @@ class _Learning:
         rules, gains = self._options.policy_class, self._setup.problem.gain[:, : self._actions]
         assert isinstance(rules, Scorecards)
         weight = self._weight if cases is None else self._weight * cases
-        return self._learner.learn("policy", self._per_case(gains), weight, rules.lines)
+        rewards, monotone = self._per_case(gains), self._setup.problem.monotone
+        return self._learner.learn("policy", rewards, weight, rules.lines, monotone=monotone)
 
     def _with_router(self, cards: _Cards, ai: Floats, sharp: bool) -> _Cards:
         assert isinstance(rules := self._options.router_class, Scorecards)

@@ -16,6 +16,7 @@ from lcp_mip.core.clock import never_stop
 from lcp_mip.core.constraints import Share
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.options import Conditions, SolveOptions
 from lcp_mip.core.rules import AI, OPEN, Rule, Tree, labels_of
 from lcp_mip.core.shares import shares_of
@@ -78,7 +79,9 @@ class Setup:
         gain, best = _gains(scores, instance, kept, humans)
         # A tree has one more leaf than splits.
         ideal = best - options.leaf_penalty * (2 if options.router_class else 1)
-        none = Splits.of(0, [], len(rows))
+        none, monotone = Splits.of(0, [], len(rows)), Monotone.of(options.monotone, instance)
+        if monotone and coding.contested:
+            monotone = replace(monotone, contests=tuple(coding.contested.contests))
         problem = Problem(
             none,
             none,
@@ -89,6 +92,7 @@ class Setup:
             penalty=options.leaf_penalty * cases,
             constant=ideal,
             scale=1 / cases,
+            monotone=monotone,
         )
         choices = _choices(instance, rows, humans)
         return cls(instance, options, shares, gate, kept, coding, problem, ideal, choices)
@@ -124,7 +128,9 @@ class Setup:
     def on(self, grid: Grid) -> Self:
         """This setup with the grid's splits. Raises `Stopped` if the run ends first."""
         bounded = self.options.time_limit is not None or self.options.scheduler is not None
-        router, policy = self.coding.splits(grid, threads_of(self.options), bounded=bounded)
+        threads, monotone = threads_of(self.options), self.problem.monotone
+        ordered = {trend.feature for trend in monotone.trends} if monotone else ()
+        router, policy = self.coding.splits(grid, threads, bounded=bounded, ordered=ordered)
         return replace(self, grid=grid, problem=replace(self.problem, router=router, policy=policy))
 
     def variants(self) -> Iterator[Self]:
@@ -154,9 +160,10 @@ class Setup:
         return replace(self, options=options, shares=[*shares, *self.shares], problem=problem)
 
     def unconstrained(self) -> Self:
-        """This setup without its limits on shares, for the search. Leaf sizes still count."""
+        """This setup without limits on shares or trends, for the search. Leaf sizes still count."""
         options = replace(self.options, solver="auto", formulation="path")
-        return replace(self, options=options, shares=[], problem=replace(self.problem, rows=()))
+        problem = replace(self.problem, rows=(), monotone=None)
+        return replace(self, options=options, shares=[], problem=problem)
 
     def rescored(self, ai: Floats, human: Floats, fixed: Floats, **changes: Any) -> Self:
         """The same codes, gate and constraints with other rewards, at the cost of one pass.
@@ -174,7 +181,12 @@ class Setup:
         if rules is None or rules.searched:
             return [None]
         given = rules.given(self.instance, self.options.min_leaf)
-        return [GivenRule.of(rule, role, labels, self.instance, self.open) for rule in given]
+        found = [GivenRule.of(rule, role, labels, self.instance, self.open) for rule in given]
+        if role == "policy" and (monotone := self.problem.monotone):
+            found = [own for own in found if monotone.allows(own.rule)]
+            if not found:
+                raise InputError(f"--monotone: the policy is {rules}, and none is shown to keep it")
+        return [*found]
 
 
 def _gains(

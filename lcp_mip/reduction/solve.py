@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from lcp_mip.core.classes import Linear, Trees
 from lcp_mip.core.clock import Clock
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
@@ -45,7 +46,7 @@ def solve_on(
             result, (setup, budget, _) = decoded(found.proof, clock, found.best), found.last
             if result.status == "infeasible":
                 result = replace(result, conflict=_conflict(setup, found.runner, budget / 4))
-            elif result.status == "optimal" and setup.shares:
+            elif result.status == "optimal" and _has_free_value(setup):
                 result = replace(result, free_value=_free_value(found, effort))
         return replace(result, seconds=clock.seconds), setup.grid and _on_features(setup.grid)
 
@@ -66,8 +67,15 @@ def require_instance(instance: Any) -> None:
         )
 
 
+def _has_free_value(setup: Setup) -> bool:
+    """Monotone points are learned as such, so no search on them shows what that cost."""
+    if setup.options.monotone:
+        return isinstance(setup.options.policy_class, Trees | Linear)
+    return bool(setup.shares)
+
+
 def _free_value(found: Settled, effort: Effort) -> float | None:
-    """The value of the optimum without the share constraints, unless the run stops first."""
+    """The value of the optimum without the constraints, unless the run stops first."""
     setup, options = found.last.setup.unconstrained(), found.last.setup.options
     free = optimum(setup, found.runner, phase="searching without the constraints")
     if not free.proved:
@@ -82,7 +90,7 @@ def _conflict(setup: Setup, runner: Runner, budget: float) -> tuple[str, ...]:
     """Drops each constraint in turn if the others still cannot hold, for as long as time allows."""
     from lcp_mip.solvers.path.solve import solve_path
 
-    leaf = f"--min-leaf {setup.options.min_leaf}"
+    leaf, order = f"--min-leaf {setup.options.min_leaf}", setup.options.monotone_text
     if setup.many_levels[1]:  # the saved teams may split on sets that these searches lack
         runner = replace(runner, journal=None)
 
@@ -90,7 +98,8 @@ def _conflict(setup: Setup, runner: Runner, budget: float) -> tuple[str, ...]:
         for variant in setup.variants():
             rows = tuple(row for row in variant.problem.rows if row.name in names)
             min_leaf = variant.problem.min_leaf if leaf in names else 1
-            problem = replace(variant.problem, rows=rows, min_leaf=min_leaf)
+            monotone = variant.problem.monotone if order in names else None
+            problem = replace(variant.problem, rows=rows, min_leaf=min_leaf, monotone=monotone)
             try:
                 solution = solve_path(problem, runner, any_team=True, budget=budget)
             except OverBudget:
@@ -100,6 +109,8 @@ def _conflict(setup: Setup, runner: Runner, budget: float) -> tuple[str, ...]:
         return True
 
     names = list(dict.fromkeys(share.name for share in setup.shares))
+    if order:
+        names.insert(0, order)
     if setup.problem.min_leaf > 1:
         names.insert(0, leaf)
     for name in list(names):

@@ -15,7 +15,7 @@ from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import OverBudget, Problem, Solution, solved_accurately
 from lcp_mip.solvers.search.level_sets import solve_with_sets
 from lcp_mip.solvers.search.search import solve_search
-from lcp_mip.solvers.work import by_policy
+from lcp_mip.solvers.work import search_relaxes
 
 
 class Optimum(NamedTuple):
@@ -113,7 +113,7 @@ def _of_variant(variant: Setup, runner: Runner, budget: float, phase: str) -> Op
     def solved(problem: Problem) -> Solution:
         # The MIPs are imported here because HiGHS and Pyomo are slow to load.
         match solver_for(problem, options):
-            case "search" if not by_policy(problem):
+            case "search" if not search_relaxes(problem):
                 return solve_search(problem, runner, phase)
             case "search" | "path":  # with no rows to price, it only searches, lists and probes
                 from lcp_mip.solvers.path.solve import solve_path

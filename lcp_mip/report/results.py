@@ -94,6 +94,8 @@ def class_text(result: Result) -> str:
         text += f", at most {result.max_bins} bins a feature"
     if result.team and result.team.conditions.min_leaf > 1:
         text += f", at least {result.team.conditions.min_leaf:,} cases a leaf"
+    if result.team and result.team.conditions.monotone:
+        text += f", {result.team.conditions.monotone_text}"
     if result.features is not None:
         text += f", narrowed to {counted(len(result.features), 'feature')}: "
         text += listing(result.features)
@@ -108,7 +110,7 @@ def constraints_text(result: Result) -> str:
         head = "These cannot hold together" if result.conflict[1:] else "This cannot hold"
         return "\n  ".join([f"{head}; relax a limit or widen the class:", *result.conflict])
     if not result.uses:
-        return ""
+        return cost_sentence(result)
     text = "Constraints\n" + uses_text(result.uses)
     return f"{text}\n  {cost_sentence(result)}".rstrip()
 

@@ -1,5 +1,6 @@
 """Moving each of a team's thresholds from the edge of a bin to its best place among all values."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -74,7 +75,10 @@ def _best_move(
         for in_yes, in_no in zip(*(_leaves(problem, *team) for team in extremes), strict=True):
             sizes = by_cut(in_yes, in_no)
             open_ &= (sizes == 0) | (sizes >= problem.min_leaf)
-    best = best_of(open_)
+    while open_[best := best_of(open_)] and not problem.is_monotone(at(best)[1]):
+        way = np.arange(now, best, np.sign(best - now))  # on it, the cut passes one that it may not
+        last = way[bisect_left(way, True, 1, key=lambda c: not problem.is_monotone(at(c)[1])) - 1]
+        open_ &= (np.arange(len(open_)) - last) * (best - now) <= 0
     if not open_[best] or not problem.is_feasible(*at(best)):  # its sums may round otherwise
         return None
     crossing = np.subtract(codes <= best, codes <= now, dtype=float)

@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import entries
 from lcp_mip.core.errors import InternalError
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.rules import AI, Leaf, Split, Tree, leaf_of, leaves
 from lcp_mip.solvers.codes.columns import Cut, Splits
+from lcp_mip.solvers.order import Order
 
 TreePair = tuple[Tree, Tree]  # a router and a policy
 ModelSize = dict[str, int]  # how many "variables", "integers" among them, and "constraints"
@@ -51,6 +53,8 @@ class Problem:
     each split on that column adds to each row. No entry is negative.
 
     `start` is a team of these splits for the solvers to begin with. It may break the limits.
+
+    `monotone`, if given, is what the policy's readable rule must keep.
     """
 
     router: Splits
@@ -64,6 +68,7 @@ class Problem:
     scale: float = 1.0
     split_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
     start: TreePair | None = None
+    monotone: Monotone | None = None
 
     @property
     def cases(self) -> int:
@@ -72,6 +77,17 @@ class Problem:
     @property
     def humans(self) -> int:
         return self.gain.shape[1] - self.actions
+
+    @property
+    def order(self) -> Order | None:
+        if not (self.monotone and self.policy.depth):
+            return None
+        return Order.of(self.policy, self.monotone, self.actions)
+
+    @property
+    def seed(self) -> TreePair | None:
+        """The `start`, if it is monotone. A search sees to its other limits."""
+        return self.start if self.start and self.is_monotone(self.start[1]) else None
 
     def objective(self, total: float) -> float:
         """A solver's total in the user's terms: a mean reward less the leaf penalty."""
@@ -131,10 +147,13 @@ class Problem:
     def keeps_min_leaf(self, router: Tree, policy: Tree) -> bool:
         return leaves_hold(self.min_leaf, (router, policy), self.router, self.policy)
 
+    def is_monotone(self, policy: Tree) -> bool:
+        return self.monotone is None or self.monotone.allows(self.policy.readable(policy))
+
     def is_feasible(self, router: Tree, policy: Tree) -> bool:
         if self.rows and (self.uses(router, policy) > [row.limit for row in self.rows]).any():
             return False
-        return self.keeps_min_leaf(router, policy)
+        return self.keeps_min_leaf(router, policy) and self.is_monotone(policy)
 
 
 @dataclass(frozen=True)

@@ -120,12 +120,18 @@ class Work(NamedTuple):
 
 def by_policy(problem: Problem) -> bool:
     """Whether to keep the rows and the leaf size by listing policies rather than routers."""
-    limits = len(problem.rows) + (problem.min_leaf > 1)
+    limits = len(problem.rows) + (problem.min_leaf > 1) + bool(problem.monotone)
     if problem.router.depth < 3 or not limits:
         return False
     count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf > 1)
     shapes = Shape.of(problem.router), Shape.of(problem.policy)
     return chosen("by_policy", count.lists_policies(*shapes, limits))
+
+
+def search_relaxes(problem: Problem) -> bool:
+    """Whether the search's best team may break the leaf size or the order, so that probes follow."""
+    too_deep = problem.router.depth > 1 or problem.policy.depth > 2
+    return by_policy(problem) or bool(problem.monotone and problem.policy.depth and too_deep)
 
 
 def _passes(levels: Levels) -> float:

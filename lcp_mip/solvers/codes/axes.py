@@ -1,6 +1,6 @@
 """The code columns of a tree class: splits on one feature at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
 import numpy as np
@@ -75,6 +75,18 @@ def two_valued_columns(features: pd.DataFrame) -> dict[str, Column]:
     return {names[k]: _complete_column(names[k], bins) for k, bins in two_valued(values).items()}
 
 
+def gap_columns(features: pd.DataFrame, names: Collection[str]) -> list[Column]:
+    """For each of these features, the column that asks only whether it is missing."""
+    return [_gap_column(features[name]) for name in features if name in names]
+
+
+def _gap_column(column: pd.Series) -> Column:
+    present, test = column.notna().to_numpy(), IsMissing(str(column.name))
+    return Column(
+        present.astype(np.uint8), 1 + (present.any() and not present.all()), lambda _: test
+    )
+
+
 def _complete_column(name: str, bins: Binned) -> Column:
     def test(code: int) -> Test:
         # No missing value was seen, so one that comes later goes with most of the cases.
@@ -123,7 +135,7 @@ def _text_columns(column: pd.Series) -> Iterator[Column]:
 
     yield from map(indicator, _indicated(column))
     if missing.any() and not missing.all():
-        yield Column((~missing).astype(np.uint8), 2, lambda _: IsMissing(name))
+        yield _gap_column(column)
 
 
 def _indicated(column: pd.Series) -> list[int]:

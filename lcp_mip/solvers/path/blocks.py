@@ -1,13 +1,13 @@
 """Probing: the best feasible team with each listed outer tree."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Positions
 from lcp_mip.core.rules import AI, Tree, leaf_of, leaves
 from lcp_mip.solvers.parallel.work import Findings, Incumbent, Job, Plan, Stop, Subproblem
 from lcp_mip.solvers.path.columns import Allowance, Block, Subtrees
@@ -17,8 +17,10 @@ from lcp_mip.solvers.problem import cuts_in
 from lcp_mip.solvers.search.kernels.sums import Rows, every_row
 from lcp_mip.solvers.search.plans import relabelled, tree_of
 from lcp_mip.solvers.search.search import estimate
+from lcp_mip.solvers.tree_rows import plan_in
 
-_PAIR = 10e-9  # estimated seconds of trying a pair of columns, for the budget alone
+# Estimated seconds, for the budget alone: of trying a pair of columns, and of seeking a witness.
+_PAIR, _WITNESS = 10e-9, 300e-6
 _SAMPLED_TREES, _SAMPLED_ROOTS = 3, 8  # so many outer trees, and one in so many roots
 
 
@@ -59,6 +61,8 @@ class Blocks(Job):
             for use in relaxation.split_use
         )
         self._allowance = Allowance()
+        self._order = None if self._by_policy else self._task.order
+        self._probed: dict[Plan, list[Incumbent]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Blocks, self._arguments
@@ -81,22 +85,57 @@ class Blocks(Job):
     def run(
         self, subproblem: Subproblem, best: Sequence[Incumbent], seconds: float, stop: Stop
     ) -> Findings:
-        """Probes each block of the outer tree for its best feasible pair of columns."""
         outer = self._outer(self._listed[subproblem.spec[0]])
+        found = self._probed.get(outer)
+        found = self._probe(outer, best[0].loss, stop) if found is None else found
+        return found, [subproblem] if stop[0] else []
+
+    def _probe(self, outer: Plan, best: float, stop: Stop) -> list[Incumbent]:
+        """Probes each block of the outer tree for its best feasible pair of columns."""
         inner = self._inner(outer)
+        splits = self._task.router if self._by_policy else self._task.policy
         found: list[Incumbent] = []  # the best so far, if any
 
         def level() -> float:
-            return min(self._level, best[0].loss, *(team.loss for team in found))
+            return min(self._level, best, *(team.loss for team in found))
 
         for block in self._blocks(inner, level, stop):
-            room = np.concatenate([[math.inf], inner.limits, [self._priced.ceiling(level())]])
-            loss, yes, no = best_pair(block.yes.sums, block.no.sums, room - block.fixed, stop)
-            if (loss := float(loss + block.fixed[0])) < (found[0].loss if found else math.inf):
-                plan = block.plan(yes, no)
-                plans = (relabelled(plan, AI), outer) if self._by_policy else (outer, plan)
-                found = [Incumbent(loss, (1, repr(outer)), 0, *plans)]
-        return found, [subproblem] if stop[0] else []
+            for yes, no in self._pairs(block, inner.limits, level, stop):
+                loss = float(block.yes.sums[yes, 0] + block.no.sums[no, 0] + block.fixed[0])
+                if loss < (found[0].loss if found else math.inf):
+                    plan = plan_in(splits, block.trees([yes], [no])[0])
+                    plans = (relabelled(plan, AI), outer) if self._by_policy else (outer, plan)
+                    found = [Incumbent(loss, (1, repr(outer)), 0, *plans)]
+        return found
+
+    def _pairs(
+        self, block: Block, limits: Floats, level: Callable[[], float], stop: Stop
+    ) -> Iterable[tuple[int, int]]:
+        """Feasible pairs of the block's columns, among them the best under the level."""
+        sides = block.yes, block.no
+
+        def room() -> Floats:
+            return np.r_[math.inf, limits, self._priced.ceiling(level())] - block.fixed
+
+        def best(yes: Floats, no: Floats) -> tuple[int, int] | None:
+            loss, first, second = best_pair(yes, no, room(), stop)
+            return (first, second) if loss < math.inf else None
+
+        def ceiling(columns: int) -> float:
+            self._allowance.spend(_WITNESS + _PAIR * columns)
+            return -math.inf if stop[0] else room()[-1]
+
+        def choose(yes: Positions, no: Positions) -> tuple[int, int] | None:
+            self._allowance.spend(_PAIR * len(yes) * len(no) / 4)
+            pair = best(block.yes.sums[yes], block.no.sums[no])
+            return pair and (yes[pair[0]], no[pair[1]])
+
+        if not (self._order and block.root):
+            return filter(None, [best(block.yes.sums, block.no.sums)])
+        trees, losses = [own.trees for own in sides], [own.sums[:, -1].copy() for own in sides]
+        return self._order.pairs(
+            block.root, trees, losses, ceiling, choose if limits.size else None
+        )
 
     def require_within(self, budget: float, loss: float, stop: Stop) -> None:
         """Raises OverBudget if probing for teams under this loss would take more estimated seconds.
@@ -111,7 +150,11 @@ class Blocks(Job):
         self._allowance.seconds = budget * count / len(plans)
         try:
             for k in range(count):
-                inner = self._inner(plans[(2 * k + 1) * len(plans) // (2 * count)])
+                outer = plans[(2 * k + 1) * len(plans) // (2 * count)]
+                if self._order:  # a few roots take most of the work, so a sample would miss it
+                    self._probed[outer] = self._probe(outer, level, stop)
+                    continue
+                inner = self._inner(outer)
                 for block in self._blocks(inner, lambda: level, stop, _SAMPLED_ROOTS):
                     pairs = block.partners(self._priced.ceiling(level)).sum()
                     self._allowance.spend(_PAIR * pairs * _SAMPLED_ROOTS)

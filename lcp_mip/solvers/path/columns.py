@@ -9,17 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
+from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.codes.columns import Splits
-from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Plan, Stop, finish
+from lcp_mip.solvers.parallel.work import Incumbent, NodeQueue, Stop, finish
 from lcp_mip.solvers.path.fronts import near_stumps, undominated
 from lcp_mip.solvers.problem import OverBudget
-from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums
+from lcp_mip.solvers.search.engines import Engines
+from lcp_mip.solvers.search.kernels.sums import Rows, cut_sums, every_row
 from lcp_mip.solvers.search.roots import Roots, best_tree
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.tree_rows import TreeRows, joined, padded
 
 # Estimated seconds, for the budget alone: of a search for roots, of starting on a side, of adding
 # one number, and of sorting and comparing one column.
 _ROOTS, _SIDE, _SUM, _COLUMN = 5e-3, 60e-6, 1.5e-9, 1.5e-6
+_MOST_SHAPES = 10_000_000  # subtrees on one side, of about 50 bytes each
 
 
 @dataclass
@@ -38,16 +42,16 @@ class Columns(NamedTuple):
     """Subtrees on some cases, with their `sums` as in fronts.py."""
 
     sums: Floats
-    plan: Callable[[int], Plan]
+    trees: TreeRows
 
 
 class Block(NamedTuple):
-    """The inner tree's root under some outer tree; with no root, `yes` holds whole trees.
+    """The inner tree's root cut under some outer tree; with cut 0, `yes` holds whole trees.
 
     `fixed` is like a column's sums, for the humans' cases and the splits above the columns.
     """
 
-    root: tuple[int, int] | None
+    root: int
     fixed: Floats
     yes: Columns
     no: Columns
@@ -56,10 +60,8 @@ class Block(NamedTuple):
         """By yes column: with how many of the first no columns it is priced under the ceiling."""
         return self.no.sums[:, -1].searchsorted(ceiling - self.fixed[-1] - self.yes.sums[:, -1])
 
-    def plan(self, yes: int, no: int) -> Plan:
-        if self.root is None:
-            return self.yes.plan(yes)
-        return *self.root, self.yes.plan(yes), self.no.plan(no)
+    def trees(self, yes: Any, no: Any) -> TreeRows:
+        return joined(self.root, self.yes.trees[yes], self.no.trees[no])
 
 
 class Subtrees:
@@ -67,6 +69,9 @@ class Subtrees:
 
     `sums` is (cases, labels, sums), and `split` is by column: what a split adds to them. A sum
     gains nothing by being below `enough`, and no feasible team has a column with one above `most`.
+
+    Below a monotone root, subtrees are *shaped*: one that is beaten on the cases, or has an empty
+    leaf, may be the only one that suits the other side. So all are kept.
     """
 
     def __init__(
@@ -81,91 +86,122 @@ class Subtrees:
         self._task, self._split, self._allowance = task, split, allowance
         self._enough, self._most = enough, most
         self._table = np.dstack([sums, np.ones_like(task.loss)])  # with a count of the cases
-        self._nothing = Columns(np.zeros((1, sums.shape[2])), lambda _: None)
+        self._nothing = Columns(np.zeros((1, sums.shape[2])), np.zeros((1, 3), np.int32))
         by_cut = split[: len(task.policy.levels)].repeat(task.policy.levels - 1, axis=0)
         self._cut_split = np.concatenate([self._nothing.sums, by_cut])
+        self._order, shape = task.order, (len(self._cut_split), 2, sums.shape[1])
+        self._bars = task.order.cut_bars if task.order else np.zeros(shape)
 
     def rooted(
-        self, rows: Rows, depth: int, ceiling: Callable[[], float], stop: Stop, step: int = 1
+        self,
+        rows: Rows,
+        depth: int,
+        ceiling: Callable[[], float],
+        stop: Stop,
+        step: int = 1,
+        shaped: bool = False,
     ) -> Iterator[Block]:
         """By root, the trees on these rows whose task loss is under the ceiling."""
         splits = self._task.policy.take(None, 1 if depth in (1, 2) else 0)  # the stumps to sum
         whole = cut_sums(splits, rows, self._table)
         one_pass = _SUM * len(rows) * len(splits.levels) * whole[0].size
         self._allowance.spend(one_pass + _ROOTS if depth > 1 else one_pass)
-        flat = self._stumps(whole if depth == 1 else whole[:1], ceiling(), math.inf)
+        flat = self._stumps(whole if depth == 1 else whole[:1], ceiling(), math.inf, shaped)
         if len(flat.sums):
-            yield Block(None, self._nothing.sums[0], flat, self._nothing)
-        if depth < 2 or len(rows) < 2:
+            yield Block(0, self._nothing.sums[0], flat, self._nothing)
+        if depth < 2 or len(rows) < (1 if shaped else 2):
             return
         task = replace(self._task.policy_on(rows, depth), ceiling=ceiling())
-        queue, job = NodeQueue([Incumbent(ceiling())], listing=True), Roots(task)
-        queue.add((), job.subproblems())
-        finish(job, queue, stop)
         by_column: dict[int, list[tuple[int, float]]] = {}
-        for root in sorted(queue.listed.values(), key=lambda root: root[:2])[step // 2 :: step]:
-            by_column.setdefault(root.policy[0], []).append((root.policy[1], root.loss))
+        for loss, column, code in _roots(task, stop, shaped)[step // 2 :: step]:
+            by_column.setdefault(column, []).append((code, loss))
         for column, cuts in by_column.items():
             sides = _Sides(splits, self._table, rows, task.policy.codes[column], whole)
             self._allowance.spend(one_pass)
+            ordered = bool(self._order and self._order.ordered[column])
+            below = shaped or ordered
             for code, loss in sorted(cuts):
                 if stop[0] or (slack := ceiling() - loss) <= 0:
                     continue
                 before = self._allowance.seconds
                 if depth == 2:
-                    yes, no = (self._stumps(sums, math.inf, slack) for sums in sides.sums(code))
+                    slack = math.inf if ordered else slack  # its best two may not go together
+                    yes, no = (
+                        self._stumps(own, math.inf, slack, below) for own in sides.sums(code)
+                    )
                 else:
                     yes, no = (
-                        self._subtrees(part, depth - 1, slack, stop) for part in sides.rows(code)
+                        self._subtrees(part, depth - 1, slack, stop, below)
+                        for part in sides.rows(code)
                     )
                 if step > 1:  # this root stands for those that were skipped
                     self._allowance.spend((step - 1) * (before - self._allowance.seconds))
                 if not stop[0]:
-                    yield Block((column, code), self._split[column], yes, no)
+                    yield Block(
+                        int(task.policy.first_cut[column] + code), self._split[column], yes, no
+                    )
 
-    def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop) -> Columns:
+    def _subtrees(self, rows: Rows, depth: int, slack: float, stop: Stop, shaped: bool) -> Columns:
         """The subtrees whose task loss is less than `slack` above the lowest."""
         ceiling = best_tree(self._task.policy_on(rows, depth), stop).loss + slack
-        blocks = list(self.rooted(rows, depth, lambda: ceiling, stop))
-        sums, choices = [self._nothing.sums[:0]], [np.empty((0, 3), np.intp)]
-        for number, block in enumerate(blocks):
+        sums, trees, count = [self._nothing.sums[:0]], [padded(self._nothing.trees[:0], depth)], 0
+        for block in self.rooted(rows, depth, lambda: ceiling, stop, shaped=shaped):
             partners = block.partners(-math.inf if stop[0] else ceiling)
             self._allowance.spend(_SIDE + 20 * _SUM * partners.sum() * len(block.fixed))
+            if self._order and (count := count + partners.sum()) > _MOST_SHAPES:
+                raise InputError(
+                    "--monotone costs so much here that a policy of depth 3 cannot be proved on "
+                    "these bins; use --policy tree:2, or a lower --max-bins"
+                )
             yes = np.arange(len(partners)).repeat(partners)
             no = np.arange(len(yes)) - (partners.cumsum() - partners)[yes]
             pairs = block.yes.sums[yes] + block.no.sums[no] + block.fixed
-            kept = self._front(pairs)
+            # A pair below a monotone root is checked only later, so it may beat no other.
+            kept = self._front(pairs, shaped or bool(self._bars[block.root].any()))
             sums.append(pairs[kept])
-            choices.append(np.column_stack([np.full(len(kept), number), yes[kept], no[kept]]))
-        joined = np.concatenate(sums[: 1 if stop[0] else None])
-        front = self._front(joined)
-        chosen = np.concatenate(choices)[front]
-        return Columns(joined[front], lambda k: blocks[chosen[k, 0]].plan(*chosen[k, 1:]))
+            trees.append(padded(block.trees(yes[kept], no[kept]), depth))
+        every = np.concatenate(sums[: 1 if stop[0] else None])
+        front = self._front(every, self._order is not None)
+        return Columns(every[front], np.concatenate(trees)[front])
 
-    def _stumps(self, sums: Floats, ceiling: float, slack: float) -> Columns:
+    def _stumps(self, sums: Floats, ceiling: float, slack: float, shaped: bool) -> Columns:
         """The leaves and stumps under the ceiling, and less than `slack` above the lowest."""
         self._allowance.spend(_SIDE + _SUM * sums.size)
-        terms = self._cut_split, self._task.min_leaf, float(ceiling), float(slack)
+        least = 0 if shaped and self._task.min_leaf <= 1 else self._task.min_leaf
+        terms = self._cut_split, self._bars, least, float(ceiling), float(slack)
         room, count = -1, 2 * len(sums)
         while count > room:
             room = count
-            columns, choices = np.empty((room, self._split.shape[1])), np.empty((room, 3), np.int64)
+            columns, choices = np.empty((room, self._split.shape[1])), np.empty((room, 3), np.int32)
             count = near_stumps(sums, *terms, columns, choices)
-        front = self._front(columns[:count])
-        chosen = choices[front]
+        front = self._front(columns[:count], shaped)
+        return Columns(columns[front], choices[front])
 
-        def plan(column: int) -> Plan:
-            cut, yes, no = chosen[column].tolist()
-            return (*self._task.policy.cut(cut), yes, no) if cut else yes
-
-        return Columns(columns[front], plan)
-
-    def _front(self, sums: Floats) -> Any:
-        """The positions of the undominated columns, best first."""
+    def _front(self, sums: Floats, every: bool) -> Any:
+        """The positions of the undominated columns, or of `every` one; best first."""
         self._allowance.spend(_COLUMN * len(sums))
         order, kept = sums[:, -1].argsort(kind="stable"), np.empty(len(sums), np.int64)
         order = order[(sums <= self._most).all(axis=1)[order]]
+        if every:
+            return order
         return order[kept[: undominated(np.maximum(sums[order], self._enough), kept)]]
+
+
+def _roots(task: Task, stop: Stop, shaped: bool) -> list[tuple[float, int, int]]:
+    """The roots under the task's ceiling, best first: a lower bound of the loss, and the cut."""
+    assert task.ceiling is not None
+    splits = task.policy
+    if not (task.order and splits.depth == 2):
+        queue, job = NodeQueue([Incumbent(task.ceiling)], listing=True), Roots(task)
+        queue.add((), job.subproblems())
+        finish(job, queue, stop)
+        return sorted((root.loss, *root.policy[:2]) for root in queue.listed.values())
+    bounds = Engines(task, task.router, 2).root_bounds(task.ceiling, stop)
+    held = cut_sums(splits, every_row(task.cases), np.ones(task.cases))
+    new = np.diff(held, prepend=0) > 0
+    new[splits.first_cut[:-1]] = held[splits.first_cut[:-1]] > 0
+    cuts = np.flatnonzero((bounds < task.ceiling) & (shaped | (new & (held < task.cases))))
+    return [] if stop[0] else sorted((bounds[cut], *splits.cut(cut)) for cut in cuts if cut)
 
 
 class _Sides:

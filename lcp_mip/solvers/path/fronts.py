@@ -17,17 +17,19 @@ _RIVALS = 256  # with many rows few columns are dominated, and comparing all wou
 def near_stumps(
     sums: Floats,
     split_sums: Floats,
+    bars: Floats,
     min_leaf: int,
     ceiling: float,
     slack: float,
     columns: Floats,
-    choices: NDArray[np.int64],
+    choices: NDArray[np.int32],
 ) -> int:
     """Counts the leaves and stumps priced under the ceiling and within `slack` of the best.
 
     `sums` is by cut and action: the sums of the cut's yes side, then a count of its cases. Cut 0
-    holds every case. `split_sums` is by cut: what the split itself adds. As many as fit are written
-    as `columns`, with their cut and two actions in `choices`. Takes cuts × actions² steps.
+    holds every case. `split_sums` is by cut: what the split itself adds. `bars` are as in `Order`,
+    by cut. As many as fit are written as `columns`, with their cut and two actions in `choices`.
+    Takes cuts × actions² steps.
     """
     actions, priced, cases, count = sums.shape[1], sums.shape[2] - 2, sums[0, 0, -1], 0
     for writing in range(2):
@@ -39,6 +41,7 @@ def near_stumps(
                 for no in range(actions):
                     beyond = sums[0, no, priced] - sums[cut, no, priced]
                     loss = sums[cut, yes, priced] + beyond + cost
+                    loss += bars[cut, 0, yes] + bars[cut, 1, no]
                     if loss >= ceiling or (yes == no) != (cut == 0):
                         continue
                     if not writing:

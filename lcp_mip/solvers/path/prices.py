@@ -100,7 +100,8 @@ class Relaxation:
         trees = tree_of(router), tree_of(policy)
         taken = np.arange(self.problem.cases), self.problem.labels(*trees)
         excess = np.array([row.use[taken].sum() for row in self.priced]) - self.limits
-        partial = self.problem.split_use or self.by_policy  # the excess does not tell all
+        # The excess does not tell all.
+        partial = self.problem.split_use or self.by_policy or self.problem.monotone
         feasible = self.problem.is_feasible(*trees) if partial else excess <= 0
         excess += self.least_split_use * (splits_in(router) + splits_in(policy))
         return Known(-self.problem.total(*trees), excess, bool(np.all(feasible)))

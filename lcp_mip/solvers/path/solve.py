@@ -23,7 +23,7 @@ from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import search, smaller_depths, solve_search
 from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
-from lcp_mip.solvers.work import Work
+from lcp_mip.solvers.work import Work, search_relaxes
 
 _MOST_ROUNDS = 300
 _NEGLIGIBLE = 0.25  # typical losses of one case: prices that could gain no more are good enough
@@ -46,7 +46,7 @@ def solve_path(
     Raises OverBudget rather than probe a level for more than `budget` estimated seconds.
     """
     relaxation = Relaxation(problem)
-    if not (relaxation.priced or relaxation.by_policy):  # then one search is the whole proof
+    if not (relaxation.priced or search_relaxes(problem)):  # then one search is the whole proof
         return solve_search(problem, runner)
     return _Path(relaxation, runner, any_team, -above, budget).solve()
 
@@ -206,6 +206,8 @@ class _Path:
             self._best = queue.best[0]
             report(queue)
 
+        if self._relaxation.by_policy:
+            listed = [team for team in listed if self._problem.is_monotone(tree_of(team.policy))]
         job = Blocks(self._relaxation, priced, listed, level)
         job.require_within(self._budget, self._best.loss, self._stop)
         self._runner.run(job, queue, job.seconds, follow, in_python=True)
@@ -254,8 +256,8 @@ class _Path:
         problem = self._problem
         if not self._relaxation.by_policy:
             return _anonymous(outer) if self._relaxation.alike_humans else outer
-        if problem.min_leaf > 1 or problem.split_use:  # its shape counts, as well as its actions
-            return outer
+        if problem.min_leaf > 1 or problem.split_use or problem.monotone:
+            return outer  # its shape counts, as well as its actions
         return hashlib.sha256(problem.policy.labels(tree_of(outer)).tobytes()).digest()
 
 

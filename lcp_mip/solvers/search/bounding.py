@@ -54,7 +54,7 @@ class Bounding:
 
         def follow(found: NodeQueue) -> None:
             queue.floor = max(queue.floor, found.lower_bound() - coarse.slack)
-            if (team := found.best[0]).router is not None:
+            if (team := found.best[0]).router is not None and not self._task.kept_order:
                 plans = team.router, policy_of(team, coarse.task)
                 queue.add(seeds_of(self._task, *map(coarse.refined, plans, (0, 1))))
             self._report(queue)

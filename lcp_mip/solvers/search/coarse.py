@@ -68,7 +68,7 @@ class Coarse(NamedTuple):
         slack = _slack(task.router, kept, routing, check)
         slack += _slack(task.policy, also_kept, deciding, check)
         room = task.room[-1:] + _further_room(task, kept)
-        coarse = replace(task, router=router, policy=policy, room=room, min_leaf=1)
+        coarse = replace(task, router=router, policy=policy, room=room, min_leaf=1, order=None)
         return cls(coarse, slack, (kept, also_kept))
 
     def refined(self, plan: Plan, side: int) -> Plan:

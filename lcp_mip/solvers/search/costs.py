@@ -91,6 +91,22 @@ class Costs(NamedTuple):
         free = self._replace(min_leaf=False).engine(roots, sides)
         return free if chosen("screen", free != self.engine(roots, sides)) else None
 
+    def monotone(self, roots: Shape, sides: Shape) -> tuple[str, float, float]:
+        """As `engine`, for monotone sides of depth 2."""
+        cells, pairs = self.cases * len(sides.levels), math.comb(self.actions, 2)
+        slots = float(np.minimum(2 * sides.levels, self.cases).sum())
+        scans = 1 + self._replace(cases=self.cases / 2).solved_cuts(sides.levels) / 25
+        scan = 2.0 * cells * (self.actions - 1 + self.min_leaf) + 5.0 * slots * pairs
+        engines = [("scans", 0.0, (8 * cells + scans * scan) * _NANOSECOND)]
+        if self._table_fits(sides):
+            engines.append(self._tables(sides))
+
+        def seconds(engine: tuple[str, float, float]) -> float:
+            _, move, solve = engine
+            return self._lines(roots, move, solve) + self.cases * move + solve
+
+        return min(_offered("engine", engines), key=seconds)
+
     def bottom(self, sides: Shape) -> tuple[str, float]:
         """The best engine for the subtrees of depth 2 of a node, and its seconds per cut."""
         engines = self._depth_two(sides._replace(depth=2))

@@ -29,6 +29,13 @@ from lcp_mip.solvers.search.kernels.lines import (
     start_on,
 )
 from lcp_mip.solvers.search.kernels.memo import Memo
+from lcp_mip.solvers.search.kernels.monotone import (
+    WIDTH,
+    FromCases,
+    FromTable,
+    Monotones,
+    bound_roots,
+)
 from lcp_mip.solvers.search.kernels.pairs import PairSums, channel_values, room_for
 from lcp_mip.solvers.search.kernels.recursion import (
     LEAF,
@@ -87,10 +94,12 @@ class Engines:
     def __init__(self, task: Task, roots: Splits, depth: int) -> None:
         self._roots, self._sides, costs = roots, task.policy.take(None, depth), costs_of(task)
         shapes = Shape.of(roots), Shape.of(self._sides)
-        self.kind, self.move_seconds, self.solve_seconds = costs.engine(*shapes)
+        monotone = task.kept_order is not None and depth == 2
+        choose = costs.monotone if monotone else costs.engine
+        self.kind, self.move_seconds, self.solve_seconds = choose(*shapes)
         self.shares_bounds = costs.bounds_pay(shapes[0], self.kind, self.solve_seconds)
         self._screen = None
-        if screen := costs.screen(*shapes):
+        if screen := not monotone and costs.screen(*shapes):
             kind, self.move_seconds, self.solve_seconds = screen
             free = replace(task.alone(self._sides, task.loss), min_leaf=1)
             self._screen = _Shallow(free, kind, costs_of(free))
@@ -103,7 +112,8 @@ class Engines:
             kind = below.bottom(shapes[1])[0]
             self._shallow = _Shallow(task.alone(self._sides, relative), kind, below)
         else:
-            self._shallow = _Shallow(task.alone(self._sides, task.loss), self.kind, costs)
+            alone = replace(task.alone(self._sides, task.loss), order=task.kept_order)
+            self._shallow = _Shallow(alone, self.kind, costs)
 
     @cached_property
     def sorted_roots(self) -> Sorted:
@@ -120,6 +130,8 @@ class Engines:
                 makers = filter(None, (self._screen, self._shallow))
                 engines = [maker.engine(stop, alone=True) for maker in makers]
             for engine in engines:
+                if isinstance(engine, Monotones) and isinstance(engine.source, FromTable):
+                    engine = engine.source.tables
                 if isinstance(engine, Tables | Bitsets):
                     cuts = np.arange(1, self._sides.cuts + 1, dtype=np.uint32)
                     start_on(engine, every_row(self.task.cases), cuts)
@@ -131,11 +143,17 @@ class Engines:
         engine = self._local.engine
         if self.kind == "recursion":
             return self.recalled(self.fresh(engine.stop), rows, float(root))
-        if self.kind == "scans" and root != NO_ROOT:  # it is not yet the first of the best
+        if isinstance(engine, Scans) and root != NO_ROOT:  # it is not yet the first of the best
             root = root_on(engine._replace(first=True), rows, math.inf)
             if engine.stop[0]:
                 raise Stopped
         return self._shallow.plan(root)
+
+    def root_bounds(self, ceiling: float, stop: Stop) -> Floats:
+        """For monotone sides of depth 2: by root cut, a lower bound of the loss on all cases."""
+        engine, rows = self.mine(stop), every_row(self.task.cases)
+        bound_roots(engine, whole_line(rows, engine.penalty)[0], ceiling)
+        return engine.bounds
 
     def fresh(self, stop: Stop) -> Recursion:
         """This thread's recursion, such that its trees depend on nothing that it did before."""
@@ -205,10 +223,14 @@ class _Shallow:
 
     def engine(self, stop: Stop, alone: bool) -> Any:
         """An engine that is not `alone` serves as the bottom of `Recursion`."""
-        task = self.task
+        task, order = self.task, self.task.kept_order
+        if order and task.policy.depth == 2:
+            source = self._source(stop)
+            return Monotones.of(source, order, task.loss, task.penalty, task.min_leaf, stop)
         match self._kind:
             case "stumps":
-                return Stumps.on(self._bins, task.penalty, task.min_leaf, stop)
+                bars = order.bars if order else None
+                return Stumps.on(self._bins, task.penalty, task.min_leaf, stop, bars)
             case "scans":
                 return Scans.of(task.units, self.sorted, alone, task.penalty, stop)
             case "bitsets":
@@ -222,7 +244,7 @@ class _Shallow:
     def plan(self, root: int) -> Plan:
         if self._crossed:
             return self._crossed.plan(self.task.policy, root)
-        if self._kind in ("tables", "bitsets"):
+        if self._kind in ("tables", "bitsets") or (self.task.order and self._kind == "scans"):
             return (*self.task.policy.cut(root), None, None) if root else None
         return None if root == NO_ROOT else (*cut_at(root)[:2], None, None)
 
@@ -291,10 +313,18 @@ class _Shallow:
             stop=stop,
         )
 
-    def _tables(self, stop: Stop) -> Tables:
+    def _source(self, stop: Stop) -> FromTable | FromCases:
+        if self._kind == "tables":
+            return FromTable(self._tables(stop, spare=WIDTH))
+        loss = self.task.loss
+        values = np.vstack([loss.T - loss[:, 0], np.ones(len(loss))])
+        masks = np.empty(len(loss), np.uint32)
+        return FromCases(values.copy(), np.ptp(loss, 1), self.sorted, self.sorted.blank(), masks)
+
+    def _tables(self, stop: Stop, spare: int = 0) -> Tables:
         task = self.task
         pairs = PairSums.of(self._groups, self._groups, self._values, stop)
-        whole, left = pairs.tables(2)
+        whole, left = pairs.tables(2, spare=spare)
         return Tables(
             pairs,
             whole,

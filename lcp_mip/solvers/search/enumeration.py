@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +26,7 @@ class Enumeration:
     """
 
     def __init__(self, task: Task, routers: bool) -> None:
-        self._task, self._routers = task, routers
+        self._task, self._routers = replace(task, order=None), routers
         self._splits = task.router if routers else task.policy
         self._labels = 1 + task.humans if routers else task.loss.shape[1]
         self._most = self._labels + self._splits.cuts

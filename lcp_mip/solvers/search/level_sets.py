@@ -28,15 +28,16 @@ def solve_with_sets(
 ) -> tuple[Problem, Solution] | None:
     """The problem with a column for each set that the best team uses, and that team.
 
-    The team keeps the limits on the router, but perhaps not the others, nor `min_leaf`: under
-    those, a level may have to take its worse label. None if the trees are too deep or too wide.
+    The team keeps the limits on the router, but perhaps not the others, nor `min_leaf` or
+    `monotone`: under those, a level may have to take its worse label. None if the trees are too
+    deep or too wide.
     """
     costs, router, policy = Costs(problem.cases, problem.actions), problem.router, problem.policy
     seconds = seconds_with_sets(costs, Shape.of(router), Shape.of(policy), problem.humans)
     if seconds == math.inf:
         return None
     rows = [row for row in problem.rows if problem.is_routers(row)]
-    task, quantum = task_of(replace(problem, min_leaf=1), -problem.gain, rows)
+    task, quantum = task_of(replace(problem, min_leaf=1, monotone=None), -problem.gain, rows)
     queue = NodeQueue([Incumbent(math.inf)])
     queue.add(constant_teams(task))
     job = RootPairs(task, _level_cuts(task.policy, features))

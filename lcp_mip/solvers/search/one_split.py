@@ -20,7 +20,7 @@ _LONG = 10_000  # cases; fewer are sorted in no time
 
 def takes_one_split(task: Task) -> bool:
     """Whether the task has one split on bins, and no limit but the leaf size."""
-    plain = task.ceiling is None and task.room.shape == (1, 0)
+    plain = task.ceiling is None and task.room.shape == (1, 0) and not task.kept_order
     binned = (task.router if task.router.depth else task.policy).codes.dtype == np.uint8
     suits = plain and binned and task.router.depth + task.policy.depth <= 1
     return suits and chosen("one_split", task.cases >= _LONG)

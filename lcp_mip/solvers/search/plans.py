@@ -6,11 +6,14 @@ worked out only for the team that wins.
 
 import numpy as np
 
+from lcp_mip.core.arrays import Floats
 from lcp_mip.core.rules import AI, Leaf, Split, Tree
 from lcp_mip.solvers.codes.columns import Cut
+from lcp_mip.solvers.order import Order
 from lcp_mip.solvers.parallel.work import Incumbent, Plan
-from lcp_mip.solvers.search.kernels.sums import Rows, best_cut, every_row
+from lcp_mip.solvers.search.kernels.sums import Rows, best_cut, cut_sums, every_row
 from lcp_mip.solvers.search.task import Task
+from lcp_mip.solvers.tree_rows import TreeRows, joined, plan_in
 
 
 def tree_of(plan: Plan) -> Tree:
@@ -29,6 +32,8 @@ def plan_of(tree: Tree) -> Plan:
 
 def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
     """A policy's plan of this depth for these rows, with its open parts worked out."""
+    if (order := task.kept_order) and depth and (plan is None or _has_open_children(plan, depth)):
+        return _monotone(plan, task, rows, order)
     if plan is None:
         splits = task.policy
         cut = depth and best_cut(splits, rows, task.loss, task.penalty, task.min_leaf)
@@ -40,6 +45,38 @@ def completed(plan: Plan, task: Task, rows: Rows, depth: int) -> Plan:
     yes, no = sides_of(plan, task, rows)
     below = completed(plan[2], task, yes, depth - 1), completed(plan[3], task, no, depth - 1)
     return *plan[:2], *below
+
+
+def _has_open_children(plan: Plan, depth: int) -> bool:
+    return depth > 1 and isinstance(plan, tuple) and plan[2:] == (None, None)
+
+
+def _monotone(plan: Plan, task: Task, rows: Rows, order: Order) -> Plan:
+    """The best monotone stump, or the best monotone tree with the plan's root."""
+    if plan is None:
+        return plan_in(task.policy, _stumps(task, rows, order)[0][0])
+    trees, losses = zip(
+        *(_stumps(task, own, order) for own in sides_of(plan, task, rows)), strict=True
+    )
+    root, least = int(task.policy.first_cut[plan[0]] + plan[1]), np.inf
+    for yes, no in order.pairs(root, trees, losses, lambda _: least):  # noqa: B023
+        if (loss := losses[0][yes] + losses[1][no]) < least:
+            least, best = loss, joined(root, trees[0][[yes]], trees[1][[no]])[0]
+    return plan_in(task.policy, best)
+
+
+def _stumps(task: Task, rows: Rows, order: Order) -> tuple[TreeRows, Floats]:
+    """Every leaf and stump that the order allows on these rows, and its loss; the best first."""
+    held = cut_sums(task.policy, rows, np.c_[task.loss, np.ones(task.cases)])
+    sides = np.stack([held, held[0] - held], axis=1)
+    full = (sides[:, :, -1].min(axis=1) >= task.min_leaf) | (task.min_leaf <= 1)
+    yes, no = (sides[:, :, :-1] + order.cut_bars).transpose(1, 0, 2)
+    same = np.eye(yes.shape[1], dtype=bool)
+    losses = np.where(full[:, None, None] & ~same, yes[:, :, None] + no[:, None], np.inf)
+    losses += task.penalty
+    losses[0] = np.where(same, yes[0], np.inf)
+    ranked = losses.argsort(axis=None, kind="stable")[: np.isfinite(losses).sum()]
+    return np.column_stack(np.unravel_index(ranked, losses.shape)), losses.ravel()[ranked]
 
 
 def sides_of(plan: Plan, task: Task, rows: Rows) -> tuple[Rows, Rows]:

@@ -40,7 +40,7 @@ class Roots:
     """A subproblem is a column, or a span of its cuts with the bounds that are known there."""
 
     def __init__(self, task: Task, engines: Engines | None = None) -> None:
-        # A tree that one table settles is solved as a team whose router has no cut.
+        # A tree that one table or one engine settles is solved as a team whose router has no cut.
         self._task, self._one_table = task, _takes_one_table(task)
         self._team = task.router.depth > 0 or self._one_table
         self._splits = task.router.take(None, task.router.depth) if self._team else task.policy
@@ -197,6 +197,8 @@ class Roots:
 
 
 def _takes_one_table(task: Task) -> bool:
+    if task.kept_order and not task.router.depth:  # only an engine keeps it at the root
+        return task.policy.depth <= 2
     if task.router.depth or task.policy.depth != 2 or task.ceiling is not None:
         return False
     return costs_of(task).one_table(Shape.of(task.policy)) is not None

@@ -142,5 +142,5 @@ def progress(problem: Problem, quantum: float, runner: Runner, phase: str) -> Re
 def solve_search(problem: Problem, runner: Runner, phase: str = "searching") -> Solution:
     """The optimum of a problem whose rows, if any, depend on the router alone."""
     task, quantum = task_of(problem, -problem.gain, problem.rows)
-    queue = search(task, runner, progress(problem, quantum, runner, phase), problem.start)
+    queue = search(task, runner, progress(problem, quantum, runner, phase), problem.seed)
     return solution_of(problem, queue, task, quantum)

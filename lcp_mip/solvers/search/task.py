@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import Floats
 from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.order import Order
 from lcp_mip.solvers.problem import Problem, Row
 from lcp_mip.solvers.search.kernels.units import Units, common_divisor
 
@@ -29,6 +30,8 @@ class Task:
 
     A task `by_policy` has a router deeper than 2 with no limits. It lists policies, and counts all
     the cases of a policy's leaf towards `min_leaf`, not only the AI's.
+
+    The policy should keep `order`. A search heeds only `kept_order`, and so may give a relaxation.
     """
 
     router: Splits
@@ -41,6 +44,7 @@ class Task:
     ceiling: float | None = None
     alike_humans: bool = False  # a listing needs only the best humans for what the AI leaves
     by_policy: bool = False
+    order: Order | None = None
 
     @property
     def cases(self) -> int:
@@ -49,6 +53,12 @@ class Task:
     @property
     def humans(self) -> int:
         return self.deferred.shape[1]
+
+    @property
+    def kept_order(self) -> Order | None:
+        """At depth 3 it is kept within the root's two subtrees, but not between them."""
+        router, policy = self.router.depth, self.policy.depth
+        return self.order if policy and router <= 1 and router + policy <= 3 else None
 
     @cached_property
     def grain(self) -> float:
@@ -86,6 +96,7 @@ class Task:
             self.min_leaf,
             self.ceiling,
             *(["by policy"] if self.by_policy else []),
+            *([self.order.bars] if self.order else []),
         )
 
     def tier(self, use: Floats) -> NDArray[np.intp]:
@@ -100,7 +111,8 @@ class Task:
 
     def policy_on(self, rows: Any, depth: int) -> "Task":
         """The task of a policy of this depth on these cases."""
-        return self.alone(self.policy.take(rows, depth), self.loss.take(rows, axis=0))
+        alone = self.alone(self.policy.take(rows, depth), self.loss.take(rows, axis=0))
+        return replace(alone, order=self.order) if self.order else alone
 
     def routing(self, action: NDArray[np.intp]) -> "Task":
         """The task of the router alone, where the AI takes these actions. Its label 0 is the AI."""
@@ -153,4 +165,4 @@ def task_of(
     ai = np.ascontiguousarray(whole[:, : problem.actions])
     penalty = float(np.rint(penalty / quantum))
     task = Task(problem.router, problem.policy, ai, deferred, room, penalty, problem.min_leaf)
-    return task, quantum
+    return replace(task, order=problem.order), quantum

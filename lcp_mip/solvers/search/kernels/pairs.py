@@ -66,10 +66,10 @@ class PairSums(NamedTuple):
             stop=stop,
         )
 
-    def tables(self, *counts: int) -> Floats:
-        """An array of empty tables, whose rows are padded to whole vectors."""
+    def tables(self, *counts: int, spare: int = 0) -> Floats:
+        """An array of empty tables, whose rows are padded to whole vectors, and `spare` more."""
         down, across = len(self.down.chained), len(self.across.chained)
-        return aligned((*counts, down, self.values.shape[1], across + -across % 8))
+        return aligned((*counts, down, self.values.shape[1], across + -across % 8 + spare))
 
 
 def room_for(table: Floats) -> tuple[Floats, Floats]:

@@ -89,6 +89,7 @@ def fill_bins(bins: Bins, rows: Rows) -> None:
 
 class Stumps(NamedTuple):
     bins: Bins
+    bars: Floats  # (columns, sides, lanes): infinite where a stump may not have that label
     left: Floats  # like `bins.whole`, for the cases left of the cut
     counts: NDArray[np.int64]  # by bin, those cases; kept only under a `min_leaf`
     bounds: Floats  # room for one per bin
@@ -104,10 +105,14 @@ class Stumps(NamedTuple):
     stop: Stop
 
     @classmethod
-    def on(cls, bins: Bins, penalty: float, min_leaf: int, stop: Stop) -> "Stumps":
+    def on(
+        cls, bins: Bins, penalty: float, min_leaf: int, stop: Stop, bars: Floats | None = None
+    ) -> "Stumps":
         count = len(bins.whole)
+        bars = np.zeros((len(bins.coarse), 2, 1)) if bars is None else bars
         return cls(
             bins,
+            bars.take(np.arange(len(bins.width)) % bars.shape[2], axis=2),
             left=np.empty_like(bins.whole),
             counts=np.empty(count, np.int64),
             bounds=np.empty(count),
@@ -176,10 +181,12 @@ def _between_bins(stumps: Stumps, side: int, column: int, total: Any) -> tuple[f
     A stump that cuts within a bin does no better than if that bin's cases lost nothing.
     """
     bins, least, size = stumps.bins, stumps.min_leaf, _size(stumps, side)
-    before, passed, held, best, within = splat(0.0, bins.width), 0.0, 0, np.inf, np.inf
+    before, after = _at_start(stumps, column, total)
+    passed, held, best, within = 0.0, 0, np.inf, np.inf
     for b in range(np.uint32(bins.first[column]), np.uint32(bins.first[column + 1])):
-        before = before + _cell(stumps, side, b)
-        reached, rest = lowest(before), lowest(total - before)
+        cell = _cell(stumps, side, b)
+        before, after = before + cell, after - cell
+        reached, rest = lowest(before), lowest(after)
         between, bound, passed = reached + rest, passed + rest, reached
         if least > 1:
             earlier, held = held, held + _count(stumps, side, b)
@@ -196,24 +203,35 @@ def _within_bins(
     """Walks the bins that could beat `best - slack`. Returns the new best, and all bins' bound."""
     bins, least, size, drift = stumps.bins, stumps.min_leaf, _size(stumps, side), stumps.drift[side]
     width, step = bins.width, len(bins.width)
-    before, held, within = splat(0.0, width), 0, np.inf
+    before, after = _at_start(stumps, column, total)
+    held, within = 0, np.inf
     for b in range(np.uint32(bins.first[column]), np.uint32(bins.first[column + 1])):
         bound = max(stumps.bounds[b], stumps.bin_bounds[side, b] - drift)
         if bound < best - slack and bins.mixed[b]:
-            left, walked, bound = before, held, np.inf
+            left, right, walked, bound = before, after, held, np.inf
             for k in range(np.uint32(bins.spans[b, 0]), np.uint32(bins.spans[b, 1] - 1)):
                 row = bins.order[column, k]
                 inside = (line.codes[row] > stumps.cursor[1]) == side
-                left = left + load(bins.losses, row * step, width) * splat(inside, width)
+                loss = load(bins.losses, row * step, width) * splat(inside, width)
+                left, right = left + loss, right - loss
                 walked += inside
                 cuts = bins.ranked[column, k] != bins.ranked[column, k + np.uint32(1)]
                 cuts &= (least <= 1) | ((least <= walked) & (walked <= size - least))
-                bound = min(bound, lowest(left) + lowest(total - left) if cuts else np.inf)
+                bound = min(bound, lowest(left) + lowest(right) if cuts else np.inf)
             stumps.bin_bounds[side, b], best = bound + drift, min(best, bound)
         within = min(within, bound if bins.mixed[b] else np.inf)
-        before = before + _cell(stumps, side, b)
+        cell = _cell(stumps, side, b)
+        before, after = before + cell, after - cell
         held += _count(stumps, side, b) if least > 1 else 0
     return best, within
+
+
+@inlined
+def _at_start(stumps: Stumps, column: int, total: Any) -> tuple[Any, Any]:
+    """Each label's loss before a column's first case, and after it."""
+    width, step = stumps.bins.width, len(stumps.bins.width)
+    yes = load(stumps.bars, 2 * column * step, width)
+    return yes, total + load(stumps.bars, (2 * column + 1) * step, width)
 
 
 @inlined
