@@ -28,14 +28,17 @@ def solve_with_sets(
 ) -> tuple[Problem, Solution] | None:
     """The problem with a column for each set that the best team uses, and that team.
 
-    The team keeps the limits on the router, but perhaps not the others, nor `min_leaf`: under
-    those, a level may have to take its worse label. None if the trees are too deep or too wide.
+    The team keeps the limits on the router, but perhaps not the others, nor `min_leaf` or
+    `monotone`: under those, a level may have to take its worse label. None if the trees are too
+    deep or too wide.
     """
     costs, router, policy = Costs(problem.cases, problem.actions), problem.router, problem.policy
     seconds = seconds_with_sets(costs, Shape.of(router), Shape.of(policy), problem.humans)
     if seconds == math.inf:
         return None
-    task, quantum = task_of(replace(problem, min_leaf=1), -problem.gain, problem.router_rows)
+    task, quantum = task_of(
+        replace(problem, min_leaf=1, monotone=None), -problem.gain, problem.router_rows
+    )
     queue = NodeQueue([Incumbent(math.inf)])
     queue.add(constant_teams(task))
     job = RootPairs(task, _level_cuts(task.policy, features))
