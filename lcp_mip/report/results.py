@@ -38,7 +38,10 @@ def result_facts(result: Result, smoothed: bool = False) -> Iterator[tuple[str, 
         caveat = "lower is better; expect more" if outcome.minimize else "expect less"
         yield "Value", f"{level(result.value)} in-sample ({caveat} on new cases)"
     if result.objective is not None and result.objective != result.value:
-        yield "Objective", f"{level(result.objective)} (the value with the leaf penalty)"
+        terms = (
+            "any charges and leaf penalty" if result.formulation == "flow" else "the leaf penalty"
+        )
+        yield "Objective", f"{level(result.objective)} (the value with {terms})"
     if result.bound is not None:
         gap = "" if result.gap is None else f", gap {rounded(result.gap, 3)}"
         if result.searched is not None and result.searched < 1:
@@ -56,7 +59,13 @@ def _engine(result: Result) -> str:
     if not result.formulation:
         return result.solver
     how = "solved by HiGHS" if result.model_size else "settled by the search alone"
+    how = "read from its variables" if _is_read(result) else how
     return f"{result.formulation} MIP, {how}"
+
+
+def _is_read(result: Result) -> bool:
+    """Whether it is another solver's answer to the flow model."""
+    return result.formulation == "flow" and result.searched is None and not result.model_size
 
 
 def _certified_text(gain: float, team: Team | None) -> str:
@@ -80,6 +89,8 @@ def status_text(result: Result, smoothed: bool = False) -> str:
     if result.by_points:
         reached = "the router is the optimum on cross-fitted totals"
         none = "given the points that were learned, no team"
+    if _is_read(result):
+        reached = "another solver's team, which keeps every constraint"
     found = "this is the best team so far" if result.team else "no feasible team had been found"
     return {
         "optimal": f"optimal (proved: {none} in the class does better on these cases)",
@@ -98,6 +109,8 @@ def class_text(result: Result) -> str:
         text += f", at most {result.max_bins} bins a feature"
     if result.team and result.team.conditions.min_leaf > 1:
         text += f", at least {result.team.conditions.min_leaf:,} cases a leaf"
+    if result.team and result.team.conditions.monotone:
+        text += f", {result.team.conditions.monotone_text}"
     if result.features is not None:
         text += f", narrowed to {counted(len(result.features), 'feature')}: "
         text += listing(result.features)
@@ -112,7 +125,7 @@ def constraints_text(result: Result) -> str:
         head = "These cannot hold together" if result.conflict[1:] else "This cannot hold"
         return "\n  ".join([f"{head}; relax a limit or widen the class:", *result.conflict])
     if not result.uses:
-        return ""
+        return cost_sentence(result)
     text = "Constraints\n" + uses_text(result.uses)
     return f"{text}\n  {cost_sentence(result)}".rstrip()
 

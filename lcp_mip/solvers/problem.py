@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from lcp_mip.core.arrays import entries
 from lcp_mip.core.errors import InternalError
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.rules import AI, Leaf, Split, Tree, leaf_of, leaves
 from lcp_mip.solvers.codes.columns import Cut, Splits
+from lcp_mip.solvers.order import Order
 
 TreePair = tuple[Tree, Tree]  # a router and a policy
 ModelSize = dict[str, int]  # how many "variables", "integers" among them, and "constraints"
@@ -47,10 +49,14 @@ class Problem:
     A router leaf holds at least `min_leaf` cases, and a policy leaf as many AI-routed ones or
     none. With `min_leaf` 1 there is no such limit.
 
-    `split_use`, if given, holds a (columns, rows) table for the router and one for the policy: what
-    each split on that column adds to each row. No entry is negative.
+    `node_use`, if given, holds a table for the router and one for the policy, by node and by the
+    column that it splits on, or last if it does not: a loss, which is infinite where that is
+    barred, and then what it adds to each row. No entry is negative. Only the path MIP reads them,
+    and the tree that it lists may be `is_nodewise` only up to depth 1.
 
     `start` is a team of these splits for the solvers to begin with. It may break the limits.
+
+    `monotone`, if given, is what the policy's readable rule must keep.
     """
 
     router: Splits
@@ -62,8 +68,9 @@ class Problem:
     penalty: float = 0.0
     constant: float = 0.0
     scale: float = 1.0
-    split_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
+    node_use: tuple[NDArray[np.float64], NDArray[np.float64]] | None = None
     start: TreePair | None = None
+    monotone: Monotone | None = None
 
     @property
     def cases(self) -> int:
@@ -72,6 +79,17 @@ class Problem:
     @property
     def humans(self) -> int:
         return self.gain.shape[1] - self.actions
+
+    @property
+    def order(self) -> Order | None:
+        if not (self.monotone and self.policy.depth):
+            return None
+        return Order.of(self.policy, self.monotone, self.actions)
+
+    @property
+    def seed(self) -> TreePair | None:
+        """The `start`, if it is monotone. A search sees to its other limits."""
+        return self.start if self.start and self.is_monotone(self.start[1]) else None
 
     def objective(self, total: float) -> float:
         """A solver's total in the user's terms: a mean reward less the leaf penalty."""
@@ -89,8 +107,15 @@ class Problem:
         if (router, policy) not in self._totals:
             gains = entries(self.gain, self.labels(router, policy)).sum()
             splits = len(leaves(router)) + len(leaves(policy)) - 2
-            self._totals[router, policy] = float(gains - self.penalty * splits)
+            lost = self.penalty * splits + self.at_nodes(router, policy)[0]
+            self._totals[router, policy] = float(gains - lost)
         return self._totals[router, policy]
+
+    def at_nodes(self, router: Tree, policy: Tree) -> NDArray[np.float64]:
+        """The sum of these trees' entries in `node_use`."""
+        if not self.node_use:
+            return np.zeros(1 + len(self.rows))
+        return node_sums(self.node_use[0], router) + node_sums(self.node_use[1], policy)
 
     @cached_property
     def _totals(self) -> dict[TreePair, float]:
@@ -115,7 +140,11 @@ class Problem:
         A score of -1e20 for "never" is such a loss. Given a feasible team, no better one takes a
         loss above that team's whole loss, so both problems have the same optimum.
         """
-        if self.gain.min(initial=0) >= (total := self.total(router, policy)):
+        return self.clipped_below(self.total(router, policy))
+
+    def clipped_below(self, total: float) -> "Problem | None":
+        """The same, where only teams above this total matter."""
+        if self.gain.min(initial=0) >= total:
             return None
         gain = np.maximum(self.gain, 2 * total)
         return replace(self, gain=gain) if self.gain.sum() < _OUTWEIGHED * gain.sum() < 0 else None
@@ -132,18 +161,20 @@ class Problem:
     def uses(self, router: Tree, policy: Tree) -> NDArray[np.float64]:
         taken = np.arange(self.cases), self.labels(router, policy)
         uses = np.array([row.use[taken].sum() for row in self.rows])
-        if self.split_use:
-            for table, tree in zip(self.split_use, (router, policy), strict=True):
-                uses += table[[cut.column for cut in cuts_in(tree)]].sum(axis=0)
-        return uses
+        return uses + self.at_nodes(router, policy)[1:]
 
     def keeps_min_leaf(self, router: Tree, policy: Tree) -> bool:
         return leaves_hold(self.min_leaf, (router, policy), self.router, self.policy)
 
+    def is_monotone(self, policy: Tree) -> bool:
+        return self.monotone is None or self.monotone.allows(self.policy.readable(policy))
+
     def is_feasible(self, router: Tree, policy: Tree) -> bool:
         if self.rows and (self.uses(router, policy) > [row.limit for row in self.rows]).any():
             return False
-        return self.keeps_min_leaf(router, policy)
+        if self.at_nodes(router, policy)[0] == np.inf:
+            return False
+        return self.keeps_min_leaf(router, policy) and self.is_monotone(policy)
 
 
 @dataclass(frozen=True)
@@ -179,6 +210,32 @@ def cuts_in(tree: Tree) -> list[Cut]:
         return []
     assert isinstance(tree.test, Cut)
     return [tree.test, *cuts_in(tree.yes), *cuts_in(tree.no)]
+
+
+def nodes_of(splits: Splits) -> int:
+    """How many nodes could split, or else the root alone."""
+    return int(2 ** max(splits.depth, 1) - 1)
+
+
+def node_columns(tree: Tree, nodes: int) -> NDArray[np.intp]:
+    """The column that each node splits on, or -1. Node n is at n - 1, above 2n and 2n + 1."""
+    columns, left = np.full(nodes, -1), [(1, tree)]
+    for node, subtree in left:
+        if isinstance(subtree, Split):
+            assert isinstance(subtree.test, Cut)
+            columns[node - 1] = subtree.test.column
+            left += [(2 * node, subtree.yes), (2 * node + 1, subtree.no)]
+    return columns
+
+
+def node_sums(table: NDArray[np.float64], tree: Tree) -> NDArray[np.float64]:
+    """The sum of a tree's entries in a table like those of `node_use`."""
+    return table[np.arange(len(table)), node_columns(tree, len(table))].sum(axis=0)
+
+
+def is_nodewise(table: NDArray[np.float64]) -> bool:
+    """Whether such a table counts more than splits by column, so that a needless split may pay."""
+    return bool(table[:, -1].any() or (table != table[:1]).any())
 
 
 def with_cuts(tree: Tree, cuts: Iterable[Cut]) -> Tree:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lcp_mip.solvers.problem import Problem
+from lcp_mip.solvers.problem import Problem, is_nodewise
 from lcp_mip.solvers.search.costs import Shape
 from lcp_mip.solvers.steering import chosen
 
@@ -121,12 +121,21 @@ class Work(NamedTuple):
 
 def by_policy(problem: Problem) -> bool:
     """Whether to keep the rows and the leaf size by listing policies rather than routers."""
-    limits = len(problem.rows) + (problem.min_leaf > 1)
+    nodewise = problem.node_use is not None and is_nodewise(problem.node_use[0])
+    if nodewise and problem.router.depth > 1 >= problem.policy.depth:
+        return True  # a list of such routers would lack those with needless splits
+    limits = len(problem.rows) + (problem.min_leaf > 1) + bool(problem.monotone)
     if problem.router.depth < 3 or not limits:
         return False
     count = Work(problem.cases, problem.actions, problem.humans, problem.min_leaf)
     shapes = Shape.of(problem.router), Shape.of(problem.policy)
     return chosen("by_policy", count.lists_policies(*shapes, limits))
+
+
+def search_relaxes(problem: Problem) -> bool:
+    """Whether the search's best team may break the leaf size or the order, so that probes follow."""
+    too_deep = problem.router.depth > 1 or problem.policy.depth > 2
+    return by_policy(problem) or bool(problem.monotone and problem.policy.depth and too_deep)
 
 
 def _passes(levels: CodeCounts) -> float:

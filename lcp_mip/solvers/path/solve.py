@@ -23,7 +23,7 @@ from lcp_mip.solvers.search.routing import constant_teams
 from lcp_mip.solvers.search.search import search, smaller_depths, solve_search
 from lcp_mip.solvers.search.task import Task
 from lcp_mip.solvers.steering import chosen
-from lcp_mip.solvers.work import Work
+from lcp_mip.solvers.work import Work, search_relaxes
 
 _MOST_ROUNDS = 300
 _NEGLIGIBLE = 0.25  # typical losses of one case: prices that could gain no more are good enough
@@ -46,8 +46,8 @@ def solve_path(
     Raises OverBudget rather than probe a level for more than `budget` estimated seconds.
     """
     relaxation = Relaxation(problem)
-    if not (relaxation.priced or relaxation.by_policy):  # then one search is the whole proof
-        return solve_search(problem, runner)
+    if not (relaxation.priced or search_relaxes(problem) or problem.node_use):
+        return solve_search(problem, runner)  # one search is the whole proof
     return _Path(relaxation, runner, any_team, -above, budget).solve()
 
 
@@ -121,8 +121,8 @@ class _Path:
 
     def _learn(self, router: Plan, policy: Plan) -> Known:
         team = self._planes.teams[router, policy] = self._relaxation.known(router, policy)
-        if team.feasible and team.loss < self._best.loss:
-            self._best = Incumbent(team.loss, (0,), 0, router, policy)
+        if team.feasible and (loss := team.loss + team.at_nodes) < self._best.loss:
+            self._best = Incumbent(loss, (0,), 0, router, policy)
         return team
 
     def _report(self, phase: str) -> Callable[[NodeQueue], None]:
@@ -160,7 +160,7 @@ class _Path:
                 break
             winner = winner._replace(policy=policy_of(winner, task))
             team, outer = self._learn(winner.router, winner.policy), self._relaxation.outer(winner)
-            if full and team.feasible and not priced.prices.any() and not queue.open:
+            if full and team.feasible and not (priced.prices.any() or team.at_nodes or queue.open):
                 self._lower_bound = math.inf  # the best of all teams keeps the rows
             self._winners = [*(other for other in self._winners if other != outer), outer]
             if not priced.prices.size:  # only the leaf size is relaxed, so no round can differ
@@ -206,6 +206,8 @@ class _Path:
             self._best = queue.best[0]
             report(queue)
 
+        if self._relaxation.by_policy:
+            listed = [team for team in listed if self._problem.is_monotone(tree_of(team.policy))]
         job = Blocks(self._relaxation, priced, listed, level)
         job.require_within(self._budget, self._best.loss, self._stop)
         self._runner.run(job, queue, job.seconds, follow, in_python=True)
@@ -240,7 +242,7 @@ class _Path:
         """The outer trees that have a team priced under the level, best first."""
         relaxation, outer = self._relaxation, self._relaxation.outer
         # The best humans may take more splits than others, and a row may count those.
-        alike = relaxation.alike_humans and not relaxation.split_use[0].any()
+        alike = relaxation.alike_humans and not relaxation.node_use[0].any()
         task = replace(priced.task, ceiling=priced.ceiling(level), alike_humans=alike)
         if task.router.depth == 0:
             return [team._replace(loss=0.0) for team in constant_teams(task) if not team.tier]
@@ -256,8 +258,8 @@ class _Path:
         problem = self._problem
         if not self._relaxation.by_policy:
             return _anonymous(outer) if self._relaxation.alike_humans else outer
-        if problem.min_leaf > 1 or problem.split_use:  # its shape counts, as well as its actions
-            return outer
+        if problem.min_leaf > 1 or problem.node_use or problem.monotone:
+            return outer  # its shape counts, as well as its actions
         return hashlib.sha256(problem.policy.labels(tree_of(outer)).tobytes()).digest()
 
 

@@ -181,6 +181,7 @@ def test_any_rules_equal_the_unaided_model(seed, trial):
         assert results[0].objective == near(data, results[1].objective)
 
 
+@pytest.mark.filterwarnings("ignore:HiGHS has to solve")
 def test_rules_on_the_models_own_variables_hold_too(seed):
     data = draw(seed, cases=8)
     stumps = oracle.optimum(data, "tree:1", "tree:1")
