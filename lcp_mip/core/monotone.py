@@ -84,11 +84,8 @@ class Monotone:
             if not any(trend.feature in read for trend in self.trends):
                 return set(), set()
             lower, higher = _contests_around(test.card, test.option)
-            labelled = list(enumerate(self.contests))
-            return tuple(  # type: ignore[return-value]
-                {label for label, among in labelled if among not in open_}
-                for open_ in (lower, higher)
-            )
+            own = list(enumerate(self.contests))
+            return {k for k, c in own if c not in lower}, {k for k, c in own if c not in higher}
         moves = [(trend.action, _moves(test, trend)) for trend in self.trends]
         return {a for a, own in moves if 1 in own}, {a for a, own in moves if -1 in own}
 
@@ -142,9 +139,9 @@ def _keeps(rule: Rule, trend: Trend) -> bool:
 def _leads_to(start: _Path, end: _Path, trend: Trend) -> bool:
     """Whether a move of the trend can take some case from the one leaf to the other."""
     for (test, before), (other, after) in product(start, end):
-        if isinstance(test, Compound) and before != after and test == other:
-            if (1 if before else -1) not in _moves(test, trend):
-                return False
+        turns = isinstance(test, Compound) and before != after and test == other
+        if turns and (1 if before else -1) not in _moves(test, trend):
+            return False
     start, end = ([s for s in path if not isinstance(s[0], Compound)] for path in (start, end))
     for feature in {test.feature for test, _ in (*start, *end)}:
         first, second = ([s for s in path if s[0].feature == feature] for path in (start, end))

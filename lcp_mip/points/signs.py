@@ -31,7 +31,7 @@ class Signs(NamedTuple):
         """Term by term, the nearest slopes that keep the signs."""
         bound = (self.highest | self.lowest).any(axis=1)
         own, highest, lowest = slopes[bound], self.highest[bound], self.lowest[bound]
-        top, bottom = _pooled(own, highest), -_pooled(-own, lowest)
+        top, bottom = _pooled(own, highest, lowest), -_pooled(-own, lowest, highest)
         kept = np.where(highest, top, np.where(lowest, bottom, own.clip(bottom, top)))
         flat = (top < bottom) | (highest & lowest).any(axis=1, keepdims=True)
         slopes = slopes.copy()
@@ -50,8 +50,9 @@ class Signs(NamedTuple):
         return kept
 
 
-def _pooled(slopes: Floats, first: Mask) -> Floats:
-    """By term, the mean slope of the `first` options and of those that would still exceed it."""
+def _pooled(slopes: Floats, first: Mask, last: Mask) -> Floats:
+    """By term, the mean slope of the `first` options and of the free ones that exceed that mean."""
+    slopes = np.where(last & ~first, -np.inf, slopes)
     order = np.where(first, -np.inf, -slopes).argsort(axis=1)
     sizes = np.arange(1, slopes.shape[1] + 1)
     means = np.take_along_axis(slopes, order, axis=1).cumsum(axis=1) / sizes

@@ -28,7 +28,7 @@ _known: WeakKeyDictionary[Splits, dict[Monotone, "Order"]] = WeakKeyDictionary()
 
 
 class Atoms(NamedTuple):
-    """A feature's `columns`, and their `codes` for each atom. Those `present` are no gap, and rise."""
+    """A feature's `columns`, and their `codes` by atom. The `present` atoms are no gap, and rise."""
 
     columns: Positions
     codes: NDArray[np.int64]
@@ -128,7 +128,7 @@ class Order:
                 yield pair
 
     def witness(self, tree: TreeRows) -> Witness | None:
-        """Two cases that show a tree not to be monotone. They lie mid-leaf, to rule out many more."""
+        """Two cases that show a tree not to be monotone. They lie mid-leaf, to rule out others."""
         ends = list(self._leaves(tree.tolist(), {}))
         for (action, moved, sign), (label, start), (other, end) in product(self.trends, ends, ends):
             if not (label == action != other and moved in start and moved in end):

@@ -129,7 +129,7 @@ def by_policy(problem: Problem) -> bool:
 
 
 def search_relaxes(problem: Problem) -> bool:
-    """Whether the search's best team may break the leaf size or the order, so that probes follow."""
+    """Whether the search's best team may break the leaf size or the order."""
     too_deep = problem.router.depth > 1 or problem.policy.depth > 2
     return by_policy(problem) or bool(problem.monotone and problem.policy.depth and too_deep)
 

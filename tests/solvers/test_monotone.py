@@ -64,6 +64,8 @@ def assert_monotone(team, X, monotone):
     for name, column in X.items():
         if oracle.is_text(column):
             values[name] = [*sorted(set(column.dropna())), "new", None]
+        elif column.dtype == "boolean":
+            values[name] = [False, True, None]
         else:
             seen = np.unique(column.dropna().astype(float))
             steps = np.outer(np.diff(seen), [0.3, 0.7]) + seen[:-1, None]

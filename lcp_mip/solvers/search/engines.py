@@ -50,6 +50,7 @@ from lcp_mip.solvers.search.kernels.stumps import Bins, Stumps, fill_bins
 from lcp_mip.solvers.search.kernels.sums import Rows, Sorted, every_row
 from lcp_mip.solvers.search.kernels.sweeps import Sweeps
 from lcp_mip.solvers.search.kernels.tables import Tables
+from lcp_mip.solvers.search.plans import completed
 from lcp_mip.solvers.search.task import Task
 
 NO_ROUTER = -1  # the column of `whole_line`
@@ -147,7 +148,11 @@ class Engines:
             root = root_on(engine._replace(first=True), rows, math.inf)
             if engine.stop[0]:
                 raise Stopped
-        return self._shallow.plan(root)
+        plan = self._shallow.plan(root)
+        if isinstance(engine, Monotones) and self.task.policy.depth > 2:
+            # Left open, two stumps below the root would be taken for a pair that must go together.
+            return completed(plan, self._shallow.task, rows, 2)
+        return plan
 
     def root_bounds(self, ceiling: float, stop: Stop) -> Floats:
         """For monotone sides of depth 2: by root cut, a lower bound of the loss on all cases."""

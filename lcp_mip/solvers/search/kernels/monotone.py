@@ -35,6 +35,7 @@ WIDTH = 32
 _LANES = lanes(WIDTH)
 _FORBIDDEN = 2.0**60
 _THINNING = 4  # of the roots, from one round to the one before
+_LISTING = -1.0  # as a slack: the ceiling stays where it is
 Numbers = NDArray[np.int64]
 
 
@@ -238,22 +239,24 @@ class Monotones(NamedTuple):
         self.cursor[0], self.known[0], self.known[1] = cut, -1.0, -1.0
 
     def side_loss(self, line: Line, side: int, cutoff: float, slack: float) -> float:
+        rows = parts_at(line, self.cursor[0])[side]
+        if self.source.skips:
+            return _search(self, rows, side, cutoff, slack)
         if self.known[side] < 0:
-            rows = parts_at(line, self.cursor[0])[side]
-            self.known[side] = _search(self, rows, side, np.inf, False)
+            self.known[side] = _search(self, rows, side, np.inf, 0.0)
         return self.known[side]
 
 
 @kernel
 def bound_roots(engine: Monotones, line: Line, ceiling: float) -> None:
-    """Set `bounds` for all the line's cases. One under the ceiling is exact, but for a leaf size."""
+    """Set `bounds` for all the line's cases, as sharply as the ceiling needs."""
     seek_cut(engine, line, 0)
-    _search(engine, line.order, RIGHT, ceiling, True)
+    _search(engine, line.order, RIGHT, ceiling, _LISTING)
 
 
 @routine
-def _search(engine: Monotones, rows: Rows, side: int, ceiling: float, listing: bool) -> float:
-    """The loss of the best tree on the rows. Where roots can be skipped, a few are solved first."""
+def _search(engine: Monotones, rows: Rows, side: int, ceiling: float, slack: float) -> float:
+    """The best tree's loss less up to `slack`, or else the ceiling. A few roots go first."""
     cuts, bounds, roots, base = engine.cuts, engine.bounds, engine.roots, 0.0
     for cut in range(len(bounds)):
         bounds[cut] = -np.inf
@@ -274,11 +277,11 @@ def _search(engine: Monotones, rows: Rows, side: int, ceiling: float, listing: b
                     continue
                 roots[0, count], roots[1, count], count = cut, column, count + 1
                 if count == WIDTH:
-                    best, count = _solve(engine, rows, side, count, best, listing), 0
+                    best, count = _solve(engine, rows, side, count, best, slack), 0
         coarser, stride = stride, stride // _THINNING
         if count > (WIDTH // 2 if stride else 0):
-            best, count = _solve(engine, rows, side, count, best, listing), 0
-    for cut in range(len(bounds) if listing else 0):
+            best, count = _solve(engine, rows, side, count, best, slack), 0
+    for cut in range(len(bounds) if slack == _LISTING else 0):
         bounds[cut] += base
     return np.inf if 0 < len(rows) < engine.min_leaf else base + best
 
@@ -302,7 +305,7 @@ def _share_slots(engine: Monotones) -> int:
 
 @routine
 def _solve(
-    engine: Monotones, rows: Rows, side: int, count: int, best: float, listing: bool
+    engine: Monotones, rows: Rows, side: int, count: int, best: float, slack: float
 ) -> float:
     """Solve the first so many lanes' roots, and return the new best loss.
 
@@ -323,10 +326,10 @@ def _solve(
             if cut and least == 1 and engine.source.skips:
                 _bound_neighbours(engine, cut, columns[lane], loss)
             engine.bounds[cut] = loss
-            if loss < best and not listing:
-                again = least < engine.min_leaf
+            if loss < best and slack != _LISTING:
+                again = least < engine.min_leaf and not slack
                 if not again:
-                    best, engine.root[side] = loss, cut
+                    best, engine.root[side] = loss - slack, cut
         if not again:
             return best
         least = engine.min_leaf
