@@ -37,10 +37,12 @@ from lcp_mip.solvers.moves import moved
 from lcp_mip.solvers.parallel.schedule import Runner
 from lcp_mip.solvers.problem import Problem, Solution, TreePair, cuts_in, with_cuts
 from lcp_mip.solvers.search.search import solve_search
+from lcp_mip.solvers.work import FLAT_OVERRUN
 
 _REHEARSAL = 1 / 16  # of the work for bins
 _LOOK = 2.0  # the work of each try at a team on finer bins
 _STRONG = 10  # leads, in those of chance, from which bins and moves come within 1% of the optimum
+_FLAT = 0.5  # a lead, in those of chance, below which a split finds next to nothing
 _CLEAR = 3.5  # standard errors; the best of a column's cuts seldom gains as much by chance
 
 
@@ -173,10 +175,13 @@ def _prepared(
     coding, problem, effort = setup.coding, setup.problem, given
     if problem.rows and (coding.classes[0].depth > 1 or problem.needs_prices):
         effort = replace(effort, every=min(effort.every, effort.bins))  # the count is rougher
-    if coding.work(every := Grid(None, coding.features)) <= effort.every:
+    safe = effort.every / (FLAT_OVERRUN if problem.min_leaf > 1 else 1)
+    if coding.work(every := Grid(None, coding.features)) <= safe:
         return every, [], effort
     known, leads = _rehearsed(setup, effort, clock)
-    if sum(leads) * math.sqrt(problem.cases) > _STRONG:
+    if problem.min_leaf > 1 and leads and min(leads) * math.sqrt(problem.cases) < _FLAT:
+        effort, leads = replace(effort, every=safe, bins=min(effort.bins, safe)), []
+    elif sum(leads) * math.sqrt(problem.cases) > _STRONG:
         effort = replace(effort, every=effort.bins)
     if coding.work(every, leads) <= effort.every:
         return every, known, effort

@@ -19,7 +19,7 @@ from lcp_mip.solvers.codes.leads import Totals
 from lcp_mip.solvers.codes.sets import ALL_SETS_UP_TO, Levels
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.level_sets import DEEPEST, seconds_with_sets
-from lcp_mip.solvers.work import STEP, Work
+from lcp_mip.solvers.work import FLAT_OVERRUN, STEP, Work
 
 # Finer bins cost several times as much, and the moves of the thresholds make up for them.
 LADDER = (256, 192, 128, 96, 80, 64, 56, 48, 40, 32, 24, 16, 12, 8, 6, 4, 3, 2)
@@ -76,6 +76,9 @@ class Coding:
             shapes.append(Shape(rules.depth if len(levels) else 0, levels))
         count, (router, policy) = self._count._replace(leads=leads), shapes
         work = self._search_work(count, router, policy)
+        if count.min_leaf > 1 and not leads:
+            flat = self._search_work(count._replace(flat=True), router, policy)
+            work = max(work, flat / FLAT_OVERRUN)
         if families[1].many_levels(grid.features) and max(router.depth, policy.depth) <= DEEPEST:
             costs = Costs(count.cases, count.actions)
             fits = seconds_with_sets(costs, router, policy, self.humans) < math.inf

@@ -21,12 +21,15 @@ _SEARCH = 5e-4  # to start one
 _PER_LIMIT = 6  # searches by policy: rounds of pricing, listings and their probes
 _MOST_CELLS = 2**24
 _SMALL_LEAF = 0.05  # of the cases; the best trees mostly keep such a leaf size unasked
+FLAT_OVERRUN = 32  # how many times its count a search of flat scores may take
 
 
 class Work(NamedTuple):
     """`leads[k]` is what a good cut with k splits below it gains over a poor one.
 
     Its unit is the most that all the cases can lose. Without leads, the scores count as noise.
+    Scores are `flat` where signal drowns the noise in every leaf of the least size, and the class
+    has a split to spare. That split is as good at one cut as at another, so no cut is ruled out.
     """
 
     cases: float
@@ -34,6 +37,7 @@ class Work(NamedTuple):
     humans: int = 0
     min_leaf: int = 1
     leads: Sequence[float] = ()
+    flat: bool = False
 
     def team(self, router: Shape, policy: Shape, limits: int) -> float:
         """Under any `limits`, which are constraints and a leaf size, a router is no plain tree."""
@@ -97,9 +101,10 @@ class Work(NamedTuple):
         cells, tried = node.cases * len(lower), node._tried(upper, 1)
         # A column of many codes is summed in blocks, whose cases are walked and wait for memory.
         blocks = 3 * math.sqrt(node.cases)
-        stump = 4.5 * np.where(lower > blocks, 4 * blocks * (1 + node.cases / 3e5), lower).sum()
+        walked = 2 * node.cases if self.flat else 4 * blocks * (1 + node.cases / 3e5)
+        stump = 4.5 * np.where(lower > blocks, walked, lower).sum()
         ways = [max(self.actions / 4, 1) * (2 * cells * _passes(upper) + tried * stump)]
-        if len(above) == 1 and self.min_leaf <= max(_SMALL_LEAF * self.cases, 1):
+        if len(above) == 1 and not self.flat and self.min_leaf <= max(_SMALL_LEAF * self.cases, 1):
             scan = node.cases * _passes(lower) * math.comb(self.actions, 2)
             ways.append(scan * (15 + tried / 5))
         table = (upper - 1.0).sum() * (lower - 1.0).sum() * self.actions
@@ -111,6 +116,8 @@ class Work(NamedTuple):
 
     def _tried(self, levels: CodeCounts, below: int) -> float:
         """How many cuts are solved. A poor one rules out the cuts within its lead of it."""
+        if self.flat:
+            return float((levels - 1).sum())
         # On noise, the best of many columns has a lead too.
         by_chance = min(max(len(levels), 1) / 8, 1) / math.sqrt(self.cases)
         lead = max(self.leads[below] if below < len(self.leads) else 0, by_chance)

@@ -74,7 +74,8 @@ class Costs(NamedTuple):
         if sides.depth == 2 and not len(roots.levels):
             return self._tables(sides)
         if sides.depth == 2:
-            return min(self._depth_two(sides), key=lambda engine: self._lines(roots, *engine[1:]))
+            ways = self._depth_two(sides, flat=self.min_leaf)  # as they are where a screen fails
+            return min(ways, key=lambda engine: self._lines(roots, *engine[1:]))
         engines = [("recursion", 0.0, 2 * self._replace(cases=self.cases / 2)._node(sides))]
         cells = max(2 * (sides.cuts + 1) ** 2 * self.actions, self.cases / 8) * (sides.cuts + 1)
         same_cuts = np.may_share_memory(roots.levels, levels)
@@ -131,12 +132,18 @@ class Costs(NamedTuple):
         solved = self.solved_cuts(shape.levels) / (2 if self.counts else 1)  # tighter bounds
         return 8 * bounds + solved * (bounds + cut / (shape.depth - 1))
 
-    def _depth_two(self, sides: Shape) -> list[tuple[str, float, float]]:
-        """Each engine that can solve sides of depth 2, with its seconds as in `engine`."""
+    def _depth_two(self, sides: Shape, flat: bool = False) -> list[tuple[str, float, float]]:
+        """Each engine that can solve sides of depth 2, with its seconds as in `engine`.
+
+        On `flat` scores, sweeps would walk the cases of every fine column for every cut.
+        """
         cells, half = self.cases * len(sides.levels), self._replace(cases=self.cases / 2)
-        engines = [("sweeps", 0.0, 1.4 * half.tree(sides) + 4 * cells * _NANOSECOND)]
+        sweep, engines = 1.4 * half.tree(sides) + 4 * cells * _NANOSECOND, []
         if self._table_fits(sides):
             engines.append(self._tables(sides))
+            fine = np.count_nonzero(sides.levels > BINS_PER_ROOT * math.sqrt(half.cases))
+            sweep += flat * sides.cuts * fine * self.cases * 5 * _NANOSECOND
+        engines.insert(0, ("sweeps", 0.0, sweep))
         pairs = math.comb(self.actions, 2)
         if not self.min_leaf and 0 < pairs * cells <= MOST_TABLE_CELLS:
             passes, lane = (self.actions - 1, 0.5) if self.counts else (pairs, 2.0)
