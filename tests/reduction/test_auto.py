@@ -39,7 +39,7 @@ def test_a_small_instance_gets_every_threshold():
         ((500, 1000), {}, (4, 358)),
         ((5000, 40), {"router": None}, (None, 40)),
         ((5000, 20), {"policy": "tree:3"}, (8, 20)),
-        ((5000, 20), {"min_leaf": 50}, (None, 20)),
+        ((5000, 20), {"min_leaf": 50}, (80, 20)),  # unless a rehearsal shows no flat scores
         ((5000, 20), {"min_leaf": 500}, (80, 20)),
         ((3000, 10), {"router": "tree:2"}, (16, 10)),
         ((3000, 15), {"router": "tree:3"}, (4, 15)),
@@ -57,6 +57,16 @@ def test_a_signal_affords_thresholds_that_noise_does_not(monkeypatch):
     limit_work(monkeypatch, 0.1)
     assert lcp_mip.solve(stepped(1500, 8, deviation=0.3)).max_bins == "all"
     assert lcp_mip.solve(noise(1500, 8)).max_bins != "all"
+
+
+def test_under_a_leaf_size_flat_scores_get_bins_that_noise_does_not():
+    """Where one action is plainly best, no cut rules out another."""
+    rng = np.random.default_rng(0)
+    X, gamma = rng.random((2000, 2)), rng.normal(size=(2000, 2))
+    options = {"router": None, "policy": "tree:3", "min_leaf": 30}
+    assert lcp_mip.solve(lcp_mip.Instance(X, gamma, gamma[:, 0]), **options).max_bins == "all"
+    flat = lcp_mip.solve(lcp_mip.Instance(X, gamma + np.array([0, 3]), gamma[:, 0]), **options)
+    assert (flat.status, flat.max_bins, flat.team.policy.label) == ("optimal", 256, 1)
 
 
 @pytest.mark.parametrize("seed", range(3))
