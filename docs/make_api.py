@@ -1,8 +1,8 @@
 """Writes docs/api.md from the public docstrings: `python docs/make_api.py`."""
 
 import inspect
-from collections.abc import Iterator, Mapping
-from dataclasses import Field, fields
+from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,21 @@ EXPLAINED_IN = {
     "[overlap](scoring.md#overlap), [solvers](../solvers.md)",
     "reading": "[Files](files.md#reading-tables)",
 }
+# What these pages explain is not said again: an entry keeps its summary, and names its arguments.
+OWN_PAGES = {
+    "fit": "[Fit](fit.md)",
+    "Team": "[Team file](team-file.md#the-format)",
+    "Team.predict": "[Deploy](deploy.md#predict)",
+    "evaluate": "[Evaluate](evaluate.md)",
+    "load_team": "[Edit a team](team-file.md#edit-a-team)",
+    "to_sql": "[SQL](deploy.md#sql)",
+    "solve": "[Solving](solving.md)",
+    "compare": "[Compare](compare.md)",
+    "flow_model": "[Pyomo](pyomo.md)",
+    "frontier": "[Frontier](frontier.md)",
+    "Result": "[Files](files.md#json)",
+    "write_report": "[Report](report.md)",
+}
 
 
 def page() -> str:
@@ -45,12 +60,12 @@ def page() -> str:
     blocks = ["# API reference", INTRODUCTION, links, "## Options", KEYWORDS, *shared_options()]
     for name in names:
         public = getattr(lcp_mip, name)
-        blocks += [f"## {name}", *described(public)]
+        blocks += [f"## {name}", *described(public, OWN_PAGES.get(name))]
         for method, function in vars(public).items() if inspect.isclass(public) else ():
             title = f"{name}.{method}"
             listed = not method.startswith("_") and not title.startswith(UNLISTED)
             if listed and inspect.isfunction(function) and function.__doc__:
-                blocks += [f"### {title}", *described(function)]
+                blocks += [f"### {title}", *described(function, OWN_PAGES.get(title))]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
@@ -70,21 +85,30 @@ def shared_options() -> Iterator[str]:
     yield "\n".join(python_only)
 
 
-def described(public: Any) -> Iterator[str]:
+def described(public: Any, own_page: str | None) -> Iterator[str]:
     doc = numpydoc.parse(inspect.getdoc(public) or "")
-    yield (doc.description or "").strip()
+    summary = f"{doc.short_description} See {own_page}." if own_page else doc.description
+    yield (summary or "").strip()
     parameters = inspect.signature(public).parameters if inspect.isfunction(public) else {}
     defaults = {name: p.default for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
     kinds = [kind for kind, each in OPTIONS.items() if 2 * len(each.keys() & defaults) > len(each)]
     shared = {name: entry for kind in kinds for name, entry in OPTIONS[kind].items()}
     items: dict[str, list[str]] = {"param": [], "attribute": []}
+    named = []
     for entry in doc.params:
         name, meaning = entry.arg_name, " ".join((entry.description or "").split())
-        if name in shared and is_as_declared(shared[name], meaning, defaults):
+        declared = name in shared and meaning == shared[name].metadata["help"]
+        if declared and defaults[name] == shared[name].default:
             continue
         shown = f"`{name}={defaults[name]!r}`" if name in defaults else f"`{name}`"
         typed = f"{shown} ({entry.type_name})" if entry.type_name else shown
-        items[entry.args[0]].append(f"- {typed}: {meaning}" if meaning else f"- {typed}")
+        if declared or own_page:
+            named.append(shown if name in defaults else typed)
+        else:
+            items[entry.args[0]].append(f"- {typed}: {meaning}" if meaning else f"- {typed}")
+    if named:
+        heading = "Attributes" if inspect.isclass(public) else "Arguments"
+        items["param"].append(f"- {heading}: {', '.join(named)}")
     yield "\n".join(items["param"])
     if items["attribute"]:
         yield from ("Attributes:", "\n".join(items["attribute"]))
@@ -93,11 +117,9 @@ def described(public: Any) -> Iterator[str]:
         takes = f"It takes the [options](#options) of {' and of '.join(kinds)}"
         yield f"{takes}, except {lacking}." if lacking else f"{takes}."
     if (returned := doc.returns) and returned.description:
-        yield f"Returns `{returned.type_name}`. {returned.description}"
-
-
-def is_as_declared(option: Field[Any], meaning: str, defaults: Mapping[str, Any]) -> bool:
-    return meaning == option.metadata["help"] and defaults[option.name] == option.default
+        returns = f"Returns `{returned.type_name}`."
+        columns_on_page = own_page and returned.type_name == "pandas.DataFrame"
+        yield returns if columns_on_page else f"{returns} {returned.description}"
 
 
 if __name__ == "__main__":

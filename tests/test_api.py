@@ -4,6 +4,7 @@ import inspect
 import re
 import runpy
 from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 
 import click
@@ -111,3 +112,14 @@ def test_the_pages_that_the_reference_names_explain_every_shared_option():
         text = " ".join((docs / page).read_text("utf-8") for page in pages)
         flags = [flag(name) for name, entry in options.items() if "type" in entry.metadata]
         assert [each for each in flags if not re.search(rf"{each}(?![\w-])", text)] == []
+
+
+def test_the_page_of_a_function_mentions_the_keywords_that_the_reference_only_names():
+    docs = Path(__file__).parents[1] / "docs"
+    script = runpy.run_path(docs / "make_api.py")
+    shared = {name for options in script["OPTIONS"].values() for name in options}
+    for title, link in script["OWN_PAGES"].items():
+        text = (docs / re.search(r"\]\(([^)#]*)", link)[1]).read_text("utf-8")
+        own = keywords_of(attrgetter(title)(lcp_mip)).keys() - shared
+        spelt = {name: rf"({flag(name)}|--no-{name}|\b{name}=|`{name}`)" for name in own}
+        assert [name for name in own if not re.search(spelt[name], text)] == [], title
