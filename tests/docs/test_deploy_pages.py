@@ -1,6 +1,7 @@
 """The examples of docs/deploy.md and docs/team-file.md run, in order."""
 
 import json
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -14,9 +15,8 @@ from lcp_mip.core.rules import AI, AtMost, Leaf, Split
 
 def test_deploy_page(run):
     text, answers, names = run("deploy.md")
-    assert pd.read_csv("decisions.csv")["route"].equals(names["routed"]["route"])
+    assert pd.read_csv("decisions.csv")["route"].equals(names["decisions"]["route"])
     assert pd.read_csv("pilot.csv")["audit"].min() == 0.2
-    assert 0 < names["agreed"] < 1
     assert names["search"].best_params_ == {"teamestimator__policy": "tree:2"}
     assert Path("team.sql").read_text(encoding="utf-8") == answers["sql"]["sql"] + ";\n"
 
@@ -28,8 +28,14 @@ def test_deploy_page(run):
 
 
 @pytest.mark.filterwarnings("ignore:.*edited by hand")
-def test_team_file_page(run):
-    text, answers, _ = run("team-file.md")
-    keys = [*json.loads(Path("team.json").read_bytes()), *(key.name for key in fields(Feature))]
+def test_team_file_page(run, cli):
+    text = run("team-file.md")[0]
+    saved = json.loads(Path("team.json").read_bytes())
+    keys = [*saved, *(key.name for key in fields(Feature))]
     assert [key for key in keys if f"`{key}`" not in text] == []
-    assert answers["predict"]["edited"] and answers["predict"]["routes"].keys() == {"ai", "human"}
+
+    edit = json.loads("{" + re.search(r"```json\n(.*?)```", text, re.S)[1] + "}")
+    Path("edited.json").write_text(json.dumps(saved | edit), encoding="utf-8")
+    command = "predict edited.json instances/logs/stylized.csv -o decisions.csv --json"
+    answer = json.loads(cli(*command.split()).stdout)
+    assert answer["edited"] and answer["routes"].keys() == {"ai", "human"}

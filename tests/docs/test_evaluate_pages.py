@@ -1,7 +1,11 @@
 """The examples of docs/evaluate.md and report.md run, and the tutorial's pilot fits pilot.md."""
 
 import json
+import re
 from pathlib import Path
+
+import lcp_mip
+from lcp_mip.report import charts
 
 
 def test_evaluate_page(run):
@@ -26,6 +30,11 @@ def test_the_tutorials_pilot_is_as_the_pilot_page_says(run, cli):
 
 
 def test_report_page(run):
-    run("report.md")
-    written = ("report.html", "team.png", "values.png", "overlap.png")
-    assert all(Path(name).stat().st_size for name in written)
+    text = run("report.md")[0]
+    assert Path("report.html").stat().st_size
+    assert all(hasattr(charts, name) for name in re.findall(r"`(\w+_plot)\(", text))
+    log = "instances/logs/stylized.csv"
+    fit = lcp_mip.fit(log, action="action", reward="reward", policy="tree:1")
+    for figure in charts.team_plot(fit.team), charts.values_plot(fit), charts.overlap_plot(fit):
+        figure.savefig("plot.png")
+        assert figure.axes and Path("plot.png").stat().st_size

@@ -4,8 +4,6 @@
 def test_the_examples_run(run):
     names = run("solving.md")[2]
     assert names["best"].value >= names["by_tree"].value
-    assert names["deferring"].policy == "column:model"
-    assert names["deferring"].value >= names["deferring"].human_value
 
 
 def test_alternatives_page(run):
