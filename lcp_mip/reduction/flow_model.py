@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -79,7 +79,10 @@ def flow_model(instance: Instance, **keywords: Unpack[SolveKeywords]) -> "FlowMo
     options: dict[str, Any] = {"formulation": "flow", **keywords}
     asked = SolveOptions(**options)
     if not asked.policy_class.exact:
-        raise InputError(f"the flow model needs a tree or linear class, got {asked.policy_class}")
+        raise InputError(
+            f"the flow model cannot hold --policy {asked.policy_class}; "
+            "use a tree, a linear class or a scorecard"
+        )
     if asked.formulation != "flow":
         raise no_effect(f"--formulation {asked.formulation}", "on the flow model")
     return FlowModel(instance, SolveOptions.of(options))
@@ -110,6 +113,7 @@ class FlowModel:
             raise InputError("the flow model takes one class of rules, not a list of candidates")
         self.max_bins, problem = self._setup.max_bins, self._setup.problem
         self._flow = flow = FlowTeam(problem, Clock())
+        self._trees = {"router": flow.router, "policy": flow.policy}
         self._original = Original(flow)
         self._places = {case: place for place, case in enumerate(self._setup.open.tolist())}
         typical, (low, high) = problem.scale * flow.typical_loss(), _USUAL_COEFFICIENTS
@@ -139,13 +143,12 @@ class FlowModel:
         role = self._role(rule)
         rules = self._options.router_class if role == "router" else self._options.policy_class
         last = 2**rules.depth - 1 if rules else 0
+        if not last:
+            raise InputError(f"--{role} {rules or 'none'} leaves no split to choose")
         if isinstance(node, bool) or not (isinstance(node, Integral) and 1 <= node <= last):
-            can = {0: "none", 1: "only node 1"}.get(last, f"nodes 1 to {last}")
-            raise InputError(
-                f"no node {node!r} can split in --{role} {str(rules).lower()}; {can} can"
-            )
-        tree = self._trees()[role]
-        return LinearExpression(self._splits_on(tree, tree.nodes[node - 1 : node], feature))
+            can = "only node 1" if last == 1 else f"nodes 1 to {last}"
+            raise InputError(f"no node {node!r} can split in --{role} {rules}; {can} can")
+        return LinearExpression(self._splits_on(role, feature, node))
 
     def splits(self, feature: str | None = None, rule: str | None = None) -> Any:
         """An expression for the number of splits.
@@ -153,9 +156,8 @@ class FlowModel:
         With `feature`, only those that read it count; with `rule`, only those of the "router" or
         the "policy".
         """
-        trees = self._trees()
-        chosen = trees.values() if rule is None else [trees[self._role(rule)]]
-        return LinearExpression([v for t in chosen for v in self._splits_on(t, t.nodes, feature)])
+        roles = self._trees if rule is None else [self._role(rule)]
+        return LinearExpression([term for role in roles for term in self._splits_on(role, feature)])
 
     def charge(self, expression: Any) -> None:
         """Take a linear expression off the objective, in units of mean reward. Charges add up."""
@@ -184,13 +186,13 @@ class FlowModel:
         flow.clock = Clock(options.time_limit, options.progress)
         with flow.clock, runner_for(self._setup, flow.clock) as runner:
             additions = self._additions()
-            solution, charge = solve_extended(additions, options, runner, warn), 0.0
-            if trees := solution.trees:
-                if not additions.narrowed:
-                    admits = partial(additions.admits, charge=additions.assign(trees).charge)
-                    trees = simplified(flow.problem, *trees, admits)
-                solution, charge = replace(solution, trees=trees), additions.assign(trees).charge
-            result = self._result(solution, charge, flow.clock)
+            solution = solve_extended(additions, options, runner, warn)
+            trees = solution.trees
+            if trees and not additions.narrowed:  # `admits` does not look at fixed variables
+                admits = partial(additions.admits, charge=additions.assign(trees).charge)
+                trees = simplified(flow.problem, *trees, admits)
+            charge = additions.assign(trees).charge if trees else 0.0
+            result = self._result(replace(solution, trees=trees), charge, flow.clock)
         return replace(result, notes=(*result.notes, *said))
 
     def result(self) -> Result:
@@ -242,9 +244,9 @@ class FlowModel:
         return self.optimum_text()
 
     def _result(self, solution: Solution, charge: float, clock: Clock) -> Result:
-        """That of a solution whose bound is after all charges, and whose team has this one."""
+        """The solution's bound already counts all charges; `charge` is what its team pays."""
         problem = self._flow.problem
-        bound = problem.objective(solution.bound)
+        bound = float(problem.objective(solution.bound))
         if solution.trees:
             solution = replace(solution, total=problem.total(*solution.trees))
         result = decoded(Optimum(self._setup, solution), clock, simplify=False)
@@ -261,7 +263,7 @@ class FlowModel:
             raise InputError("the flow model's objective was changed; add to it with `charge`")
 
     def _additions(self) -> Additions:
-        """Refuses what would otherwise be passed over in silence."""
+        """What the user has added. A kind of component that HiGHS would ignore is refused."""
         for part in self.model.component_objects(active=True):
             if part.ctype not in _SOLVED and part.ctype not in _DATA:
                 kind = part.ctype.__name__
@@ -269,19 +271,29 @@ class FlowModel:
         return Additions(self._original, self._charge)
 
     def _role(self, rule: str) -> str:
-        roles = list(self._trees())
+        roles = list(self._trees)
         return roles[position(str(rule), roles, "rule")]
 
-    def _splits_on(self, tree: FlowTree, nodes: Iterable[int], feature: str | None) -> list[Any]:
-        """The binaries whose sum counts these nodes' splits, on this feature if given."""
-        columns, features = list(tree.cuts), list(self._instance.features.columns)
+    def _splits_on(self, role: str, feature: str | None, node: int | None = None) -> list[Any]:
+        """The binaries whose sum counts a tree's splits: on this feature and node, if given."""
+        tree, features = self._trees[role], list(self._instance.features.columns)
+        nodes, columns = [k for k in tree.nodes if node in (None, k)], list(tree.cuts)
         if feature is not None:
             name = features[position(text_of(feature), features, "feature")]
+            if name in self._read_without_splits(role):
+                raise InputError(
+                    f"the {role} reads {name!r} in a given rule or in a scorecard's totals, where "
+                    "the model has no split to count; to do without a feature, drop its column"
+                )
             columns = [column for column in columns if name in feature_names(_stump(tree, column))]
         return [term for place in product(nodes, columns) for term in tree.splits_on(*place)]
 
-    def _trees(self) -> dict[str, FlowTree]:
-        return {"router": self._flow.router, "policy": self._flow.policy}
+    def _read_without_splits(self, role: str) -> list[str]:
+        """The features that a rule reads even if its tree in the model is one leaf."""
+        (router, policy), totals = self._setup.given, self._setup.coding.contested
+        if role == "router":
+            return feature_names(router)
+        return feature_names(totals.policy(Leaf(0)) if totals else policy)
 
     def _takes(self, case: int, decisions: list[int]) -> Any:
         """1 if the case gets one of these decisions: the actions, then the humans."""
@@ -307,7 +319,7 @@ class FlowModel:
         for kind, names in (("action", actions), ("human", map(repr, instance.humans))):
             yield from (f"{kind}{k}: {name}" for k, name in enumerate(names))
         yield "A node's split is at the highest code whose cut(node_yes_no_column_code) is 1."
-        for role, tree in self._trees().items():
+        for role, tree in self._trees.items():
             for column, count in tree.cuts.items():
                 team = Team.on(instance, None, _stump(tree, column))
                 for code in range(count):

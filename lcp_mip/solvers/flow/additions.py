@@ -11,7 +11,7 @@ from pyomo import core as pyo
 from pyomo.core.expr import SumExpression
 from scipy import sparse
 
-from lcp_mip.core.arrays import Floats
+from lcp_mip.core.arrays import Floats, Mask
 from lcp_mip.core.errors import InputError
 from lcp_mip.solvers.flow.optimize import ModelCharge
 from lcp_mip.solvers.flow.own_rows import Choices, OwnRows
@@ -58,10 +58,11 @@ class Assigned(NamedTuple):
 
 
 class Additions:
-    """The user's constraints, variables and charge. As `rows`, what is linear in a team's choices.
+    """The user's constraints, variables and charge.
 
-    Sums of `ai`, `deferred`, `split` and `splits` are. Other constraints are `left_out`, which only
-    relaxes the model. With any other charge, `rows` bound nothing.
+    `rows` are for the presolve. They hold what is written with `ai`, `deferred`, `split`, `splits`
+    and the user's own variables. Other constraints are `left_out`, which only relaxes the model.
+    Leaving out a charge would not, so `rows` bound nothing unless `presolves_charge`.
     """
 
     def __init__(self, original: Original, charge: Any) -> None:
@@ -72,9 +73,9 @@ class Additions:
         self._added = [row for row in active if id(row) not in original.rows]
         added = [*self._added, _as_row(charge)]
         matrix, (low, high), variables = read_rows(added, original.variables)
-        price, constant = (
-            part / flow.problem.scale for part in (matrix[[-1]].toarray(), -high[-1])
-        )
+        # The last row is the charge, which the solvers count in units of the total.
+        scale = flow.problem.scale
+        price, constant = matrix[[-1]].toarray()[0] / scale, -high[-1] / scale
         count = len(original.variables)
         self._team, self._own = variables[:count], variables[count:]
         for variable in self._own:
@@ -90,7 +91,7 @@ class Additions:
             ends[rows, is_low],
             Bounds(*ranges([v.bounds for v in self._own])),
             np.array([v.is_integer() for v in self._own], bool),
-            Charge(price[0, :count], price[0, count:], constant),
+            Charge(price[:count], price[count:], constant),
         )
         relaxation = scaled(self._written)
         if relaxation.unsafe.any():
@@ -101,22 +102,12 @@ class Additions:
             raise InputError(
                 f"the charge on {name!r} has no lower limit; give that variable bounds"
             )
-
-        choices = Choices(flow.problem)
-        both = sparse.vstack([system.team, sparse.csr_array(system.charge.team[None])], "csr")
-        by_choice, same = _by_choice(both, self._team, flow, choices)
-        kept = np.flatnonzero(same[:-1])
-        team, least = choices.shifted(by_choice[kept])
-        own, upper = system.own[kept], system.upper[kept] - least
-        prices, constant = choices.linear(by_choice[[-1]].toarray()[0], system.charge.constant)
-        charge = Charge(prices, system.charge.own, constant)
-        self.rows = OwnRows(team, own, upper, system.bounds, system.whole, charge, choices)
-        self.left_out = [self._names[k] for k in relaxation.rows[~same[:-1]]]
-        self.presolves_charge = bool(same[-1])
+        self.rows, kept, self.presolves_charge = _for_presolve(system, self._team, flow)
+        self.left_out = [self._names[k] for k in relaxation.rows[~kept]]
 
     @contextmanager
     def scaled_in_model(self) -> Iterator[ModelCharge]:
-        """For so long, scaled copies stand in for the user's constraints and variables."""
+        """Within this block, scaled copies stand in for the user's constraints and variables."""
         model = self.flow.model
         model._scaled, charge = block_of(self._scaled, [[v] for v in self._team])
         self._last.clear()
@@ -217,6 +208,22 @@ def badly_scaled(name: str) -> InputError:
         f"{name!r} cannot be kept exactly: it turns on differences that are tiny beside its "
         "largest terms; round its numbers, and use the smallest big-M and bounds that serve"
     )
+
+
+def _for_presolve(
+    system: System, variables: list[Any], flow: FlowTeam
+) -> tuple[OwnRows, Mask, bool]:
+    """The system over a team's choices, which of its rows that holds, and whether its charge."""
+    choices = Choices(flow.problem)
+    with_charge = sparse.vstack([system.team, sparse.csr_array(system.charge.team[None])], "csr")
+    by_choice, same = _by_choice(with_charge, variables, flow, choices)
+    kept = np.flatnonzero(same[:-1])
+    team, least = choices.shifted(by_choice[kept])
+    own, upper = system.own[kept], system.upper[kept] - least
+    prices, constant = choices.linear(by_choice[[-1]].toarray()[0], system.charge.constant)
+    charge = Charge(prices, system.charge.own, constant)
+    rows = OwnRows(team, own, upper, system.bounds, system.whole, charge, choices)
+    return rows, same[:-1], bool(same[-1])
 
 
 def _by_choice(

@@ -37,9 +37,10 @@ def relaxed_optimum(
     above: float,
     solver: Callable[..., Solution],
 ) -> Solution:
-    """The best team after this `charge`, if its total is `above` that, with `kept` at most 0.
+    """The best team after this `charge`, among those whose total exceeds `above`.
 
-    It also makes no choice that these bounds rule out, and keeps the rows on nodes alone.
+    It holds each of `kept` at or below 0, makes no choice that these bounds rule out, and keeps
+    the user's rows that name only nodes.
     """
     choices, ruled_out = rows.choices, rows.ruled_out(bounds)
     kept = [*kept, *islice(_on_nodes(rows, bounds, ruled_out), _MOST_ON_NODES)]
@@ -101,7 +102,7 @@ def _relaxation(
         places = places[:, np.append(own, -1)]
         uses = (row.by_choice[places] for row in kept)
         tables.append(np.dstack([loss[places], np.zeros((*places.shape, others)), *uses]))
-    # The search sees what every split costs alike.
+    # What all splits cost alike moves into the penalty, where the search's bounds count it.
     alike = min(table[:, :-1, 0].min(initial=np.inf) for table in tables)
     alike = float(alike) if alike < np.inf else 0.0
     for table in tables:
@@ -118,6 +119,7 @@ def _relaxation(
         node_use=(tables[0], tables[1]),
         start=None,  # its columns have other numbers
     )
+    # The path MIP lists one of the trees. If that is deep, it cannot tell its nodes apart.
     listed = int(by_policy(relaxation))
     if (router, policy)[listed].depth > 1:
         tables[listed] = _by_column(tables[listed])

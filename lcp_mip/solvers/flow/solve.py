@@ -20,7 +20,8 @@ _DOUBT = 1e-7  # of a charge and its team's losses: what HiGHS's tolerances may 
 _FIXED = "one of the model's own variables is fixed or bounded"
 _RAW = "{!r} is not written with `ai`, `deferred`, `split`, `splits` and your own variables alone"
 _UNSETTLED = (
-    "the presolve cannot settle these rules, as with rules on nodes where both trees are deep"
+    "the presolve cannot settle these rules, as with rules on nodes where both trees are deeper "
+    "than 1"
 )
 
 
@@ -58,7 +59,10 @@ def solve_extended(
     flow, start = additions.flow, additions.flow.problem.start
 
     def checked(found: Solution, whole: bool) -> Solution:
-        """By the constraints and the charge as written, which the `whole` model must agree with."""
+        """The solution once its team is held to the constraints and the charge as written.
+
+        If it comes from the `whole` model, with no row left out, only scaling can make them differ.
+        """
         if not found.trees:
             return found
         (broken, charge), plain = additions.assign(found.trees), flow.problem.total(*found.trees)

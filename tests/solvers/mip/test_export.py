@@ -127,7 +127,7 @@ def test_the_comments_name_the_splits(tmp_path):
     [
         (["-o", "model.txt"], "ends in .lp or .mps"),
         (["-o", "nowhere/model.lp"], "no folder"),
-        (["-o", "model.lp", "--policy", "logistic"], "tree or linear"),
+        (["-o", "model.lp", "--policy", "logistic"], "cannot hold --policy logistic"),
         (["-o", "model.lp", "--max-ai-share", "other=0.1"], "no action 'other'"),
     ],
 )

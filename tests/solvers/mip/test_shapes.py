@@ -363,6 +363,7 @@ def test_misuse_is_named():
         (lambda: flow.split("policy", 4), "no node 4 can split in --policy tree:2; nodes 1 to 3"),
         (lambda: flow.split("router", 0), "only node 1"),
         (lambda: flow.split("policy", 1.0), "no node 1.0"),
+        (lambda: flow_of(draw(0), 0).split("router", 1), "tree:0 leaves no split to choose"),
         (lambda: flow.split("gate", 1), "no rule 'gate'"),
         (lambda: flow.split("policy", 1, "age"), "no feature 'age'"),
         (lambda: flow.charge("x0"), "got a str"),
@@ -378,6 +379,18 @@ def test_misuse_is_named():
     flow.charge(-flow.model.gift)
     with pytest.raises(lcp_mip.InputError, match="'gift' has no lower limit"):
         flow.solve()
+
+
+@pytest.mark.parametrize("policy", ["column:x0", "scorecard"])
+def test_a_feature_that_the_policy_reads_without_a_split_cannot_be_counted(policy):
+    """Else `splits("x0") == 0` would hold for a team that reads x0."""
+    X = pd.DataFrame({"x0": np.arange(90) % 3, "x1": np.arange(90) // 45})
+    instance = lcp_mip.Instance(X, np.eye(3)[X.x0], np.zeros(90))
+    flow = lcp_mip.flow_model(instance, policy=policy, router="tree:1")
+    with pytest.raises(lcp_mip.InputError, match="the policy reads 'x0'"):
+        flow.splits("x0")
+    flow.model.rule = pyo.Constraint(expr=flow.splits("x0", "router") + flow.splits("x1") == 0)
+    assert feature_names(flow.solve().team.policy)[0] == "x0"
 
 
 def test_a_price_may_change_between_solves():
