@@ -28,7 +28,7 @@ from lcp_mip.paper.webshop import webshop_population
 MAX_REPEATS = 10_000
 STYLIZED_CASES = 2_000
 REGRET_CASES = (500, 2_000, 8_000, 32_000)
-HIDDEN = 9  # section 10's strong humans take the right action at odds of 9 to 1
+HIDDEN = 9  # how far the label moves the odds of section 10's strong humans, if classes are even
 _THRESHOLDS = {"router": "linear:1", "policy": "linear:1", "max_bins": "all"}
 _TREES = {"router": "tree:1", "policy": "tree:2", "max_bins": 32}
 
@@ -44,7 +44,7 @@ def reproduce(
 ) -> Reproduction:
     """Runs an experiment on the seeds from `seed` on. Ctrl-C keeps those that have finished."""
     checked("repeats", repeats, Count(1, MAX_REPEATS))
-    SolveOptions(seed=seed, threads=threads)
+    SolveOptions(seed=seed, threads=threads)  # refuses bad ones before any data is read
     settings = settings_of(experiment, None if data is None else Path(data).expanduser())
     rounds: list[list[Repeat]] = []
     with Clock() as clock, suppress(Stopped):
@@ -88,15 +88,16 @@ def settings_of(experiment: str, data: Path | None) -> list[ExperimentSetting]:
 
 def _stylized() -> list[ExperimentSetting]:
     draw = partial(stylized_split, STYLIZED_CASES)
-    conditions = (
-        ("reward model correct", published.REWARD_CORRECT, "boosting", "linear"),
-        ("behaviour model correct", published.BEHAVIOUR_CORRECT, "linear", "boosting"),
-    )
+
+    def setting(name: str, paper: published.Published, **models: str) -> ExperimentSetting:
+        scoring = {"reward_model": "linear", "propensity_model": "linear", **models}
+        return ExperimentSetting(name, draw, "compared", paper, scoring, _THRESHOLDS)
+
     return [
-        ExperimentSetting(
-            name, draw, "compared", paper, {"reward_model": f, "propensity_model": p}, _THRESHOLDS
-        )
-        for name, paper, f, p in conditions
+        setting("reward model correct", published.REWARD_CORRECT, reward_model="boosting"),
+        setting(
+            "behaviour model correct", published.BEHAVIOUR_CORRECT, propensity_model="boosting"
+        ),
     ]
 
 

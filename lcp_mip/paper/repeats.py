@@ -30,8 +30,9 @@ _FEWEST = 50  # training cases
 class ExperimentSetting:
     """`draw` gives training cases followed by test cases, and the number of the first.
 
-    `methods` are those of `compare` with the default `fit`, those and the two tuned teams, or the
-    exact team alone. A `labelled` log holds the best action in place of the reward.
+    "compared" trains the methods of `compare` and the default `fit`, "tuned" adds the two tuned
+    teams, and "exact" trains only the exact team. A `labelled` log holds the best action in place
+    of the reward.
     """
 
     name: str

@@ -28,7 +28,8 @@ _CAUTIONS = {
 _CONFOUNDED = (
     "As written, humans act on the true label, which no feature records, so DR estimates are "
     "biased. Unconfounded humans act on the features alone. The last two settings have the humans "
-    "as written: with --label the scores are exact, and with --hidden they are for the worst case."
+    "as written: with --label the scores are exact, and with --hidden they are for the worst case "
+    "at that strength, which the strong humans exceed wherever a case's label is the unlikely one."
 )
 
 

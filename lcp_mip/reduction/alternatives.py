@@ -83,7 +83,7 @@ def _alternative(
         status=result.status,
         bound=result.bound,
         max_bins=result.max_bins,
-        notes=tuple(_on_class(first, result)),
+        notes=tuple(_notes(first, result)),
     )
     if result.team is None or result.value is None:
         return found
@@ -110,7 +110,7 @@ def _withheld(instance: Instance, column: str) -> Instance:
 
 
 def _for_further_solves(instance: Instance, options: SolveOptions) -> SolveOptions:
-    """They save to the first solve's checkpoint. Its warm start may read the column."""
+    """With the first solve's checkpoint, but not its warm start, which may read the column."""
     options = replace(options, warm_start=None)
     if options.checkpoint is None:
         return options
@@ -118,7 +118,7 @@ def _for_further_solves(instance: Instance, options: SolveOptions) -> SolveOptio
 
 
 def _classes_without(options: SolveOptions, instance: Instance, column: str) -> SolveOptions:
-    """Less the given rules and directions that read the column, and any learned points."""
+    """The options less the given rules and directions that read the column, and learned points."""
     features = list(instance.features.columns)
 
     def among(names: Any) -> bool:
@@ -171,7 +171,7 @@ def _read_by(test: Test | Not) -> list[str]:
     return feature_names(Split(test.test if isinstance(test, Not) else test, Leaf(0), Leaf(0)))
 
 
-def _on_class(first: Result, result: Result) -> Iterator[str]:
+def _notes(first: Result, result: Result) -> Iterator[str]:
     if result.conflict:
         verb = "cannot hold together" if result.conflict[1:] else "cannot hold"
         yield f"{' and '.join(result.conflict)} {verb}."

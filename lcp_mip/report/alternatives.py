@@ -10,7 +10,7 @@ from lcp_mip.report.numbers import ABSENT, decimals_for, estimate_text, share_te
 from lcp_mip.report.outcome import PER, Outcome
 from lcp_mip.validation.intervals import Estimate
 
-_SUBSTITUTES = 3  # that are named in a row
+_SUBSTITUTES = 3  # the most new columns that a row names
 _WITHOUT_TEAM = {
     "required": "cannot be left out",
     "infeasible": "no team meets the limits",
@@ -20,7 +20,7 @@ _WITHOUT_TEAM = {
 
 
 def alternatives_text(result: Result, most: int | None = None) -> str:
-    """With rows for about the `most` costly of the alternatives that have a team."""
+    """The table and its sentences. Past the `most` largest losses, one row sums up the others."""
     if result.alternatives is None:
         return ""
     if not result.alternatives:
@@ -84,9 +84,8 @@ def _proof(result: Result, ended: list[Alternative]) -> str:
 
 
 def _loss(found: Alternative, result: Result, cases: int = 1) -> str:
-    return _amount(found.loss, result, cases) + (
-        " (so far)" if found.team and found.stopped else ""
-    )
+    loss = _amount(found.loss, result, cases)
+    return f"{loss} (so far)" if found.team and found.stopped else loss
 
 
 def _amount(figure: float | None, result: Result, cases: int = 1) -> str:

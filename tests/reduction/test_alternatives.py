@@ -12,6 +12,7 @@ from lcp_mip.core.rules import AtMost, Leaf, Split
 from tests import oracle
 from tests.reduction.efforts import limit_work, stepped
 from tests.reduction.long_runs import counted_turns, ctrl_c, run_of, stopped_at_check
+from tests.reduction.test_monotone import wavy
 from tests.scoring.logs import COLUMNS, habit_log
 from tests.solvers.catalogue import SEEDS, draw, instance_of, near, solve
 
@@ -76,6 +77,23 @@ def test_a_fairness_limit_still_reads_the_column(seed):
     rest, found = replace(data, X=data.X.drop(columns="sex")), result.alternatives["sex"]
     best = oracle.optimum(rest, "tree:1", "tree:1", parity={"group": 0.1})
     assert found.value == near(data, best) and found.team.conditions.parity == {"sex": 0.1}
+
+
+@pytest.mark.parametrize("policy", ["tree:2", "linear:2", "scorecard"])
+def test_each_stays_monotone_in_the_columns_that_are_left(policy):
+    instance, trends = wavy(cases=200), {"x0": -1, "x1": -1}
+    instance.gamma[:, 1] -= 0.2 * (instance.features.x0 - 12)
+    options = {"policy": policy, "max_bins": 6, "threads": 1}
+    result = lcp_mip.solve(instance, monotone={"1": trends}, alternatives=True, **options)
+    assert "x0" in result.alternatives
+    binds = False
+    for column, found in result.alternatives.items():
+        X = instance.features.drop(columns=column)
+        rest = lcp_mip.Instance(X, instance.gamma, instance.human[:, 0])
+        left = {"1": {name: sign for name, sign in trends.items() if name != column}}
+        assert found.value == pytest.approx(lcp_mip.solve(rest, monotone=left, **options).value)
+        binds |= found.value < lcp_mip.solve(rest, **options).value
+    assert binds
 
 
 @pytest.mark.parametrize("policy", ["tree:1", "linear:1", "scorecard", "logistic"])
