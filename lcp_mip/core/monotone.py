@@ -4,9 +4,10 @@ The check reads only a rule's tests, so it holds for cases that nobody has seen.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 from lcp_mip.core.errors import InputError, located
@@ -25,6 +26,7 @@ from lcp_mip.core.rules import (
     SumAtMost,
     Term,
     Test,
+    Tree,
     feature_names,
     leaves,
     paths,
@@ -45,7 +47,10 @@ class Trend(NamedTuple):
 
 @dataclass(frozen=True)
 class Monotone:
-    """Some trends. With `contests`, a tree's labels are those sets of a scorecard's actions."""
+    """The trends that a policy must keep.
+
+    With `contests`, a stump's labels stand for those sets of a scorecard's actions, as in `Totals`.
+    """
 
     trends: tuple[Trend, ...]
     contests: tuple[tuple[int, ...], ...] = ()
@@ -71,10 +76,22 @@ class Monotone:
 
         Of any other rule that it cannot show to be monotone, it says no.
         """
-        if self.contests and isinstance(rule, Split):
-            (yes, no), barred = leaves(rule), self.barred(rule.test)
-            return yes == no or not (yes.label in barred[0] or no.label in barred[1])
-        return isinstance(rule, Leaf) or all(_keeps(rule, trend) for trend in self.trends)
+        if not isinstance(rule, Split):
+            return isinstance(rule, Leaf) or all(_keeps(rule, trend) for trend in self.trends)
+        labels = [leaf.label for leaf in leaves(rule)]
+        if self.contests:
+            (yes, no), (not_yes, not_no) = labels, self.barred(rule.test)
+            return yes == no or not (yes in not_yes or no in not_no)
+        steps = self.steps(rule)
+        return not any(labels[start] == action != labels[end] for action, start, end in steps)
+
+    def steps(self, tree: Tree) -> Iterator[tuple[int, int, int]]:
+        """Each trend's action, with two leaves such that it can move a case from first to second."""
+        read, ways = feature_names(tree), list(paths(tree))
+        for trend in self.trends:
+            for start, end in permutations(range(len(ways)), 2) if trend.feature in read else ():
+                if _leads_to(ways[start], ways[end], trend):
+                    yield trend.action, start, end
 
     def barred(self, test: Test) -> tuple[set[int], set[int]]:
         """The labels that a stump with this test may not have where it holds, and where not."""
@@ -86,13 +103,16 @@ class Monotone:
             lower, higher = _contests_around(test.card, test.option)
             own = list(enumerate(self.contests))
             return {k for k, c in own if c not in lower}, {k for k, c in own if c not in higher}
-        moves = [(trend.action, _moves(test, trend)) for trend in self.trends]
-        return {a for a, own in moves if 1 in own}, {a for a, own in moves if -1 in own}
+        return self._by_direction(partial(_moves, test))
 
     def favoured(self, term: Slope | tuple[Clause, ...]) -> tuple[set[int], set[int]]:
         """The actions to which a scorecard's line must give the most points, and the fewest."""
-        moves = [(trend.action, _counts(term, trend)) for trend in self.trends]
-        return {a for a, own in moves if 1 in own}, {a for a, own in moves if -1 in own}
+        return self._by_direction(partial(_counts, term))
+
+    def _by_direction(self, signs: Callable[[Trend], set[int]]) -> tuple[set[int], set[int]]:
+        """The actions of the trends whose `signs` hold 1, and of those whose signs hold -1."""
+        rising, falling = ({t.action for t in self.trends if s in signs(t)} for s in (1, -1))
+        return rising, falling
 
 
 def answer(test: Any, value: Any) -> bool:
@@ -105,6 +125,7 @@ def answer(test: Any, value: Any) -> bool:
 
 
 def _named(test: Any) -> tuple[Any, ...]:
+    """The levels that a test names, or a number on each side of its threshold."""
     if isinstance(test, AtMost):
         return test.threshold, math.inf
     if isinstance(test, Equals):
@@ -113,12 +134,7 @@ def _named(test: Any) -> tuple[Any, ...]:
 
 
 def _keeps(rule: Rule, trend: Trend) -> bool:
-    if isinstance(rule, Split):
-        ends = [(leaf.label, path) for leaf, path in zip(leaves(rule), paths(rule), strict=True)]
-        return trend.feature not in feature_names(rule) or not any(
-            label == trend.action != other and _leads_to(start, end, trend)
-            for (label, start), (other, end) in product(ends, ends)
-        )
+    """For a rule that is no tree."""
     if isinstance(rule, Highest):
         slopes = [trend.sign * _weight(terms, trend.feature) for terms in rule.terms]
         own = [leaf.label == trend.action for leaf in rule.leaves]
@@ -190,7 +206,10 @@ def _margin(card: Scorecard, option: int, rival: int, trend: Trend) -> set[int]:
 
 
 def _contests_around(card: Scorecard, action: int | None) -> tuple[Any, Any]:
-    """Those below a cut-off on an action's lead, and above, that favour a higher lead."""
+    """The contests that may stand below a cut-off on an action's lead, and those above.
+
+    With them, a higher lead never takes the win from that action.
+    """
     everyone = tuple(range(len(card.start)))
     return (everyone, tuple(k for k in everyone if k != action)), (everyone, (action,))
 

@@ -99,11 +99,11 @@ class Conditions(Constraints):
     @property
     def monotone_text(self) -> str:
         """As on the command line; empty if it is not set."""
-        return " ".join(
-            f"--monotone {action}="
-            + ",".join(f"{'+' if s > 0 else '-'}{c}" for c, s in own.items())
-            for action, own in (self.monotone or {}).items()
-        )
+        flags = []
+        for action, signs in (self.monotone or {}).items():
+            columns = (f"{'+' if sign > 0 else '-'}{name}" for name, sign in signs.items())
+            flags.append(f"--monotone {action}={','.join(columns)}")
+        return " ".join(flags)
 
     @property
     def conditions(self) -> "Conditions":
@@ -209,9 +209,7 @@ class SolveOptions(Conditions):
     def _against_monotone(self) -> str | None:
         router, policy = self.router_class, self.policy_class
         if self.formulation == "flow":
-            return (
-                "the flow model, which has no rows for it; `solve` keeps it on its default solver"
-            )
+            return "the flow model; use `solve` or `fit`, without --formulation flow"
         if not policy.exact or isinstance(policy, ActionColumn):
             return f"--policy {policy}; use a tree, a linear class or a scorecard"
         if policy.depth > 3:

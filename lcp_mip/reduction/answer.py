@@ -30,7 +30,7 @@ from lcp_mip.core.rules import (
 from lcp_mip.core.scorecard import cards_in, with_cards
 from lcp_mip.core.team import Decisions, Reached, Team, decisions_at, leaves_reached
 from lcp_mip.core.value import Assessment, assess, human_rewards
-from lcp_mip.reduction.notes import on_doubts, on_monotone, on_overlap
+from lcp_mip.reduction.notes import on_doubts, on_overlap
 
 
 def result_of(
@@ -60,10 +60,9 @@ def result_of(
             raise InternalError(f"the solver's objective is {expected!r}, its team's {objective!r}")
         if missed := [use for use in scored.uses if not use.met]:
             raise InternalError(f"the solver's team breaks a constraint: {missed[0]}")
-        if monotone := Monotone.of(options.monotone, instance):
-            if not monotone.allows(team.policy):
-                raise InternalError(f"the solver's policy breaks {options.monotone_text}")
-            notes = [*notes, *on_monotone(team, monotone)]
+        monotone = Monotone.of(options.monotone, instance)
+        if monotone and not monotone.allows(team.policy):
+            raise InternalError(f"the solver's policy breaks {options.monotone_text}")
         if facts.get("bound") is not None:
             bound = objective if facts["status"] == "optimal" else max(facts["bound"], objective)
             facts |= {"bound": bound, "gap": bound - objective}

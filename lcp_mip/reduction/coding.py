@@ -122,15 +122,13 @@ class Coding:
         if not bounded and any(family.projections(grid.features) for family in families):
             self._require_time(self.work(grid))  # before the slow part
 
+        is_tree = isinstance(self.classes[1], Trees) and self.classes[1].depth
+        gaps = gap_columns(self.table, ordered) if is_tree else []
+
         def of_tree(side: int) -> Splits:
             depth = self.classes[side].depth
             columns = [*grid.finer[side], *families[side].columns(grid, threads)] if depth else []
-            if (
-                families[side] is families[1]
-                and self.classes[1].depth
-                and isinstance(self.classes[1], Trees)
-            ):
-                columns += gap_columns(self.table, ordered)
+            columns += gaps if families[side] is families[1] else []
             return Splits.of(depth, columns, len(self.table))
 
         router, depth = of_tree(0), self.classes[1].depth

@@ -1,5 +1,6 @@
 """The overlap gate (section 9 of the paper): a region in which humans always did one thing."""
 
+from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.clock import Clock, never_stop
 from lcp_mip.core.errors import InputError
 from lcp_mip.core.instance import Instance
+from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.record import record_of
 from lcp_mip.core.rules import OPEN, Leaf, Split, Tree, leaf_of, leaves, with_leaves
@@ -39,6 +41,20 @@ def learn_gate(instance: Instance) -> Tree | None:
     if not clock.reason:  # what Ctrl-C cut short must not serve a later solve
         _learned[instance] = gate
     return gate
+
+
+def in_order(gate: Tree | None, monotone: Monotone | None) -> Tree | None:
+    """The gate with those leaves opened at which it could undo a monotone policy's promise."""
+    if gate is None or monotone is None:
+        return gate
+    labels, steps = [leaf.label for leaf in leaves(gate)], list(monotone.steps(gate))
+    for _ in labels:  # opening one leaf can put another out of order
+        for action, start, end in steps:
+            if labels[start] == action != labels[end]:
+                labels[start] = OPEN
+            if labels[start] == OPEN and labels[end] != action:
+                labels[end] = OPEN
+    return _relabelled(gate, map(Leaf, labels))
 
 
 def refuse_impossible(instance: Instance, kept: NDArray[np.intp]) -> None:
@@ -77,6 +93,11 @@ def _gate_of(instance: Instance, clock: Clock) -> Tree | None:
         return Leaf(int(kept[label - 1]) if holds else OPEN)
 
     labels = (checked(k, found.label) for k, found in enumerate(leaves(tree)))
+    return _relabelled(tree, labels)
+
+
+def _relabelled(tree: Tree, labels: Iterator[Leaf]) -> Tree | None:
+    """None if no leaf keeps an action."""
     gate = _merged(with_leaves(tree, labels))
     return None if gate == Leaf(OPEN) else gate
 

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from lcp_mip.core.instance import Instance
-from lcp_mip.core.monotone import Monotone
 from lcp_mip.core.names import counted, listing
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.core.record import record_of
-from lcp_mip.core.rules import FIXED, feature_names
-from lcp_mip.core.team import Decisions, Team
+from lcp_mip.core.rules import FIXED
+from lcp_mip.core.team import Decisions
 from lcp_mip.core.value import gate_exceptions, untried_choices
 
 ON_POINTS = (
@@ -71,16 +70,6 @@ def on_gate_without_team(gated: int) -> str:
         f"The gate keeps what humans always did in {counted(gated, 'case')}, "
         "which no rule can then defer or change; --overlap off frees them."
     )
-
-
-def on_monotone(team: Team, monotone: Monotone) -> Iterator[str]:
-    ordered = dict.fromkeys(trend.feature for trend in monotone.trends)
-    for role, rule in (("gate", team.gate), ("router", team.router)):
-        if read := [name for name in ordered if name in feature_names(rule)]:
-            yield (
-                f"--monotone binds only the policy. The {role} reads {listing(read)}, so a change "
-                "there can still take a case away from the policy, to another decision."
-            )
 
 
 def on_overlap(instance: Instance, options: SolveOptions, decisions: Decisions) -> Iterator[str]:

@@ -211,9 +211,9 @@ def gate_of(instance: Instance, options: SolveOptions) -> tuple[Tree | None, NDA
     """The overlap gate, and each case's kept action or OPEN."""
     gate, kept = None, np.full(len(instance), OPEN)
     if options.overlap == "on" and instance.unsupported.any():
-        from lcp_mip.reduction.gate import learn_gate, refuse_impossible  # slow to load
+        from lcp_mip.reduction.gate import in_order, learn_gate, refuse_impossible  # slow to load
 
-        if gate := learn_gate(instance):
+        if gate := in_order(learn_gate(instance), Monotone.of(options.monotone, instance)):
             kept = labels_of(gate, instance.features, len(instance))
         refuse_impossible(instance, kept)
     return gate, kept

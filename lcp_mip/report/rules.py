@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lcp_mip.core.drift import Drift
-from lcp_mip.core.names import counted
+from lcp_mip.core.features import text_of
+from lcp_mip.core.names import counted, name_key
 from lcp_mip.core.rules import (
     AI,
     OPEN,
@@ -15,6 +16,7 @@ from lcp_mip.core.rules import (
     Rule,
     Split,
     SumAtMost,
+    feature_names,
     leaves,
     paths,
 )
@@ -60,7 +62,7 @@ def rules_text(team: Team) -> str:
 
 
 def legend(team: Team) -> str:
-    """Where an action is barred, what new levels and gaps count as, and what the figures mean."""
+    """What the rules promise, what new levels and gaps count as, and what the figures mean."""
     fallback = label_text(Leaf(team.fallback), "router", team)
     barred = [
         f"Action {shown(action)} needs a yes in {shown(column)}; where the rules ask for it "
@@ -71,8 +73,27 @@ def legend(team: Team) -> str:
     terms = [line.term for card in cards_used(team) for line in card.lines]
     asked += [clause for term in terms if not isinstance(term, Slope) for clause in term]
     denied = [test for test, holds in asked if not holds]
-    said = [*barred, *other_levels(denied, team), _gaps_legend(team), _figures_legend(team)]
-    return " ".join(filter(None, said))
+    said = [*_monotone_legend(team), *barred, *other_levels(denied, team)]
+    return " ".join(filter(None, [*said, _gaps_legend(team), _figures_legend(team)]))
+
+
+def _monotone_legend(team: Team) -> Iterator[str]:
+    """Nothing is promised of rules that were edited."""
+    if team.edited or is_unused("policy", team) or not (asked := team.conditions.monotone):
+        return
+    for action, signs in asked.items():
+        moves = (f"a {'higher' if s > 0 else 'lower'} {shown(name)}" for name, s in signs.items())
+        yield (
+            f"The policy is monotone: all else equal, {' or '.join(moves)} never takes it away "
+            f"from action {shown(text_of(action))}."
+        )
+    ordered = {name_key(name) for signs in asked.values() for name in signs}
+    routed = dict.fromkeys(feature_names(team.router))
+    if read := [shown(name) for name in routed if name_key(name) in ordered]:
+        yield (
+            f"But the router reads {' and '.join(read)}, so such a change can send a case to a "
+            "human, who may decide otherwise."
+        )
 
 
 def _gaps_legend(team: Team) -> str:

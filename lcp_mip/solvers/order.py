@@ -28,7 +28,7 @@ _known: WeakKeyDictionary[Splits, dict[Monotone, "Order"]] = WeakKeyDictionary()
 
 
 class Atoms(NamedTuple):
-    """A feature's `columns`, and their `codes` by atom. The `present` atoms are no gap, and rise."""
+    """A feature's `columns` and their `codes` by atom. The `present` atoms are no gap, and rise."""
 
     columns: Positions
     codes: NDArray[np.int64]

@@ -148,6 +148,8 @@ def compare(
             notes.append(f"The instance holds {kind} scores, so every method is trained on those.")
         if options.min_leaf > 1:
             notes.append(f"--min-leaf binds neither {GRADIENT} nor a router that comes second.")
+        if options.monotone:
+            notes.append(f"--monotone does not bind {GRADIENT}, a black box or a given team.")
         shares = shares_of(instance, options.conditions, options.constraints)
 
         def assessed(decided: Decisions) -> Assessment:

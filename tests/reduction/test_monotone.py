@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,7 @@ def test_a_scorecard_is_monotone_and_keeps_the_lines_that_may_stay(actions, opti
     assert result.status == "optimal" and result.free_value is None
     assert_kept(result, instance)
     assert "x2" in {reader.feature for reader in result.team.scorecards["policy"].readers()}
-    free = lcp_mip.solve(instance, **options).team
+    free = lcp_mip.solve(instance, policy="scorecard", router=None, threads=1).team
     assert not Monotone.of(TWO, instance).allows(free.policy)
 
 
@@ -200,8 +201,7 @@ def test_the_command_saves_it_and_says_what_it_costs(cli):
     lcp_mip.write_instance(wavy(), "cases.csv")
     output = cli("solve", "cases.csv", "--monotone", "1=+x0, -x1", "-o", "team.json").stdout
     assert "--monotone 1=+x0,-x1" in output and "The constraints cost 0." in output
-    with open("team.json") as file:
-        assert json.load(file)["terms"]["monotone"] == TWO
+    assert json.loads(Path("team.json").read_text())["terms"]["monotone"] == TWO
     assert lcp_mip.load_team("team.json").conditions.monotone == TWO
 
 
