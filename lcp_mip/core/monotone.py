@@ -86,7 +86,7 @@ class Monotone:
         return not any(labels[start] == action != labels[end] for action, start, end in steps)
 
     def steps(self, tree: Tree) -> Iterator[tuple[int, int, int]]:
-        """Each trend's action, with two leaves such that it can move a case from first to second."""
+        """(action, start, end): one of the action's trends can move a case between those leaves."""
         read, ways = feature_names(tree), list(paths(tree))
         for trend in self.trends:
             for start, end in permutations(range(len(ways)), 2) if trend.feature in read else ():

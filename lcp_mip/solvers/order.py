@@ -28,7 +28,7 @@ _known: WeakKeyDictionary[Splits, dict[Monotone, "Order"]] = WeakKeyDictionary()
 
 
 class Atoms(NamedTuple):
-    """A feature's `columns` and their `codes` by atom. The `present` atoms are no gap, and rise."""
+    """A feature's `columns` and their `codes` by atom. Those that are `present`, no gap, rise."""
 
     columns: Positions
     codes: NDArray[np.int64]
@@ -45,10 +45,10 @@ class Witness(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """`bars` is (columns, sides, labels): infinite where a split may not have that label there.
+    """`bars` is (columns, sides, labels): infinite where a stump may not have that label there.
 
-    A `gap` column asks only whether its feature is missing. `trends` name their features by place
-    in `features`, which only trees of depth 2 or more have.
+    A `gap` column asks only whether its feature is missing. Each of the `trends` is an action, a
+    place in `features` and a sign. Only trees of depth 2 or more have those two.
     """
 
     bars: Floats
@@ -78,6 +78,11 @@ class Order:
         return feature
 
     @cached_property
+    def chained(self) -> Mask:
+        """By feature, whether one column has all its cuts."""
+        return np.array([len(atoms.columns) == 1 for atoms in self.features])
+
+    @cached_property
     def cut_bars(self) -> Floats:
         """`bars` by cut. Cut 0 is no split."""
         return np.concatenate([np.zeros_like(self.bars[:1]), self.bars[self._cuts[0]]])
@@ -88,6 +93,23 @@ class Order:
         counts = self.levels - 1
         column = np.arange(len(counts)).repeat(counts)
         return column, np.arange(len(column)) - (counts.cumsum() - counts)[column]
+
+    def shifts(self, loss: Floats) -> tuple[Floats, Positions]:
+        """What a case adds by moving to a root's yes side: at least and at most, over action 0.
+
+        Below an ordered root that is added to the whole tree's loss, as the case changes its label
+        in a way that the root allows. Below any other, it is added to the yes side's.
+        Returns (kinds, 2, cases), and each column's kind.
+        """
+        kinds, kind = np.unique(self.bars, axis=0, return_inverse=True)
+        shifts = np.empty((len(kinds), 2, len(loss)))
+        for (least, most), (yes, no) in zip(shifts, kinds, strict=True):
+            if yes.any() or no.any():
+                least[:] = np.minimum((loss + yes).min(axis=1) - (loss - no).max(axis=1), 0)
+                most[:] = np.maximum((loss - yes).max(axis=1) - (loss + no).min(axis=1), 0)
+            else:
+                least[:], most[:] = loss.min(axis=1) - loss[:, 0], loss.max(axis=1) - loss[:, 0]
+        return shifts, kind.ravel()
 
     def pairs(
         self,
@@ -101,6 +123,7 @@ class Order:
 
         Each side's `losses` rise, and a pair's must stay under the `ceiling`, which is told how
         many subtrees are looked at next. The best of some pairs is the first, or one to `choose`.
+        If it is not monotone, its witness rules out many pairs, and the rest are searched again.
         """
 
         def witness(pair: Pair) -> Witness | None:
@@ -217,9 +240,8 @@ def _order_of(splits: Splits, monotone: Monotone, labels: int) -> Order:
     bars, gap = np.zeros((len(splits.levels), 2, labels)), np.zeros(len(splits.levels), bool)
     by_feature: dict[str, list[int]] = {}
     for place, column in enumerate(splits.columns[: len(bars)]):
-        # At one end of a number's column stands the test for a gap.
-        test: Any = column.test(0)
-        if isinstance(test, IsMissing):
+        test: Any = column.direction or column.test(0)
+        if isinstance(test, IsMissing):  # it may be only the first cut of a number with gaps
             test, gap[place] = column.test(column.levels - 2), column.levels == 2
         test, step = (test.test, -1) if isinstance(test, Not) else (test, 1)
         for side, barred in enumerate(monotone.barred(test)[::step]):

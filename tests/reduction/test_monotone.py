@@ -11,14 +11,16 @@ import pytest
 import lcp_mip
 from lcp_mip.core.errors import InternalError
 from lcp_mip.core.monotone import Monotone
-from lcp_mip.core.rules import AtMost, Equals, IsMissing, Leaf, Split, labels_of
+from lcp_mip.core.rules import OPEN, AtMost, Equals, IsMissing, Leaf, Split, labels_of
 from lcp_mip.points.signs import Signs
 from lcp_mip.reduction import grids
+from lcp_mip.reduction.gate import in_order
 from lcp_mip.solvers.problem import Problem
 from tests import oracle
 from tests.solvers.catalogue import SEEDS, check_result, draw, instance_of, solve
 from tests.solvers.test_monotone import (
     ONE,
+    RIVALS,
     TWO,
     assert_monotone,
     combinations,
@@ -68,15 +70,21 @@ def test_a_linear_policy_is_the_best_whose_weights_have_the_signs(seed, options)
 
 @pytest.mark.parametrize("actions", [2, 3])
 @pytest.mark.parametrize("options", [{}, {"max_ai_share": {"1": 0.1}}, {"router": "tree:1"}])
-def test_a_scorecard_is_monotone_and_keeps_the_lines_that_may_stay(actions, options):
+def test_a_scorecard_is_monotone(actions, options):
     instance = wavy(actions=actions)
     options = {"policy": "scorecard", "threads": 1, **options}
     result = lcp_mip.solve(instance, monotone=TWO, **options)
     assert result.status == "optimal" and result.free_value is None
     assert_kept(result, instance)
-    assert "x2" in {reader.feature for reader in result.team.scorecards["policy"].readers()}
-    free = lcp_mip.solve(instance, policy="scorecard", router=None, threads=1).team
-    assert not Monotone.of(TWO, instance).allows(free.policy)
+
+
+@pytest.mark.parametrize("actions", [2, 3])
+def test_a_scorecard_keeps_the_lines_that_may_stay(actions):
+    instance, options = wavy(actions=actions), {"policy": "scorecard", "router": None, "threads": 1}
+    free, kept = (lcp_mip.solve(instance, monotone=own, **options) for own in (None, TWO))
+    assert not Monotone.of(TWO, instance).allows(free.team.policy)
+    assert_kept(kept, instance)
+    assert {"x0", "x2"} <= {reader.feature for reader in kept.team.scorecards["policy"].readers()}
 
 
 def test_slopes_move_to_the_nearest_that_keep_their_signs():
@@ -135,13 +143,42 @@ def test_moved_thresholds_and_sets_of_levels_stay_monotone(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_both_engines_agree_where_roots_are_skipped(seed, steer):
-    data, values = opposed(draw(seed, "real real? real text", 150, 2 + seed % 2), seed), []
+@pytest.mark.parametrize(
+    ("actions", "monotone", "options"),
+    [
+        (2, TWO, {}),
+        (3, RIVALS, {"leaf_penalty": 0.002}),
+        (2, ONE, {"min_leaf": 12}),
+        (3, TWO, {"min_leaf": 12}),
+        (2, TWO, {"max_ai_share": {"1": 0.2}}),
+    ],
+)
+def test_both_engines_agree_where_roots_are_skipped(seed, actions, monotone, options, steer):
+    data, found = opposed(draw(seed, "real real? real text", 150, actions), seed), []
     for engine in ("tables", "scans"):
-        steer(engine=engine)
-        options = {"monotone": TWO, "min_leaf": 1 + 11 * (seed // 2 % 2 == seed % 2)}
-        values.append(solve("search", data, "tree:1", "tree:2", **options).value)
-    assert values[0] == pytest.approx(values[1], abs=1e-12)
+        steer(engine=engine, share_bounds=True)
+        found.append(solve("path", data, "tree:1", "tree:2", monotone=monotone, **options))
+    assert found[0].objective == pytest.approx(found[1].objective, abs=1e-12)
+
+
+@pytest.mark.parametrize(("sign", "gated"), [(1, True), (-1, False)])
+def test_the_gate_keeps_only_the_habits_that_keep_the_order(sign, gated):
+    """Humans always took action 0 where x0 is low, and the scores ask for 1."""
+    X = pd.DataFrame({"x0": np.arange(200) // 10})
+    low = X.x0 < 8
+    cases = pd.DataFrame({"action": np.where(low, 0, np.arange(200) % 2), "unsupported:1": low})
+    instance = lcp_mip.Instance(X, np.tile([0.0, 1.0], (200, 1)), cases=cases)
+    team = lcp_mip.solve(instance, router=None, monotone={"1": {"x0": sign}}).team
+    assert (team.gate is not None) == gated
+    assert (sign * np.diff(team.decide(instance).action) >= 0).all()
+
+
+def test_opening_one_leaf_of_the_gate_can_open_another():
+    monotone = Monotone.of(ONE, wavy())
+    high = Split(AtMost("x0", 9.0), Leaf(0), Leaf(1))
+    assert in_order(Split(AtMost("x0", 3.0), Leaf(1), high), monotone) == Split(
+        AtMost("x0", 3.0), Leaf(OPEN), Split(high.test, Leaf(OPEN), Leaf(1))
+    )
 
 
 def test_a_warm_start_counts_only_if_it_is_monotone():
@@ -183,8 +220,8 @@ def test_a_conflict_names_it():
 def test_fit_frontier_and_polish_keep_it():
     instance, options = wavy(), {"monotone": TWO, "threads": 1}
     assert_kept(lcp_mip.fit(instance, **options).result, instance)
-    for result in lcp_mip.frontier(instance, budgets=[0.1, 0.5], heldout=False, **options).results:
-        assert_kept(result, instance)
+    for point in lcp_mip.frontier(instance, budgets=[0.1, 0.5], heldout=False, **options).points:
+        assert_kept(point.result, instance)
     gradient = lcp_mip.solve(instance, policy="logistic").team
     assert_kept(lcp_mip.polish(instance, gradient, **options), instance)
 
@@ -205,10 +242,22 @@ def test_the_command_saves_it_and_says_what_it_costs(cli):
     assert lcp_mip.load_team("team.json").conditions.monotone == TWO
 
 
-def test_a_router_that_reads_the_column_gets_a_note():
-    instance = instance_of(draw(0, "real", 40))
-    result = lcp_mip.solve(instance, monotone=ONE)
-    assert any("The router reads 'x0'" in note for note in result.notes)
+def test_the_team_says_what_it_promises_and_what_its_router_does_not():
+    team = lcp_mip.solve(instance_of(draw(0, "real", 40)), monotone=ONE).team
+    text = " ".join(str(team).split())
+    assert "a higher x0 never takes it away from action 1. But the router reads x0" in text
+    assert "router reads" not in str(replace(team, router=None))
+    assert "monotone" not in str(replace(team, edited=True))
+
+
+def test_alternatives_and_comparisons_keep_it():
+    instance, options = wavy(), {"monotone": TWO, "max_bins": 8, "threads": 1}
+    alternatives = lcp_mip.solve(instance, alternatives=True, **options).alternatives
+    comparison = lcp_mip.compare(instance, heldout=False, **options)
+    bound = [comparison.methods[name] for name in ("hai-dr-scorecard", "hai-dr-polished", "ptc-dr")]
+    for found in (*alternatives.values(), *bound):
+        assert_kept(found, instance)
+    assert alternatives and any("does not bind hai-dr-gradient" in n for n in comparison.notes)
 
 
 @pytest.mark.parametrize(

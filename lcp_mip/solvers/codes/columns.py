@@ -32,13 +32,15 @@ class Not(NamedTuple):
 class Column(NamedTuple):
     """Codes 0 to `levels - 1`, each in use, and the readable test for a cut after each code.
 
-    A column of bins can make itself `unbinned`: in the same order, with every threshold.
+    A column of bins can make itself `unbinned`: in the same order, with every threshold. That of a
+    weighted sum also shows its `direction`, since a `test` has to project the cases again.
     """
 
     codes: NDArray[np.integer]
     levels: int
     test: Callable[[int], Test | Not]
     unbinned: Callable[[], "Column"] | None = None
+    direction: Test | None = None
 
     def only(self, code: int) -> "Column":
         """The column of just this cut."""

@@ -106,7 +106,7 @@ def _projected(
         return _projected(given, features, weighted_sum(given.terms, features), noise, None)
 
     first = binned(projection, max_bins, noise, given.threshold)
-    return Column(first.codes, first.levels, test, unbinned)
+    return Column(first.codes, first.levels, test, unbinned, direction=given)
 
 
 def _own_sum(weights: Mapping[str, float], features: pd.DataFrame) -> SumAtMost:

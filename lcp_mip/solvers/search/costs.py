@@ -107,6 +107,12 @@ class Costs(NamedTuple):
 
         return min(_offered("engine", engines), key=seconds)
 
+    def monotone_screen(self, roots: Shape, sides: Shape) -> tuple[str, float, float] | None:
+        """As `screen`. These scans keep a leaf size, but bound other columns only without it."""
+        if self.min_leaf and len(roots.levels) and self.monotone(roots, sides)[0] == "scans":
+            return self._replace(min_leaf=False).monotone(roots, sides)
+        return None
+
     def bottom(self, sides: Shape) -> tuple[str, float]:
         """The best engine for the subtrees of depth 2 of a node, and its seconds per cut."""
         engines = self._depth_two(sides._replace(depth=2))

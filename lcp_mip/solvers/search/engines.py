@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Stopped
 from lcp_mip.solvers.codes.columns import Splits
+from lcp_mip.solvers.order import Order
 from lcp_mip.solvers.parallel.work import Plan, Stop
 from lcp_mip.solvers.search.costs import Costs, Shape
 from lcp_mip.solvers.search.kernels.bitsets import Bitsets, holds_of
@@ -100,9 +101,9 @@ class Engines:
         self.kind, self.move_seconds, self.solve_seconds = choose(*shapes)
         self.shares_bounds = costs.bounds_pay(shapes[0], self.kind, self.solve_seconds)
         self._screen = None
-        if screen := not monotone and costs.screen(*shapes):
+        if screen := (costs.monotone_screen if monotone else costs.screen)(*shapes):
             kind, self.move_seconds, self.solve_seconds = screen
-            free = replace(task.alone(self._sides, task.loss), min_leaf=1)
+            free = replace(task.alone(self._sides, task.loss), min_leaf=1, order=task.kept_order)
             self._screen = _Shallow(free, kind, costs_of(free))
             self.shares_bounds = costs_of(free).bounds_pay(shapes[0], kind, self.solve_seconds)
         self.task = task.merged() if self.kind == "recursion" else task
@@ -230,7 +231,7 @@ class _Shallow:
         """An engine that is not `alone` serves as the bottom of `Recursion`."""
         task, order = self.task, self.task.kept_order
         if order and task.policy.depth == 2:
-            source = self._source(stop)
+            source = self._source(order, stop)
             return Monotones.of(source, order, task.loss, task.penalty, task.min_leaf, stop)
         match self._kind:
             case "stumps":
@@ -318,13 +319,13 @@ class _Shallow:
             stop=stop,
         )
 
-    def _source(self, stop: Stop) -> FromTable | FromCases:
+    def _source(self, order: Order, stop: Stop) -> FromTable | FromCases:
         if self._kind == "tables":
             return FromTable(self._tables(stop, spare=WIDTH))
         loss = self.task.loss
-        values = np.vstack([loss.T - loss[:, 0], np.ones(len(loss))])
+        values = np.ascontiguousarray(np.vstack([loss.T - loss[:, 0], np.ones(len(loss))]))
         masks = np.empty(len(loss), np.uint32)
-        return FromCases(values.copy(), np.ptp(loss, 1), self.sorted, self.sorted.blank(), masks)
+        return FromCases(values, *order.shifts(loss), self.sorted, self.sorted.blank(), masks)
 
     def _tables(self, stop: Stop, spare: int = 0) -> Tables:
         task = self.task

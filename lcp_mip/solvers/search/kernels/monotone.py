@@ -34,7 +34,7 @@ from lcp_mip.solvers.search.kernels.vectors import (
 WIDTH = 32
 _LANES = lanes(WIDTH)
 _FORBIDDEN = 2.0**60
-_THINNING = 4  # of the roots, from one round to the one before
+_THINNING = 4  # of the roots, from one round to the one before; a power of 2
 _LISTING = -1.0  # as a slack: the ceiling stays where it is
 Numbers = NDArray[np.int64]
 
@@ -45,7 +45,7 @@ class Cuts(NamedTuple):
     first: Numbers  # by column, and one more
     totals: Floats  # (cuts, channels): the sums where it holds
     ends: Numbers  # how many cases it holds for; or any rising numbers, if no slot is shared
-    reach: Floats  # the most that those cases can gain by another action
+    shifts: Floats  # (2, cuts): the sums of `Order.shifts` over those cases
     slot: Numbers  # among those of its feature
     sums: Floats  # (channels, slots, lanes), for one feature: where it and the lane's root hold
 
@@ -83,7 +83,8 @@ class FromCases(NamedTuple):
     """Roots may be any cuts, so a solved one `skips` its neighbours."""
 
     values: Floats  # (channels, cases)
-    spread: Floats  # by case, of its losses
+    shifts: Floats  # as `Order.shifts` gives them
+    kind: Numbers  # by column: which of those are its own
     every: Sorted
     side: Sorted
     masks: Rows  # by case: the lanes whose root holds for it
@@ -102,7 +103,9 @@ class FromCases(NamedTuple):
                 cuts.ends[first + code] += 1  # the last code's go to the next column's first cut
             for cut in range(first, cuts.first[column + 1]):
                 cuts.ends[cut] = end = end + cuts.ends[cut]
-            _accumulate(cuts, column, self.side.order[column], self.spread, cuts.reach)
+            order, shifts = self.side.order[column], self.shifts[self.kind[column]]
+            for end in range(2):
+                _accumulate(cuts, column, order, shifts[end], cuts.shifts[end])
         for channel in range(1, len(self.values)):
             values, totals = self.values[channel], cuts.totals[:, channel]
             totals[0] = 0.0
@@ -154,7 +157,7 @@ def move_to(source: Source, line: Line, cut: int) -> None:
 
 @method
 def take_side(source: Source, cuts: Cuts, rows: Rows, side: int) -> None:
-    """Fill in `totals`, `ends` and, if the source skips, `reach`."""
+    """Fill in `totals`, `ends` and, if the source skips, `shifts`."""
     source.take_side(cuts, rows, side)
 
 
@@ -170,10 +173,12 @@ def fill(source: Source, cuts: Cuts, column: int, channel: int, root: int, side:
 
 
 class Features(NamedTuple):
-    """The arrays of an `Order`."""
+    """The arrays of an `Order`. The last three are its `nesting`."""
 
     bars: Floats
+    ordered: Mask
     gap: Mask
+    chained: Mask
     of_column: Numbers
     columns: Numbers  # feature after feature
     first: Numbers  # by feature, and one more: where its columns begin
@@ -188,12 +193,15 @@ class Monotones(NamedTuple):
     cuts: Cuts
     first_loss: Floats  # by case, that of action 0
     bounds: Floats  # by root cut: a lower bound of its trees' loss, less that of action 0
+    below: Floats  # (cuts, sides): the parts of that; an ordered root has it all on the left
     firsts: Numbers  # by slot of a feature, feature after feature: its first cut
     first_slot: Numbers  # by column, where its `firsts` begin; then by column, where they end
     roots: Numbers  # (2, lanes): each lane's cut and column
-    open: Numbers  # (actions, actions): the lanes whose root may have these on its left and right
+    open: Numbers  # (actions, actions): the lanes whose root allows these on its left and right
     leaves: Floats  # (channels, sides, lanes): the sums on each side of the roots
-    stumps: Floats  # (2, actions, actions, sides, lanes): the best by labels; one feature's first
+    stumps: (
+        Floats  # (2, actions, actions, sides, lanes): the best by labels, of a feature and of all
+    )
     nested: Floats  # room for a vector per part of a feature
     known: Floats  # by side, its loss, or -1
     cursor: Numbers  # the cut
@@ -210,15 +218,24 @@ class Monotones(NamedTuple):
         grouped = [atoms.columns for atoms in order.features]
         starts, count = np.cumsum([0, *map(len, grouped)]), int(first[-1])
         named = order.feature, np.concatenate(grouped), starts, *order.nesting
-        features = Features(order.bars, order.gap, *(own.astype(np.int64) for own in named))
+        numbers = (own.astype(np.int64) for own in named)
+        features = Features(order.bars, order.ordered, order.gap, order.chained, *numbers)
         widest, channels = features.place.max() + 1, actions + 1
-        by_cut = np.zeros(count + 1, np.int64), np.zeros(count), np.zeros(count, np.int64)
+        cuts = Cuts(
+            first,
+            totals=np.zeros((count, channels)),
+            ends=np.zeros(count + 1, np.int64),
+            shifts=np.zeros((2, count)),
+            slot=np.zeros(count, np.int64),
+            sums=aligned((channels, widest, WIDTH)),
+        )
         return cls(
             source,
             features,
-            Cuts(first, np.zeros((count, channels)), *by_cut, aligned((channels, widest, WIDTH))),
+            cuts,
             first_loss=loss[:, 0].copy(),
             bounds=np.empty(count),
+            below=np.empty((count, 2)),
             firsts=np.empty(count, np.int64),
             first_slot=np.empty((2, len(order.levels)), np.int64),
             roots=np.zeros((2, WIDTH), np.int64),
@@ -250,40 +267,70 @@ class Monotones(NamedTuple):
 @kernel
 def bound_roots(engine: Monotones, line: Line, ceiling: float) -> None:
     """Set `bounds` for all the line's cases, as sharply as the ceiling needs."""
+    cuts, bounds, base = engine.cuts, engine.bounds, _base(engine, line.order)
     seek_cut(engine, line, 0)
     _search(engine, line.order, RIGHT, ceiling, _LISTING)
+    bounds[0] += base
+    for column in range(len(cuts.first) - 1):
+        for cut in range(cuts.first[column], cuts.first[column + 1]):
+            alike = cut > cuts.first[column] and cuts.slot[cut] == cuts.slot[cut - 1]
+            bounds[cut] = bounds[cut - 1] if alike else bounds[cut] + base
 
 
 @routine
 def _search(engine: Monotones, rows: Rows, side: int, ceiling: float, slack: float) -> float:
-    """The best tree's loss less up to `slack`, or else the ceiling. A few roots go first."""
-    cuts, bounds, roots, base = engine.cuts, engine.bounds, engine.roots, 0.0
-    for cut in range(len(bounds)):
-        bounds[cut] = -np.inf
-    for row in rows:
-        base += engine.first_loss[row]
+    """The best tree's loss less up to `slack`, or else the ceiling.
+
+    Each round takes every `stride`-th root of a column, unless its neighbours rule it out.
+    """
+    cuts, roots, skips, base = engine.cuts, engine.roots, engine.source.skips, _base(engine, rows)
     take_side(engine.source, cuts, rows, side)
     most, stride = _share_slots(engine), 1
-    while engine.source.skips and stride * _THINNING <= most:
+    while skips and stride * _THINNING <= most:
         stride *= _THINNING
     best, count, coarser = ceiling - base, 1, 0
     roots[0, 0] = 0  # no root at all
     while stride and not engine.stop[0]:
         for column in range(len(cuts.first) - 1):
-            start, end = engine.first_slot[0, column], engine.first_slot[1, column]
-            for k in range(stride, end - start + 1, stride):
-                cut = engine.firsts[start + k - 1]
-                if (coarser and k % coarser == 0) or bounds[cut] >= best or engine.stop[0]:
+            firsts = engine.firsts[engine.first_slot[0, column] : engine.first_slot[1, column]]
+            for k in range(stride, len(firsts) + 1, stride):
+                if not k & (coarser - 1) or engine.stop[0]:  # the round before took it
                     continue
-                roots[0, count], roots[1, count], count = cut, column, count + 1
+                if skips and _inherited(engine, column, firsts, k, stride, coarser) >= best:
+                    continue
+                roots[0, count], roots[1, count], count = firsts[k - 1], column, count + 1
                 if count == WIDTH:
                     best, count = _solve(engine, rows, side, count, best, slack), 0
         coarser, stride = stride, stride // _THINNING
         if count > (WIDTH // 2 if stride else 0):
             best, count = _solve(engine, rows, side, count, best, slack), 0
-    for cut in range(len(bounds) if slack == _LISTING else 0):
-        bounds[cut] += base
     return np.inf if 0 < len(rows) < engine.min_leaf else base + best
+
+
+@inlined
+def _base(engine: Monotones, rows: Rows) -> float:
+    total = 0.0
+    for row in rows:
+        total += engine.first_loss[row]
+    return total
+
+
+@inlined
+def _inherited(
+    engine: Monotones, column: int, firsts: Numbers, k: int, stride: int, coarser: int
+) -> float:
+    """Bound a column's k-th root by the last one before it, and the next of the round before."""
+    shifts, below, cut = engine.cuts.shifts, engine.below, unsigned(firsts[k - 1])
+    left = right = -np.inf
+    for neighbour in (k - stride, (k | (coarser - 1)) + 1):
+        if 0 < neighbour <= len(firsts):
+            near = unsigned(firsts[neighbour - 1])
+            one, other = shifts[0, cut] - shifts[0, near], shifts[1, cut] - shifts[1, near]
+            left = max(left, below[near, LEFT] + min(one, other))
+            right = max(right, below[near, RIGHT] - max(one, other))
+    right = 0.0 if engine.features.ordered[column] else right
+    below[cut, LEFT], below[cut, RIGHT], engine.bounds[cut] = left, right, left + right
+    return left + right
 
 
 @inlined
@@ -309,7 +356,8 @@ def _solve(
 ) -> float:
     """Solve the first so many lanes' roots, and return the new best loss.
 
-    Neighbours are bounded without the leaf size, under which a small move can make a tree illegal.
+    Scans first ignore the leaf size, under which a root cannot bound its neighbours. They solve
+    the roots `again` with it only if one of them could win.
     """
     cuts, roots, columns = engine.cuts, engine.roots[0, :count], engine.roots[1, :count]
     take_roots(engine.source, cuts, rows, roots, columns)
@@ -317,14 +365,15 @@ def _solve(
     least = 1 if engine.source.skips else engine.min_leaf
     while True:
         losses = _root_losses(engine, side, count, least, best - engine.penalty)
-        again = False
+        on_right, again = _best_child(engine, RIGHT), False
         for lane in range(count):
             cut, loss = roots[lane], losses[lane] + engine.penalty * (roots[lane] > 0)
             held = engine.leaves[len(engine.open), LEFT, lane]
             if cut and least > 1 and min(held, len(rows) - held) < least:
                 loss = np.inf
-            if cut and least == 1 and engine.source.skips:
-                _bound_neighbours(engine, cut, columns[lane], loss)
+            if cut and least == 1:
+                right = 0.0 if engine.features.ordered[columns[lane]] else on_right[lane]
+                engine.below[cut, LEFT], engine.below[cut, RIGHT] = loss - right, right
             engine.bounds[cut] = loss
             if loss < best and slack != _LISTING:
                 again = least < engine.min_leaf and not slack
@@ -336,16 +385,13 @@ def _solve(
 
 
 @inlined
-def _bound_neighbours(engine: Monotones, solved: int, column: int, loss: float) -> None:
-    """Moving a root changes the loss by at most the reach of the cases that it passes."""
-    cuts, bounds = engine.cuts, engine.bounds
-    for step in (-1, 1):
-        cut = solved + step
-        while cuts.first[column] <= cut < cuts.first[column + 1]:
-            bound = loss - step * (cuts.reach[cut] - cuts.reach[solved])
-            if bound <= bounds[cut]:
-                break
-            bounds[cut], cut = bound, cut + step
+def _best_child(engine: Monotones, child: int) -> Any:
+    """By lane, the loss of the best leaf or stump on one side, whatever is on the other."""
+    best, every = splat(np.inf, _LANES), engine.stumps[1]
+    for yes in range(len(every)):
+        for no in range(len(every)):
+            best = minimum(best, load(every[yes, no], child * WIDTH, _LANES))
+    return best
 
 
 @inlined
@@ -387,7 +433,7 @@ def _root_losses(engine: Monotones, side: int, count: int, least: int, bar: floa
                 for one in range(other):
                     _best_stumps(engine, column, one, other, least, rooted)
         best = _with_nested(engine, feature, rooted, least, bar, best)
-    # Children on two features: each leaf on the left lies beside each on the right.
+    # Otherwise the root must allow each label on its left, a or b, with each on its right.
     for a in range(actions):
         for b in range(actions):
             left = load(every[a, b], LEFT * WIDTH, _LANES)
@@ -407,7 +453,7 @@ def _best_stumps(
     left_low = right_low = splat(np.inf, _LANES)
     left_high = right_high = splat(-np.inf, _LANES)
     for cut in engine.firsts[engine.first_slot[0, column] : engine.first_slot[1, column]]:
-        left, right = _differences(engine.cuts, cut, one, other)
+        left, right = _differences(engine.cuts, unsigned(cut), one, other)
         if least > 1:
             thin = _too_thin(engine, cut, least)
             left_low = minimum(left_low, left + thin[LEFT])
@@ -426,7 +472,10 @@ def _best_stumps(
 def _offer(
     engine: Monotones, column: int, yes: int, no: int, differences: Any, rooted: int
 ) -> None:
-    """A gap is neither high nor low, so below a root on its feature only the other label counts."""
+    """Lower `stumps` by one that the column allows, given by side what `yes` adds to `no`.
+
+    A gap is neither high nor low, so below a root on its feature only the other label counts.
+    """
     for child in range(2 if _allows(engine.features.bars, column, yes, no) else 0):
         loss = _leaf(engine, no, child) + differences[child] + splat(engine.penalty, _LANES)
         _lower(engine.stumps[0], min(yes, no), max(yes, no), child, loss)
@@ -439,9 +488,10 @@ def _offer(
 def _with_nested(
     engine: Monotones, feature: int, rooted: int, least: int, bar: float, best: Any
 ) -> Any:
-    """Children on one feature, where the left one's `a` lies within the right one's `c`.
+    """Lower `best` by two stumps on one feature, where a part of the left lies in one of the right.
 
-    Then `a` never lies beside `d`, so the root need not allow those two.
+    The left has `a` in its part and `b` outside, and the right `c` and `d`. No case can pass from
+    `a` to `d`, so the root need not allow those two.
     """
     open_, own, actions = engine.open, engine.stumps[0], len(engine.open)
     for a in range(actions):
@@ -465,6 +515,8 @@ def _nested(engine: Monotones, feature: int, left: Any, right: Any, least: int) 
     """By lane, the best such pair. `left` and `right` are the labels inside a part and outside."""
     features, cuts, best = engine.features, engine.cuts, splat(np.inf, _LANES)
     columns = features.columns[features.first[feature] : features.first[feature + 1]]
+    if features.chained[feature]:
+        return _nested_in_column(engine, columns[0], left, right, least)
     for column in columns:
         first, end = cuts.first[column], cuts.first[column + 1]
         for side in range(2):  # from the largest part down, the best that contains each
@@ -485,6 +537,23 @@ def _nested(engine: Monotones, feature: int, left: Any, right: Any, least: int) 
                 for k in range(features.first_above[part], features.first_above[part + 1]):
                     outer = load(engine.nested, features.above[k] * WIDTH, _LANES)
                     best = minimum(best, inner + outer)
+    return best + splat(2 * engine.penalty, _LANES)
+
+
+@inlined
+def _nested_in_column(engine: Monotones, column: int, left: Any, right: Any, least: int) -> Any:
+    """The same for a feature of one column, whose parts on each side grow cut by cut."""
+    bars, best = engine.features.bars, splat(np.inf, _LANES)
+    firsts = engine.firsts[engine.first_slot[0, column] : engine.first_slot[1, column]]
+    for side in range(2):
+        (a, b), (c, d) = (left[side], left[1 - side]), (right[side], right[1 - side])
+        if not (_allows(bars, column, a, b) and _allows(bars, column, c, d)):
+            continue
+        inner = splat(np.inf, _LANES)
+        for k in range(len(firsts)):
+            cut = unsigned(firsts[len(firsts) - 1 - k if side else k])
+            inner = minimum(inner, _stump(engine, cut, a, b, LEFT, least))
+            best = minimum(best, inner + _stump(engine, cut, c, d, RIGHT, least))
     return best + splat(2 * engine.penalty, _LANES)
 
 
