@@ -183,10 +183,10 @@ class Regression:
         cross = scaled @ (root * self._target).astype(np.float32).T
         self._moments = Moments((scaled @ scaled.T).astype(float), cross.astype(float))
         self._paths.clear()
-        self._signs = self._monotone and Signs.of(
-            [self._monotone.favoured(self.question(k).term) for k in range(len(centred))],
-            len(self._target),
-        )
+        self._signs: Signs | None = None
+        if monotone := self._monotone:
+            favoured = [monotone.favoured(self.question(k).term) for k in range(len(centred))]
+            self._signs = Signs.of(favoured, len(self._target))
 
     def _add_pairs(self, centred: Floats32, strength: Floats32) -> None:
         first = self.fitted(METHODS[0], _BEFORE_PAIRS)

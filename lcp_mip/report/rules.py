@@ -91,8 +91,8 @@ def _monotone_legend(team: Team) -> Iterator[str]:
     routed = dict.fromkeys(feature_names(team.router))
     if read := [shown(name) for name in routed if name_key(name) in ordered]:
         yield (
-            f"But the router reads {' and '.join(read)}, so such a change can send a case to a "
-            "human, who may decide otherwise."
+            f"But the router reads {' and '.join(read)}, so such a change may move a case between "
+            "the AI and a human, who need not agree."
         )
 
 

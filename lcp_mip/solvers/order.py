@@ -67,7 +67,7 @@ class Order:
     @cached_property
     def ordered(self) -> Mask:
         """By column, whether its splits restrict the labels below them."""
-        return self.bars.any(axis=(1, 2))
+        return np.asarray(self.bars.any(axis=(1, 2)))
 
     @cached_property
     def feature(self) -> Positions:

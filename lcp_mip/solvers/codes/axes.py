@@ -82,9 +82,8 @@ def gap_columns(features: pd.DataFrame, names: Collection[str]) -> list[Column]:
 
 def _gap_column(column: pd.Series) -> Column:
     present, test = column.notna().to_numpy(), IsMissing(str(column.name))
-    return Column(
-        present.astype(np.uint8), 1 + (present.any() and not present.all()), lambda _: test
-    )
+    levels = 2 if present.any() and not present.all() else 1
+    return Column(present.astype(np.uint8), levels, lambda _: test)
 
 
 def _complete_column(name: str, bins: Binned) -> Column:

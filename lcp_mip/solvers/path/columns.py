@@ -231,13 +231,14 @@ def _roots(task: Task, stop: Stop, shaped: bool) -> list[tuple[float, int, int]]
         queue, job = NodeQueue([Incumbent(task.ceiling)], listing=True), Roots(task)
         queue.add((), job.subproblems())
         finish(job, queue, stop)
-        return sorted((root.loss, *root.policy[:2]) for root in queue.listed.values())
+        return sorted((root.loss, root.policy[0], root.policy[1]) for root in queue.listed.values())
     bounds = Engines(task, task.router, 2).root_bounds(task.ceiling, stop)
     held = cut_sums(splits, every_row(task.cases), np.ones(task.cases))
     new = np.diff(held, prepend=0) > 0
     new[splits.first_cut[:-1]] = held[splits.first_cut[:-1]] > 0
     cuts = np.flatnonzero((bounds < task.ceiling) & (shaped | (new & (held < task.cases))))
-    return [] if stop[0] else sorted((bounds[cut], *splits.cut(cut)) for cut in cuts if cut)
+    roots = [(float(bounds[cut]), *splits.cut(cut)) for cut in cuts.tolist() if cut]
+    return [] if stop[0] else sorted(roots)
 
 
 def _one_way_roots(task: Task, stop: Stop) -> list[tuple[float, int, int]]:
