@@ -94,7 +94,11 @@ def team_to_dict(team: Team) -> dict[str, Any]:
     """The team as plain JSON values. The rules come first, since they are what people edit."""
     cards, features = team.scorecards, FeatureFormat(team.features)
     labels = {role: Labels(role, team.actions, team.humans) for role in _ROLES}
-    values: dict[str, Any] = {"format": FORMAT, "version": VERSION if team.allowed or cards else 2}
+    terms = {key.name: getattr(team.conditions, key.name) for key in fields(Conditions)}
+    if not (monotone := terms["monotone"]):
+        del terms["monotone"]  # version 2 has no such term
+    version = VERSION if team.allowed or cards or monotone else 2
+    values: dict[str, Any] = {"format": FORMAT, "version": version}
     if cards:
         values["scorecards"] = {
             role: ScorecardFormat(labels[role], features).write(cards[role])
@@ -111,7 +115,7 @@ def team_to_dict(team: Team) -> dict[str, Any]:
             "action_values": team.action_values,
             "humans": team.humans,
             "features": [_write_feature(feature) for feature in team.features],
-            "terms": {key.name: getattr(team.conditions, key.name) for key in fields(Conditions)},
+            "terms": terms,
             "scoring": team.scoring,
             "trained_on": team.trained_on,
             "trained_cases": team.trained_cases,

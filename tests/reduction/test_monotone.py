@@ -238,7 +238,8 @@ def test_the_command_saves_it_and_says_what_it_costs(cli):
     lcp_mip.write_instance(wavy(), "cases.csv")
     output = cli("solve", "cases.csv", "--monotone", "1=+x0, -x1", "-o", "team.json").stdout
     assert "--monotone 1=+x0,-x1" in output and "The constraints cost 0." in output
-    assert json.loads(Path("team.json").read_text())["terms"]["monotone"] == TWO
+    saved = json.loads(Path("team.json").read_text())
+    assert (saved["version"], saved["terms"]["monotone"]) == (3, TWO)
     assert lcp_mip.load_team("team.json").conditions.monotone == TWO
 
 
