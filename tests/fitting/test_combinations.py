@@ -102,17 +102,17 @@ def test_someone_who_joined_in_the_later_period_gets_no_case():
 
 
 def test_time_that_runs_out_on_noise_lowers_the_limit_and_keeps_the_verdict(monkeypatch):
-    trees = REWARD | {"policy": "tree:1"}
-    unhurried, start = fitted(**trees).heldout.gain_over_human, Noise.__init__
+    log = market_log(140)  # too few cases for cross-validation to show the gain alone
+    unhurried, start = fitted(log, **REWARD).heldout.gain_over_human, Noise.__init__
 
     def out_of_time(self, *arguments):
         arguments[-1].halt("time_limit")
         start(self, *arguments)
 
     monkeypatch.setattr(Noise, "__init__", out_of_time)
-    found = fitted(**trees)
+    found = fitted(log, **REWARD)
     check(found)
-    assert found.stopped == "time_limit" and found.heldout.gain_over_human.low <= unhurried.low
+    assert found.stopped == "time_limit" and found.heldout.gain_over_human.low < unhurried.low
     assert "not ruled out within the time limit" in " ".join(str(found).split())
 
 
