@@ -26,7 +26,7 @@ _CANCELLED = 1e-11
 _MOST_PASSES = 20
 
 
-class Linear(NamedTuple):
+class Affine(NamedTuple):
     """`by_choice @ choices + constant`, with no negative coefficient."""
 
     by_choice: Floats
@@ -57,10 +57,10 @@ class Choices:
             vector[places[np.arange(len(places)), own]] = 1
         return vector
 
-    def linear(self, by_choice: Floats, constant: float) -> Linear:
+    def linear(self, by_choice: Floats, constant: float) -> Affine:
         """The same function of a team, with 0 at the least choice of each case and node."""
         least = np.minimum.reduceat(by_choice, self._sizes.cumsum() - self._sizes)
-        return Linear(by_choice - least.repeat(self._sizes), constant + float(least.sum()))
+        return Affine(by_choice - least.repeat(self._sizes), constant + float(least.sum()))
 
     def shifted(self, team: Any) -> tuple[Any, Floats]:
         """The same rows with no negative coefficient, and the constant that each then adds.
@@ -113,12 +113,12 @@ class OwnRows(System):
         breaking = entries.col[entries.data > slack[entries.row]]
         return np.bincount(breaking, minlength=self.choices.count) > 0
 
-    def combined(self, weights: Floats, bounds: Bounds) -> Linear:
+    def combined(self, weights: Floats, bounds: Bounds) -> Affine:
         """A weighted sum of the rows' excess, with the variables at their least."""
         constant = self._least(weights, 0 * self.charge.own, bounds) - weights @ self.room()
-        return Linear(weights @ self.team, float(constant))
+        return Affine(weights @ self.team, float(constant))
 
-    def least_charge(self, duals: Floats, bounds: Bounds) -> Linear:
+    def least_charge(self, duals: Floats, bounds: Bounds) -> Affine:
         """A lower bound on each team's charge: the charge plus the rows' excess at these prices."""
         constant = self._least(duals, self.charge.own, bounds) - duals @ self.upper
         by_choice = self.charge.team + duals @ self.team

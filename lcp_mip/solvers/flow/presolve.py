@@ -22,7 +22,7 @@ from lcp_mip.core.arrays import Floats
 from lcp_mip.core.clock import Clock, Progress, Stopped
 from lcp_mip.core.options import SolveOptions
 from lcp_mip.solvers.codes.columns import Cut
-from lcp_mip.solvers.flow.own_rows import Linear, OwnRows
+from lcp_mip.solvers.flow.own_rows import Affine, OwnRows
 from lcp_mip.solvers.flow.reduced import best_on
 from lcp_mip.solvers.flow.relaxation import relaxed_optimum
 from lcp_mip.solvers.flow.scaling import TOLERANCE, Bounds, cheapest
@@ -51,7 +51,7 @@ class _Node:
     bounds: Bounds
     duals: Floats
     weights: tuple[Floats, ...] = ()
-    region: tuple[Linear, ...] = ()
+    region: tuple[Affine, ...] = ()
     trees: TreePair | None = None
     cut_off: tuple[TreePair, ...] = ()
 

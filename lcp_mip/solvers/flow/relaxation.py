@@ -10,7 +10,7 @@ from scipy import sparse
 
 from lcp_mip.core.arrays import Floats, Mask, Positions
 from lcp_mip.solvers.codes.columns import Cut, Splits
-from lcp_mip.solvers.flow.own_rows import Choices, Linear, OwnRows
+from lcp_mip.solvers.flow.own_rows import Affine, Choices, OwnRows
 from lcp_mip.solvers.flow.scaling import TOLERANCE, Bounds
 from lcp_mip.solvers.highs.run import minimize
 from lcp_mip.solvers.problem import (
@@ -32,8 +32,8 @@ def relaxed_optimum(
     problem: Problem,
     rows: OwnRows,
     bounds: Bounds,
-    kept: Iterable[Linear],
-    charge: Linear,
+    kept: Iterable[Affine],
+    charge: Affine,
     above: float,
     solver: Callable[..., Solution],
 ) -> Solution:
@@ -65,17 +65,17 @@ def relaxed_optimum(
     return replace(solution, trees=(first, second), total=total)
 
 
-def _on_nodes(rows: OwnRows, bounds: Bounds, ruled_out: Mask) -> Iterator[Linear]:
+def _on_nodes(rows: OwnRows, bounds: Bounds, ruled_out: Mask) -> Iterator[Affine]:
     """The rows without a case that a team could break. They need no price, so all go in at once."""
     by_case = rows.team[:, : rows.choices.cases.size].sum(axis=1)
     excess = rows.least_own(bounds) - rows.room()
     for k in np.flatnonzero((by_case == 0) & (rows.team.sum(axis=1) + excess > 0)):
-        row = Linear(rows.team[[k]].toarray()[0], float(excess[k]))
+        row = Affine(rows.team[[k]].toarray()[0], float(excess[k]))
         if _can_break(row, rows.choices, ruled_out):
             yield row
 
 
-def _can_break(row: Linear, choices: Choices, ruled_out: Mask) -> bool:
+def _can_break(row: Affine, choices: Choices, ruled_out: Mask) -> bool:
     use = np.where(ruled_out, 0, row.by_choice)
     most = sum(use[places].max(axis=1).sum() for places in (choices.cases, *choices.trees))
     return bool(most + row.constant > 0)
@@ -86,8 +86,8 @@ def _relaxation(
     choices: Choices,
     ruled_out: Mask,
     columns: list[Positions],
-    kept: list[Linear],
-    charge: Linear,
+    kept: list[Affine],
+    charge: Affine,
 ) -> tuple[Problem, float]:
     """The problem on these columns of each tree, and by how much its totals are too high."""
     gain = problem.gain - charge.by_choice[choices.cases]
